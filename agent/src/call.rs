@@ -1,0 +1,147 @@
+//! Times a wrapped call.
+//!
+//! A call is written once, when it returns. Until then it shows in the ring's header, where the collector
+//! finds it if the process dies or hangs.
+
+use crate::thread::{self, Ring};
+use crate::{link, settings};
+use trace_ringbuf::{Api, Args, CALL_SLOTS, CallId, CallStart, Cause, Record, Ticks};
+
+/// A thread's calls in progress.
+#[repr(C)]
+pub struct Calls {
+    depth: usize,
+    /// Each call, and an address in its wrapper's stack frame.
+    stack: [(CallStart, usize); CALL_SLOTS],
+}
+
+impl Calls {
+    #[inline(always)]
+    fn push(&mut self, ring: &Ring, start: CallStart, frame: usize) {
+        if let Some(place) = self.stack.get_mut(self.depth) {
+            *place = (start, frame);
+            ring.producer.show_call(self.depth, start.0);
+            self.depth += 1;
+        }
+    }
+
+    /// Records the calls from `depth` up as never having returned: the program left them by `longjmp`.
+    pub fn abandon(&mut self, ring: &mut Ring, depth: usize) {
+        while self.depth > depth {
+            self.depth -= 1;
+            write(ring, self.stack[self.depth].0, settings::now(), true, Args::default());
+            ring.producer.show_call(self.depth, 0);
+        }
+    }
+}
+
+fn api_of(call: CallId) -> Api {
+    call.signature().map_or(Api::Osrt, |signature| signature.api)
+}
+
+fn write(ring: &mut Ring, start: CallStart, end: Ticks, open: bool, args: Args) {
+    if !ring.send_with(args, 2, |put| Record::call(start, end.into(), open).into_iter().for_each(put)) {
+        ring.count(Cause::RingFull, api_of(start.call()), end);
+    }
+}
+
+/// A call in progress, which ends when this is dropped: on return, or as an exception passes.
+pub struct Call {
+    /// 0 when the call is not being recorded.
+    start: CallStart,
+}
+
+impl Call {
+    const UNRECORDED: CallStart = CallStart(0);
+
+    /// `frame` is an address in the wrapper's stack frame.
+    #[inline(always)]
+    pub fn enter(call: CallId, frame: usize) -> Self {
+        if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.depth == 0) {
+            let thread::Thread { ring, calls, .. } = &mut *thread;
+            let start = CallStart::new(call, Ticks::counter().into());
+            calls.push(ring, start, frame);
+            return Self { start };
+        }
+        Self { start: Self::enter_slowly(call, frame) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn enter_slowly(call: CallId, frame: usize) -> CallStart {
+        let mut thread = match thread::lock() {
+            Ok(thread) => thread,
+            Err(cause) => {
+                link::count(cause, api_of(call), 1);
+                return Self::UNRECORDED;
+            }
+        };
+        let thread::Thread { ring, calls, .. } = &mut *thread;
+        // Stacks grow down, so a call whose frame is not above this one is over.
+        let live = calls.stack[..calls.depth].iter().take_while(|(_, outer)| *outer > frame).count();
+        calls.abandon(ring, live);
+        // One library may pass a call on to another that is hooked too.
+        if calls.stack[..calls.depth].last().is_some_and(|(outer, _)| outer.call() == call) {
+            return Self::UNRECORDED;
+        }
+        let start = CallStart::new(call, settings::now().into());
+        calls.push(ring, start, frame);
+        start
+    }
+
+    /// `None` when the call is not being recorded.
+    pub fn start(&self) -> Option<CallStart> {
+        Some(self.start).filter(|&start| start != Self::UNRECORDED)
+    }
+
+    /// Ends the call at `end`, with arguments.
+    pub fn leave(self, end: Ticks, args: Args) {
+        let start = self.start;
+        std::mem::forget(self);
+        Self::leave_at(start, end, args);
+    }
+
+    fn leave_at(start: CallStart, end: Ticks, args: Args) {
+        if start == Self::UNRECORDED {
+            return;
+        }
+        let mut thread = match thread::lock() {
+            Ok(thread) => thread,
+            Err(cause) => return link::count(cause, api_of(start.call()), 1),
+        };
+        let thread::Thread { ring, calls, .. } = &mut *thread;
+        match calls.stack[..calls.depth].iter().rposition(|&(call, _)| call == start) {
+            Some(depth) => {
+                calls.abandon(ring, depth + 1);
+                write(ring, start, end, false, args);
+                calls.depth = depth;
+                ring.producer.show_call(depth, 0);
+            }
+            None if calls.depth == CALL_SLOTS => write(ring, start, end, false, args),
+            // It was begun in the parent of a fork, or has been recorded as abandoned.
+            None => {}
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn leave_slowly(start: CallStart) {
+        Self::leave_at(start, settings::now(), Args::default());
+    }
+}
+
+impl Drop for Call {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(mut thread) = thread::fast()
+            && thread.calls.depth == 1
+            && thread.calls.stack[0].0 == self.start
+            && thread.ring.producer.try_put(Record::call(self.start, Ticks::counter().into(), false))
+        {
+            thread.calls.depth = 0;
+            thread.ring.producer.show_call(0, 0);
+            return;
+        }
+        Self::leave_slowly(self.start);
+    }
+}

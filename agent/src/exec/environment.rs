@@ -1,0 +1,114 @@
+//! Puts our variables back into a child's environment, or takes the preload out of it.
+
+use super::List;
+use crate::sys::{self, Text};
+use crate::{link, settings};
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+use trace_ringbuf::{Obstacle, Variable};
+
+pub fn agent_path() -> Option<&'static CStr> {
+    static PATH: OnceLock<Option<&CStr>> = OnceLock::new();
+    *PATH.get_or_init(|| sys::file_holding(agent_path as *const () as usize))
+}
+
+/// What a child needs. Nothing once the recording is over.
+fn variables() -> impl Iterator<Item = Variable<'static>> {
+    let known = settings::get().zip(agent_path()).filter(|_| link::is_recording());
+    known.into_iter().flat_map(|(session, agent)| Variable::all(session, settings::text(), agent.to_bytes()))
+}
+
+/// # Safety
+/// `environment` must be null or valid, and outlive the result.
+unsafe fn present<'a>(environment: List, variable: &Variable) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for it. The loader takes the last of several entries, so we do too.
+    unsafe { sys::strings(environment) }.filter_map(|entry| sys::value_of(entry, variable.name)).last()
+}
+
+/// Calls `run` with `given`, or with a changed copy on the stack.
+///
+/// # Safety
+/// `given` must be null or a valid environment.
+pub unsafe fn with_environment(
+    given: List,
+    obstacle: Option<Obstacle>,
+    run: impl FnOnce(List) -> usize,
+) -> usize {
+    let no_preload = obstacle.is_some_and(Obstacle::forbids_preload);
+    // SAFETY: the caller vouches for the environment, and each array has room for it and all of ours.
+    unsafe {
+        if !no_preload && variables().all(|variable| variable.extend(present(given, &variable)).is_none()) {
+            return run(given);
+        }
+        match sys::strings(given).count() + Variable::MOST {
+            ..256 => with_copy::<256, 4096>(given, no_preload, run),
+            256..8192 => with_copy::<8192, 16384>(given, no_preload, run),
+            _ => run(given),
+        }
+    }
+}
+
+/// # Safety
+/// `given` must be null or a valid environment with fewer than `ENTRIES - Variable::MOST` entries.
+#[inline(never)]
+unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
+    given: List,
+    no_preload: bool,
+    run: impl FnOnce(List) -> usize,
+) -> usize {
+    let mut text = Text::<BYTES>::new();
+    // Each changed variable's name, and where its new entry starts in `text` unless it is to go.
+    let mut changes = [None; Variable::MOST];
+    for (variable, change) in variables().zip(&mut changes) {
+        // SAFETY: the caller vouches for the environment.
+        let (present, start) = (unsafe { present(given, &variable) }, text.bytes().len());
+        let name = [variable.name.as_bytes(), b"="];
+        if no_preload && variable.name == Variable::PRELOAD {
+            let others =
+                variable.entries(present.unwrap_or_default()).filter(|&entry| entry != variable.value);
+            for (place, entry) in others.enumerate() {
+                let before: [&[u8]; 2] = if place == 0 { name } else { [b":", b""] };
+                before.into_iter().chain([entry]).for_each(|piece| text.push(piece));
+            }
+        } else if let Some(pieces) = variable.extend(present) {
+            name.iter().chain(&pieces).for_each(|piece| text.push(piece));
+        } else {
+            continue;
+        }
+        *change = Some((variable.name, Some(start).filter(|&start| start < text.bytes().len())));
+        text.push(b"\0");
+    }
+    if text.overflowed {
+        return run(given);
+    }
+    let changes = changes.iter().flatten();
+    // SAFETY: the caller vouches for the environment.
+    let kept = unsafe { sys::strings(given) }
+        .filter(|entry| changes.clone().all(|(name, _)| sys::value_of(entry, name).is_none()));
+    let added = changes.clone().filter_map(|&(_, start)| Some(text.bytes()[start?..].as_ptr().cast()));
+    let mut copy = [MaybeUninit::<*const c_char>::uninit(); ENTRIES];
+    for (place, entry) in copy.iter_mut().zip(kept.map(CStr::as_ptr).chain(added).chain([std::ptr::null()])) {
+        place.write(entry);
+    }
+    run(copy.as_ptr().cast())
+}
+
+/// Writes shell commands that export whatever `environment` lacks.
+///
+/// # Safety
+/// `environment` must be null or valid.
+pub unsafe fn shell_exports<const N: usize>(environment: List, script: &mut Text<N>) {
+    if !super::target::agent_in_reach() {
+        return;
+    }
+    for variable in variables() {
+        // SAFETY: the caller vouches for the environment.
+        let Some(pieces) = variable.extend(unsafe { present(environment, &variable) }) else { continue };
+        [b"export ", variable.name.as_bytes(), b"='"].into_iter().for_each(|piece| script.push(piece));
+        for byte in pieces.into_iter().flatten() {
+            script.push(if *byte == b'\'' { b"'\\''" } else { std::slice::from_ref(byte) });
+        }
+        script.push(b"'; ");
+    }
+}

@@ -1,0 +1,100 @@
+//! What every GPU API does alike: tie work to its launch, and report it or count it as lost.
+
+use crate::names::About;
+use crate::thread::{self, Thread};
+use crate::{link, settings};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use trace_ringbuf::{Api, ArgWriter, Args, CallStart, Cause, Key, Message, Ticks, Value, Work};
+
+/// The call that launched some work.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub api: Api,
+    pub correlation: u64,
+    pub call: CallStart,
+    pub returned: Ticks,
+    pub tid: u32,
+}
+
+/// Ids of different APIs never collide.
+pub fn correlation(api: Api, number: u64) -> u64 {
+    number << 2 | api as u64
+}
+
+/// Nanoseconds on a device's clock.
+#[derive(Clone, Copy)]
+pub struct Times {
+    /// A moment no earlier than the start of the launch.
+    pub queued: u64,
+    pub start: u64,
+    pub end: u64,
+}
+
+/// Work that has finished.
+pub struct Finished<'a> {
+    /// A [`Message::Queue`].
+    pub queue: Message<'a>,
+    pub work: Work,
+    pub name: &'a [u8],
+    pub times: Times,
+    /// A moment by which it had.
+    pub seen: Ticks,
+    /// From [`Launch::args`].
+    pub args: Args<'a>,
+}
+
+impl Launch {
+    /// A call of this thread's that has just returned.
+    pub fn new(api: Api, call: CallStart, returned: Ticks) -> Option<Self> {
+        static LAUNCHES: AtomicU64 = AtomicU64::new(1);
+        let correlation = correlation(api, LAUNCHES.fetch_add(1, Relaxed));
+        Some(Self { api, correlation, call, returned, tid: thread::lock().ok()?.ring.tid })
+    }
+
+    /// Starts the arguments of the call, or of its work.
+    pub fn args<'a>(&self, buffer: &'a mut [u64]) -> ArgWriter<'a> {
+        let mut writer = ArgWriter::new(buffer);
+        writer.put(Key::Correlation, Value::Unsigned(self.correlation));
+        writer
+    }
+
+    /// Reports work, or counts it as lost.
+    pub fn report(&self, finished: Finished) {
+        let Finished { queue: description, work, name, times: Times { queued, start, end }, seen, args } =
+            finished;
+        let Self { api, call: launch, returned: launched, tid, .. } = *self;
+        let (Some(mut thread), Message::Queue { id: queue, .. }) = (thread::for_event(api), description)
+        else {
+            return;
+        };
+        let Thread { ring, names, .. } = &mut *thread;
+        let sent = names.introduce_queue(ring, description)
+            && names.slot(ring, name, [0, u64::MAX], About::default()).is_some_and(|slot| {
+                ring.send(Message::Gpu {
+                    api,
+                    queue,
+                    work,
+                    slot,
+                    queued,
+                    start,
+                    end,
+                    seen,
+                    launch,
+                    launched,
+                    tid,
+                    args,
+                })
+            });
+        if !sent {
+            ring.count(Cause::RingFull, api, settings::now());
+        }
+    }
+}
+
+/// Notes work that has been launched, or with a negative `count`, that has been reported or counted.
+/// Whatever is still in flight when the process dies is counted as lost by the collector.
+pub fn in_flight(api: Api, count: i64) {
+    if let Some(arena) = link::arena() {
+        arena.add_in_flight(api, count);
+    }
+}

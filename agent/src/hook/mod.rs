@@ -1,0 +1,151 @@
+//! Hooks a library, however it was loaded, by pointing its in-memory symbol table at our thunks.
+//!
+//! After that, lazy binding, later libraries and `dlsym` all find the thunks by themselves, so `dlopen` and
+//! `dlsym` need no wrapping and we export none of the library's names. Slots that were bound before are
+//! put right one by one.
+
+mod object;
+mod thunk;
+mod wrapper;
+
+pub use thunk::Library;
+pub use wrapper::{Handler, Invocation};
+
+use crate::sys::Text;
+use crate::{opencl, settings, thread};
+use object::{Object, each_object};
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use trace_ringbuf::{Api, CallId, Message, Signature, Status};
+
+/// The APIs that are followed by hooking their libraries.
+const HOOKED: [Api; 1] = [Api::OpenCl];
+
+fn handler(signature: Signature) -> Option<Handler> {
+    match signature.api {
+        Api::OpenCl => opencl::handler(signature.name),
+        _ => None,
+    }
+}
+
+/// Hooks every library of interest that has been loaded since the last scan.
+pub fn scan() {
+    static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+    let mut first = true;
+    each_object(|object| {
+        if std::mem::take(&mut first) && LOADS_SEEN.swap(object.loads, Relaxed) == object.loads {
+            return Break(());
+        }
+        let api = Api::of_library(object.path()).or_else(|| Api::of_library(object.soname()?));
+        if let Some(api) = api.filter(|api| HOOKED.contains(api) && settings::traces(*api)) {
+            match hook(object, api) {
+                Ok(false) => {}
+                Ok(true) => thread::report(Message::Hooked {
+                    api,
+                    address: object.code().start as u64,
+                    path: object.path(),
+                }),
+                Err(reason) => refuse(object, api, reason),
+            }
+        }
+        Continue(())
+    });
+}
+
+fn refuse(object: &Object, api: Api, reason: &str) {
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    if LAST.swap(object.base, Relaxed) != object.base {
+        let path = str::from_utf8(object.path()).unwrap_or("a library");
+        report(api, Status::NotHooked, format_args!("{path} could not be hooked: {reason}"));
+    }
+}
+
+pub fn report(api: Api, status: Status, detail: fmt::Arguments) {
+    thread::report(Message::Status { api, status, detail: Text::<512>::format(detail).bytes() });
+}
+
+const OUT_OF_THUNKS: &str = "the process has loaded more functions than the agent has entry points";
+
+/// False when the library was hooked already.
+fn hook(library: &Object, api: Api) -> Result<bool, &'static str> {
+    let (table, symbols) = library.symbols().ok_or("it has no dynamic symbol table")?;
+    let mut unlocked = None;
+    for (symbol, name) in symbols {
+        // SAFETY: the pointer is into the symbol table, which only this scan changes.
+        let value = unsafe { (*symbol).is_defined_function().then_some((*symbol).value) };
+        let Some((value, call)) = value.and_then(|value| Some((value, CallId::find(api, name)?))) else {
+            continue;
+        };
+        let real = library.base.wrapping_add(value);
+        if thunk::is_thunk(real) {
+            return Ok(false);
+        }
+        if unlocked.is_none() {
+            unlocked = Some(
+                library
+                    .unlock(table.clone())
+                    .map_err(|_| "the system forbids writing to its symbol table")?,
+            );
+        }
+        let thunk = thunk::stand_in(call, real, Library(library.base)).ok_or(OUT_OF_THUNKS)?;
+        // SAFETY: the table is writable. A concurrent lookup sees the old address or the new, and both work.
+        unsafe { AtomicUsize::from_ptr(&raw mut (*symbol).value) }
+            .store(thunk.wrapping_sub(library.base), Relaxed);
+    }
+    unlocked.ok_or("it defines none of the API's functions")?;
+
+    let (code, mut all_rebound) = (library.code(), true);
+    each_object(|user| {
+        // The library's references to itself are its own business, and not the program's calls.
+        if user.base != library.base {
+            all_rebound &= rebind(user, api, &code);
+        }
+        Continue(())
+    });
+    all_rebound.then_some(true).ok_or("the system forbids writing to the tables of its callers")
+}
+
+/// Points the slots of `user` that are already bound into `code` at the thunks.
+fn rebind(user: &Object, api: Api, code: &std::ops::Range<usize>) -> bool {
+    let (mut unlocked, mut all_rebound) = (None::<object::Unlocked>, true);
+    user.each_bound_slot(code, |slot, name| {
+        // SAFETY: the slot is an aligned, mapped word.
+        let bound = unsafe { slot.read() };
+        let Some(thunk) = CallId::find(api, name).and_then(|call| thunk::existing(call, bound)) else {
+            return;
+        };
+        if unlocked.as_ref().is_none_or(|open| !open.pages.contains(&slot.addr())) {
+            drop(unlocked.take());
+            unlocked = user.unlock(slot.addr()..slot.addr() + size_of::<usize>()).ok();
+        }
+        match unlocked {
+            // SAFETY: the slot is writable, and a concurrent call through it works with either address.
+            Some(_) => unsafe { AtomicUsize::from_ptr(slot) }.store(thunk, Relaxed),
+            None => all_rebound = false,
+        }
+    });
+    all_rebound
+}
+
+/// What to give a program that asked `library` for the function `name`, and would have got `real`.
+/// A null result and an unknown name pass through.
+///
+/// # Safety
+/// `name` must be null or a C string.
+pub unsafe fn stand_in_for(api: Api, library: Library, name: *const c_char, real: usize) -> usize {
+    static RAN_OUT: AtomicBool = AtomicBool::new(false);
+    if real == 0 || name.is_null() {
+        return real;
+    }
+    // SAFETY: the caller vouches for the string.
+    let Some(call) = CallId::find(api, unsafe { CStr::from_ptr(name) }.to_bytes()) else { return real };
+    thunk::stand_in(call, real, library).unwrap_or_else(|| {
+        if !RAN_OUT.swap(true, Relaxed) {
+            report(api, Status::NotHooked, format_args!("{OUT_OF_THUNKS}"));
+        }
+        real
+    })
+}

@@ -1,0 +1,149 @@
+//! Entry points that stand in for a library's functions, one for each real function.
+//!
+//! Thunk `n` finds `HOOKS[n]`, pushes its address and calls its wrapper. So the wrapper gets the caller's
+//! registers untouched, and on the stack the hook, the caller's return address and the caller's own stack
+//! arguments. The thunks are ordinary code in this file: nothing is ever made executable at run time.
+
+use super::wrapper::{self, Handler};
+use std::arch::global_asm;
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use trace_ringbuf::{Api, CallId};
+
+const THUNKS: usize = 1 << 15;
+const THUNK_BYTES: usize = 16;
+
+/// Which loaded library a function is in: its base address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Library(pub usize);
+
+#[repr(C, align(64))]
+pub struct Hook {
+    /// The thunks call this, so it is the first field.
+    wrapper: usize,
+    pub real: usize,
+    pub call: CallId,
+    /// The number, plus 1, of the previous hook for the same call.
+    previous: u32,
+    pub library: Library,
+    pub handler: Option<Handler>,
+    pub shape: &'static str,
+}
+
+struct Hooks([UnsafeCell<MaybeUninit<Hook>>; THUNKS]);
+
+// SAFETY: a hook is written once, by the thread that took its number, before anyone else can learn of it.
+unsafe impl Sync for Hooks {}
+
+static HOOKS: Hooks = Hooks([const { UnsafeCell::new(MaybeUninit::uninit()) }; THUNKS]);
+static USED: AtomicUsize = AtomicUsize::new(0);
+/// By call: the number, plus 1, of its newest hook.
+static NEWEST: [AtomicU32; CallId::LIMIT] = [const { AtomicU32::new(0) }; CallId::LIMIT];
+
+const _: () = assert!(size_of::<Hook>() == 64);
+
+macro_rules! thunks {
+    (each: [$($each:literal),*], common: [$($common:literal),*]) => {
+        global_asm!(
+            ".pushsection .text.trace_thunks,\"ax\",%progbits",
+            ".balign 16",
+            ".globl trace_thunks",
+            ".hidden trace_thunks",
+            ".type trace_thunks, %function",
+            "trace_thunks:",
+            ".cfi_startproc",
+            ".set trace_thunk_number, 0",
+            ".rept {count}",
+            $($each,)*
+            ".balign 16",
+            ".set trace_thunk_number, trace_thunk_number + 1",
+            ".endr",
+            "2:",
+            $($common,)*
+            ".cfi_endproc",
+            ".size trace_thunks, . - trace_thunks",
+            ".popsection",
+            count = const THUNKS,
+            hooks = sym HOOKS,
+        );
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+thunks! {
+    each: ["endbr64", "mov r11d, offset trace_thunk_number * 64", ".byte 0xe9", ".long 2f - . - 4"],
+    common: [
+        "lea r10, [rip + {hooks}]", "add r11, r10", "push r11", ".cfi_adjust_cfa_offset 8", "call [r11]",
+        "pop r11", ".cfi_adjust_cfa_offset -8", "ret"
+    ]
+}
+
+#[cfg(target_arch = "aarch64")]
+thunks! {
+    each: ["hint #34", "mov x17, #trace_thunk_number", "b 2f"],
+    common: [
+        "adrp x16, {hooks}", "add x16, x16, :lo12:{hooks}", "add x16, x16, x17, lsl #6", "stp x16, x30, [sp, #-16]!",
+        ".cfi_def_cfa_offset 16", ".cfi_offset x30, -8", "ldr x17, [x16]", "blr x17", "ldp x16, x30, [sp], #16",
+        ".cfi_def_cfa_offset 0", ".cfi_restore x30", "ret"
+    ]
+}
+
+unsafe extern "C" {
+    static trace_thunks: [u8; THUNKS * THUNK_BYTES];
+}
+
+fn first_thunk() -> usize {
+    &raw const trace_thunks as usize
+}
+
+pub fn is_thunk(address: usize) -> bool {
+    address.wrapping_sub(first_thunk()) < THUNKS * THUNK_BYTES
+}
+
+/// The hooks of a call, newest first, each with its thunk.
+fn hooks_of(call: CallId) -> impl Iterator<Item = (&'static Hook, usize)> {
+    let hook = |link: u32| {
+        let number = (link as usize).checked_sub(1)?;
+        // SAFETY: a number gets into a chain only after its hook is written, which then never changes.
+        Some((unsafe { (*HOOKS.0[number].get()).assume_init_ref() }, first_thunk() + number * THUNK_BYTES))
+    };
+    std::iter::successors(hook(NEWEST[usize::from(call.0)].load(Acquire)), move |(newer, _)| {
+        hook(newer.previous)
+    })
+}
+
+/// The thunk that already stands in for `real`.
+pub fn existing(call: CallId, real: usize) -> Option<usize> {
+    hooks_of(call).find(|(hook, _)| hook.real == real).map(|(_, thunk)| thunk)
+}
+
+/// The thunk for `real`, which is the same however the program came by it. `None` when they have run out.
+pub fn stand_in(call: CallId, real: usize, library: Library) -> Option<usize> {
+    if is_thunk(real) {
+        return Some(real);
+    }
+    existing(call, real).or_else(|| {
+        let signature = call.signature()?;
+        let handler = super::handler(signature);
+        let wrapper = wrapper::choose(signature.shape, handler.is_some())?;
+        let number = USED.fetch_add(1, Relaxed);
+        let place = HOOKS.0.get(number)?;
+        let _ = NEWEST[usize::from(call.0)].fetch_update(AcqRel, Acquire, |previous| {
+            let hook = Hook { wrapper, real, call, previous, library, handler, shape: signature.shape };
+            // SAFETY: the number is ours alone, and unpublished until this update succeeds.
+            unsafe { (*place.get()).write(hook) };
+            Some(number as u32 + 1)
+        });
+        Some(first_thunk() + number * THUNK_BYTES)
+    })
+}
+
+impl Library {
+    /// The address of one of this library's own functions, if it has been hooked.
+    pub fn real(self, api: Api, name: &str) -> Option<usize> {
+        let mut hooks = hooks_of(CallId::find(api, name.as_bytes())?);
+        hooks.find(|(hook, _)| hook.library == self).map(|(hook, _)| hook.real)
+    }
+}

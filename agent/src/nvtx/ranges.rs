@@ -1,0 +1,240 @@
+//! Ranges and marks.
+
+use super::event::{Attributes, Domain, Given};
+use crate::thread::{self, Thread};
+use crate::{link, settings};
+use std::ffi::{c_char, c_int};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use trace_ringbuf::{Api, Args, Cause, Crossings, LANES, MAX_DEPTH, Message, Record, Ticks};
+
+/// What NVTX returns for a depth when no tool keeps track.
+const UNTRACKED: c_int = -2;
+const NOTHING_OPEN: c_int = -1;
+/// The id of a start/end range that was dropped, so that its end is too.
+const DROPPED: u64 = u64::MAX;
+/// How many serial numbers a thread takes at a time.
+const SERIALS: u64 = 1024;
+
+#[derive(Clone, Copy)]
+struct Lane {
+    depth: u32,
+    /// The depth of the innermost range that was dropped, or 0. All above it were recorded.
+    floor: u32,
+}
+
+/// A thread's open ranges.
+#[repr(C)]
+pub struct Ranges {
+    lanes: [Lane; LANES],
+    serial: u64,
+    /// Where to look for a free crossing cell.
+    cell_hint: usize,
+    /// By lane, a bit for each depth whose range was dropped.
+    dropped: [[u64; MAX_DEPTH / 64]; LANES],
+}
+
+impl Ranges {
+    fn push_dropped(&mut self, lane: usize) {
+        let Lane { depth, floor } = &mut self.lanes[lane];
+        if let Some(bits) = self.dropped[lane].get_mut(*depth as usize / 64) {
+            *bits |= 1 << (*depth % 64);
+        }
+        *depth = depth.saturating_add(1);
+        *floor = *depth;
+    }
+
+    fn pop_dropped(&mut self, lane: usize) {
+        let (Lane { depth, floor }, dropped) = (&mut self.lanes[lane], &mut self.dropped[lane]);
+        *depth -= 1;
+        *floor = *depth;
+        let word = *depth as usize / 64;
+        if let Some(bits) = dropped.get_mut(word) {
+            *bits &= !(1 << (*depth % 64));
+            let highest = dropped[..=word].iter().rposition(|&bits| bits != 0);
+            *floor = highest.map_or(0, |word| 64 * word as u32 + dropped[word].ilog2() + 1);
+        }
+    }
+}
+
+/// The hot path. `None` when it needs more than a look-up, a clock read and the stores.
+///
+/// # Safety
+/// The message must be valid for its type.
+#[inline(always)]
+unsafe fn try_push(domain: Domain, attributes: &Attributes) -> Option<c_int> {
+    let mut thread = thread::fast()?;
+    let Thread { ring, ranges, names, .. } = &mut *thread;
+    // SAFETY: the caller vouches for the message.
+    let slot = unsafe { attributes.recall(domain, names) }?;
+    let lane = &mut ranges.lanes[domain.lane()];
+    let depth = lane.depth;
+    (depth < MAX_DEPTH as u32 && ring.producer.try_put([Record::begin(slot, Ticks::counter().into())])).then(
+        || {
+            ring.producer.open();
+            lane.depth = depth + 1;
+            depth as c_int
+        },
+    )
+}
+
+/// # Safety
+/// `text` must be null or a C string.
+#[inline(always)]
+pub unsafe fn push_text(text: *const c_char) -> c_int {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn slowly(text: *const c_char) -> c_int {
+        // SAFETY: as for `push_text`.
+        push(unsafe { Given::attributes(Domain::DEFAULT, &Attributes::narrow(text)) })
+    }
+    // SAFETY: the caller vouches for the string.
+    unsafe { try_push(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| slowly(text)) }
+}
+
+/// # Safety
+/// As for [`Given::attributes`].
+#[inline(always)]
+pub unsafe fn push_attributes(domain: Domain, attributes: *const Attributes) -> c_int {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn slowly(domain: Domain, attributes: *const Attributes) -> c_int {
+        // SAFETY: as for `push_attributes`.
+        push(unsafe { Given::attributes(domain, attributes) })
+    }
+    // SAFETY: the caller vouches for the attributes.
+    unsafe {
+        attributes
+            .as_ref()
+            .and_then(|given| try_push(domain, given))
+            .unwrap_or_else(|| slowly(domain, attributes))
+    }
+}
+
+pub fn push(given: Given) -> c_int {
+    let Some(mut thread) = thread::for_event(Api::Nvtx) else { return UNTRACKED };
+    let Thread { ring, ranges, names, scratch, .. } = &mut *thread;
+    let lane = given.domain.lane();
+    let depth = ranges.lanes[lane].depth;
+    let within_limit = depth < MAX_DEPTH as u32;
+    // The clock is read once there is room, so that time spent waiting for it is outside the range.
+    let written = within_limit
+        && given.prepare(ring, names, scratch).is_some_and(|(slot, args)| {
+            ring.send_with(args, 1, |put| put(Record::begin(slot, settings::now().into())))
+        });
+    if written {
+        ring.producer.open();
+        ranges.lanes[lane].depth += 1;
+    } else {
+        ring.count(if within_limit { Cause::RingFull } else { Cause::Limit }, Api::Nvtx, settings::now());
+        ranges.push_dropped(lane);
+    }
+    depth as c_int
+}
+
+#[inline(always)]
+pub fn pop(domain: Domain) -> c_int {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(domain: Domain) -> c_int {
+        // SAFETY: an empty list of payloads is valid.
+        pop_with(unsafe { Given::payloads(domain, std::ptr::null(), 0) })
+    }
+    if let Some(mut thread) = thread::fast() {
+        let Thread { ring, ranges, .. } = &mut *thread;
+        let lane = &mut ranges.lanes[domain.lane()];
+        if lane.depth > lane.floor
+            && ring.producer.try_close(Record::end(domain.lane() as u16, Ticks::counter().into()))
+        {
+            lane.depth -= 1;
+            return lane.depth as c_int;
+        }
+    }
+    slowly(domain)
+}
+
+pub fn pop_with(given: Given) -> c_int {
+    // A push that could not have the thread was counted as lost, and took no depth.
+    let Ok(mut thread) = thread::lock() else { return UNTRACKED };
+    let (now, lane) = (settings::now(), given.domain.lane());
+    let Thread { ring, ranges, scratch, .. } = &mut *thread;
+    let Lane { depth, floor } = ranges.lanes[lane];
+    if depth == 0 {
+        if !ring.forked {
+            ring.count(Cause::Unmatched, Api::Nvtx, now);
+        }
+        return NOTHING_OPEN;
+    }
+    if depth == floor {
+        ranges.pop_dropped(lane);
+    } else {
+        // Only the end itself has room reserved.
+        let (args, ..) = given.arguments(ring, &mut scratch.args);
+        if !args.is_empty() && !ring.send(Message::Args { args }) {
+            ring.count(Cause::Shortened, Api::Nvtx, now);
+        }
+        ring.producer.close(Record::end(lane as u16, now.into()));
+        ranges.lanes[lane].depth -= 1;
+    }
+    depth as c_int - 1
+}
+
+pub fn mark(given: Given) {
+    let Some(mut thread) = thread::for_event(Api::Nvtx) else { return };
+    let Thread { ring, names, scratch, .. } = &mut *thread;
+    let now = settings::now();
+    let prepared = given.prepare(ring, names, scratch);
+    if !prepared
+        .is_some_and(|(slot, args)| ring.send_with(args, 1, |put| put(Record::mark(slot, now.into()))))
+    {
+        ring.count(Cause::RingFull, Api::Nvtx, now);
+    }
+}
+
+pub fn start(given: Given) -> u64 {
+    // A forked child carries on from here, so an id that it inherited matches none of its own.
+    static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+    let Some(mut thread) = thread::for_event(Api::Nvtx) else { return DROPPED };
+    let Thread { ring, ranges, names, scratch, .. } = &mut *thread;
+    if ranges.serial.is_multiple_of(SERIALS) {
+        ranges.serial = NEXT_SERIAL.fetch_add(SERIALS, Relaxed);
+    }
+    ranges.serial += 1;
+    let crossings = ring.arena.crossings();
+    let Some(id) = crossings.open(ranges.serial, ranges.cell_hint) else {
+        ring.count(Cause::Limit, Api::Nvtx, settings::now());
+        return DROPPED;
+    };
+    ranges.cell_hint = Crossings::<AtomicU64>::cell_of(id) + 1;
+    let written = given.prepare(ring, names, scratch).is_some_and(|(slot, args)| {
+        let start = Message::Start { id, slot, at: settings::now() };
+        ring.send_with(args, start.words(), |put| start.put(put))
+    });
+    if written {
+        return id;
+    }
+    crossings.free(id);
+    ring.count(Cause::RingFull, Api::Nvtx, settings::now());
+    DROPPED
+}
+
+pub fn stop(id: u64, given: Option<Given>) {
+    let (at, thread) = (settings::now(), thread::lock());
+    let Some(arena) = thread.as_ref().map(|thread| thread.ring.arena).ok().or_else(link::arena) else {
+        return;
+    };
+    let crossings = arena.crossings();
+    if !crossings.begin_end(id) {
+        if id != DROPPED && !thread.is_ok_and(|thread| thread.ring.forked) {
+            link::count(Cause::Unmatched, Api::Nvtx, 1);
+        }
+        return;
+    }
+    let written = thread.is_ok_and(|mut thread| {
+        let Thread { ring, ranges, scratch, .. } = &mut *thread;
+        let args = given.map_or(Args::default(), |given| given.arguments(ring, &mut scratch.args).0);
+        ranges.cell_hint = Crossings::<AtomicU64>::cell_of(id);
+        let stop = Message::Stop { id, at };
+        ring.send_with(args, stop.words(), |put| stop.put(put))
+    });
+    if written { crossings.free(id) } else { crossings.park(id, at) }
+}

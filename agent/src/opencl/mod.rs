@@ -1,0 +1,89 @@
+//! OpenCL. Every call is timed by the general wrappers; the handlers here add the device's side.
+//!
+//! Queues get profiling switched on and commands get an event, and both are hidden from the program.
+
+mod commands;
+mod driver;
+mod pending;
+mod queues;
+
+use crate::hook::{self, Handler, Invocation};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use trace_ringbuf::{Api, Status};
+
+pub fn handler(name: &str) -> Option<Handler> {
+    Some(match name {
+        "clGetPlatformIDs" => get_platforms,
+        "clGetDeviceIDs" => get_devices,
+        "clCreateContextFromType" => create_context,
+        "clGetExtensionFunctionAddress" => get_address::<0>,
+        "clGetExtensionFunctionAddressForPlatform" => get_address::<1>,
+        "clCreateCommandQueue" => queues::create,
+        "clCreateCommandQueueWithProperties" | "clCreateCommandQueueWithPropertiesKHR" => {
+            queues::create_with_properties
+        }
+        "clGetCommandQueueInfo" => queues::get_info,
+        "clSetCommandQueueProperty" => queues::set_property,
+        "clGetEventProfilingInfo" => queues::get_profiling_info,
+        "clFinish" => pending::finish,
+        "clWaitForEvents" => pending::wait_for_events,
+        "clGetEventInfo" => pending::get_event_info,
+        "clGetContextInfo" | "clGetMemObjectInfo" | "clGetKernelInfo" | "clGetProgramInfo" => {
+            pending::get_object_info
+        }
+        "clReleaseCommandQueue" | "clReleaseContext" => pending::release,
+        _ => return commands::handler(name),
+    })
+}
+
+/// Tells the recorder whether a search for a driver or device found one, the first time that each happens.
+fn note_search(found: bool, what: std::fmt::Arguments) {
+    static TOLD: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+    if !TOLD[usize::from(found)].swap(true, Relaxed) {
+        hook::report(Api::OpenCl, if found { Status::InitSucceeded } else { Status::InitFailed }, what);
+    }
+}
+
+unsafe fn get_platforms(call: &mut Invocation) -> usize {
+    const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;
+    // SAFETY: the arguments are unchanged, and after success the third is null or holds the count.
+    unsafe {
+        let result = call.recorded();
+        let none = result as i32 == 0 && (call.args[2] as *const u32).as_ref() == Some(&0);
+        if none || result as i32 == CL_PLATFORM_NOT_FOUND_KHR {
+            note_search(
+                false,
+                format_args!("clGetPlatformIDs found no platform (it returned {})", result as i32),
+            );
+        }
+        result
+    }
+}
+
+unsafe fn get_devices(call: &mut Invocation) -> usize {
+    const CL_DEVICE_NOT_FOUND: i32 = -1;
+    // SAFETY: the arguments are unchanged.
+    let result = unsafe { call.recorded() };
+    if let status @ (0 | CL_DEVICE_NOT_FOUND) = result as i32 {
+        note_search(status == 0, format_args!("clGetDeviceIDs found no device of type {:#x}", call.args[1]));
+    }
+    result
+}
+
+unsafe fn create_context(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged.
+    let context = unsafe { call.recorded() };
+    note_search(
+        context != 0,
+        format_args!("clCreateContextFromType found no device of type {:#x}", call.args[1]),
+    );
+    context
+}
+
+unsafe fn get_address<const NAME: usize>(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged, and that one is the function's name.
+    unsafe {
+        let real = call.recorded();
+        hook::stand_in_for(Api::OpenCl, call.hook.library, call.args[NAME] as _, real)
+    }
+}

@@ -1,0 +1,254 @@
+//! Commands that have been launched and not yet reported.
+//!
+//! Their events are polled from the program's own calls: after each wait, when a queue's list grows, and at
+//! exit. Event callbacks would be simpler, but a driver may run them on a new thread, and late enough to
+//! miss a program that exits straight after its wait.
+//!
+//! The driver is never called with the lock held, since it may call back into the program.
+
+use super::driver::Driver;
+use super::queues::Queue;
+use crate::gpu::{self, Finished, Launch, Times};
+use crate::hook::Invocation;
+use crate::link::{self, PerProcess};
+use crate::{settings, sys};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use trace_ringbuf::{Api, Args, Cause, Key, Ticks, Value, Work};
+
+const CL_EVENT_REFERENCE_COUNT: u32 = 0x11d2;
+const CL_EVENT_COMMAND_EXECUTION_STATUS: u32 = 0x11d3;
+/// Of contexts, memory objects, programs and kernels.
+const REFERENCE_COUNTS: [u32; 4] = [0x1080, 0x1105, 0x1160, 0x1192];
+const CL_PROFILING_COMMAND_QUEUED: u32 = 0x1280;
+const CL_PROFILING_COMMAND_START: u32 = 0x1282;
+const CL_PROFILING_COMMAND_END: u32 = 0x1283;
+/// A program that never waits has its finished commands collected once there are this many.
+const BATCH: usize = 32;
+
+/// One reference to an event, which is ours.
+pub struct Event {
+    pub handle: usize,
+    pub driver: &'static Driver,
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: we hold a reference.
+        unsafe { (self.driver.release_event)(self.handle) };
+    }
+}
+
+pub struct Details {
+    pub name: &'static [u8],
+    pub bytes: Option<u64>,
+    pub global: Option<[u64; 3]>,
+    pub local: Option<[u64; 3]>,
+}
+
+pub struct Pending {
+    pub event: Event,
+    pub queue: Arc<Queue>,
+    pub launch: Launch,
+    pub work: Work,
+    pub details: Details,
+}
+
+/// A queue's id, and a correlation id, which rises with each launch.
+type Place = (u64, u64);
+
+#[derive(Default)]
+struct Table {
+    commands: BTreeMap<Place, Arc<Pending>>,
+    by_event: BTreeMap<usize, Place>,
+    /// How many commands there may be before the next sweep.
+    sweep_at: usize,
+    last_launch: u64,
+}
+
+fn table() -> MutexGuard<'static, Table> {
+    static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
+    TABLE.get().lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pending {
+    fn place(&self) -> Place {
+        (self.queue.id, self.launch.correlation)
+    }
+
+    /// Reports the command if it is over. If that is known to have been so by some moment, `by` gives it.
+    fn settle(&self, by: Option<Ticks>) -> bool {
+        let Event { handle, driver } = self.event;
+        // SAFETY: we hold a reference to the event.
+        let (status, times) = unsafe {
+            let status = driver.event.number(handle, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap_or(-1);
+            if status > 0 {
+                return false;
+            }
+            let stamps = [CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END];
+            (status, stamps.map(|stamp| driver.profiling.number::<u64>(handle, stamp)))
+        };
+        let seen = by.unwrap_or_else(settings::now);
+        // Reported under the lock, so that a thread whose wait returns meanwhile cannot exit before it is.
+        let mut table = table();
+        if table.commands.remove(&self.place()).is_none() {
+            return true;
+        }
+        table.by_event.remove(&handle);
+        match times {
+            [Some(queued), Some(start), Some(end)] if status == 0 && start != 0 && start <= end => {
+                self.report(
+                    Times { queued: if queued == 0 { start } else { queued.min(start) }, start, end },
+                    seen,
+                );
+            }
+            _ => link::count(Cause::Driver, Api::OpenCl, 1),
+        }
+        gpu::in_flight(Api::OpenCl, -1);
+        true
+    }
+
+    fn report(&self, times: Times, seen: Ticks) {
+        let Details { name, bytes, global, local } = self.details;
+        let mut buffer = [0; 24];
+        let mut args = self.launch.args(&mut buffer);
+        bytes.inspect(|&bytes| args.put(Key::Bytes, Value::Unsigned(bytes)));
+        name.strip_prefix(b"[OpenCL memcpy ")
+            .inspect(|way| args.put(Key::Direction, Value::Text(&way[..way.len() - 1])));
+        args.put_list(Key::GlobalSize, global.into_iter().flatten());
+        args.put_list(Key::LocalSize, local.into_iter().flatten());
+        self.launch.report(Finished {
+            queue: self.queue.description(),
+            work: self.work,
+            name,
+            times,
+            seen,
+            args: args.finish(),
+        });
+    }
+}
+
+/// Settles what is over among the commands from `first` to `last`.
+fn settle_range(mut first: Place, last: Place, by: Option<Ticks>) {
+    while first <= last {
+        let Some(command) = table().commands.range(first..=last).next().map(|(_, command)| command.clone())
+        else {
+            return;
+        };
+        let (queue, correlation) = command.place();
+        // Nothing behind an unfinished command of an in-order queue is finished.
+        first = if command.settle(by) || !command.queue.in_order {
+            (queue, correlation + 1)
+        } else {
+            (queue + 1, 0)
+        };
+    }
+}
+
+/// Settles everything that is over.
+pub fn sweep() {
+    settle_range((0, 0), (u64::MAX, 0), None);
+    let mut table = table();
+    table.sweep_at = BATCH.max(2 * table.commands.len());
+}
+
+/// Settles a command that was over by `by`, and all that must have been with it.
+fn settle_through(event: usize, by: Ticks) {
+    let command = {
+        let table = table();
+        table.by_event.get(&event).and_then(|place| table.commands.get(place)).cloned()
+    };
+    if let Some(command) = command {
+        let last = command.place();
+        settle_range(if command.queue.in_order { (last.0, 0) } else { last }, last, Some(by));
+    }
+}
+
+/// Takes a command that has just been launched. It is `finished` when its call waited for it.
+pub fn add(command: Pending, finished: bool) {
+    static AT_EXIT: Once = Once::new();
+    extern "C" fn at_exit() {
+        sweep();
+    }
+    // Registered after the driver's own handlers, so it runs before them.
+    AT_EXIT.call_once(|| _ = sys::atexit(at_exit));
+    gpu::in_flight(Api::OpenCl, 1);
+    let (event, returned) = (command.event.handle, command.launch.returned);
+    let crowded = {
+        let mut table = table();
+        table.last_launch = table.last_launch.max(command.launch.correlation);
+        table.by_event.insert(event, command.place());
+        table.commands.insert(command.place(), Arc::new(command));
+        table.commands.len() >= table.sweep_at
+    };
+    if finished {
+        settle_through(event, returned);
+    }
+    if finished || crowded {
+        sweep();
+    }
+}
+
+pub unsafe fn finish(call: &mut Invocation) -> usize {
+    let last_launch = table().last_launch;
+    // SAFETY: the arguments are unchanged.
+    let returned = unsafe { call.timed() };
+    let (end, result) = (returned.end, returned.record(Args::default()));
+    if let Some(queue) = super::queues::find(call.args[0]).filter(|_| result as i32 == 0) {
+        settle_range((queue.id, 0), (queue.id, last_launch), Some(end));
+    }
+    sweep();
+    result
+}
+
+pub unsafe fn wait_for_events(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged.
+    let returned = unsafe { call.timed() };
+    let (end, result) = (returned.end, returned.record(Args::default()));
+    if result as i32 == 0 && call.args[1] != 0 {
+        // SAFETY: the driver has just read the same list.
+        let events =
+            unsafe { std::slice::from_raw_parts(call.args[1] as *const usize, call.args[0] as u32 as usize) };
+        events.iter().for_each(|&event| settle_through(event, end));
+    }
+    sweep();
+    result
+}
+
+pub unsafe fn get_event_info(call: &mut Invocation) -> usize {
+    let [event, what, _, out, ..] = call.args;
+    // Held across the call, so that our reference cannot go between the driver's count and ours.
+    let mut held = None;
+    if what as u32 == CL_EVENT_REFERENCE_COUNT {
+        let table = table();
+        held = table.by_event.get(&event).and_then(|place| table.commands.get(place)).cloned();
+    }
+    // SAFETY: the arguments are unchanged. After success, either of these queries has written 32 bits.
+    unsafe {
+        let returned = call.timed();
+        let (end, result, out) = (returned.end, returned.record(Args::default()), out as *mut i32);
+        match what as u32 {
+            _ if result as i32 != 0 || out.is_null() => {}
+            CL_EVENT_REFERENCE_COUNT if held.is_some() => out.write_unaligned(out.read_unaligned() - 1),
+            CL_EVENT_COMMAND_EXECUTION_STATUS if out.read_unaligned() == 0 => settle_through(event, end),
+            _ => {}
+        }
+        result
+    }
+}
+
+/// An event can hold references to other objects, so ours go before the program counts those.
+pub unsafe fn get_object_info(call: &mut Invocation) -> usize {
+    if REFERENCE_COUNTS.contains(&(call.args[1] as u32)) {
+        sweep();
+    }
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}
+
+/// Our events must not keep a queue or a context alive.
+pub unsafe fn release(call: &mut Invocation) -> usize {
+    sweep();
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}

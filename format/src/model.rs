@@ -1,0 +1,322 @@
+//! What a trace is made of. The types that derive `Archive` are stored as they stand, so their fields are
+//! frozen: the format grows by new codes, argument keys and frame kinds.
+
+use rkyv::{Archive, Deserialize, Serialize};
+
+/// A moment, in nanoseconds from the start of the recording.
+#[derive(
+    Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash,
+)]
+pub struct Nanos(pub u64);
+
+impl Nanos {
+    /// The latest moment that a trace can hold: 146 years.
+    pub const MAX: Self = Self((1 << 62) - 1);
+
+    /// The nanoseconds from `earlier` to this moment, or 0 when that is later.
+    #[inline]
+    pub fn since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+/// A stretch of time, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub from: Nanos,
+    pub to: Nanos,
+}
+
+impl Window {
+    pub const ALL: Self = Self { from: Nanos(0), to: Nanos::MAX };
+
+    #[inline]
+    pub fn touches(self, start: Nanos, end: Nanos) -> bool {
+        start <= self.to && end >= self.from
+    }
+
+    /// How many nanoseconds of `start..end` lie inside.
+    #[inline]
+    pub fn overlap(self, start: Nanos, end: Nanos) -> u64 {
+        end.min(self.to).since(start.max(self.from))
+    }
+}
+
+macro_rules! ids {
+    ($($id:ident: $what:literal),*) => {$(
+        #[doc = concat!("Names ", $what, " throughout one file. The default, 0, is none.")]
+        #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub const NONE: Self = Self(0);
+        }
+    )*};
+}
+
+ids!(
+    TextId: "a string", ProcessId: "a [`Process`]", ThreadId: "a [`Thread`]", DeviceId: "a [`Device`]",
+    TrackId: "a [`Track`]", LabelId: "a [`Label`]", ModuleId: "a [`Module`]", LocationId: "a [`Location`]",
+    StackId: "a [`Stack`]", WarningId: "a [`Warning`]"
+);
+
+macro_rules! codes {
+    ($(#[$doc:meta])* $type:ident { $($(#[$note:meta])* $name:ident = $code:literal $text:literal,)* }) => {
+        $(#[$doc])*
+        /// A later version may add codes.
+        #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type(pub u8);
+
+        impl $type {
+            $($(#[$note])* pub const $name: Self = Self($code);)*
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => $text,)*
+                    _ => "unknown",
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    /// What all the events of a [`Track`] are.
+    Kind {
+        /// A stretch that the program marked out.
+        RANGE = 1 "range",
+        MARK = 2 "mark",
+        CALL = 3 "call",
+        GPU = 4 "gpu",
+        FRAME = 5 "frame",
+        SAMPLE = 6 "sample",
+        /// The time between two context switches.
+        SWITCH = 7 "switch",
+        COUNTER = 8 "counter",
+        /// Stands for events that were lost. Its `lost` argument says how many.
+        GAP = 9 "gap",
+    }
+}
+
+codes! {
+    /// A finer division of a [`Kind`], which a [`Label`] carries.
+    Class {
+        PLAIN = 0 "plain",
+        PUSH_POP = 1 "PushPop",
+        START_END = 2 "StartEnd",
+        KERNEL = 3 "kernel",
+        COPY = 4 "copy",
+        FILL = 5 "fill",
+        MAP = 6 "map",
+        RUNNING = 7 "running",
+        BLOCKED = 8 "blocked",
+        PREEMPTED = 9 "preempted",
+    }
+}
+
+codes! {
+    /// How to read the bits of an [`Arg`].
+    ArgType {
+        UNSIGNED = 1 "unsigned",
+        SIGNED = 2 "signed",
+        FLOAT = 3 "float",
+        TEXT = 4 "text",
+        STACK = 5 "stack",
+        /// The same on a call and the GPU work that it launched, and unique within a process.
+        CORRELATION = 6 "correlation",
+        LAUNCH_THREAD = 7 "launch thread",
+        LAUNCH_LABEL = 8 "launch label",
+        /// Nanoseconds from the start of the launching call to the start of this event.
+        LAUNCH_LEAD = 9 "launch lead",
+        LAUNCH_DURATION = 10 "launch duration",
+    }
+}
+
+/// The value of a named argument.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    Text(TextId),
+}
+
+/// A named value on an event or a label or, with no name, an event's stack or link.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Arg {
+    pub bits: u64,
+    pub key: TextId,
+    pub kind: ArgType,
+    /// 0 for a lone value, or the value's place in a list, from 1.
+    pub item: u8,
+}
+
+impl Arg {
+    pub fn new(key: TextId, value: Value) -> Self {
+        let (kind, bits) = match value {
+            Value::Unsigned(value) => (ArgType::UNSIGNED, value),
+            Value::Signed(value) => (ArgType::SIGNED, value as u64),
+            Value::Float(value) => (ArgType::FLOAT, value.to_bits()),
+            Value::Text(text) => (ArgType::TEXT, text.0.into()),
+        };
+        Self { bits, key, kind, item: 0 }
+    }
+
+    pub fn stack(stack: StackId) -> Self {
+        Self::unnamed(ArgType::STACK, stack.0.into())
+    }
+
+    pub fn correlation(id: u64) -> Self {
+        Self::unnamed(ArgType::CORRELATION, id)
+    }
+
+    fn unnamed(kind: ArgType, bits: u64) -> Self {
+        Self { bits, kind, ..Self::default() }
+    }
+
+    /// `None` for a stack, a link, or a type from a later version.
+    pub fn value(&self) -> Option<Value> {
+        match self.kind {
+            ArgType::UNSIGNED => Some(Value::Unsigned(self.bits)),
+            ArgType::SIGNED => Some(Value::Signed(self.bits as i64)),
+            ArgType::FLOAT => Some(Value::Float(f64::from_bits(self.bits))),
+            ArgType::TEXT => Some(Value::Text(TextId(self.bits as u32))),
+            _ => None,
+        }
+    }
+}
+
+/// The call that launched a piece of GPU work. The work carries it whole, so no reader needs a join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    pub thread: ThreadId,
+    pub label: LabelId,
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+impl Launch {
+    /// The arguments that link work starting at `work_start` to this call.
+    pub fn args(&self, work_start: Nanos) -> [Arg; 4] {
+        [
+            Arg::unnamed(ArgType::LAUNCH_THREAD, self.thread.0.into()),
+            Arg::unnamed(ArgType::LAUNCH_LABEL, self.label.0.into()),
+            Arg::unnamed(ArgType::LAUNCH_LEAD, work_start.since(self.start)),
+            Arg::unnamed(ArgType::LAUNCH_DURATION, self.end.since(self.start)),
+        ]
+    }
+}
+
+/// One program image in one process. A pid can repeat, so it is only an attribute.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Process {
+    pub start: Nanos,
+    /// 0 until it has ended.
+    pub end: Nanos,
+    pub pid: u32,
+    pub parent: ProcessId,
+    pub name: TextId,
+    /// The program's path.
+    pub path: TextId,
+    pub host: TextId,
+    /// Its rank in a parallel job, in decimal.
+    pub rank: TextId,
+    /// Why its API calls are not in the trace. None when they are.
+    pub untraced: TextId,
+}
+
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    pub process: ProcessId,
+    pub tid: u32,
+    pub name: TextId,
+}
+
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Device {
+    /// The number that reports show.
+    pub number: u32,
+    pub name: TextId,
+    pub uuid: TextId,
+}
+
+/// A series of events of one kind, from one source, that belong to a thread, a GPU queue or a process.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Track {
+    /// A queue's number.
+    pub number: u64,
+    pub process: ProcessId,
+    pub thread: ThreadId,
+    pub device: DeviceId,
+    /// Such as `nvtx`, `opencl` or `cpu`.
+    pub source: TextId,
+    pub name: TextId,
+    pub kind: Kind,
+}
+
+/// What an event is called, with whatever else all events of that name share.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub name: TextId,
+    pub domain: TextId,
+    pub args: Vec<Arg>,
+    pub class: Class,
+}
+
+/// A file of code.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    pub path: TextId,
+    /// In hexadecimal.
+    pub build_id: TextId,
+}
+
+/// A function, and where in its source.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Symbol {
+    pub function: TextId,
+    pub file: TextId,
+    pub line: u32,
+}
+
+/// An instruction.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Location {
+    /// Its offset in the module's file, or its address when there is no file.
+    pub offset: u64,
+    pub module: ModuleId,
+    /// The function that holds it, then each that this was inlined into. Empty when it has no name.
+    pub symbols: Vec<Symbol>,
+}
+
+/// A call stack: its leaf, and the stack that called it, which has a lower id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stack {
+    pub location: LocationId,
+    pub caller: StackId,
+}
+
+/// Something that the recorder wants the reader to know.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Warning {
+    pub code: TextId,
+    /// What happened on the first line; why, and what to do, on the others.
+    pub message: TextId,
+    pub process: ProcessId,
+}
+
+/// A fact about the recording, such as its command or host.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Fact {
+    pub key: TextId,
+    pub value: TextId,
+}
+
+/// One moment on three clocks.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Anchor {
+    pub at: Nanos,
+    pub monotonic_ns: u64,
+    /// Since 1970.
+    pub utc_ns: u64,
+}

@@ -1,0 +1,121 @@
+//! Merges tracks into one stream in order of time.
+
+use crate::{Decoder, Event, Kind, Nanos, Part, Segment, Trace, Track, Window};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    End,
+    /// GPU work counts as starting when its launch did. Of two ranges that start together, the outer is first.
+    Start,
+}
+
+impl Order {
+    #[inline]
+    fn key(self, segment: &Segment, event: &Event) -> Nanos {
+        match self {
+            Self::End => event.end,
+            Self::Start => segment.launch(event).map_or(event.start, |launch| launch.start),
+        }
+    }
+}
+
+/// Every event that touches a window, in order. Only segments that overlap in time are in memory together.
+pub struct Merge<'a> {
+    trace: &'a Trace,
+    decoder: Decoder<'a>,
+    order: Order,
+    window: Window,
+    wanted: Box<dyn Fn(&Track) -> bool + 'a>,
+    /// Each with the lowest key that it can hold, the lowest last.
+    unread: Vec<(Nanos, Part)>,
+    /// The events of each are sorted with the next one last.
+    segments: Vec<Segment>,
+    spare: Vec<usize>,
+    /// The next key of each segment, the order in which it was read, and its place in `segments`.
+    heap: BinaryHeap<Reverse<(Nanos, u64, usize)>>,
+    loaded: u64,
+    /// The segment whose last event was just handed out.
+    exhausted: Option<usize>,
+}
+
+impl<'a> Merge<'a> {
+    /// Merges the `wanted` tracks, which are all of `kinds`.
+    pub fn new(
+        trace: &'a Trace,
+        order: Order,
+        window: Window,
+        kinds: impl Fn(Kind) -> bool + 'a,
+        wanted: impl Fn(&Track) -> bool + 'a,
+    ) -> Self {
+        let lowest = |part| match order {
+            Order::End => trace.extent(part).first_end,
+            Order::Start => trace.extent(part).start,
+        };
+        let mut unread: Vec<_> =
+            trace.parts(window, &kinds).into_iter().map(|part| (lowest(part), part)).collect();
+        unread.sort_unstable_by_key(|&entry| Reverse(entry));
+        Self {
+            trace,
+            decoder: Decoder::new(trace),
+            order,
+            window,
+            wanted: Box::new(move |track| kinds(track.kind) && wanted(track)),
+            unread,
+            segments: Vec::new(),
+            spare: Vec::new(),
+            heap: BinaryHeap::new(),
+            loaded: 0,
+            exhausted: None,
+        }
+    }
+
+    /// The next event, and the segment that has its track and arguments.
+    pub fn next_event(&mut self) -> Option<(&Segment, Event)> {
+        if let Some(place) = self.exhausted.take() {
+            self.segments[place] = Segment::default();
+            self.spare.push(place);
+        }
+        while let Some((_, part)) = self
+            .unread
+            .pop_if(|(lowest, _)| self.heap.peek().is_none_or(|Reverse((key, ..))| *lowest <= *key))
+        {
+            self.load(part);
+        }
+        let mut top = self.heap.peek_mut()?;
+        let place = top.0.2;
+        let segment = &mut self.segments[place];
+        let event = segment.events.pop()?;
+        match segment.events.last() {
+            Some(next) => top.0.0 = self.order.key(segment, next),
+            None => {
+                PeekMut::pop(top);
+                self.exhausted = Some(place);
+            }
+        }
+        Some((segment, event))
+    }
+
+    fn load(&mut self, part: Part) {
+        let wanted = |track| (self.wanted)(&self.trace.catalog()[track]);
+        self.decoder.read(part, wanted, |decoded| {
+            let mut segment = decoded.clone();
+            segment.events.retain(|event| self.window.touches(event.start, event.end));
+            // The sort is stable, and a range is written after those inside it.
+            if self.order == Order::End {
+                segment.events.reverse();
+            }
+            segment.events.sort_by_key(|event| Reverse(self.order.key(decoded, event)));
+            let Some(next) = segment.events.last() else { return };
+            let place = self.spare.pop().unwrap_or(self.segments.len());
+            self.heap.push(Reverse((self.order.key(decoded, next), self.loaded, place)));
+            self.loaded += 1;
+            match self.segments.get_mut(place) {
+                Some(spare) => *spare = segment,
+                None => self.segments.push(segment),
+            }
+        });
+    }
+}

@@ -1,0 +1,227 @@
+//! Opens a trace and reads it a frame at a time.
+
+mod catalog;
+mod locate;
+mod mapping;
+mod merge;
+mod segment;
+mod summary;
+mod unpack;
+
+pub use catalog::Catalog;
+pub use merge::{Merge, Order};
+pub use segment::{Event, Segment};
+pub use summary::{Cell, Summary};
+
+use crate::frame::{self, Damage, Extent, Header};
+use crate::payload::{ArchivedEventsPayload, ArchivedSummaryPayload, OpenRange};
+use crate::{Kind, Nanos, TrackId, Window, limits};
+use mapping::Mapping;
+use segment::SegmentDecoder;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::{fmt, fs, io};
+use unpack::Unpacker;
+
+/// Why a file could not be opened at all. One that is merely cut short or damaged does open.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum OpenError {
+    Io(io::Error),
+    NotAFile,
+    Empty,
+    NotATrace,
+    Newer { found: u32, supported: u32 },
+}
+
+impl fmt::Display for OpenError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Io(error) => error.fmt(f),
+            Self::NotAFile => write!(f, "it is not a regular file; give the path of a .trace file"),
+            Self::Empty => write!(f, "it is empty; record again, or copy it again if it was copied"),
+            Self::NotATrace => write!(f, "it is not a trace; give a file that `trace record` wrote"),
+            Self::Newer { found, supported } => write!(
+                f,
+                "it has format version {found}, and this trace reads up to version {supported}; install a newer trace"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for OpenError {}
+
+impl From<io::Error> for OpenError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// Some segments that are stored together: the unit of work for a [`Decoder`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Part(usize);
+
+/// A trace file, opened for reading by any number of threads.
+pub struct Trace {
+    file: Mapping,
+    catalog: Catalog,
+    /// Each events frame, with the summary before it.
+    frames: Vec<(Header, Option<Header>)>,
+    /// What a truncated file left open. It is one more part, after the frames.
+    unfinished: Vec<Segment>,
+    duration: Nanos,
+    truncated: bool,
+    damage: Mutex<BTreeMap<usize, Damage>>,
+}
+
+impl Trace {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        // Looked at before opening, which would wait for ever on a named pipe.
+        match fs::metadata(&path)? {
+            metadata if !metadata.is_file() => return Err(OpenError::NotAFile),
+            metadata if metadata.len() == 0 => return Err(OpenError::Empty),
+            _ => {}
+        }
+        let file = Mapping::new(&fs::File::open(path)?)?;
+        let mut unpacker = Unpacker::default();
+        let locate::Frames { headers, duration, mut damage } = locate::locate(&file, &mut unpacker)?;
+        let (mut catalog, mut frames, mut summary) = (Catalog::default(), Vec::new(), None::<Header>);
+        for header in &headers {
+            let checked = match header.kind {
+                frame::CATALOG => unpacker.unpack(&file, header, |payload| catalog.load(payload)),
+                frame::SUMMARY => unpack::verify(&file, header).map(|()| summary = Some(*header)),
+                frame::EVENTS => {
+                    frames.push((*header, summary.take().filter(|summary| summary.next() == header.offset)));
+                    Ok(())
+                }
+                _ => Ok(()),
+            };
+            damage.extend(checked.err().map(|found| (header.offset, found)));
+        }
+        let latest = headers.iter().map(|header| header.extent.end).max().unwrap_or_default();
+        let mut trace = Self {
+            file,
+            catalog,
+            frames,
+            unfinished: Vec::new(),
+            duration: duration.unwrap_or_default().max(latest),
+            truncated: duration.is_none(),
+            damage: Mutex::new(damage),
+        };
+        if trace.truncated {
+            trace.unfinished = trace.find_unfinished(&mut unpacker);
+        }
+        Ok(trace)
+    }
+
+    fn find_unfinished(&self, unpacker: &mut Unpacker) -> Vec<Segment> {
+        let mut open: BTreeMap<TrackId, Vec<OpenRange>> = BTreeMap::new();
+        let mut total = 0;
+        for (events, summary) in &self.frames {
+            let read = |payload: &ArchivedSummaryPayload| {
+                for segment in payload.segments.iter() {
+                    let track = TrackId(segment.track.0.to_native());
+                    total -= open.remove(&track).map_or(0, |ranges| ranges.len());
+                    if !segment.open.is_empty() && total + segment.open.len() <= limits::FRAME_ITEMS {
+                        total += segment.open.len();
+                        open.insert(track, segment.open.iter().map(|range| range.get()).collect());
+                    }
+                }
+                Ok(())
+            };
+            if summary.is_none_or(|summary| unpacker.unpack(&self.file, &summary, read).is_err()) {
+                // Any of them may have ended in this frame, and none may be reported twice.
+                self.note(events.offset, Damage("a frame has lost its summary"));
+                (open, total) = (BTreeMap::new(), 0);
+            }
+        }
+        open.into_iter().map(|(track, ranges)| Segment::unfinished(track, &ranges, self.duration)).collect()
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// When the recording ended or, for a truncated file, the last moment that it holds.
+    pub fn duration(&self) -> Nanos {
+        self.duration
+    }
+
+    /// Whether the file lacks its end.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+
+    /// The offset and fault of each frame found to be damaged so far. Event frames are checked when read.
+    pub fn damage(&self) -> Vec<(u64, &'static str)> {
+        let damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
+        damage.iter().map(|(&offset, damage)| (offset as u64, damage.0)).collect()
+    }
+
+    fn note(&self, offset: usize, damage: Damage) {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner).insert(offset, damage);
+    }
+
+    fn extent(&self, part: Part) -> Extent {
+        let unfinished =
+            Extent { start: Nanos(0), first_end: self.duration, end: self.duration, kinds: u16::MAX };
+        self.frames.get(part.0).map_or(unfinished, |(header, _)| header.extent)
+    }
+
+    /// The parts that may hold events of a `wanted` kind that touch `window`, in file order.
+    pub fn parts(&self, window: Window, wanted: impl Fn(Kind) -> bool) -> Vec<Part> {
+        let kinds = (0..=u8::MAX)
+            .map(Kind)
+            .filter(|&kind| wanted(kind))
+            .fold(0, |bits, kind| bits | Extent::bit(kind));
+        let all = (0..self.frames.len() + usize::from(!self.unfinished.is_empty())).map(Part);
+        all.filter(|&part| {
+            let extent = self.extent(part);
+            extent.kinds & kinds != 0 && window.touches(extent.start, extent.end)
+        })
+        .collect()
+    }
+}
+
+/// Reads parts of a trace into buffers that it reuses. Keep one for each thread.
+pub struct Decoder<'a> {
+    trace: &'a Trace,
+    unpacker: Unpacker,
+    segments: SegmentDecoder,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { trace, unpacker: Unpacker::default(), segments: SegmentDecoder::default() }
+    }
+
+    /// Visits the part's segments of `wanted` tracks. A damaged part is skipped, and shows in [`Trace::damage`].
+    pub fn read(&mut self, part: Part, wanted: impl Fn(TrackId) -> bool, mut visit: impl FnMut(&Segment)) {
+        let Some((header, _)) = self.trace.frames.get(part.0) else {
+            return self.trace.unfinished.iter().filter(|segment| wanted(segment.track)).for_each(visit);
+        };
+        let read = |payload: &ArchivedEventsPayload| {
+            if payload.segments.iter().map(|segment| segment.items()).sum::<usize>() > limits::FRAME_ITEMS {
+                return Err(Damage("a frame holds more than the format's limits allow"));
+            }
+            for segment in
+                payload.segments.iter().filter(|segment| wanted(TrackId(segment.track.0.to_native())))
+            {
+                self.segments.decode(segment)?;
+                visit(&self.segments.segment);
+            }
+            Ok(())
+        };
+        if let Err(damage) = self.unpacker.unpack(&self.trace.file, header, read) {
+            self.trace.note(header.offset, damage);
+        }
+    }
+
+    /// The outlines of the part's segments. `None` when it has none that are sound, and must be read instead.
+    pub fn summaries(&mut self, part: Part) -> Option<Vec<Summary>> {
+        let header = self.trace.frames.get(part.0)?.1?;
+        let summaries = self.unpacker.unpack(&self.trace.file, &header, summary::decode);
+        summaries.map_err(|damage| self.trace.note(header.offset, damage)).ok()
+    }
+}

@@ -1,0 +1,339 @@
+//! The definitions that events refer to, on their way into a file.
+
+use super::table::Table;
+use crate::column::Column;
+use crate::payload::{CatalogPayload, Entry};
+use crate::*;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Stands in for a string or a name once a file has too many.
+const OVERFLOW: &str = "[over the limit on names]";
+
+/// Hands out ids, and tracks which definitions each epoch needs.
+pub struct CatalogWriter {
+    texts: Table<Arc<str>>,
+    text_ids: FxHashMap<Arc<str>, TextId>,
+    text_bytes: usize,
+    labels: Table<Label>,
+    label_ids: FxHashMap<Label, LabelId>,
+    nested_items: usize,
+    stacks: Table<Stack>,
+    stack_ids: FxHashMap<Stack, StackId>,
+    processes: Table<Process>,
+    threads: Table<Thread>,
+    devices: Table<Device>,
+    tracks: Table<Track>,
+    modules: Table<Module>,
+    locations: Table<Location>,
+    warnings: Table<Warning>,
+    facts: Table<Fact>,
+    anchors: Vec<Anchor>,
+    over_limit: u64,
+}
+
+impl CatalogWriter {
+    pub(super) fn new() -> Self {
+        let mut catalog = Self {
+            texts: Table::new(limits::TEXTS),
+            text_ids: [("".into(), TextId::NONE)].into_iter().collect(),
+            text_bytes: 0,
+            labels: Table::new(limits::LABELS),
+            label_ids: FxHashMap::default(),
+            nested_items: 0,
+            stacks: Table::new(limits::STACKS),
+            stack_ids: FxHashMap::default(),
+            processes: Table::new(limits::TRACKS),
+            threads: Table::new(limits::TRACKS),
+            devices: Table::new(limits::SMALL_TABLE),
+            tracks: Table::new(limits::TRACKS),
+            modules: Table::new(limits::SMALL_TABLE),
+            locations: Table::new(limits::LOCATIONS),
+            warnings: Table::new(limits::SMALL_TABLE),
+            facts: Table::new(limits::SMALL_TABLE),
+            anchors: Vec::new(),
+            over_limit: 0,
+        };
+        catalog.text(OVERFLOW);
+        catalog
+    }
+
+    /// How many definitions were replaced by a stand-in, or left out, because a table was full.
+    pub fn over_limit(&self) -> u64 {
+        self.over_limit
+    }
+
+    fn counted(&mut self, id: u32) -> u32 {
+        self.over_limit += u64::from(id == 0);
+        id
+    }
+
+    pub fn text(&mut self, text: &str) -> TextId {
+        self.intern(text, 1)
+    }
+
+    /// For strings that a program can make without end. They may fill half of the table, which leaves room
+    /// for the names of functions and threads and for warnings.
+    pub fn program_text(&mut self, text: &str) -> TextId {
+        self.intern(text, 2)
+    }
+
+    fn intern(&mut self, text: &str, share: usize) -> TextId {
+        let cut = (0..=text.len().min(limits::TEXT_LENGTH)).rfind(|&at| text.is_char_boundary(at));
+        let text = &text[..cut.unwrap_or(0)];
+        if let Some(&id) = self.text_ids.get(text) {
+            return id;
+        }
+        if self.texts.len() >= limits::TEXTS / share
+            || self.text_bytes + text.len() > limits::TEXT_BYTES / share
+        {
+            self.over_limit += 1;
+            return self.text_ids[OVERFLOW];
+        }
+        let text: Arc<str> = text.into();
+        self.text_bytes += text.len();
+        let id = TextId(self.texts.add(text.clone()));
+        self.text_ids.insert(text, id);
+        id
+    }
+
+    pub fn text_of(&self, id: TextId) -> &str {
+        self.texts.get(id.0)
+    }
+
+    pub fn label(&mut self, name: &str, domain: &str, class: Class, args: &[Arg]) -> LabelId {
+        let args = args[..args.len().min(limits::ARGS)].to_vec();
+        // The last few places are kept for the stand-ins, one for each class.
+        let full = self.labels.len() + 256 >= limits::LABELS || self.nested_items >= limits::NESTED_ITEMS / 4;
+        let label = if full {
+            let known = self.text_ids.get(name).zip(self.text_ids.get(domain));
+            let known = known.map(|(&name, &domain)| Label { name, domain, args, class });
+            known.filter(|label| self.label_ids.contains_key(label)).unwrap_or_else(|| {
+                self.over_limit += 1;
+                Label { name: self.text_ids[OVERFLOW], class, ..Label::default() }
+            })
+        } else {
+            Label { name: self.program_text(name), domain: self.program_text(domain), args, class }
+        };
+        *self.label_ids.entry(label).or_insert_with_key(|label| {
+            self.nested_items += label.args.len();
+            LabelId(self.labels.add(label.clone()))
+        })
+    }
+
+    /// The stack of `location` called from `caller`. Once the table is full, that is just `caller`.
+    pub fn stack(&mut self, caller: StackId, location: LocationId) -> StackId {
+        let stack = Stack { location, caller };
+        if let Some(&id) = self.stack_ids.get(&stack) {
+            return id;
+        }
+        let id = self.stacks.add(stack);
+        if self.counted(id) == 0 {
+            return caller;
+        }
+        self.stack_ids.insert(stack, StackId(id));
+        StackId(id)
+    }
+
+    pub fn add_process(&mut self, process: Process) -> ProcessId {
+        let id = self.processes.declare(process);
+        ProcessId(self.counted(id))
+    }
+
+    pub fn update_process(&mut self, id: ProcessId, change: impl FnOnce(&mut Process)) {
+        self.processes.update(id.0, change);
+    }
+
+    pub fn add_thread(&mut self, thread: Thread) -> ThreadId {
+        let id = self.threads.declare(thread);
+        ThreadId(self.counted(id))
+    }
+
+    pub fn update_thread(&mut self, id: ThreadId, change: impl FnOnce(&mut Thread)) {
+        self.threads.update(id.0, change);
+    }
+
+    pub fn add_device(&mut self, device: Device) -> DeviceId {
+        let id = self.devices.add(device);
+        DeviceId(self.counted(id))
+    }
+
+    pub fn add_track(&mut self, track: Track) -> TrackId {
+        let id = self.tracks.add(track);
+        TrackId(self.counted(id))
+    }
+
+    pub fn track(&self, id: TrackId) -> &Track {
+        self.tracks.get(id.0)
+    }
+
+    pub fn add_module(&mut self, module: Module) -> ModuleId {
+        let id = self.modules.add(module);
+        ModuleId(self.counted(id))
+    }
+
+    pub fn update_module(&mut self, id: ModuleId, change: impl FnOnce(&mut Module)) {
+        self.modules.update(id.0, change);
+    }
+
+    /// A location with no name yet.
+    pub fn add_location(&mut self, module: ModuleId, offset: u64) -> LocationId {
+        let id = self.locations.add(Location { offset, module, symbols: Vec::new() });
+        LocationId(self.counted(id))
+    }
+
+    /// Names a location, at any time before the file ends.
+    pub fn name_location(&mut self, id: LocationId, mut symbols: Vec<Symbol>) {
+        symbols.truncate(limits::ARGS.min((limits::NESTED_ITEMS / 2).saturating_sub(self.nested_items)));
+        self.nested_items += symbols.len();
+        self.locations.update(id.0, |location| location.symbols = symbols);
+    }
+
+    pub fn add_warning(&mut self, code: &str, message: &str, process: ProcessId) -> WarningId {
+        let warning = Warning { code: self.text(code), message: self.text(message), process };
+        WarningId(self.warnings.declare(warning))
+    }
+
+    pub fn add_fact(&mut self, key: &str, value: &str) {
+        let fact = Fact { key: self.text(key), value: self.text(value) };
+        self.facts.declare(fact);
+    }
+
+    pub fn add_anchor(&mut self, anchor: Anchor) {
+        self.anchors.push(anchor);
+    }
+
+    pub(super) fn need_track(&mut self, id: TrackId) {
+        self.tracks.need(id.0);
+    }
+
+    pub(super) fn need_label(&mut self, id: LabelId) {
+        self.labels.need(id.0);
+    }
+
+    #[inline]
+    pub(super) fn need_arg(&mut self, arg: &Arg) {
+        self.texts.need(arg.key.0);
+        let mut id = arg.bits as u32;
+        match arg.kind {
+            ArgType::TEXT => _ = self.texts.need(id),
+            ArgType::LAUNCH_THREAD => _ = self.threads.need(id),
+            ArgType::LAUNCH_LABEL => _ = self.labels.need(id),
+            ArgType::STACK => {
+                while self.stacks.need(id) {
+                    id = self.stacks.get(id).caller.0;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn start_epoch(&mut self) {
+        self.texts.start_epoch();
+        self.labels.start_epoch();
+        self.stacks.start_epoch();
+        self.processes.start_epoch();
+        self.threads.start_epoch();
+        self.devices.start_epoch();
+        self.tracks.start_epoch();
+        self.modules.start_epoch();
+        self.locations.start_epoch();
+        self.warnings.start_epoch();
+        self.facts.start_epoch();
+        self.warnings.need_all();
+        self.facts.need_all();
+    }
+
+    /// Everything that is due and all that it refers to, in payloads that each fit a frame.
+    pub(super) fn take(&mut self) -> Vec<CatalogPayload> {
+        // Each table is taken after all those that refer to it.
+        let mut texts = Vec::new();
+        let mut tracks = self.tracks.take();
+        for Entry { value: track, .. } in &tracks {
+            self.processes.need(track.process.0);
+            self.threads.need(track.thread.0);
+            self.devices.need(track.device.0);
+            texts.extend([track.source, track.name]);
+        }
+        let mut threads = self.threads.take();
+        for Entry { value: thread, .. } in &threads {
+            self.processes.need(thread.process.0);
+            texts.push(thread.name);
+        }
+        let mut warnings = self.warnings.take();
+        for Entry { value: warning, .. } in &warnings {
+            self.processes.need(warning.process.0);
+            texts.extend([warning.code, warning.message]);
+        }
+        let mut labels = self.labels.take();
+        for Entry { value: label, .. } in &labels {
+            label.args.iter().for_each(|arg| self.need_arg(arg));
+            texts.extend([label.name, label.domain]);
+        }
+        let mut stacks = self.stacks.take();
+        stacks.iter().for_each(|stack| _ = self.locations.need(stack.value.location.0));
+        let mut locations = self.locations.take();
+        for Entry { value: location, .. } in &locations {
+            self.modules.need(location.module.0);
+            texts.extend(location.symbols.iter().flat_map(|symbol| [symbol.function, symbol.file]));
+        }
+        let (mut processes, mut devices) = (self.processes.take(), self.devices.take());
+        let (mut modules, mut facts) = (self.modules.take(), self.facts.take());
+        texts.extend(
+            processes.iter().flat_map(|Entry { value: p, .. }| [p.name, p.path, p.host, p.rank, p.untraced]),
+        );
+        texts.extend(devices.iter().flat_map(|device| [device.value.name, device.value.uuid]));
+        texts.extend(modules.iter().flat_map(|module| [module.value.path, module.value.build_id]));
+        texts.extend(facts.iter().flat_map(|fact| [fact.value.key, fact.value.value]));
+        texts.into_iter().for_each(|text| _ = self.texts.need(text.0));
+        let mut texts = self.texts.take();
+
+        let mut payloads = Vec::new();
+        loop {
+            let mut room = Room(limits::PAYLOAD_BYTES / 4);
+            let texts = room.take(&mut texts, |text| text.value.len());
+            let stacks = room.take(&mut stacks, |_| 0);
+            let column =
+                |field: fn(&Entry<Stack>) -> u32| stacks.iter().map(move |stack| field(stack).into());
+            let payload = CatalogPayload {
+                text_ids: Column::delta(&mut texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
+                text_lengths: Column::plain(
+                    &texts.iter().map(|text| text.value.len() as u64).collect::<Vec<_>>(),
+                ),
+                text_bytes: texts.iter().flat_map(|text| text.value.bytes()).collect(),
+                stack_ids: Column::delta(&mut column(|stack| stack.id).collect::<Vec<_>>()),
+                stack_callers: Column::plain(
+                    &column(|s| s.id.wrapping_sub(s.value.caller.0)).collect::<Vec<u64>>(),
+                ),
+                stack_locations: Column::plain(&column(|stack| stack.value.location.0).collect::<Vec<u64>>()),
+                processes: room.take(&mut processes, |_| 0),
+                threads: room.take(&mut threads, |_| 0),
+                devices: room.take(&mut devices, |_| 0),
+                tracks: room.take(&mut tracks, |_| 0),
+                labels: room.take(&mut labels, |label| size_of_val(&label.value.args[..])),
+                modules: room.take(&mut modules, |_| 0),
+                locations: room.take(&mut locations, |location| size_of_val(&location.value.symbols[..])),
+                warnings: room.take(&mut warnings, |_| 0),
+                facts: room.take(&mut facts, |_| 0),
+                anchors: room.take(&mut self.anchors, |_| 0),
+            };
+            if room.0 == limits::PAYLOAD_BYTES / 4 {
+                return payloads;
+            }
+            payloads.push(payload);
+        }
+    }
+}
+
+/// The bytes left in a payload.
+struct Room(usize);
+
+impl Room {
+    /// Takes as many items from the front as fit.
+    fn take<T>(&mut self, items: &mut Vec<T>, extra_bytes: impl Fn(&T) -> usize) -> Vec<T> {
+        let mut fits =
+            |item: &&T| self.0.checked_sub(size_of::<T>() + extra_bytes(item)).map(|left| self.0 = left);
+        let count = items.iter().take_while(|item| fits(item).is_some()).count();
+        items.drain(..count).collect()
+    }
+}

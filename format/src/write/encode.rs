@@ -1,0 +1,171 @@
+//! Turns batches into frames: columns, then rkyv, then zstd.
+
+use super::summary::SummaryBuilder;
+use super::{Batch, Contents, Sealed};
+use crate::column::Column;
+use crate::frame::{self, Extent, Header};
+use crate::payload::{ArchivedEventsPayload, ArgColumn, EventsPayload, SegmentPayload};
+use crate::{Arg, ArgType, Nanos};
+use rkyv::api::high::HighSerializer;
+use rkyv::rancor::Panic;
+use rkyv::ser::allocator::ArenaHandle;
+use rkyv::util::AlignedVec;
+use rustc_hash::FxHashMap;
+use std::io;
+use zstd::stream::raw::{self, CParameter, InBuffer, Operation, OutBuffer};
+
+/// Planes shorter than this share a zstd block, since each block pays for its own code table.
+const OWN_BLOCK: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    Zstd,
+    None,
+}
+
+/// A frame that lacks only its place in the file.
+pub(super) struct Frame {
+    pub header: Header,
+    /// Padded.
+    pub payload: Vec<u8>,
+}
+
+/// An encoded [`Batch`].
+pub struct Encoded(pub(super) Piece);
+
+pub(super) enum Piece {
+    Frames(Vec<Frame>),
+    EndOfEpoch(Nanos),
+    EndOfFile(Nanos),
+}
+
+/// Encodes batches. Keep one for each thread.
+pub struct Encoder {
+    zstd: Option<raw::Encoder<'static>>,
+    plain: AlignedVec,
+}
+
+impl Encoder {
+    pub fn new(compression: Compression) -> io::Result<Self> {
+        let mut zstd = (compression == Compression::Zstd).then(|| raw::Encoder::new(1)).transpose()?;
+        if let Some(zstd) = &mut zstd {
+            // Short matches in noisy time deltas cost more, in bytes and in time, than the literals would.
+            zstd.set_parameter(CParameter::MinMatch(7))?;
+        }
+        Ok(Self { zstd, plain: AlignedVec::new() })
+    }
+
+    pub fn encode(&mut self, batch: Batch) -> io::Result<Encoded> {
+        Ok(Encoded(match batch.0 {
+            Contents::Catalog(payload, now) => {
+                Piece::Frames(vec![self.frame(frame::CATALOG, Extent::moment(now), &*payload)?])
+            }
+            Contents::Segments(segments) => {
+                let mut summary = SummaryBuilder::default();
+                let extent =
+                    segments.iter().map(|segment| summary.add(segment)).fold(Extent::EMPTY, Extent::join);
+                let events = EventsPayload { segments: segments.into_iter().map(columns).collect() };
+                let summary = self.frame(frame::SUMMARY, extent, &summary.finish())?;
+                Piece::Frames(vec![summary, self.frame(frame::EVENTS, extent, &events)?])
+            }
+            Contents::EndOfEpoch(now) => Piece::EndOfEpoch(now),
+            Contents::EndOfFile(now) => Piece::EndOfFile(now),
+        }))
+    }
+
+    pub(super) fn frame<T>(&mut self, kind: u16, extent: Extent, root: &T) -> io::Result<Frame>
+    where
+        T: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, Panic>>,
+    {
+        self.plain.clear();
+        let Ok(plain) = rkyv::api::high::to_bytes_in(root, std::mem::take(&mut self.plain));
+        self.plain = plain;
+        let (codec, mut payload) = match &mut self.zstd {
+            Some(zstd) if kind != frame::END => {
+                let breaks = if kind == frame::EVENTS { plane_ends(&self.plain) } else { Vec::new() };
+                (frame::ZSTD, compress(zstd, &self.plain, &breaks)?)
+            }
+            _ => (frame::PLAIN, self.plain.to_vec()),
+        };
+        let stored_bytes = payload.len() as u32;
+        payload.resize(payload.len().next_multiple_of(frame::ALIGN), 0);
+        let header = Header {
+            offset: 0,
+            kind,
+            version: frame::PAYLOAD_VERSION,
+            codec,
+            epoch: 0,
+            stored_bytes,
+            plain_bytes: self.plain.len() as u32,
+            checksum: crc32fast::hash(&payload),
+            extent,
+        };
+        Ok(Frame { header, payload })
+    }
+}
+
+fn columns(segment: Sealed) -> SegmentPayload {
+    let Sealed { track, mut steps, labels, .. } = segment;
+    let mut places = FxHashMap::default();
+    let mut gathered: Vec<(Arg, Vec<u64>, Vec<u64>)> = Vec::new();
+    let mut place = 0;
+    for (row, arg) in steps.args {
+        // Events of one track mostly have the same arguments in the same order.
+        let name = Arg { bits: 0, ..arg };
+        place = if place + 1 < gathered.len() { place + 1 } else { 0 };
+        if gathered.get(place).is_none_or(|column| column.0 != name) {
+            place = *places.entry(name).or_insert_with(|| {
+                gathered.push((name, Vec::new(), Vec::new()));
+                gathered.len() - 1
+            });
+        }
+        gathered[place].1.push(row.into());
+        gathered[place].2.push(arg.bits);
+    }
+    let args = gathered.into_iter().map(|(Arg { key, kind, item, .. }, mut rows, mut values)| {
+        let counts_up = kind == ArgType::CORRELATION || kind == ArgType::SIGNED || values.is_sorted();
+        let values = if counts_up { Column::delta(&mut values) } else { Column::plain(&values) };
+        ArgColumn { rows: Column::delta(&mut rows), values, key, kind, item }
+    });
+    SegmentPayload {
+        steps: Column::plain(&steps.codes),
+        times: Column::delta(&mut steps.times),
+        labels: Column::plain(&labels),
+        carried: steps.carried,
+        args: args.collect(),
+        track,
+    }
+}
+
+/// Where each long plane of an events payload ends. A plane compresses best with a code table of its own.
+fn plane_ends(plain: &[u8]) -> Vec<usize> {
+    let Ok(events) = rkyv::access::<ArchivedEventsPayload, Panic>(plain);
+    let columns = events.segments.iter().flat_map(|segment| {
+        [&segment.steps, &segment.times].into_iter().chain(segment.args.iter().map(|arg| &arg.values))
+    });
+    let planes = columns.filter(|column| column.len() >= OWN_BLOCK).flat_map(|column| column.planes());
+    let mut ends: Vec<_> =
+        planes.map(|plane| plane.as_ptr_range().end.addr() - plain.as_ptr().addr()).collect();
+    ends.sort_unstable();
+    ends
+}
+
+fn compress(zstd: &mut raw::Encoder, plain: &[u8], breaks: &[usize]) -> io::Result<Vec<u8>> {
+    let mut packed = Vec::with_capacity(zstd::zstd_safe::compress_bound(plain.len()) + 8 * breaks.len());
+    let mut output = OutBuffer::around(&mut packed);
+    zstd.reinit()?;
+    zstd.set_pledged_src_size(Some(plain.len() as u64))?;
+    let mut from = 0;
+    for &to in breaks.iter().chain([&plain.len()]) {
+        let mut input = InBuffer::around(&plain[from..to]);
+        while input.pos() < to - from {
+            zstd.run(&mut input, &mut output)?;
+        }
+        zstd.flush(&mut output)?;
+        from = to;
+    }
+    match zstd.finish(&mut output, true)? {
+        0 => Ok(packed),
+        _ => Err(io::Error::other("zstd wrote more than its stated bound")),
+    }
+}

@@ -1,0 +1,99 @@
+//! Puts frames into a file, and indexes them.
+
+use super::encode::{Frame, Piece};
+use super::{Batch, Compression, Encoded, Encoder, Sink};
+use crate::Nanos;
+use crate::frame::{self, Extent};
+use crate::payload::{EndPayload, IndexEntry, IndexPayload};
+use std::io::{self, Write};
+
+/// Appends to a file, and never seeks. As a [`Sink`], it encodes on the writer's own thread.
+///
+/// After an error it writes nothing more, which leaves a truncated file that still opens.
+pub struct FileSink<W: Write> {
+    out: W,
+    encoder: Encoder,
+    offset: usize,
+    epoch: u32,
+    entries: Vec<IndexEntry>,
+    last_index: u64,
+    error: Option<io::Error>,
+}
+
+impl<W: Write> FileSink<W> {
+    pub fn new(mut out: W, compression: Compression) -> io::Result<Self> {
+        out.write_all(&frame::file_header(frame::VERSION))?;
+        let encoder = Encoder::new(compression)?;
+        Ok(Self {
+            out,
+            encoder,
+            offset: frame::FILE_HEADER,
+            epoch: 0,
+            entries: Vec::new(),
+            last_index: 0,
+            error: None,
+        })
+    }
+
+    /// Appends what an [`Encoder`] made of the next batch.
+    pub fn append(&mut self, encoded: io::Result<Encoded>) {
+        if self.error.is_none() {
+            self.error = encoded.and_then(|encoded| self.write_piece(encoded.0)).err();
+        }
+    }
+
+    pub fn bytes_written(&self) -> u64 {
+        self.offset as u64
+    }
+
+    pub fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    /// The output, or the first error in writing to it.
+    pub fn close(mut self) -> io::Result<W> {
+        self.error.map_or_else(|| self.out.flush(), Err)?;
+        Ok(self.out)
+    }
+
+    fn write_piece(&mut self, piece: Piece) -> io::Result<()> {
+        match piece {
+            Piece::Frames(frames) => frames.into_iter().try_for_each(|frame| {
+                let entry = self.write_frame(frame)?;
+                self.entries.push(entry);
+                Ok(())
+            }),
+            Piece::EndOfEpoch(now) => self.write_index(now),
+            Piece::EndOfFile(duration) => {
+                self.write_index(duration)?;
+                let end = EndPayload { last_index: self.last_index, duration };
+                let frame = self.encoder.frame(frame::END, Extent::moment(duration), &end)?;
+                self.write_frame(frame).map(drop)
+            }
+        }
+    }
+
+    fn write_index(&mut self, now: Nanos) -> io::Result<()> {
+        let index = IndexPayload { previous: self.last_index, entries: std::mem::take(&mut self.entries) };
+        let frame = self.encoder.frame(frame::INDEX, Extent::moment(now), &index)?;
+        self.last_index = self.write_frame(frame)?.offset;
+        self.epoch += 1;
+        Ok(())
+    }
+
+    fn write_frame(&mut self, mut frame: Frame) -> io::Result<IndexEntry> {
+        (frame.header.offset, frame.header.epoch) = (self.offset, self.epoch);
+        let header = frame.header.to_bytes();
+        self.out.write_all(&header)?;
+        self.out.write_all(&frame.payload)?;
+        self.offset = frame.header.next();
+        Ok(IndexEntry { offset: frame.header.offset as u64, header })
+    }
+}
+
+impl<W: Write> Sink for FileSink<W> {
+    fn submit(&mut self, batch: Batch) {
+        let encoded = self.encoder.encode(batch);
+        self.append(encoded);
+    }
+}

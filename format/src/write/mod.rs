@@ -1,0 +1,310 @@
+//! Cuts events into segments, frames and epochs.
+//!
+//! A [`Writer`] does only what must be done in order. Each [`Batch`] that it gives its [`Sink`] can be
+//! encoded on any thread, so long as the results reach the [`FileSink`] in the order given.
+
+mod catalog;
+mod encode;
+mod file;
+mod summary;
+mod table;
+
+pub use catalog::CatalogWriter;
+pub use encode::{Compression, Encoded, Encoder};
+pub use file::FileSink;
+
+use crate::payload::{CatalogPayload, OpenRange, step};
+use crate::{Arg, Kind, LabelId, Nanos, TrackId, limits};
+use std::mem::take;
+
+/// An epoch ends at the first flush this long after it began, or after this many frames.
+const EPOCH_NS: u64 = 10_000_000_000;
+const EPOCH_FRAMES: usize = 1024;
+/// A segment also ends at this many arguments.
+const SEGMENT_ARGS: usize = 1 << 17;
+
+/// Takes a writer's work, in file order.
+pub trait Sink {
+    fn submit(&mut self, batch: Batch);
+}
+
+/// Part of a file, not yet encoded.
+pub struct Batch(Contents);
+
+enum Contents {
+    Catalog(Box<CatalogPayload>, Nanos),
+    Segments(Vec<Sealed>),
+    EndOfEpoch(Nanos),
+    EndOfFile(Nanos),
+}
+
+/// The steps of one track since its last segment.
+#[derive(Default)]
+struct Steps {
+    codes: Vec<u32>,
+    times: Vec<u64>,
+    /// Each with the number of its event, counted as they finish.
+    args: Vec<(u32, Arg)>,
+    finished: u32,
+    carried: Vec<OpenRange>,
+}
+
+/// A segment whose step codes refer to `labels` by position.
+struct Sealed {
+    track: TrackId,
+    kind: Kind,
+    steps: Steps,
+    labels: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Lane {
+    steps: Steps,
+    open: Vec<OpenRange>,
+    /// The arguments of the open ranges, each with its range's depth. They are written with the end.
+    open_args: Vec<(usize, Arg)>,
+    /// Ranges that were begun past the limit on depth, and left out.
+    too_deep: usize,
+}
+
+/// Writes a trace. Events may come late, overlap and interleave across tracks in any order.
+pub struct Writer<S: Sink> {
+    pub catalog: CatalogWriter,
+    sink: S,
+    /// By track id. A track that is idle, with nothing open, holds no memory.
+    lanes: Vec<Option<Box<Lane>>>,
+    /// The tracks that have a lane.
+    active: Vec<TrackId>,
+    sealed: Vec<Sealed>,
+    sealed_items: usize,
+    /// By label id plus 1: its begin code in the segment being sealed, or `u32::MAX`.
+    positions: Vec<u32>,
+    now: Nanos,
+    epoch_start: Nanos,
+    epoch_frames: usize,
+}
+
+impl<S: Sink> Writer<S> {
+    pub fn new(sink: S) -> Self {
+        Self {
+            catalog: CatalogWriter::new(),
+            sink,
+            lanes: Vec::new(),
+            active: Vec::new(),
+            sealed: Vec::new(),
+            sealed_items: 0,
+            positions: Vec::new(),
+            now: Nanos(0),
+            epoch_start: Nanos(0),
+            epoch_frames: 0,
+        }
+    }
+
+    /// Runs `add` on a track's lane, with room for two more steps.
+    #[inline(always)]
+    fn on_lane<T>(&mut self, track: TrackId, add: impl FnOnce(&mut Lane) -> T) -> T {
+        match self.lanes.get_mut(track.0 as usize) {
+            Some(Some(lane)) if lane.has_room() => add(lane),
+            _ => add(self.prepare_lane(track)),
+        }
+    }
+
+    #[cold]
+    fn prepare_lane(&mut self, track: TrackId) -> &mut Lane {
+        let index = track.0 as usize;
+        if self.lanes.len() <= index {
+            self.lanes.resize_with(index + 1, || None);
+        }
+        if self.lanes[index].is_some() {
+            self.seal(track, limits::SEGMENT_STEPS);
+        } else {
+            self.active.push(track);
+        }
+        self.lanes[index].get_or_insert_default()
+    }
+
+    /// Begins a range inside those that are open on the track.
+    #[inline(always)]
+    pub fn begin(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
+        self.on_lane(track, |lane| {
+            if lane.open.len() == limits::DEPTH {
+                lane.too_deep += 1;
+                return;
+            }
+            lane.steps.push(step::begin(label.0), at);
+            lane.open.push(OpenRange { start: at, label });
+            if !args.is_empty() {
+                let depth = lane.open.len();
+                lane.open_args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (depth, arg)));
+            }
+        });
+    }
+
+    /// Ends the innermost open range, adding `args` to those of its beginning. False when there is none.
+    #[inline(always)]
+    pub fn end(&mut self, track: TrackId, at: Nanos, args: &[Arg]) -> bool {
+        self.on_lane(track, |lane| lane.end(step::END, at, args))
+    }
+
+    /// Ends every range that is open on the track, marking each as one that never ended by itself.
+    pub fn cut(&mut self, track: TrackId, at: Nanos) {
+        while self.on_lane(track, |lane| lane.end(step::CUT, at, &[])) {}
+    }
+
+    /// Adds a whole span. It is `open` when it had not ended by `end`.
+    #[inline]
+    pub fn span(
+        &mut self,
+        track: TrackId,
+        label: LabelId,
+        start: Nanos,
+        end: Nanos,
+        open: bool,
+        args: &[Arg],
+    ) {
+        self.on_lane(track, |lane| {
+            lane.steps.push(step::begin(label.0), start);
+            lane.steps.push(if open { step::CUT } else { step::END }, end.max(start));
+            lane.steps.finish_event(args);
+        });
+    }
+
+    #[inline]
+    pub fn instant(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
+        self.on_lane(track, |lane| {
+            lane.steps.push(step::instant(label.0), at);
+            lane.steps.finish_event(args);
+        });
+    }
+
+    /// Sends on all that has been added, so that it survives the writer's death. It is now `now`.
+    pub fn flush(&mut self, now: Nanos) {
+        self.now = self.now.max(now);
+        let mut active = take(&mut self.active);
+        active.retain(|&track| {
+            self.seal(track, 0);
+            self.lanes[track.0 as usize].take_if(|lane| lane.open.is_empty()).is_none()
+        });
+        self.active = active;
+        self.send();
+        if self.now.since(self.epoch_start) >= EPOCH_NS {
+            self.end_epoch();
+        }
+    }
+
+    /// Ends the file at `end`, cutting whatever is still open.
+    pub fn finish(mut self, end: Nanos) -> S {
+        self.active.clone().into_iter().for_each(|track| self.cut(track, end));
+        self.epoch_start = end;
+        self.flush(end);
+        self.sink.submit(Batch(Contents::EndOfFile(end)));
+        self.sink
+    }
+
+    pub fn sink(&self) -> &S {
+        &self.sink
+    }
+
+    /// Ends a track's segment, and starts the next with room for `capacity` steps.
+    fn seal(&mut self, track: TrackId, capacity: usize) {
+        let Some(lane) = self.lanes[track.0 as usize].as_mut().filter(|lane| !lane.steps.codes.is_empty())
+        else {
+            return;
+        };
+        let (codes, times) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
+        let next = Steps { codes, times, carried: lane.open.clone(), ..Steps::default() };
+        let mut steps = std::mem::replace(&mut lane.steps, next);
+
+        // Ends map to themselves through the same table, which spares the loop a branch that it would miss.
+        let highest = steps.codes.iter().fold(0, |highest, &code| highest.max(code)) as usize / 2;
+        self.positions.resize(self.positions.len().max(highest + 1), u32::MAX);
+        self.positions[0] = 0;
+        let mut labels = Vec::new();
+        for code in &mut steps.codes {
+            let position = &mut self.positions[*code as usize / 2];
+            if *position == u32::MAX {
+                *position = step::begin(labels.len() as u32);
+                labels.push(step::label(*code));
+            }
+            *code = *position | *code & 1;
+        }
+        for &label in &labels {
+            self.positions[label as usize + 1] = u32::MAX;
+            self.catalog.need_label(LabelId(label));
+        }
+        steps.carried.iter().for_each(|range| self.catalog.need_label(range.label));
+        steps.args.iter().for_each(|(_, arg)| self.catalog.need_arg(arg));
+        self.catalog.need_track(track);
+
+        self.sealed_items += steps.codes.len() + steps.args.len() + steps.carried.len();
+        self.sealed.push(Sealed { track, kind: self.catalog.track(track).kind, steps, labels });
+        if self.sealed_items + 2 >= limits::SEGMENT_STEPS {
+            self.send();
+            if self.epoch_frames >= EPOCH_FRAMES {
+                self.end_epoch();
+            }
+        }
+    }
+
+    fn send(&mut self) {
+        for payload in self.catalog.take() {
+            self.sink.submit(Batch(Contents::Catalog(Box::new(payload), self.now)));
+        }
+        if !self.sealed.is_empty() {
+            self.sink.submit(Batch(Contents::Segments(take(&mut self.sealed))));
+            self.sealed_items = 0;
+            self.epoch_frames += 1;
+        }
+    }
+
+    fn end_epoch(&mut self) {
+        self.sink.submit(Batch(Contents::EndOfEpoch(self.now)));
+        self.catalog.start_epoch();
+        (self.epoch_start, self.epoch_frames) = (self.now, 0);
+    }
+}
+
+impl Steps {
+    #[inline(always)]
+    fn push(&mut self, code: u32, at: Nanos) {
+        self.codes.push(code);
+        self.times.push(at.min(Nanos::MAX).0);
+    }
+
+    #[inline(always)]
+    fn finish_event(&mut self, args: &[Arg]) {
+        let row = self.finished;
+        if !args.is_empty() {
+            self.args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (row, arg)));
+        }
+        self.finished += 1;
+    }
+}
+
+impl Lane {
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.steps.codes.len() + 2 <= limits::SEGMENT_STEPS && self.steps.args.len() < SEGMENT_ARGS
+    }
+
+    #[inline(always)]
+    fn end(&mut self, code: u32, at: Nanos, args: &[Arg]) -> bool {
+        if self.too_deep > 0 {
+            self.too_deep -= 1;
+            return true;
+        }
+        let Some(range) = self.open.pop() else { return false };
+        if !self.open_args.is_empty() {
+            let own = self
+                .open_args
+                .iter()
+                .rposition(|&(depth, _)| depth <= self.open.len())
+                .map_or(0, |at| at + 1);
+            let row = self.steps.finished;
+            self.steps.args.extend(self.open_args.drain(own..).map(|(_, arg)| (row, arg)));
+        }
+        self.steps.push(code, at.max(range.start));
+        self.steps.finish_event(args);
+        true
+    }
+}

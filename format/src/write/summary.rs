@@ -1,0 +1,120 @@
+//! Outlines segments, so that a viewer can draw them without decoding.
+
+use super::Sealed;
+use crate::column::Column;
+use crate::frame::Extent;
+use crate::payload::{OpenRange, SegmentOutline, SummaryPayload, step};
+use crate::{ArgType, Cell, LabelId, Nanos};
+
+/// Deeper events are drawn at the last of these depths.
+const DEPTHS: usize = 32;
+/// A full segment is cut into this many stretches of time.
+const BUCKETS: u64 = 32;
+/// Past this many cells, a segment's later events are folded together however far apart they are.
+const MOST_CELLS: usize = 1024;
+
+#[derive(Clone, Copy)]
+struct Growing {
+    cell: Cell,
+    /// The duration of the event whose label the cell has.
+    longest: u64,
+}
+
+#[derive(Default)]
+pub struct SummaryBuilder {
+    cells: Vec<Cell>,
+    count_labels: Vec<u32>,
+    counts: Vec<u32>,
+    segments: Vec<SegmentOutline>,
+}
+
+impl SummaryBuilder {
+    pub fn add(&mut self, segment: &Sealed) -> Extent {
+        let steps = &segment.steps;
+        let (first_cell, first_count) = (self.cells.len(), self.counts.len());
+        let elapsed =
+            steps.times.first().zip(steps.times.last()).map_or(0, |(first, last)| last.abs_diff(*first));
+        let width = elapsed / (steps.codes.len() as u64 / 256).clamp(1, BUCKETS);
+        let mut growing: [Option<Growing>; DEPTHS] = [None; DEPTHS];
+        let mut counts = vec![0; segment.labels.len()];
+        let mut open = steps.carried.clone();
+        let mut launches = steps.args.iter().filter(|(_, arg)| arg.kind == ArgType::LAUNCH_LEAD).peekable();
+        let mut next_launch = launches.peek().map_or(u32::MAX, |(row, _)| *row);
+        let mut extent = Extent { kinds: Extent::bit(segment.kind), ..Extent::EMPTY };
+        let mut row = 0;
+
+        for (&code, &at) in steps.codes.iter().zip(&steps.times) {
+            let end = Nanos(at);
+            let OpenRange { start, label } = if code > step::CUT {
+                let position = step::label(code) as usize;
+                counts[position] += 1;
+                let range = OpenRange { start: end, label: LabelId(segment.labels[position]) };
+                if !step::is_instant(code) {
+                    open.push(range);
+                    continue;
+                }
+                range
+            } else {
+                open.pop().expect("the writer ends only open ranges")
+            };
+            extent.first_end = extent.first_end.min(end);
+            while row == next_launch {
+                let lead = launches.next().map_or(0, |(_, arg)| arg.bits);
+                extent.start = extent.start.min(Nanos(start.0.saturating_sub(lead)));
+                next_launch = launches.peek().map_or(u32::MAX, |(row, _)| *row);
+            }
+            row += 1;
+
+            let (depth, duration) = (open.len().min(DEPTHS - 1), end.since(start));
+            match &mut growing[depth] {
+                Some(Growing { cell, longest })
+                    if end.max(cell.end).since(start.min(cell.start)) <= width
+                        || self.cells.len() - first_cell >= MOST_CELLS =>
+                {
+                    (cell.start, cell.end) = (cell.start.min(start), cell.end.max(end));
+                    cell.busy_ns = cell.busy_ns.saturating_add(duration);
+                    cell.count += 1;
+                    if duration > *longest {
+                        (*longest, cell.label) = (duration, label);
+                    }
+                }
+                place => {
+                    let cell = Cell { start, end, busy_ns: duration, count: 1, label, depth: depth as u16 };
+                    self.cells
+                        .extend(place.replace(Growing { cell, longest: duration }).map(|done| done.cell));
+                }
+            }
+        }
+
+        self.cells.extend(growing.into_iter().flatten().map(|done| done.cell));
+        let cells = &mut self.cells[first_cell..];
+        cells.sort_unstable_by_key(|cell| (cell.depth, cell.start));
+        extent.start = cells.iter().map(|cell| cell.start).fold(extent.start, Nanos::min);
+        let ends = cells.iter().map(|cell| cell.end).chain(open.iter().map(|range| range.start));
+        extent.end = ends.fold(extent.end, Nanos::max);
+        self.count_labels.extend(&segment.labels);
+        self.counts.extend(counts);
+        self.segments.push(SegmentOutline {
+            track: segment.track,
+            cells: (self.cells.len() - first_cell) as u32,
+            counts: (self.counts.len() - first_count) as u32,
+            open,
+        });
+        extent
+    }
+
+    pub fn finish(self) -> SummaryPayload {
+        let field = |get: fn(&Cell) -> u64| self.cells.iter().map(get).collect::<Vec<_>>();
+        SummaryPayload {
+            cell_starts: Column::delta(&mut field(|cell| cell.start.0)),
+            cell_lengths: Column::plain(&field(|cell| cell.end.since(cell.start))),
+            cell_busy: Column::plain(&field(|cell| cell.busy_ns)),
+            cell_counts: Column::plain(&field(|cell| cell.count.into())),
+            cell_labels: Column::plain(&field(|cell| cell.label.0.into())),
+            cell_depths: Column::plain(&field(|cell| cell.depth.into())),
+            count_labels: Column::plain(&self.count_labels),
+            counts: Column::plain(&self.counts),
+            segments: self.segments,
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The layout of the memory that a process shares with the collector.
+//!
+//! ```text
+//! | header | ring headers | crossing cells | two starter chunks a ring | pool of chunks |
+//! ```
+//!
+//! The layout follows from the size alone, so the collector reads no offset from the program.
+//! All zeros is an empty arena, and only the pages in use take memory.
+//!
+//! A ring is a stream of words laid over a circle of chunks, each of which starts with a link to the next.
+//! When the consumer still holds the next chunk, the producer splices in one from the pool. So a ring is
+//! as large as its worst backlog, and a quiet one stays at two chunks.
+//!
+//! ```text
+//!          claim                    release, as the thread exits
+//! UNUSED --------> OWNED by a thread ---------------------------> RELEASED
+//!                        ^-------------------- claim -----------------'
+//! ```
+//!
+//! The stream runs on from one owner to the next, so reuse never waits for the collector.
+
+use crate::{Api, Consumer, Crossings, Losses, Producer, Ticks, Word};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// Offsets in the arena's header. The first 128 bytes are the collector's to write.
+mod header {
+    pub const STOPPED: usize = 0;
+    pub const PID: usize = 16;
+    pub const BORN: usize = 17;
+    pub const RINGS_USED: usize = 18;
+    pub const POOL_USED: usize = 19;
+    pub const PARKED: usize = 20;
+    pub const IN_FLIGHT: usize = 32;
+    pub const LOSSES: usize = 48;
+    pub const WORDS: usize = 128;
+}
+
+/// Offsets in a ring's header. Each side's cursor has 128 bytes to itself.
+pub(crate) mod ring {
+    pub const HEAD: usize = 0;
+    pub const CALLS: usize = 1;
+    pub const TAIL: usize = 16;
+    pub const STATE: usize = 32;
+    /// The chunk and chunk count that a released ring hands to its next owner.
+    pub const CHUNK: usize = 33;
+    pub const CHUNKS: usize = 34;
+    pub const LOSSES: usize = 48;
+    pub const WORDS: usize = 128;
+
+    pub const UNUSED: u64 = 0;
+    pub const OWNED: u64 = 1;
+    pub const RELEASED: u64 = 2;
+}
+
+/// How many nested calls a ring's header can show as in progress.
+pub const CALL_SLOTS: usize = ring::TAIL - ring::CALLS;
+/// How many threads of a process can hold a ring at once.
+pub const MAX_RINGS: usize = 16_384;
+/// How many start/end ranges a process can have open at once.
+pub const MAX_CROSSINGS: usize = 1 << 18;
+
+const _: () = assert!(ring::LOSSES + crate::loss::WORDS <= ring::WORDS);
+const _: () = assert!(header::LOSSES + crate::loss::WORDS <= header::WORDS);
+
+/// A view of one process's shared memory.
+pub struct Arena<'a, W: Word = AtomicU64> {
+    words: &'a [W],
+    rings: usize,
+    cells_at: usize,
+    chunks_at: usize,
+}
+
+impl<W: Word> Clone for Arena<'_, W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<W: Word> Copy for Arena<'_, W> {}
+
+impl<'a, W: Word> Arena<'a, W> {
+    /// Lays an arena over `words`. `None` when they cannot hold one ring.
+    pub fn new(words: &'a [W]) -> Option<Self> {
+        let rings = (words.len() / 3 / (ring::WORDS + 2 * W::CHUNK)).clamp(1, MAX_RINGS);
+        let cells_at = header::WORDS + rings * ring::WORDS;
+        let cells = (words.len() / 128).min(MAX_CROSSINGS);
+        let chunks_at = (cells_at + 2 * cells).next_multiple_of(W::CHUNK);
+        (chunks_at + 2 * rings * W::CHUNK <= words.len()).then_some(Self {
+            words,
+            rings,
+            cells_at,
+            chunks_at,
+        })
+    }
+
+    /// Says which process this is, by its own idea of its pid, and when it made the arena.
+    pub fn introduce(&self, pid: u32, born: Ticks) {
+        self.words[header::PID].store(pid.into(), Relaxed);
+        self.words[header::BORN].store(born.0, Relaxed);
+    }
+
+    /// What [`introduce`](Self::introduce) stored.
+    pub fn owner(&self) -> (u32, Ticks) {
+        (self.words[header::PID].load(Relaxed) as u32, Ticks(self.words[header::BORN].load(Relaxed)))
+    }
+
+    /// Tells the process that nothing will drain its rings again.
+    pub fn stop(&self) {
+        self.words[header::STOPPED].store(1, Release);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.words[header::STOPPED].load(Acquire) != 0
+    }
+
+    /// Counts GPU commands that were launched and not yet reported. What remains at exit was lost.
+    pub fn add_in_flight(&self, api: Api, change: i64) {
+        self.words[header::IN_FLIGHT + api as usize].fetch_add(change as u64, Relaxed);
+    }
+
+    pub fn in_flight(&self, api: Api) -> u64 {
+        (self.words[header::IN_FLIGHT + api as usize].load(Relaxed) as i64).max(0) as u64
+    }
+
+    /// Losses that belong to no ring.
+    pub fn losses(&self) -> Losses<'a, W> {
+        Losses::new(&self.words[header::LOSSES..])
+    }
+
+    pub fn crossings(&self) -> Crossings<'a, W> {
+        let cells = ((self.chunks_at - self.cells_at) / 2).min(MAX_CROSSINGS);
+        Crossings::new(&self.words[self.cells_at..][..2 * cells], &self.words[header::PARKED])
+    }
+
+    /// Takes a ring that may grow to `max_words` and has room for `first_words`, preferring a released one.
+    pub fn claim(&self, max_words: usize, first_words: usize) -> Option<Producer<'a, W>> {
+        loop {
+            for index in 0..self.rings_used() {
+                let state = &self.ring_header(index)[ring::STATE];
+                if state.load(Relaxed) == ring::RELEASED && state.replace(ring::RELEASED, ring::OWNED) {
+                    let mut producer = Producer::resume(*self, index, max_words);
+                    if producer.make_room(first_words) {
+                        return Some(producer);
+                    }
+                    producer.release();
+                }
+            }
+            let index = self.rings_used();
+            if index == self.rings {
+                return None;
+            }
+            if self.words[header::RINGS_USED].replace(index as u64, index as u64 + 1) {
+                let state = &self.ring_header(index)[ring::STATE];
+                return state
+                    .replace(ring::UNUSED, ring::OWNED)
+                    .then(|| Producer::start(*self, index, max_words));
+            }
+        }
+    }
+
+    /// How many rings have ever been claimed.
+    pub fn rings_used(&self) -> usize {
+        (self.words[header::RINGS_USED].load(Acquire) as usize).min(self.rings)
+    }
+
+    /// The reading side of a ring. Make one for each index below [`rings_used`](Self::rings_used), once.
+    pub fn consumer(&self, index: usize) -> Consumer {
+        Consumer::new(index)
+    }
+
+    pub(crate) fn ring_header(&self, index: usize) -> &'a [W; ring::WORDS] {
+        let words = &self.words[header::WORDS + index * ring::WORDS..];
+        words.first_chunk().expect("the index is below the ring count")
+    }
+
+    /// A chunk's link and payload. `None` when the number, which came from shared memory, is out of range.
+    pub(crate) fn chunk(&self, number: u64) -> Option<(&'a W, &'a [W])> {
+        let at = (number as usize).checked_mul(W::CHUNK)?.checked_add(self.chunks_at)?;
+        self.words.get(at..)?.get(..W::CHUNK)?.split_first()
+    }
+
+    pub(crate) fn take_from_pool(&self) -> Option<u64> {
+        let used = &self.words[header::POOL_USED];
+        let number = |used: u64| used.saturating_add(2 * self.rings as u64);
+        // Looking first keeps threads that found the pool empty from fighting over its cache line.
+        self.chunk(number(used.load(Relaxed)))?;
+        let taken = number(used.fetch_add(1, Relaxed));
+        self.chunk(taken).map(|_| taken)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.words.len()
+    }
+}

@@ -1,0 +1,114 @@
+//! Every way for the agent to lose an event has a counter here, in memory that survives SIGKILL.
+
+use crate::{Api, Ticks, Word};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// Why something was not recorded as the program gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cause {
+    RingFull,
+    /// A signal handler emitted it while its thread was writing to the ring.
+    Interrupted,
+    /// Its thread found no ring, or its process could not reach the recorder.
+    NoRing,
+    /// Too deeply nested, or one open range or domain too many.
+    Limit,
+    /// The driver failed the command, gave no times for it, or dropped its record.
+    Driver,
+    /// An end that matches no beginning. No event is lost.
+    Unmatched,
+    /// A name or payload was cut to its limit. No event is lost.
+    Shortened,
+}
+
+impl Cause {
+    pub const ALL: [Self; 7] = [
+        Self::RingFull,
+        Self::Interrupted,
+        Self::NoRing,
+        Self::Limit,
+        Self::Driver,
+        Self::Unmatched,
+        Self::Shortened,
+    ];
+}
+
+const TOTAL: usize = 0;
+const SEEN: usize = 1;
+const SINCE: usize = 2;
+const UNTIL: usize = 3;
+const COUNTERS: usize = 4;
+const KINDS: usize = Cause::ALL.len() * Api::ALL.len();
+pub(crate) const WORDS: usize = COUNTERS + KINDS;
+
+/// Counters by cause and API, which only grow. Any thread or signal handler may add to them.
+pub struct Losses<'a, W: Word = AtomicU64>(&'a [W]);
+
+impl<W: Word> Clone for Losses<'_, W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<W: Word> Copy for Losses<'_, W> {}
+
+impl<'a, W: Word> Losses<'a, W> {
+    pub(crate) fn new(words: &'a [W]) -> Self {
+        Self(&words[..WORDS])
+    }
+
+    pub fn add(&self, cause: Cause, api: Api, count: u64, at: Ticks) {
+        if self.0[TOTAL].load(Relaxed) == self.0[SEEN].load(Relaxed) {
+            self.0[SINCE].store(at.0, Relaxed);
+        }
+        self.0[UNTIL].store(at.0, Relaxed);
+        self.0[COUNTERS + cause as usize * Api::ALL.len() + api as usize].fetch_add(count, Relaxed);
+        self.0[TOTAL].fetch_add(1, Release);
+    }
+}
+
+/// Losses of one kind since the last look. The count is exact; the times bound it approximately.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loss {
+    pub cause: Cause,
+    pub api: Api,
+    pub count: u64,
+    pub since: Ticks,
+    pub until: Ticks,
+}
+
+/// The collector's memory of how much of a [`Losses`] it has reported.
+pub struct LossReader {
+    total: u64,
+    counts: [u64; KINDS],
+}
+
+impl Default for LossReader {
+    fn default() -> Self {
+        Self { total: 0, counts: [0; KINDS] }
+    }
+}
+
+impl LossReader {
+    /// What is new. The `last` look reads every counter, since a killed thread may not have raised the total.
+    pub fn news<W: Word>(&mut self, losses: Losses<W>, last: bool) -> Vec<Loss> {
+        let words = losses.0;
+        let total = words[TOTAL].load(Acquire);
+        if total == self.total && !last {
+            return Vec::new();
+        }
+        self.total = total;
+        let (since, until) = (Ticks(words[SINCE].load(Relaxed)), Ticks(words[UNTIL].load(Relaxed)));
+        words[SEEN].store(total, Relaxed);
+        let kinds = Cause::ALL.into_iter().flat_map(|cause| Api::ALL.map(|api| (cause, api)));
+        let counters = kinds.zip(&words[COUNTERS..]).zip(&mut self.counts);
+        counters
+            .filter_map(|(((cause, api), counter), seen)| {
+                let count = counter.load(Relaxed).saturating_sub(*seen);
+                *seen += count;
+                (count > 0).then_some(Loss { cause, api, count, since, until })
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! The records that are longer than a word or two.
+
+use crate::record::{Fields, put_bytes};
+use crate::{Api, Args, CallStart, Corrupt, Record, Ticks};
+
+/// Something that can be part of a message.
+trait Field<'a>: Sized {
+    fn put(&self, put: &mut (impl FnMut(u64) + ?Sized));
+    fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt>;
+}
+
+macro_rules! word_fields {
+    ($($type:ty: $to:expr, $from:expr;)*) => {$(
+        impl Field<'_> for $type {
+            #[inline]
+            fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+                put($to(*self));
+            }
+
+            #[inline]
+            fn read(fields: &mut Fields) -> Result<Self, Corrupt> {
+                $from(fields.word()?).ok_or(Corrupt("a field is out of range"))
+            }
+        }
+    )*};
+}
+
+word_fields! {
+    u64: |value| value, Some;
+    u32: u64::from, |word| u32::try_from(word).ok();
+    u16: u64::from, |word| u16::try_from(word).ok();
+    Ticks: |ticks: Ticks| ticks.0, |word| Some(Ticks(word));
+    CallStart: |start: CallStart| start.0, |word| Some(CallStart(word));
+    Api: |api| api as u64, |word| Api::ALL.get(word as usize).copied();
+    Work: |work| work as u64, |word| Work::ALL.get(word as usize).copied();
+    Status: |status| status as u64, |word| Status::ALL.get(word as usize).copied();
+}
+
+impl<'a> Field<'a> for &'a [u8] {
+    fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+        put_bytes(self, put);
+    }
+
+    fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt> {
+        fields.bytes()
+    }
+}
+
+impl<'a> Field<'a> for Args<'a> {
+    fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+        put(self.0.len() as u64);
+        self.0.iter().for_each(|&word| put(word));
+    }
+
+    fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt> {
+        let count = fields.word()? as usize;
+        fields.words(count).map(Args)
+    }
+}
+
+/// What a GPU command does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Kernel,
+    Copy,
+    Fill,
+    Map,
+}
+
+impl Work {
+    pub const ALL: [Self; 4] = [Self::Kernel, Self::Copy, Self::Fill, Self::Map];
+}
+
+/// News of how an API is faring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// The program asked for a driver or a device and got none.
+    InitFailed,
+    /// The agent cannot follow a library, or a part of the API.
+    NotHooked,
+    /// The program did get a device, so any `InitFailed` was only a probe.
+    InitSucceeded,
+}
+
+impl Status {
+    const ALL: [Self; 3] = [Self::InitFailed, Self::NotHooked, Self::InitSucceeded];
+}
+
+macro_rules! messages {
+    ($($(#[$doc:meta])* $kind:literal $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
+        /// A record of several fields.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Message<'a> {
+            $($(#[$doc])* $name { $($field: $type),* },)*
+        }
+
+        impl<'a> Message<'a> {
+            #[inline]
+            fn put_body(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+                match self {
+                    $(Self::$name { $($field),* } => { $($field.put(put);)* })*
+                }
+            }
+
+            fn kind(&self) -> u16 {
+                match self {
+                    $(Self::$name { .. } => $kind,)*
+                }
+            }
+
+            pub(crate) fn read(kind: u16, mut fields: Fields<'a>) -> Result<Self, Corrupt> {
+                match kind {
+                    $($kind => Ok(Self::$name { $($field: Field::read(&mut fields)?),* }),)*
+                    _ => Err(Corrupt("a message is of an unknown kind")),
+                }
+            }
+        }
+    };
+}
+
+messages! {
+    /// The ring has a new owner.
+    0 ThreadStart { tid: u32 }
+    1 ThreadName { tid: u32, name: &'a [u8] }
+    /// Fills a name slot. Ranges of this name go on the stack `lane`, and all its events share `args`.
+    2 Name { slot: u16, lane: u16, domain: &'a [u8], text: &'a [u8], args: Args<'a> }
+    /// The arguments of the next record, which is published with them.
+    3 Args { args: Args<'a> }
+    /// The start of a range that any thread may stop.
+    4 Start { id: u64, slot: u16, at: Ticks }
+    5 Stop { id: u64, at: Ticks }
+    /// Describes a GPU queue, before this ring first mentions it. `clock` names the clock of its stamps.
+    6 Queue { api: Api, id: u64, clock: u64, name: &'a [u8], device: u32, device_name: &'a [u8], uuid: &'a [u8] }
+    /// A finished GPU command, with the call that launched it. `queued`, `start` and `end` are nanoseconds
+    /// on the device's clock; `queued` was read no earlier than the launch, and `end` no later than `seen`.
+    7 Gpu {
+        api: Api, queue: u64, work: Work, slot: u16, queued: u64, start: u64, end: u64, seen: Ticks,
+        launch: CallStart, launched: Ticks, tid: u32, args: Args<'a>,
+    }
+    /// The agent is following the library that holds `address`, or 0 when the API has no library.
+    8 Hooked { api: Api, address: u64, path: &'a [u8] }
+    9 Status { api: Api, status: Status, detail: &'a [u8] }
+}
+
+impl Message<'_> {
+    /// How many words [`put`](Self::put) gives.
+    #[inline]
+    pub fn words(&self) -> usize {
+        let mut words = 1;
+        self.put_body(&mut |_| words += 1);
+        words
+    }
+
+    #[inline]
+    pub fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+        put(Record::message_head(self.kind(), self.words() - 1));
+        self.put_body(put);
+    }
+}

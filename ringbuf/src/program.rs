@@ -1,0 +1,85 @@
+//! Whether the agent can be loaded into a program, judged from its file without allocating.
+
+/// Why the agent cannot enter a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Obstacle {
+    Static,
+    WrongArch,
+    /// Its dynamic loader is not glibc's.
+    OtherLibc,
+    /// It runs with other privileges, so the loader ignores preloads.
+    Setuid,
+    /// The process cannot read the agent's file, having changed its user or its root.
+    AgentOutOfReach,
+}
+
+impl Obstacle {
+    pub const ALL: [Self; 5] =
+        [Self::Static, Self::WrongArch, Self::OtherLibc, Self::Setuid, Self::AgentOutOfReach];
+
+    /// Whether the program's loader would complain of the preload, or die of it.
+    pub fn forbids_preload(self) -> bool {
+        !matches!(self, Self::Static | Self::Setuid)
+    }
+}
+
+/// What the start of an executable file says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program<'a> {
+    /// The agent will load, or there is no telling.
+    Loadable,
+    /// It is run by the program at this path.
+    Script(&'a [u8]),
+    Blocked(Obstacle),
+}
+
+const MACHINE: u64 = if cfg!(target_arch = "x86_64") { 62 } else { 183 };
+const PT_DYNAMIC: u64 = 2;
+const PT_INTERP: u64 = 3;
+const DT_SONAME: u64 = 14;
+
+fn field(bytes: &[u8], at: usize, size: usize) -> u64 {
+    bytes[at..at + size].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+}
+
+impl<'a> Program<'a> {
+    /// `read_at` fills a buffer from an offset in the file, and says how many bytes it got.
+    pub fn inspect(head: &'a mut [u8; 256], read_at: impl Fn(&mut [u8], u64) -> usize) -> Self {
+        let length = read_at(head, 0);
+        let head = &head[..length];
+        if let Some(line) = head.strip_prefix(b"#!") {
+            let mut words = line.split(|byte| byte.is_ascii_whitespace()).filter(|word| !word.is_empty());
+            return words.next().map_or(Self::Loadable, Self::Script);
+        }
+        if length < 52 || !head.starts_with(b"\x7fELF") {
+            return Self::Loadable;
+        }
+        if head[4] != 2 || head[5] != 1 || field(head, 18, 2) != MACHINE || length < 64 {
+            return Self::Blocked(Obstacle::WrongArch);
+        }
+        let mut dynamic = 0..0;
+        for number in 0..field(head, 56, 2) {
+            let mut segment = [0; 56];
+            if read_at(&mut segment, field(head, 32, 8).wrapping_add(56 * number)) < segment.len() {
+                return Self::Loadable;
+            }
+            let (offset, size) = (field(&segment, 8, 8), field(&segment, 32, 8));
+            match field(&segment, 0, 4) {
+                PT_INTERP => {
+                    let mut path = [0; 256];
+                    let length = read_at(&mut path[..size.min(256) as usize], offset);
+                    let other =
+                        path[..length].windows(8).any(|name| name == b"ld-musl-" || name == b"linker64");
+                    return if other { Self::Blocked(Obstacle::OtherLibc) } else { Self::Loadable };
+                }
+                PT_DYNAMIC => dynamic = offset..offset.saturating_add(size.min(4096)),
+                _ => {}
+            }
+        }
+        // The dynamic loader can be run as a program. It needs no interpreter, but unlike a static PIE it has a name.
+        let mut tag = [0; 8];
+        let named =
+            dynamic.step_by(16).any(|at| read_at(&mut tag, at) == 8 && field(&tag, 0, 8) == DT_SONAME);
+        if named { Self::Loadable } else { Self::Blocked(Obstacle::Static) }
+    }
+}

@@ -1,0 +1,69 @@
+//! How the agent and the recorder meet: an environment variable one way, and a Unix socket the other.
+
+use crate::{Apis, Obstacle};
+use std::fmt;
+
+/// The agent's settings, and where to find the recorder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Session<'a> {
+    pub apis: Apis,
+    /// The most that one ring may hold.
+    pub ring_bytes: usize,
+    pub wait_when_full: bool,
+    /// Whether to stamp with the CPU's counter rather than CLOCK_MONOTONIC.
+    pub use_counter: bool,
+    pub socket: &'a str,
+}
+
+impl<'a> Session<'a> {
+    pub const VARIABLE: &'static str = "TRACE_SESSION";
+
+    /// Reads what `Display` wrote, without allocating.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let mut fields = text.splitn(5, ',');
+        Some(Self {
+            apis: Apis(fields.next()?.parse().ok()?),
+            ring_bytes: fields.next()?.parse().ok()?,
+            wait_when_full: fields.next()? == "wait",
+            use_counter: fields.next()? == "counter",
+            socket: fields.next()?,
+        })
+    }
+}
+
+impl fmt::Display for Session<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let when_full = if self.wait_when_full { "wait" } else { "drop" };
+        let clock = if self.use_counter { "counter" } else { "monotonic" };
+        write!(f, "{},{},{when_full},{clock},{}", self.apis.0, self.ring_bytes, self.socket)
+    }
+}
+
+/// The one packet that an agent sends on a connection. The kernel says which process sent it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hello<'a> {
+    /// The sender's arena is attached, as a sealed memfd. It is running the program at `path`.
+    Arena { path: &'a [u8] },
+    /// The sender is about to run a program that the agent cannot enter, or has spawned it as `child`.
+    Untraced { child: Option<u32>, obstacle: Obstacle, path: &'a [u8] },
+}
+
+impl<'a> Hello<'a> {
+    /// The packet, in two pieces.
+    pub fn to_bytes(self) -> ([u8; 5], &'a [u8]) {
+        match self {
+            Self::Arena { path } => ([0; 5], path),
+            Self::Untraced { child, obstacle, path } => {
+                let [a, b, c, d] = child.unwrap_or(0).to_ne_bytes();
+                ([a, b, c, d, 1 + obstacle as u8], path)
+            }
+        }
+    }
+
+    pub fn parse(packet: &'a [u8]) -> Option<Self> {
+        let (&[a, b, c, d, kind], path) = packet.split_first_chunk()?;
+        let Some(obstacle) = kind.checked_sub(1) else { return Some(Self::Arena { path }) };
+        let child = Some(u32::from_ne_bytes([a, b, c, d])).filter(|&pid| pid != 0);
+        Some(Self::Untraced { child, obstacle: *Obstacle::ALL.get(usize::from(obstacle))?, path })
+    }
+}

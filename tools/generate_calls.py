@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Writes the tables of wrapped functions in ringbuf/src/calls from Khronos's definitions.
+
+A line is a function's name and a letter for each argument: `i` for an integer or pointer, `f` for
+floating point, and `e` for the place where an OpenCL command returns its event. That is all that the
+agent needs to pass a call on unchanged.
+
+With --check, it writes nothing, and fails if an installed definition is missing from a table or differs.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+TABLES = Path(__file__).resolve().parent.parent / "ringbuf/src/calls"
+
+
+def opencl() -> dict[str, str]:
+    """Reads the OpenCL headers, which Khronos generates from its registry."""
+    source = "#define CL_TARGET_OPENCL_VERSION 300\n#define CL_USE_DEPRECATED_OPENCL_1_0_APIS\n"
+    source += "".join(f"#include <CL/{name}.h>\n" for name in ("cl", "cl_ext", "cl_gl", "cl_egl"))
+    text = subprocess.run(
+        ["cc", "-E", "-P", "-x", "c", "-"], input=source, capture_output=True, text=True, check=True
+    ).stdout
+    shapes = {}
+    for name, parameters in re.findall(r"extern\s[^;()]*?\b(cl[A-Z]\w+)\s*\(((?:[^()]|\([^()]*\))*)\)", text):
+        # A callback's own parameters do not count.
+        flat = re.sub(r"\([^()]*\)", "*", parameters)
+        shapes[name] = "".join(opencl_letter(name, part.strip()) for part in flat.split(",") if part.strip() != "void")
+    return shapes
+
+
+def opencl_letter(function: str, parameter: str) -> str:
+    if function.startswith("clEnqueue") and re.fullmatch(r"cl_event\s*\*\s*\w*", parameter):
+        return "e"
+    return "f" if re.fullmatch(r"(cl_)?(float|double)\s+\w+", parameter) else "i"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--check", action="store_true")
+    check = parser.parse_args().check
+    stale = []
+    for api, shapes in {"opencl": opencl()}.items():
+        path = TABLES / f"{api}.txt"
+        lines = [f"{name} {shape}".rstrip() for name, shape in sorted(shapes.items())]
+        if check:
+            stale += sorted(set(lines) - set(path.read_text().splitlines()))
+        else:
+            path.write_text("\n".join(lines) + "\n")
+    for line in stale:
+        print(f"not in the committed table: {line}", file=sys.stderr)
+    return 1 if stale else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
