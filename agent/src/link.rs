@@ -8,7 +8,7 @@ use crate::sys::{self, Descriptor, Number, syscall};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
-use trace_ringbuf::{Api, Arena, Cause, Hello, Session};
+use trace_ringbuf::{Api, Arena, Cause, Hello, Introduction, Session};
 
 /// Address space only: memory is taken as rings grow.
 const ARENA_BYTES: usize = 1 << 30;
@@ -138,7 +138,11 @@ fn make_arena(session: &Session) -> Option<()> {
         let _ = syscall(Number::Madvise, [address, bytes, MADV_NOHUGEPAGE]);
         let sent = Arena::new(std::slice::from_raw_parts(address as *const AtomicU64, bytes / 8)).and_then(
             |arena| {
-                arena.introduce(sys::id(Number::Getpid), settings::now());
+                arena.introduce(Introduction {
+                    pid: sys::id(Number::Getpid),
+                    forked: mapped().is_some(),
+                    at: settings::now(),
+                });
                 send(&socket, Hello::Arena { path: sys::program_path() }, Some(&file))
             },
         );

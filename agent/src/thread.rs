@@ -135,8 +135,8 @@ pub fn lock() -> Result<Guard, Cause> {
     match local().map(|local| (local, local.status.load(Relaxed))) {
         Some((local, status @ (FAST | READY))) => Ok(Guard::new(local, status)),
         Some((_, BUSY)) => Err(Cause::Interrupted),
-        Some((_, NO_RING)) => Err(Cause::NoRing),
-        _ => attach().ok_or(Cause::NoRing),
+        Some((_, DETACHED)) | None => attach().ok_or(Cause::NoRing),
+        Some(_) => Err(Cause::NoRing),
     }
 }
 

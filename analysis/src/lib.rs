@@ -1,1 +1,67 @@
+//! Reports and exports. This crate reads trace files and nothing else.
+//!
+//! Everything streams: memory follows the number of distinct names, not the number of events.
 
+#![forbid(unsafe_code)]
+
+mod distribution;
+mod export;
+mod render;
+mod reports;
+mod scan;
+mod table;
+pub mod text;
+
+pub use export::write_jsonl;
+pub use render::Format;
+pub use reports::{Query, Report, write_reports};
+
+use trace_format::Trace;
+
+/// A trace, and what the user called its file.
+pub struct Input {
+    pub name: String,
+    pub trace: Trace,
+}
+
+/// Something that the reader of a trace should know.
+pub struct Warning {
+    pub code: String,
+    /// What happened on the first line; why, and what to do, on the others.
+    pub message: String,
+    pub pid: Option<u32>,
+}
+
+impl Input {
+    /// The recorder's warnings, and those about the file itself. Damage is found as the file is read, so ask last.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let (name, catalog) = (self.name.replace('\n', "\\n"), self.trace.catalog());
+        let stored = catalog.warnings().map(|(_, warning)| Warning {
+            code: catalog[warning.code].into(),
+            message: catalog[warning.message].into(),
+            pid: Some(catalog[warning.process].pid).filter(|&pid| pid != 0),
+        });
+        let truncated = self.trace.is_truncated().then(|| Warning {
+            code: "truncated".into(),
+            message: format!(
+                "{name} has no end, and was read as far as {}\n\
+                 its recorder is still running or was killed, the disk filled, or the copy is partial\n\
+                 every whole frame was read; copy or record it again for the rest",
+                text::duration(self.trace.duration().0 as f64)
+            ),
+            pid: None,
+        });
+        let damage = self.trace.damage();
+        let damaged = damage.first().map(|(offset, fault)| Warning {
+            code: "damaged".into(),
+            message: format!(
+                "{name} is damaged in {} place(s), first at byte {offset}: {fault}\n\
+                 the rest was read, so some events or names may be missing\n\
+                 copy it again from where it was recorded",
+                damage.len()
+            ),
+            pid: None,
+        });
+        stored.chain(truncated).chain(damaged).collect()
+    }
+}

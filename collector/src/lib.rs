@@ -1,1 +1,134 @@
+//! Launches a program and records it: drains the agent's rings and the kernel's perf buffers, puts them on
+//! one clock, and writes a trace as it goes.
+//!
+//! * It trusts nothing that a traced process can write.
+//! * The thread that drains does no compression, file writing or symbol reading.
+//! * Its memory follows the number of live threads and distinct names, not the length of the run.
+//! * Whatever it could not record, it says, from evidence.
 
+#![deny(unsafe_code)]
+
+mod agents;
+mod clock;
+mod cpu;
+mod diagnosis;
+mod facts;
+mod launch;
+mod pipeline;
+mod processes;
+mod recorder;
+mod symbols;
+mod timeline;
+
+pub use facts::host;
+pub use recorder::Recorder;
+pub use trace_ringbuf::{Api, Apis};
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+use std::{fmt, io};
+use trace_format::Compression;
+
+/// The APIs that the agent can follow.
+pub const TRACEABLE: [Api; 2] = [Api::OpenCl, Api::Nvtx];
+
+/// What to record, and how.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The agent, as a shared library.
+    pub agent: &'static [u8],
+    /// The APIs that the user named. `None` follows them all, and expects none.
+    pub apis: Option<Apis>,
+    /// `None` takes no samples.
+    pub sampling_hz: Option<u32>,
+    pub switches: bool,
+    pub duration: Option<Duration>,
+    pub wait_when_full: bool,
+    pub ring_bytes: usize,
+    pub compression: Compression,
+    /// Facts of the user's to store in the trace.
+    pub facts: Vec<(String, String)>,
+}
+
+impl Options {
+    fn traced_apis(&self) -> Apis {
+        TRACEABLE.into_iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
+    }
+}
+
+/// Why a recording could not begin.
+#[derive(Debug)]
+pub enum StartError {
+    ProgramNotFound(String),
+    ProgramNotRunnable(String),
+    Recorder(String),
+}
+
+impl StartError {
+    fn doing(what: &str) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::Recorder(format!("cannot {what}: {error}"))
+    }
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::ProgramNotFound(text) | Self::ProgramNotRunnable(text) | Self::Recorder(text)) = self;
+        f.write_str(text)
+    }
+}
+
+impl std::error::Error for StartError {}
+
+/// Hears how a recording is going.
+pub trait Observer {
+    /// Called a few times a second while the program runs.
+    fn progress(&mut self, elapsed: Duration, events: u64, file_bytes: u64);
+    /// The program has ended, and `done` of `total` steps of finishing the file are behind.
+    fn finishing(&mut self, done: u64, total: u64);
+    /// Something that the user should see now.
+    fn notice(&mut self, message: &str);
+    /// What the recorder (level 1) or the agent (level 2) did.
+    fn detail(&mut self, level: u8, message: fmt::Arguments);
+}
+
+/// A warning, as it is also stored in the trace.
+#[derive(Clone, Debug)]
+pub struct Warning {
+    pub code: &'static str,
+    pub message: String,
+}
+
+/// What became of an API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ApiState {
+    /// So many calls, ranges and marks were recorded or lost.
+    Used(u64),
+    NeverCalled,
+    NotHooked,
+    NotLoaded,
+    /// There was no way to see whether it was loaded.
+    Unknown,
+    /// It was left out with `-t`.
+    NotAsked,
+    /// It was loaded, and is not among [`TRACEABLE`].
+    Unsupported,
+}
+
+/// How a recording ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The program's exit status, or 128 plus its signal. `None` when the duration ran out first.
+    pub status: Option<i32>,
+    pub duration: Duration,
+    pub file_bytes: u64,
+    /// Why the file is incomplete.
+    pub write_error: Option<io::Error>,
+    /// By source: each API, `gpu`, `samples` and `switches`.
+    pub events: BTreeMap<&'static str, u64>,
+    pub lost: u64,
+    pub apis: Vec<(Api, ApiState)>,
+    pub warnings: Vec<Warning>,
+}

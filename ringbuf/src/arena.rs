@@ -63,6 +63,16 @@ pub const MAX_CROSSINGS: usize = 1 << 18;
 const _: () = assert!(ring::LOSSES + crate::loss::WORDS <= ring::WORDS);
 const _: () = assert!(header::LOSSES + crate::loss::WORDS <= header::WORDS);
 
+/// What a process says of itself as it makes its arena.
+#[derive(Clone, Copy, Debug)]
+pub struct Introduction {
+    /// In its own pid namespace.
+    pub pid: u32,
+    /// It has its agent from its parent, and not from an exec.
+    pub forked: bool,
+    pub at: Ticks,
+}
+
 /// A view of one process's shared memory.
 pub struct Arena<'a, W: Word = AtomicU64> {
     words: &'a [W],
@@ -94,15 +104,15 @@ impl<'a, W: Word> Arena<'a, W> {
         })
     }
 
-    /// Says which process this is, by its own idea of its pid, and when it made the arena.
-    pub fn introduce(&self, pid: u32, born: Ticks) {
-        self.words[header::PID].store(pid.into(), Relaxed);
-        self.words[header::BORN].store(born.0, Relaxed);
+    pub fn introduce(&self, Introduction { pid, forked, at }: Introduction) {
+        self.words[header::PID].store(u64::from(pid) | u64::from(forked) << 32, Relaxed);
+        self.words[header::BORN].store(at.0, Relaxed);
     }
 
-    /// What [`introduce`](Self::introduce) stored.
-    pub fn owner(&self) -> (u32, Ticks) {
-        (self.words[header::PID].load(Relaxed) as u32, Ticks(self.words[header::BORN].load(Relaxed)))
+    pub fn introduction(&self) -> Introduction {
+        let (word, at) =
+            (self.words[header::PID].load(Relaxed), Ticks(self.words[header::BORN].load(Relaxed)));
+        Introduction { pid: word as u32, forked: word >> 32 != 0, at }
     }
 
     /// Tells the process that nothing will drain its rings again.

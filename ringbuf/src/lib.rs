@@ -41,7 +41,7 @@ mod session;
 mod word;
 
 pub use api::{Api, Apis};
-pub use arena::{Arena, CALL_SLOTS, MAX_CROSSINGS, MAX_RINGS};
+pub use arena::{Arena, CALL_SLOTS, Introduction, MAX_CROSSINGS, MAX_RINGS};
 pub use args::{Arg, ArgName, ArgWriter, Args, Key, MAX_ARGS, Value};
 pub use calls::{CallId, Signature};
 pub use clock::{Stamp, Ticks};

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use trace_ringbuf::{Api, CallId};
 
-const THUNKS: usize = 1 << 15;
+const THUNKS: usize = 1 << 14;
 const THUNK_BYTES: usize = 16;
 
 /// Which loaded library a function is in: its base address.
@@ -44,6 +44,8 @@ static NEWEST: [AtomicU32; CallId::LIMIT] = [const { AtomicU32::new(0) }; CallId
 
 const _: () = assert!(size_of::<Hook>() == 64);
 
+// Each thunk is 16 bytes, and finds its number from its own address. Nothing in the repeated part may
+// depend on a counter or need aligning, since the assembler takes quadratic time and memory over that.
 macro_rules! thunks {
     (each: [$($each:literal),*], common: [$($common:literal),*]) => {
         global_asm!(
@@ -54,13 +56,10 @@ macro_rules! thunks {
             ".type trace_thunks, %function",
             "trace_thunks:",
             ".cfi_startproc",
-            ".set trace_thunk_number, 0",
             ".rept {count}",
             $($each,)*
-            ".balign 16",
-            ".set trace_thunk_number, trace_thunk_number + 1",
             ".endr",
-            "2:",
+            ".Ltrace_common:",
             $($common,)*
             ".cfi_endproc",
             ".size trace_thunks, . - trace_thunks",
@@ -73,20 +72,21 @@ macro_rules! thunks {
 
 #[cfg(target_arch = "x86_64")]
 thunks! {
-    each: ["endbr64", "mov r11d, offset trace_thunk_number * 64", ".byte 0xe9", ".long 2f - . - 4"],
+    // The jump is spelt out so that it is always five bytes.
+    each: ["endbr64", "lea r11, [rip - 11]", ".byte 0xe9", ".long .Ltrace_common - . - 4"],
     common: [
-        "lea r10, [rip + {hooks}]", "add r11, r10", "push r11", ".cfi_adjust_cfa_offset 8", "call [r11]",
-        "pop r11", ".cfi_adjust_cfa_offset -8", "ret"
+        "lea r10, [rip + trace_thunks]", "sub r11, r10", "lea r10, [rip + {hooks}]", "lea r11, [r10 + 4 * r11]",
+        "push r11", ".cfi_adjust_cfa_offset 8", "call [r11]", "pop r11", ".cfi_adjust_cfa_offset -8", "ret"
     ]
 }
 
 #[cfg(target_arch = "aarch64")]
 thunks! {
-    each: ["hint #34", "mov x17, #trace_thunk_number", "b 2f"],
+    each: ["hint #34", "adr x17, #-4", "b .Ltrace_common", "nop"],
     common: [
-        "adrp x16, {hooks}", "add x16, x16, :lo12:{hooks}", "add x16, x16, x17, lsl #6", "stp x16, x30, [sp, #-16]!",
-        ".cfi_def_cfa_offset 16", ".cfi_offset x30, -8", "ldr x17, [x16]", "blr x17", "ldp x16, x30, [sp], #16",
-        ".cfi_def_cfa_offset 0", ".cfi_restore x30", "ret"
+        "adr x16, trace_thunks", "sub x17, x17, x16", "adrp x16, {hooks}", "add x16, x16, :lo12:{hooks}",
+        "add x16, x16, x17, lsl #2", "stp x16, x30, [sp, #-16]!", ".cfi_def_cfa_offset 16", ".cfi_offset x30, -8",
+        "ldr x17, [x16]", "blr x17", "ldp x16, x30, [sp], #16", ".cfi_def_cfa_offset 0", ".cfi_restore x30", "ret"
     ]
 }
 

@@ -25,6 +25,9 @@ struct CallbackTables {
 
 /// Makes a function of the C ABI from its parameters and body, and gives its address.
 macro_rules! callback {
+    (|| -> $result:ty $body:block) => {
+        callback!(|_unused: usize| -> $result $body)
+    };
     (|$($name:ident: $type:ty),*| $body:expr) => {
         callback!(|$($name: $type),*| -> () { $body })
     };

@@ -37,10 +37,13 @@ pub fn handler(name: &str) -> Option<Handler> {
 }
 
 /// Tells the recorder whether a search for a driver or device found one, the first time that each happens.
-fn note_search(found: bool, what: std::fmt::Arguments) {
+fn note_search(found: bool, failure: std::fmt::Arguments) {
     static TOLD: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
     if !TOLD[usize::from(found)].swap(true, Relaxed) {
-        hook::report(Api::OpenCl, if found { Status::InitSucceeded } else { Status::InitFailed }, what);
+        match found {
+            true => hook::report(Api::OpenCl, Status::InitSucceeded, format_args!("found a device")),
+            false => hook::report(Api::OpenCl, Status::InitFailed, failure),
+        }
     }
 }
 

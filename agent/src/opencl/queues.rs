@@ -26,7 +26,6 @@ const CL_INVALID_VALUE: i32 = -30;
 pub struct Queue {
     /// From 1. Unlike the handle, it is never reused.
     pub id: u64,
-    pub driver: &'static Driver,
     pub in_order: bool,
     /// Profiling is on for our sake alone.
     hidden: AtomicBool,
@@ -105,7 +104,6 @@ unsafe fn add(
     queues.count += 1;
     let queue = Arc::new(Queue {
         id: queues.count,
-        driver,
         in_order: bits & OUT_OF_ORDER == 0,
         hidden: hidden.into(),
         properties,
@@ -213,7 +211,9 @@ pub unsafe fn get_info(call: &mut Invocation) -> usize {
                 if out != 0 {
                     std::ptr::copy_nonoverlapping(asked.as_ptr().cast(), out as *mut u8, bytes);
                 }
-                (needed as *mut usize).as_mut().map_or((), |needed| *needed = bytes);
+                if needed != 0 {
+                    (needed as *mut usize).write_unaligned(bytes);
+                }
                 0
             }
             _ => call.recorded(),
@@ -235,7 +235,9 @@ pub unsafe fn set_property(call: &mut Invocation) -> usize {
         if let Some(queue) = queue.filter(|_| result as i32 == 0) {
             let was_hidden =
                 if changes { queue.hidden.swap(!enable, Relaxed) } else { queue.hidden.load(Relaxed) };
-            (old as *mut u64).as_mut().filter(|_| was_hidden).map_or((), |old| *old &= !PROFILING);
+            if was_hidden && old != 0 {
+                *(old as *mut u64) &= !PROFILING;
+            }
         }
         result
     }

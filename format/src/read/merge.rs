@@ -1,6 +1,6 @@
 //! Merges tracks into one stream in order of time.
 
-use crate::{Decoder, Event, Kind, Nanos, Part, Segment, Trace, Track, Window};
+use crate::{Decoder, Event, Kind, Part, Segment, Trace, Track, Window};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -8,16 +8,20 @@ use std::collections::binary_heap::PeekMut;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     End,
-    /// GPU work counts as starting when its launch did. Of two ranges that start together, the outer is first.
+    /// Of two ranges that start together, the outer is first.
     Start,
+    /// As `Start`, but GPU work comes just after whatever started with its launch.
+    Launch,
 }
 
 impl Order {
+    /// Twice the time, which leaves a bit for breaking ties.
     #[inline]
-    fn key(self, segment: &Segment, event: &Event) -> Nanos {
+    fn key(self, segment: &Segment, event: &Event) -> u64 {
         match self {
-            Self::End => event.end,
-            Self::Start => segment.launch(event).map_or(event.start, |launch| launch.start),
+            Self::End => 2 * event.end.0,
+            Self::Start => 2 * event.start.0,
+            Self::Launch => segment.launch(event).map_or(2 * event.start.0, |launch| 2 * launch.start.0 + 1),
         }
     }
 }
@@ -30,12 +34,12 @@ pub struct Merge<'a> {
     window: Window,
     wanted: Box<dyn Fn(&Track) -> bool + 'a>,
     /// Each with the lowest key that it can hold, the lowest last.
-    unread: Vec<(Nanos, Part)>,
+    unread: Vec<(u64, Part)>,
     /// The events of each are sorted with the next one last.
     segments: Vec<Segment>,
     spare: Vec<usize>,
     /// The next key of each segment, the order in which it was read, and its place in `segments`.
-    heap: BinaryHeap<Reverse<(Nanos, u64, usize)>>,
+    heap: BinaryHeap<Reverse<(u64, u64, usize)>>,
     loaded: u64,
     /// The segment whose last event was just handed out.
     exhausted: Option<usize>,
@@ -51,8 +55,8 @@ impl<'a> Merge<'a> {
         wanted: impl Fn(&Track) -> bool + 'a,
     ) -> Self {
         let lowest = |part| match order {
-            Order::End => trace.extent(part).first_end,
-            Order::Start => trace.extent(part).start,
+            Order::End => 2 * trace.extent(part).first_end.0,
+            Order::Start | Order::Launch => 2 * trace.extent(part).start.0,
         };
         let mut unread: Vec<_> =
             trace.parts(window, &kinds).into_iter().map(|part| (lowest(part), part)).collect();

@@ -1,0 +1,217 @@
+//! The statistics of a stream of values, in bounded memory.
+//!
+//! The count, total, extremes and deviation are always exact. The values themselves are kept, for exact
+//! quantiles, until there are too many; then they go into a histogram whose buckets are under 0.8% wide.
+
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+const MOST_EXACT: usize = 100_000;
+/// So few values take less room than their histogram would, so they are kept whatever the budget.
+const ALWAYS_EXACT: usize = 256;
+const BUCKET_BITS: u32 = 7;
+
+/// How many more values the distributions of one query may keep between them.
+pub struct Budget(AtomicIsize);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(AtomicIsize::new(6_000_000))
+    }
+}
+
+impl Budget {
+    fn take(&self, values: usize) -> bool {
+        self.0
+            .fetch_update(Relaxed, Relaxed, |left| Some(left - values as isize).filter(|&left| left >= 0))
+            .is_ok()
+    }
+}
+
+#[inline(always)]
+fn bucket_of(value: u64) -> usize {
+    let shift = (value | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
+    ((shift as usize) << BUCKET_BITS) + (value >> shift) as usize
+}
+
+fn middle_of(bucket: usize) -> f64 {
+    let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
+    let lowest = ((bucket - (shift << BUCKET_BITS)) as u64) << shift;
+    lowest as f64 + ((1_u64 << shift) - 1) as f64 / 2.0
+}
+
+#[derive(Clone, Default)]
+pub struct Distribution {
+    count: u64,
+    /// Complemented, so that the default is the largest value.
+    not_min: u64,
+    max: u64,
+    sum: u128,
+    squares: u128,
+    /// The values or, once `first_bucket` is set, a count for each bucket from that one.
+    kept: Vec<u64>,
+    first_bucket: Option<usize>,
+}
+
+/// The figures of a [`Distribution`]. They are all 0 for an empty one.
+pub struct Statistics {
+    pub count: u64,
+    pub total: u64,
+    pub mean: f64,
+    pub median: f64,
+    pub min: u64,
+    pub max: u64,
+    /// Of a sample, so divided by one less than the count.
+    pub deviation: f64,
+}
+
+impl Distribution {
+    #[inline(always)]
+    pub fn add(&mut self, value: u64, budget: &Budget) {
+        self.count += 1;
+        self.not_min = self.not_min.max(!value);
+        self.max = self.max.max(value);
+        self.sum += u128::from(value);
+        self.squares = self.squares.wrapping_add(u128::from(value) * u128::from(value));
+        match self.first_bucket {
+            Some(first) => match self.kept.get_mut(bucket_of(value).wrapping_sub(first)) {
+                Some(count) => *count += 1,
+                None => self.add_to_bucket(bucket_of(value), 1),
+            },
+            None if self.kept.len() < self.kept.capacity() => self.kept.push(value),
+            None => self.keep_another(value, budget),
+        }
+    }
+
+    #[cold]
+    fn keep_another(&mut self, value: u64, budget: &Budget) {
+        let kept = self.kept.len();
+        let more = kept.max(1).min(MOST_EXACT.saturating_sub(kept));
+        if kept < ALWAYS_EXACT || (more > 0 && budget.take(more)) {
+            self.kept.reserve_exact(more);
+            self.kept.push(value);
+        } else {
+            budget.0.fetch_add((kept - ALWAYS_EXACT) as isize, Relaxed);
+            self.add_to_bucket(bucket_of(value), 1);
+        }
+    }
+
+    /// Changes to a histogram first, if it is not one yet.
+    #[cold]
+    fn add_to_bucket(&mut self, bucket: usize, count: u64) {
+        if self.first_bucket.is_none() {
+            self.first_bucket = Some(bucket);
+            std::mem::take(&mut self.kept)
+                .into_iter()
+                .for_each(|value| self.add_to_bucket(bucket_of(value), 1));
+        }
+        let first = self.first_bucket.get_or_insert(bucket);
+        if bucket < *first {
+            self.kept.splice(..0, std::iter::repeat_n(0, *first - bucket));
+            *first = bucket;
+        }
+        self.kept.resize(self.kept.len().max(bucket - *first + 1), 0);
+        self.kept[bucket - *first] += count;
+    }
+
+    pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut whole = Self::default();
+        parts.into_iter().for_each(|part| whole.merge(part));
+        whole
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.not_min = self.not_min.max(other.not_min);
+        self.max = self.max.max(other.max);
+        self.sum += other.sum;
+        self.squares = self.squares.wrapping_add(other.squares);
+        match (self.first_bucket, other.first_bucket) {
+            (None, None) if self.kept.len() + other.kept.len() <= MOST_EXACT => self.kept.extend(&other.kept),
+            (_, None) => other.kept.iter().for_each(|&value| self.add_to_bucket(bucket_of(value), 1)),
+            (_, Some(first)) => {
+                (first..).zip(&other.kept).for_each(|(bucket, &count)| self.add_to_bucket(bucket, count))
+            }
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn total(&self) -> u64 {
+        self.sum.min(u64::MAX.into()) as u64
+    }
+
+    /// The value of a given rank, from 0.
+    pub fn ranked(&mut self, rank: u64) -> f64 {
+        let Some(first) = self.first_bucket else {
+            return if self.kept.is_empty() {
+                0.0
+            } else {
+                *self.kept.select_nth_unstable(rank as usize).1 as f64
+            };
+        };
+        let mut passed = 0;
+        let found = self.kept.iter().position(|count| {
+            passed += count;
+            passed > rank
+        });
+        middle_of(first + found.unwrap_or(0)).clamp(!self.not_min as f64, self.max as f64)
+    }
+
+    pub fn statistics(&mut self) -> Statistics {
+        let (count, divisor) = (self.count, u128::from(self.count.max(1)));
+        // Sum of squares less sum squared over count, in integers as far as possible, since the two nearly cancel.
+        let (whole, rest) = (self.sum / divisor, self.sum % divisor);
+        let spread = self.squares.wrapping_sub(whole.wrapping_mul(self.sum + rest)) as f64
+            - (rest * rest) as f64 / divisor as f64;
+        Statistics {
+            count,
+            total: self.total(),
+            mean: self.sum as f64 / divisor as f64,
+            median: self.ranked(count.saturating_sub(1) / 2).midpoint(self.ranked(count / 2)),
+            min: if count > 0 { !self.not_min } else { 0 },
+            max: self.max,
+            deviation: if count > 1 { (spread.max(0.0) / (count - 1) as f64).sqrt() } else { 0.0 },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn check(values: &[u64], budget: &Budget, tolerance: f64) {
+        let mut halves = [Distribution::default(), Distribution::default()];
+        values.iter().enumerate().for_each(|(place, &value)| halves[place % 3 % 2].add(value, budget));
+        let (found, mut sorted) = (Distribution::joined(&halves).statistics(), values.to_vec());
+        sorted.sort_unstable();
+        let count = values.len();
+        assert_eq!((found.count, found.total), (count as u64, values.iter().sum()));
+        assert_eq!((found.min, found.max), (sorted[0], sorted[count - 1]));
+        let median = (sorted[(count - 1) / 2] + sorted[count / 2]) as f64 / 2.0;
+        assert!((found.median - median).abs() <= median * tolerance, "{} is not {median}", found.median);
+        let squares: f64 = values.iter().map(|&value| (value as f64 - found.mean).powi(2)).sum();
+        let deviation = (squares / (count - 1).max(1) as f64).sqrt();
+        assert!((found.deviation - deviation).abs() <= 1e-3 + deviation * 1e-9);
+    }
+
+    #[test]
+    fn the_median_is_exact_up_to_100_000_values_and_close_beyond() {
+        let values: Vec<_> =
+            (0..300_000_u64).map(|n| 1_000_000_007 + (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 35)).collect();
+        check(&values[..100_000], &Budget::default(), 0.0);
+        check(&values, &Budget::default(), 0.005);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn statistics_match_the_definitions(values in prop::collection::vec((any::<u64>(), 24..64u32).prop_map(|(v, s)| v >> s), 1..1500)) {
+            check(&values, &Budget::default(), 0.0);
+            check(&values, &Budget(AtomicIsize::new(0)), 0.005);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Writes a table for people, for spreadsheets or for programs. A name stays text in each.
+
+use crate::table::{Cell, Row, Table};
+use crate::text;
+use serde_json::Value;
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+const NAME_WIDTH: usize = 80;
+/// Column widths are taken from this many rows, so that a long table can stream.
+const MEASURED_ROWS: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Csv,
+    Tsv,
+    Json,
+}
+
+impl Cell<'_> {
+    fn readable(&self) -> String {
+        match self {
+            Self::Empty => String::new(),
+            Self::Text(name) => text::clip(&text::inert(name), NAME_WIDTH).into(),
+            Self::Function(name) => text::shorten_function(&text::inert(name), NAME_WIDTH).into(),
+            Self::Id(id) => id.to_string(),
+            Self::Count(count) => text::count(*count),
+            Self::Nanos(nanos) => text::duration(*nanos as f64),
+            Self::FineNanos(nanos) => text::duration(*nanos),
+            Self::Percent(value) => format!("{value:.1}"),
+        }
+    }
+
+    fn json(&self) -> Value {
+        match self {
+            Self::Empty => Value::Null,
+            Self::Text(name) | Self::Function(name) => name.as_ref().into(),
+            Self::Id(number) | Self::Count(number) | Self::Nanos(number) => (*number).into(),
+            Self::FineNanos(value) | Self::Percent(value) => ((value * 1e3).round() / 1e3).into(),
+        }
+    }
+
+    /// A spreadsheet would run a name that starts like a formula, so that gets an apostrophe in front.
+    fn field(&self) -> Cow<'_, str> {
+        match self {
+            Self::Empty => "".into(),
+            Self::Text(name) | Self::Function(name) if name.starts_with(['=', '+', '-', '@']) => {
+                format!("'{}", text::inert(name)).into()
+            }
+            Self::Text(name) | Self::Function(name) => text::inert(name),
+            _ => self.json().to_string().into(),
+        }
+    }
+}
+
+/// Writes at most `most` rows of a table for people, and all of them in the other formats.
+pub fn write(table: Table, format: Format, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Table => write_aligned(table, most, out),
+        Format::Csv => write_separated(table, b',', out),
+        Format::Tsv => write_separated(table, b'\t', out),
+        Format::Json => {
+            write!(out, "[")?;
+            for (number, row) in table.rows.enumerate() {
+                let object: Value = table.columns.iter().cloned().zip(row.iter().map(Cell::json)).collect();
+                write!(out, "{}\n {object}", if number > 0 { "," } else { "" })?;
+            }
+            writeln!(out, "\n]")
+        }
+    }
+}
+
+fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(out);
+    // The error's kind is kept, since a closed pipe is no failure.
+    let as_io = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    writer.write_record(&table.columns).map_err(as_io)?;
+    for row in table.rows {
+        writer.write_record(row.iter().map(|cell| cell.field().into_owned())).map_err(as_io)?;
+    }
+    writer.flush()
+}
+
+fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let measured: Vec<Row> = table.rows.by_ref().take(most.min(MEASURED_ROWS)).collect();
+    // Each figure has its own unit.
+    let header: Vec<_> = table.columns.iter().map(|name| name.trim_end_matches(" (ns)").to_owned()).collect();
+    let layout = header.iter().enumerate().map(|(column, name)| {
+        let cells = || measured.iter().map(|row| &row[column]);
+        let width = cells().map(|cell| text::width(&cell.readable())).fold(text::width(name), usize::max);
+        (width, cells().any(|cell| matches!(cell, Cell::Text(_) | Cell::Function(_))))
+    });
+    let layout: Vec<_> = layout.collect();
+    let mut line = |cells: Vec<String>| {
+        let padded = cells.iter().zip(&layout).map(|(cell, &(width, is_text))| {
+            let padding = " ".repeat(width.saturating_sub(text::width(cell)));
+            if is_text { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+        });
+        writeln!(out, " {}", padded.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    line(header)?;
+    line(layout.iter().map(|&(width, _)| "-".repeat(width)).collect())?;
+    for row in measured.into_iter().chain(table.rows.by_ref()).take(most) {
+        line(row.iter().map(Cell::readable).collect())?;
+    }
+    if table.rows.next().is_some() {
+        writeln!(out, " (these are the first {most} rows; name the report with -r to see them all)")?;
+    }
+    table.note.map_or(Ok(()), |note| writeln!(out, " ({})", text::inert(&note)))
+}

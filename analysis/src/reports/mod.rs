@@ -1,0 +1,156 @@
+//! The reports of `trace stats`. Their names and columns are a contract with users' scripts.
+
+pub mod cpu;
+mod durations;
+mod summary;
+
+use crate::render::{self, Format};
+use crate::scan::{Totals, scan};
+use crate::table::Table;
+use crate::{Input, text};
+use durations::Durations;
+use std::io::{self, Write};
+use trace_format::{Kind, Window};
+
+/// When no report is named, a table shows this many rows of each.
+const OVERVIEW_ROWS: usize = 15;
+
+#[derive(Clone, Copy)]
+enum Recipe {
+    Summary,
+    Durations(Durations),
+    Functions,
+    Threads,
+}
+
+/// One of the reports.
+pub struct Report {
+    pub name: &'static str,
+    pub title: &'static str,
+    recipe: Recipe,
+    /// Only events from this source count.
+    source: Option<&'static str>,
+}
+
+const fn report(
+    name: &'static str,
+    title: &'static str,
+    recipe: Recipe,
+    source: Option<&'static str>,
+) -> Report {
+    Report { name, title, recipe, source }
+}
+
+impl Report {
+    pub const ALL: &[Self] = &[
+        report("summary", "The recording as a whole", Recipe::Summary, None),
+        report("nvtx_sum", "NVTX ranges", Recipe::Durations(Durations::Ranges), Some("nvtx")),
+        report("opencl_api_sum", "OpenCL calls", Recipe::Durations(Durations::Calls), Some("opencl")),
+        report("gpu_kern_sum", "GPU kernels", Recipe::Durations(Durations::Kernels), None),
+        report(
+            "gpu_mem_time_sum",
+            "GPU memory operations, by time",
+            Recipe::Durations(Durations::Memory),
+            None,
+        ),
+        report("cpu_sum", "Functions, by CPU samples", Recipe::Functions, None),
+        report("thread_sum", "Threads, by time on a CPU", Recipe::Threads, None),
+    ];
+
+    /// Whether the parallel scan must read events of this kind for it.
+    fn scans(&self, kind: Kind) -> bool {
+        match self.recipe {
+            Recipe::Summary => true,
+            Recipe::Durations(durations) => kind == durations.kind(),
+            Recipe::Functions => kind == Kind::SAMPLE,
+            Recipe::Threads => kind == Kind::SWITCH,
+        }
+    }
+
+    fn table<'a>(&self, data: Data<'a>) -> Table<'a> {
+        let data = Data { source: self.source, ..data };
+        match self.recipe {
+            Recipe::Summary => summary::Summary::new(data).table(),
+            Recipe::Durations(durations) => durations.table(data),
+            Recipe::Functions => cpu::functions(data),
+            Recipe::Threads => cpu::threads(data),
+        }
+    }
+}
+
+/// What to report.
+pub struct Query {
+    /// When empty: the summary, then every report that has rows.
+    pub reports: Vec<&'static Report>,
+    pub window: Window,
+    pub format: Format,
+}
+
+/// What a report is made from.
+#[derive(Clone, Copy)]
+pub struct Data<'a> {
+    inputs: &'a [Input],
+    totals: &'a [Totals<'a>],
+    window: Window,
+    source: Option<&'static str>,
+}
+
+impl Data<'_> {
+    fn wants(&self, source: &str) -> bool {
+        self.source.is_none_or(|wanted| wanted == source)
+    }
+}
+
+/// Writes reports on all the inputs together. Warnings that `out` has no place for go to `remarks`.
+pub fn write_reports(
+    inputs: &[Input],
+    query: &Query,
+    out: &mut dyn Write,
+    remarks: &mut dyn Write,
+) -> io::Result<()> {
+    let (format, overview) = (query.format, query.reports.is_empty());
+    let reports = if overview { Report::ALL.iter().collect() } else { query.reports.clone() };
+    let totals = scan(inputs, query.window, &|kind| reports.iter().any(|report| report.scans(kind)));
+    let data = Data { inputs, totals: &totals, window: query.window, source: None };
+    let (alone, mut first) = (reports.len() == 1, true);
+    for report in &reports {
+        let is_summary = matches!(report.recipe, Recipe::Summary);
+        let mut table =
+            (!is_summary || matches!(format, Format::Csv | Format::Tsv)).then(|| report.table(data));
+        if let Some(table) = &mut table {
+            let mut rows = std::mem::replace(&mut table.rows, Box::new(std::iter::empty())).peekable();
+            if overview && rows.peek().is_none() && table.note.is_none() {
+                continue;
+            }
+            table.rows = Box::new(rows);
+        }
+        let gap = if std::mem::take(&mut first) { "" } else { "\n" };
+        match format {
+            Format::Table if is_summary => write!(out, "{gap}")?,
+            Format::Table => writeln!(out, "{gap}{} ({})\n", report.title, report.name)?,
+            _ if alone => {}
+            Format::Json => write!(out, "{}\"{}\": ", if gap.is_empty() { "{" } else { "," }, report.name)?,
+            Format::Csv | Format::Tsv => writeln!(out, "{gap}# {}", report.name)?,
+        }
+        match table {
+            Some(table) => {
+                if let Some(note) = table.note.as_ref().filter(|_| format != Format::Table) {
+                    writeln!(remarks, "{}: {}", report.name, text::inert(note))?;
+                }
+                render::write(table, format, if overview { OVERVIEW_ROWS } else { usize::MAX }, out)?;
+            }
+            None if format == Format::Json => writeln!(out, "{}", summary::Summary::new(data).json())?,
+            None => summary::Summary::new(data).write_readable(out)?,
+        }
+    }
+    if format == Format::Json && !alone {
+        writeln!(out, "}}")?;
+    }
+    out.flush()?;
+    if !reports.iter().any(|report| matches!(report.recipe, Recipe::Summary)) {
+        for warning in inputs.iter().flat_map(Input::warnings) {
+            writeln!(remarks, "{}", text::warning(&warning.code, &warning.message))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! The summary: how long, how many events, which processes, and every warning.
+
+use super::Data;
+use crate::table::{Cell, Table};
+use crate::{Input, Warning, text};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use trace_format::Nanos;
+
+const PROCESSES_SHOWN: usize = 8;
+
+struct Process<'a> {
+    pid: u32,
+    name: &'a str,
+    /// Why its API calls are missing, or nothing.
+    untraced: &'a str,
+}
+
+pub struct Summary<'a> {
+    inputs: &'a [Input],
+    duration: u64,
+    complete: bool,
+    lost: u64,
+    open: u64,
+    events: BTreeMap<&'a str, u64>,
+    processes: Vec<Process<'a>>,
+    warnings: Vec<Warning>,
+}
+
+impl<'a> Summary<'a> {
+    pub(super) fn new(data: Data<'a>) -> Self {
+        let traces = || data.inputs.iter().map(|input| &input.trace);
+        let mut events = BTreeMap::new();
+        for (&source, count) in data.totals.iter().flat_map(|totals| &totals.events) {
+            *events.entry(source).or_default() += count;
+        }
+        let processes = traces().map(|trace| trace.catalog()).flat_map(|catalog| {
+            catalog.processes().map(|(_, process)| Process {
+                pid: process.pid,
+                name: &catalog[process.name],
+                untraced: &catalog[process.untraced],
+            })
+        });
+        let families = data.totals.iter().flat_map(|totals| totals.families.values());
+        Self {
+            inputs: data.inputs,
+            duration: traces()
+                .map(|trace| data.window.overlap(Nanos(0), trace.duration()))
+                .max()
+                .unwrap_or(0),
+            complete: traces().all(|trace| !trace.is_truncated() && trace.damage().is_empty()),
+            lost: data.totals.iter().map(|totals| totals.lost).fold(0, u64::saturating_add),
+            open: families.flat_map(|family| &family.spans).map(|spans| spans.open).sum(),
+            events,
+            processes: processes.collect(),
+            warnings: data.inputs.iter().flat_map(Input::warnings).collect(),
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let processes = self.processes.iter().map(|process| {
+            let mut object =
+                json!({"pid": process.pid, "name": process.name, "traced": process.untraced.is_empty()});
+            if !process.untraced.is_empty() {
+                object["reason"] = process.untraced.into();
+            }
+            object
+        });
+        let warnings = self
+            .warnings
+            .iter()
+            .map(|Warning { code, message, pid }| json!({"code": code, "message": message, "pid": pid}));
+        let files = self.inputs.iter().map(|input| {
+            input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
+        });
+        json!({
+            "duration_ns": self.duration,
+            "complete": self.complete,
+            "lost": self.lost,
+            "open": self.open,
+            "events": self.events,
+            "processes": processes.collect::<Value>(),
+            "warnings": warnings.collect::<Value>(),
+            "recordings": files.collect::<Value>(),
+        })
+    }
+
+    /// The JSON, with a row for each of its values, keyed by the path to it.
+    pub fn table(&self) -> Table<'a> {
+        fn flatten(path: String, value: Value, rows: &mut Vec<Vec<Cell>>) {
+            let inner = |key: &dyn std::fmt::Display| {
+                if path.is_empty() { key.to_string() } else { format!("{path}.{key}") }
+            };
+            let cell = match value {
+                Value::Object(fields) => {
+                    return fields.into_iter().for_each(|(key, value)| flatten(inner(&key), value, rows));
+                }
+                Value::Array(items) => {
+                    return (0..).zip(items).for_each(|(key, value)| flatten(inner(&key), value, rows));
+                }
+                Value::Null => Cell::Empty,
+                Value::String(text) => Cell::Text(text.into()),
+                other => Cell::Text(other.to_string().into()),
+            };
+            rows.push(vec![Cell::Text(path.into()), cell]);
+        }
+        let mut rows = Vec::new();
+        flatten(String::new(), self.json(), &mut rows);
+        Table::new(&[&["Key", "Value"]], rows)
+    }
+
+    pub fn write_readable(&self, out: &mut dyn Write) -> io::Result<()> {
+        for input in self.inputs {
+            let command =
+                input.trace.catalog().facts().find(|(key, _)| *key == "command").unwrap_or_default().1;
+            writeln!(out, "{}: {}", text::inert(&input.name), text::clip(&text::inert(command), 200))?;
+        }
+        let mut line = |key: &str, value: &str| writeln!(out, "  {key:<10} {}", text::inert(value));
+        line(
+            "duration",
+            &(text::duration(self.duration as f64) + if self.complete { "" } else { " (incomplete)" }),
+        )?;
+        line("events", &text::event_counts(self.events.iter().map(|(&source, &count)| (source, count))))?;
+        line("lost", &text::count(self.lost))?;
+        if self.open > 0 {
+            line(
+                "open",
+                &format!("{} had not ended with their process or the recording", text::count(self.open)),
+            )?;
+        }
+        let shown =
+            self.processes.iter().take(PROCESSES_SHOWN).map(
+                |Process { pid, name, untraced }| match *untraced {
+                    "" => format!("{name} ({pid})"),
+                    reason => format!("{name} ({pid}, not traced: {reason})"),
+                },
+            );
+        let more = self
+            .processes
+            .len()
+            .checked_sub(PROCESSES_SHOWN + 1)
+            .map(|more| format!("and {} more", more + 1));
+        line("processes", &shown.chain(more).collect::<Vec<_>>().join(", "))?;
+        self.warnings
+            .iter()
+            .try_for_each(|warning| writeln!(out, "\n{}", text::warning(&warning.code, &warning.message)))
+    }
+}

@@ -1,0 +1,177 @@
+//! One pass over the traces, on every core, for whatever does not depend on the order of events.
+
+use crate::Input;
+use crate::distribution::{Budget, Distribution};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use trace_format::*;
+
+/// Each worker keeps totals of its own, so more would cost memory for little.
+const MOST_WORKERS: usize = 16;
+
+/// The spans of one label.
+#[derive(Default)]
+pub struct Spans {
+    pub label: LabelId,
+    pub durations: Distribution,
+    /// Those that never ended, which are not among the durations.
+    pub open: u64,
+}
+
+/// The spans of one kind and source.
+#[derive(Default)]
+pub struct Family {
+    /// By label id: its place in `spans`, plus 1.
+    places: Vec<u32>,
+    pub spans: Vec<Spans>,
+}
+
+impl Family {
+    #[inline(always)]
+    fn of(&mut self, label: LabelId) -> &mut Spans {
+        match self.places.get(label.0 as usize) {
+            Some(&place @ 1..) => &mut self.spans[place as usize - 1],
+            _ => self.add(label),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, label: LabelId) -> &mut Spans {
+        self.spans.push(Spans { label, ..Spans::default() });
+        self.places.resize(self.places.len().max(label.0 as usize + 1), 0);
+        self.places[label.0 as usize] = self.spans.len() as u32;
+        self.of(label)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ThreadTimes {
+    pub running: u64,
+    pub blocked: u64,
+    pub preempted: u64,
+    pub switches: u64,
+}
+
+/// What one worker found in one trace.
+pub struct Totals<'a> {
+    /// Which input.
+    pub input: usize,
+    pub catalog: &'a Catalog,
+    /// By source: each API, `gpu`, `samples` and so on.
+    pub events: BTreeMap<&'a str, u64>,
+    pub lost: u64,
+    pub families: FxHashMap<(Kind, &'a str), Family>,
+    pub samples: FxHashMap<StackId, u64>,
+    pub threads: FxHashMap<ThreadId, ThreadTimes>,
+}
+
+/// Reads the events of `wanted` kinds that touch `window`.
+pub fn scan<'a>(
+    inputs: &'a [Input],
+    window: Window,
+    wanted: &(dyn Fn(Kind) -> bool + Sync),
+) -> Vec<Totals<'a>> {
+    let parts = inputs.iter().enumerate().flat_map(|(input, Input { trace, .. })| {
+        trace.parts(window, wanted).into_iter().map(move |part| (input, part))
+    });
+    let (parts, next, budget) = (parts.collect::<Vec<_>>(), AtomicUsize::new(0), Budget::default());
+    let work = || {
+        let (mut found, mut current) = (Vec::new(), None::<(Totals, Decoder)>);
+        while let Some(&(input, part)) = parts.get(next.fetch_add(1, Relaxed)) {
+            let (trace, catalog) = (&inputs[input].trace, inputs[input].trace.catalog());
+            found.extend(current.take_if(|(totals, _)| totals.input != input).map(|(totals, _)| totals));
+            let (totals, decoder) =
+                current.get_or_insert_with(|| (Totals::new(input, catalog), Decoder::new(trace)));
+            decoder.read(
+                part,
+                |track| wanted(catalog[track].kind),
+                |segment| totals.add(segment, window, &budget),
+            );
+        }
+        found.extend(current.map(|(totals, _)| totals));
+        found
+    };
+    let workers =
+        std::thread::available_parallelism().map_or(1, usize::from).min(parts.len()).min(MOST_WORKERS);
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> =
+            (1..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let own = work();
+        let joined = helpers
+            .into_iter()
+            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        own.into_iter().chain(joined).collect()
+    })
+}
+
+impl<'a> Totals<'a> {
+    fn new(input: usize, catalog: &'a Catalog) -> Self {
+        Self {
+            input,
+            catalog,
+            events: BTreeMap::new(),
+            lost: 0,
+            families: FxHashMap::default(),
+            samples: FxHashMap::default(),
+            threads: FxHashMap::default(),
+        }
+    }
+
+    fn add(&mut self, segment: &Segment, window: Window, budget: &Budget) {
+        let catalog = self.catalog;
+        let track = &catalog[segment.track];
+        let (source, mut count) = (&catalog[track.source], 0);
+        let events = segment
+            .events
+            .iter()
+            .filter(|event| window.touches(event.start, event.end))
+            .inspect(|_| count += 1);
+        match track.kind {
+            Kind::RANGE | Kind::CALL | Kind::GPU => {
+                let family = self.families.entry((track.kind, source)).or_default();
+                for event in events {
+                    let spans = family.of(event.label);
+                    if event.open {
+                        spans.open += 1;
+                    } else {
+                        spans.durations.add(event.duration(), budget);
+                    }
+                }
+            }
+            Kind::SAMPLE => events.for_each(|event| {
+                *self.samples.entry(segment.stack(event).unwrap_or_default()).or_default() += 1
+            }),
+            Kind::SWITCH => {
+                let times = self.threads.entry(track.thread).or_default();
+                for event in events {
+                    let class = catalog[event.label].class;
+                    times.switches += u64::from(class != Class::RUNNING);
+                    let time = match class {
+                        Class::RUNNING => &mut times.running,
+                        Class::PREEMPTED => &mut times.preempted,
+                        _ => &mut times.blocked,
+                    };
+                    *time = time.saturating_add(window.overlap(event.start, event.end));
+                }
+            }
+            Kind::GAP => {
+                let lost = events.map(|event| catalog.find_arg(segment.args(event), "lost").unwrap_or(0));
+                self.lost = lost.fold(self.lost, u64::saturating_add);
+                return;
+            }
+            _ => events.for_each(drop),
+        }
+        let key = match track.kind {
+            Kind::GPU => "gpu",
+            Kind::SAMPLE => "samples",
+            Kind::SWITCH => "switches",
+            Kind::FRAME => "frames",
+            Kind::COUNTER => "counters",
+            _ => source,
+        };
+        if count > 0 {
+            *self.events.entry(key).or_default() += count;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! A report's rows, before they have a format.
+
+use crate::distribution::Statistics;
+use std::borrow::Cow;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cell<'a> {
+    Empty,
+    Text(Cow<'a, str>),
+    /// The name of a function or kernel, which a table may shorten.
+    Function(Cow<'a, str>),
+    Id(u64),
+    Count(u64),
+    Nanos(u64),
+    /// A mean, a median or a deviation.
+    FineNanos(f64),
+    Percent(f64),
+}
+
+pub type Row<'a> = Vec<Cell<'a>>;
+
+pub struct Table<'a> {
+    pub columns: Vec<String>,
+    /// Made as they are written, since there may be one for each event.
+    pub rows: Box<dyn Iterator<Item = Row<'a>> + 'a>,
+    /// Something that the rows leave out.
+    pub note: Option<String>,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(columns: &[&[&str]], rows: impl IntoIterator<Item = Row<'a>> + 'a) -> Self {
+        Self {
+            columns: columns.concat().into_iter().map(String::from).collect(),
+            rows: Box::new(rows.into_iter()),
+            note: None,
+        }
+    }
+}
+
+pub const SPREAD_COLUMNS: [&str; 5] = ["Avg (ns)", "Med (ns)", "Min (ns)", "Max (ns)", "StdDev (ns)"];
+
+/// The cells under [`SPREAD_COLUMNS`].
+pub fn spread(statistics: &Statistics) -> [Cell<'static>; 5] {
+    let &Statistics { mean, median, min, max, deviation, .. } = statistics;
+    [
+        Cell::FineNanos(mean),
+        Cell::FineNanos(median),
+        Cell::Nanos(min),
+        Cell::Nanos(max),
+        Cell::FineNanos(deviation),
+    ]
+}
+
+pub fn percent(part: u64, whole: f64) -> Cell<'static> {
+    Cell::Percent(if whole > 0.0 { 100.0 * part as f64 / whole } else { 0.0 })
+}

@@ -1,0 +1,61 @@
+//! Encoding, decoding and reporting, on a real recording of the nested workload.
+
+use crate::figures::{Bench, Run};
+use crate::recording::{build, with_peak_memory};
+use crate::support::Scratch;
+use std::cell::LazyCell;
+use std::hint::black_box;
+use trace_format::*;
+
+const RANGES: u64 = 5_000_000;
+
+/// Each begin, with its label, and each end, in order.
+fn steps(trace: &Trace) -> Vec<(Nanos, Option<LabelId>)> {
+    let mut ranges = Merge::new(trace, Order::Start, Window::ALL, |kind| kind == Kind::RANGE, |_| true);
+    let (mut steps, mut ends) = (Vec::new(), Vec::new());
+    while let Some((_, range)) = ranges.next_event() {
+        steps.extend(ends.drain(ends.len().min(range.depth.into())..).rev());
+        steps.push((range.start, Some(range.label)));
+        ends.push((range.end, None));
+    }
+    steps
+}
+
+pub fn run(bench: &mut Bench) {
+    let scratch = Scratch::new();
+    let trace = LazyCell::new(|| {
+        scratch.record(&[&build(&scratch, "nested.c", &[]), &RANGES.to_string()]).assert_clean();
+        Trace::open(scratch.path("out.trace")).unwrap()
+    });
+    let steps = LazyCell::new(|| steps(&trace));
+    bench.measure("encode, a range", RANGES, || {
+        let (steps, mut writer) =
+            (&*steps, Writer::new(FileSink::new(std::io::sink(), Compression::Zstd).unwrap()));
+        let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
+        let run = Run::time(|| {
+            for &(at, label) in steps {
+                match label {
+                    Some(label) => writer.begin(track, label, at, &[]),
+                    None => _ = writer.end(track, at, &[]),
+                }
+            }
+            writer.finish(trace.duration());
+        });
+        run.with(
+            "bytes a range in the recording",
+            scratch.path("out.trace").metadata().unwrap().len() as f64 / RANGES as f64,
+        )
+    });
+    bench.measure("decode, a range", RANGES, || {
+        let (parts, mut decoder) = (trace.parts(Window::ALL, |_| true), Decoder::new(&trace));
+        Run::time(|| {
+            parts.into_iter().for_each(|part| decoder.read(part, |_| true, |segment| _ = black_box(segment)))
+        })
+    });
+    bench.measure("stats, one core", RANGES, || {
+        LazyCell::force(&trace);
+        let mut peak = 0.0;
+        Run::time(|| peak = with_peak_memory(&scratch, &["taskset", "-c", "0"], &["stats", "out.trace"]).1)
+            .with("MB peak", peak)
+    });
+}

@@ -1,0 +1,42 @@
+//! The floor, and the ring alone.
+
+use crate::figures::{Bench, Run};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use trace_ringbuf::{Arena, Record, Ticks};
+
+const COUNT: u64 = 10_000_000;
+
+pub fn run(bench: &mut Bench) {
+    bench.measure("bare counter read", COUNT, || {
+        let run = Run::time(|| (0..COUNT).for_each(|_| _ = black_box(Ticks::counter())));
+        let tick = run.tick;
+        run.with("ns a tick", tick * 1e9)
+    });
+    bench.measure("ring, a range", COUNT, || {
+        let memory: Vec<_> = (0..1 << 23).map(|_| AtomicU64::new(0)).collect();
+        let (arena, done) = (Arena::new(&memory).unwrap(), AtomicBool::new(false));
+        let mut producer = arena.claim(memory.len(), 0).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let (mut consumer, mut words) = (arena.consumer(0), Vec::new());
+                while !done.load(Relaxed) {
+                    std::thread::sleep(Duration::from_millis(1));
+                    words.clear();
+                    consumer.read(&arena, consumer.backlog(&arena).unwrap(), &mut words).unwrap();
+                }
+            });
+            let run = Run::time(|| {
+                for _ in 0..COUNT {
+                    let begin = Record::begin(1, Ticks::counter().into());
+                    while !producer.try_put([begin]) && !producer.write(1, |put| put(begin)) {}
+                    producer.open();
+                    producer.close(Record::end(0, Ticks::counter().into()));
+                }
+            });
+            done.store(true, Relaxed);
+            run
+        })
+    });
+}

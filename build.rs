@@ -1,0 +1,37 @@
+//! Compiles the agent into a shared library, which the binary carries.
+//!
+//! Cargo cannot make one package's library an input of another's on stable Rust, and `cargo install`
+//! installs binaries only. The agent and `ringbuf` have no dependencies, so rustc alone will do. The agent
+//! is always optimised, since the tests should run the code that ships.
+
+use std::env;
+use std::process::Command;
+
+fn compile(name: &str, kind: &str, root: &str, extra: &[&str]) {
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["--edition=2024", "--crate-name", name, "--crate-type", kind, root, "--cap-lints=allow"]);
+    rustc.args([
+        "--target",
+        &variable("TARGET"),
+        "--out-dir",
+        &variable("OUT_DIR"),
+        "-L",
+        &variable("OUT_DIR"),
+    ]);
+    // With `panic=abort`, a C++ exception or a thread's cancellation that crossed a wrapper would kill the program.
+    rustc
+        .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=unwind", "-Cforce-frame-pointers=yes"])
+        .args(extra);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    assert!(rustc.status().is_ok_and(|status| status.success()), "cannot compile {root}");
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=agent/src");
+    println!("cargo::rerun-if-changed=ringbuf/src");
+    compile("trace_ringbuf", "rlib", "ringbuf/src/lib.rs", &[]);
+    // NVTX closes the library again when it finds no recorder, while other users still point into it.
+    let linking = ["--extern=trace_ringbuf", "-Clto=fat", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-z,nodelete"];
+    compile("trace_agent", "cdylib", "agent/src/lib.rs", &linking);
+}

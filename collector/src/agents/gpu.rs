@@ -1,0 +1,141 @@
+//! GPU queues, and the clocks of their devices.
+
+use crate::timeline::Timeline;
+use rustc_hash::FxHashMap;
+use trace_format::{Kind, Nanos, ProcessId, Track, TrackId};
+use trace_ringbuf::{Api, Corrupt, Message};
+
+/// How fast a device's clock is taken to drift from ours at most: 1 in 5,000, or 200 ppm.
+const DRIFT_DIVISOR: i128 = 5000;
+
+/// Nanoseconds on a device's clock, with the bounds that the host saw.
+#[derive(Clone, Copy)]
+pub struct Stamps {
+    /// Read no earlier than `launch`.
+    pub queued: u64,
+    pub start: u64,
+    /// Read no later than `seen`.
+    pub end: u64,
+    pub launch: Nanos,
+    pub seen: Nanos,
+}
+
+/// The offset from a device's clock to ours.
+///
+/// Each command shows that the offset is at least `launch - queued`. We keep the best such lower bound,
+/// weakened by the drift since. Since it is never too high, work does not end after the wait for it; since
+/// it is at least the command's own bound, work does not start before its launch.
+#[derive(Default)]
+struct DeviceClock {
+    /// The bound, and the device's time when it was taken.
+    best: Option<(i128, u64)>,
+}
+
+impl DeviceClock {
+    fn offset(&mut self, stamps: &Stamps) -> i128 {
+        let own = i128::from(stamps.launch.0) - i128::from(stamps.queued);
+        let older =
+            self.best.map(|(offset, at)| offset - i128::from(at.abs_diff(stamps.queued)) / DRIFT_DIVISOR);
+        // A bound that would put the start after the wait was taken before the clock jumped.
+        let ceiling = i128::from(stamps.seen.0) - i128::from(stamps.start);
+        older
+            .filter(|&older| own < older && older <= ceiling)
+            .unwrap_or_else(|| self.best.insert((own, stamps.queued)).0)
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    track: TrackId,
+    clock: u64,
+    /// The end of the last command, on the device's clock and on ours.
+    last_end: (u64, Nanos),
+}
+
+impl Queue {
+    /// The command's start and end: as long as the device says if that fits between its launch and `seen`.
+    fn place(&mut self, stamps: &Stamps, offset: i128) -> (Nanos, Nanos) {
+        let length = stamps.end.saturating_sub(stamps.start);
+        let mut start = Nanos((i128::from(stamps.start) + offset).clamp(0, Nanos::MAX.0.into()) as u64);
+        // The offset moves a little between commands, which must not make neighbours overlap.
+        if stamps.start >= self.last_end.0 {
+            start = start.max(self.last_end.1);
+        }
+        let start = start.min(Nanos(stamps.seen.0.saturating_sub(length))).max(stamps.launch);
+        let end = Nanos(start.0.saturating_add(length)).min(stamps.seen).max(start);
+        self.last_end = (stamps.end, end);
+        (start, end)
+    }
+}
+
+/// The queues of one process.
+#[derive(Default)]
+pub struct Queues {
+    queues: FxHashMap<(Api, u64), Queue>,
+    clocks: FxHashMap<(Api, u64), DeviceClock>,
+}
+
+impl Queues {
+    /// Takes a [`Message::Queue`]. Each ring that uses a queue sends its own.
+    pub fn describe(&mut self, message: Message, process: ProcessId, timeline: &mut Timeline) {
+        let Message::Queue { api, id, clock, name, device, device_name, uuid } = message else { return };
+        self.queues.entry((api, id)).or_insert_with(|| {
+            let device = timeline.device(&String::from_utf8_lossy(device_name), uuid, device);
+            let (source, name) = (timeline.text(api.name()), timeline.text(&String::from_utf8_lossy(name)));
+            let track =
+                Track { number: id, process, device, source, name, kind: Kind::GPU, ..Track::default() };
+            Queue { track: timeline.writer.catalog.add_track(track), clock, ..Queue::default() }
+        });
+    }
+
+    /// A command's track, start and end.
+    pub fn place(
+        &mut self,
+        api: Api,
+        queue: u64,
+        stamps: Stamps,
+    ) -> Result<(TrackId, Nanos, Nanos), Corrupt> {
+        let queue = self
+            .queues
+            .get_mut(&(api, queue))
+            .ok_or(Corrupt("a record uses a queue that was never described"))?;
+        let offset = self.clocks.entry((api, queue.clock)).or_default().offset(&stamps);
+        let (start, end) = queue.place(&stamps, offset);
+        Ok((queue.track, start, end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs commands on a device whose clock is `device(true time)`, and gives the worst error in a start.
+    fn worst_error(device: impl Fn(u64) -> u64) -> u64 {
+        let (mut clock, mut queue, mut now, mut worst) = (DeviceClock::default(), Queue::default(), 1000, 0);
+        for number in 0..5000_u64 {
+            let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+            let (launch, queued) = (now, now + 1000 + noise % 20_000);
+            let (start, end) = (queued + 3000, queued + 3000 + noise % 5_000_000);
+            now = end + 2000;
+            let stamps = Stamps {
+                queued: device(queued),
+                start: device(start),
+                end: device(end),
+                launch: Nanos(launch),
+                seen: Nanos(now),
+            };
+            let placed = queue.place(&stamps, clock.offset(&stamps));
+            assert!(launch <= placed.0.0 && placed.0 <= placed.1 && placed.1.0 <= now, "command {number}");
+            worst = worst.max(placed.0.0.abs_diff(start));
+        }
+        worst
+    }
+
+    #[test]
+    fn work_stays_between_launch_and_wait_under_offset_drift_and_jumps() {
+        assert!(worst_error(|time| time + 141_000_000) <= 24_000);
+        assert!(worst_error(|time| u64::MAX / 2 + time + time / 10_000) <= 24_000);
+        assert!(worst_error(|time| 5 + time - time / 10_000) <= 24_000);
+        assert!(worst_error(|time| time + time / 3_000_000_000 * 1_000_000_000) <= 24_000);
+    }
+}

@@ -1,0 +1,120 @@
+//! The socket on which agents introduce their processes.
+
+#![allow(unsafe_code)]
+
+use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::SealFlags;
+use rustix::io::Errno;
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketFlags, SocketType,
+};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use trace_ringbuf::{Arena, Hello, Obstacle};
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+
+/// A process's arena, mapped here too.
+pub struct SharedMemory(MmapRaw);
+
+impl SharedMemory {
+    fn map(file: OwnedFd) -> io::Result<Self> {
+        // If the process could shrink it, it could kill the recorder with SIGBUS.
+        if !rustix::fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK) {
+            return Err(io::Error::other("it is not sealed"));
+        }
+        let memory = Self(MmapOptions::new().map_raw(&File::from(file))?);
+        Arena::new(memory.words()).ok_or(io::Error::other("it is too small"))?;
+        Ok(memory)
+    }
+
+    fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is page-aligned, cannot shrink, and is used only through atomics.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+    }
+
+    pub fn arena(&self) -> Arena<'_> {
+        Arena::new(self.words()).expect("its size was checked when it was mapped")
+    }
+}
+
+/// What an agent said, about the process `pid`.
+pub struct Greeting {
+    pub pid: u32,
+    pub path: PathBuf,
+    pub news: News,
+}
+
+pub enum News {
+    Arena(io::Result<SharedMemory>),
+    Untraced(Obstacle),
+}
+
+pub struct Listener {
+    socket: OwnedFd,
+    /// Connections that have yet to say anything.
+    waiting: Vec<OwnedFd>,
+}
+
+impl Listener {
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+        net::bind(&socket, &net::SocketAddrUnix::new(path)?)?;
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
+        net::listen(&socket, 4096)?;
+        Ok(Self { socket, waiting: Vec::new() })
+    }
+
+    /// Everything that agents have said so far, in the order in which they connected.
+    pub fn greetings(&mut self) -> Vec<Greeting> {
+        let mut greetings = Vec::new();
+        let fresh = std::iter::from_fn(|| net::accept_with(&self.socket, FLAGS).ok());
+        for connection in std::mem::take(&mut self.waiting).into_iter().chain(fresh) {
+            match receive(&connection) {
+                Ok(greeting) => greetings.extend(greeting),
+                Err(Errno::AGAIN) => self.waiting.push(connection),
+                Err(_) => {}
+            }
+        }
+        greetings
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+/// `None` when the agent only wanted to know that we are alive.
+fn receive(connection: &OwnedFd) -> Result<Option<Greeting>, Errno> {
+    let (mut packet, mut space) = ([0; 4200], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let length =
+        net::recvmsg(connection, &mut [IoSliceMut::new(&mut packet)], &mut control, RecvFlags::CMSG_CLOEXEC)?
+            .bytes;
+    let sender = net::sockopt::socket_peercred(connection)?.pid.as_raw_pid() as u32;
+    let owned = |path| PathBuf::from(OsStr::from_bytes(path));
+    Ok(Hello::parse(&packet[..length]).map(|hello| match hello {
+        Hello::Arena { path } => {
+            let file = control.drain().find_map(|message| match message {
+                RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+                _ => None,
+            });
+            let memory = file
+                .ok_or(io::Error::other("the recorder has run out of descriptors"))
+                .and_then(SharedMemory::map);
+            Greeting { pid: sender, path: owned(path), news: News::Arena(memory) }
+        }
+        Hello::Untraced { child, obstacle, path } => {
+            Greeting { pid: child.unwrap_or(sender), path: owned(path), news: News::Untraced(obstacle) }
+        }
+    }))
+}

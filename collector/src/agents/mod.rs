@@ -1,0 +1,86 @@
+//! The collector's side of each process's agent.
+
+mod crossings;
+mod gpu;
+mod listener;
+mod names;
+mod stream;
+
+pub use listener::{Greeting, Listener, News, SharedMemory};
+
+use crate::diagnosis::Evidence;
+use crate::processes::Threads;
+use crate::timeline::{Missing, Owner, Timeline};
+use crossings::OpenCrossings;
+use gpu::Queues;
+use stream::Stream;
+use trace_format::Nanos;
+use trace_ringbuf::{Api, Arena, LossReader, Losses};
+
+/// How many words one ring may give in a round, so that a busy ring cannot starve the rest.
+const TURN_WORDS: usize = 1 << 18;
+
+/// What the rings of one process share while they are drained.
+pub struct Context<'a> {
+    pub timeline: &'a mut Timeline,
+    pub threads: &'a mut Threads,
+    pub evidence: &'a mut Evidence,
+}
+
+#[derive(Default)]
+struct Shared {
+    crossings: OpenCrossings,
+    queues: Queues,
+}
+
+pub struct Agent {
+    memory: SharedMemory,
+    streams: Vec<Stream>,
+    losses: LossReader,
+    shared: Shared,
+}
+
+impl Agent {
+    pub fn new(memory: SharedMemory) -> Self {
+        Self { memory, streams: Vec::new(), losses: LossReader::default(), shared: Shared::default() }
+    }
+
+    /// Gives each ring a turn, or if it is the `last` time, empties it. Returns the largest backlog, in words.
+    pub fn drain(&mut self, context: &mut Context, buffer: &mut Vec<u64>, last: bool) -> usize {
+        let arena = self.memory.arena();
+        self.streams
+            .extend((self.streams.len()..arena.rings_used()).map(|index| Stream::new(arena.consumer(index))));
+        let most = if last { usize::MAX } else { TURN_WORDS };
+        let backlogs = self
+            .streams
+            .iter_mut()
+            .map(|stream| stream.drain(&arena, context, &mut self.shared, buffer, most));
+        let largest = backlogs.max().unwrap_or(0);
+        self.shared.crossings.fetch_parked(&arena, context.timeline, last);
+        let owner = Owner { process: context.threads.process, ..Owner::default() };
+        report_losses(&mut self.losses, arena.losses(), owner, context.timeline, last);
+        largest
+    }
+
+    /// Takes all that is left. Whatever is still open is cut at `end`, or at the last event if that is later.
+    pub fn finish(mut self, context: &mut Context, buffer: &mut Vec<u64>, end: Nanos) -> Nanos {
+        self.memory.arena().stop();
+        self.drain(context, buffer, true);
+        let arena: Arena = self.memory.arena();
+        let end = self.streams.iter().map(Stream::latest).fold(end, Nanos::max);
+        self.streams.iter_mut().for_each(|stream| stream.finish(&arena, context, end));
+        self.shared.crossings.finish(context.timeline, end);
+        let owner = Owner { process: context.threads.process, ..Owner::default() };
+        for api in Api::ALL.into_iter().filter(|&api| arena.in_flight(api) > 0) {
+            context.timeline.lose(owner, api.name(), Missing::InFlight, arena.in_flight(api), (end, end));
+        }
+        end
+    }
+}
+
+fn report_losses(reader: &mut LossReader, losses: Losses, owner: Owner, timeline: &mut Timeline, last: bool) {
+    for loss in reader.news(losses, last) {
+        let between = (timeline.clock.of_ticks(loss.since), timeline.clock.of_ticks(loss.until));
+        timeline.lose(owner, loss.api.name(), Missing::Agent(loss.cause), loss.count, between);
+    }
+}

@@ -1,0 +1,84 @@
+//! Turns the names and arguments in a ring into the file's.
+
+use crate::timeline::Timeline;
+use trace_format::{Arg, Class, LabelId, Value};
+use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
+
+pub const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
+
+/// Appends a record's arguments to `out`.
+pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> Result<(), Corrupt> {
+    let catalog = &mut timeline.writer.catalog;
+    for arg in args.iter() {
+        let ring::Arg { name, item, value } = arg?;
+        let value = match (name, value) {
+            (ArgName::Known(Key::Correlation), ring::Value::Unsigned(id)) => {
+                out.push(Arg::correlation(id));
+                continue;
+            }
+            (ArgName::Known(Key::Color), ring::Value::Unsigned(argb)) => {
+                Value::Text(catalog.program_text(&format!("#{argb:08x}")))
+            }
+            (_, ring::Value::Unsigned(value)) => Value::Unsigned(value),
+            (_, ring::Value::Signed(value)) => Value::Signed(value),
+            (_, ring::Value::Float(value)) => Value::Float(value),
+            (_, ring::Value::Text(text)) => Value::Text(catalog.program_text(&String::from_utf8_lossy(text))),
+        };
+        let key = match name {
+            ArgName::Known(key) => timeline.keys[key as usize],
+            ArgName::Given(name) => catalog.program_text(&String::from_utf8_lossy(name)),
+        };
+        out.push(Arg { item, ..Arg::new(key, value) });
+    }
+    Ok(())
+}
+
+/// What a slot holds.
+pub struct Name {
+    pub lane: usize,
+    pub domain: String,
+    text: String,
+    args: Vec<Arg>,
+    /// The label that was last made of it.
+    label: Option<(Class, LabelId)>,
+}
+
+impl Name {
+    pub fn label(&mut self, class: Class, timeline: &mut Timeline) -> LabelId {
+        let known = self.label.filter(|&(made_for, _)| made_for == class).map(|(_, label)| label);
+        let label = known
+            .unwrap_or_else(|| timeline.writer.catalog.label(&self.text, &self.domain, class, &self.args));
+        self.label.insert((class, label)).1
+    }
+}
+
+/// A ring's name slots.
+#[derive(Default)]
+pub struct Slots(Vec<Option<Box<Name>>>);
+
+impl Slots {
+    pub fn fill(
+        &mut self,
+        slot: u16,
+        lane: u16,
+        domain: &[u8],
+        text: &[u8],
+        args: Args,
+        timeline: &mut Timeline,
+    ) -> Result<(), Corrupt> {
+        let (slot, lane) = (usize::from(slot), usize::from(lane));
+        if slot >= NAME_SLOTS || lane >= LANES {
+            return Err(Corrupt("a name's slot or lane is out of range"));
+        }
+        let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let mut name = Name { lane, domain, text, args: Vec::new(), label: None };
+        convert_args(args, timeline, &mut name.args)?;
+        self.0.resize_with(NAME_SLOTS, || None);
+        self.0[slot] = Some(Box::new(name));
+        Ok(())
+    }
+
+    pub fn get(&mut self, slot: u16) -> Result<&mut Name, Corrupt> {
+        self.0.get_mut(usize::from(slot)).and_then(Option::as_deref_mut).ok_or(NO_NAME)
+    }
+}

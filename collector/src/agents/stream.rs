@@ -1,0 +1,333 @@
+//! Turns one ring's records into events.
+
+use super::crossings::Start;
+use super::gpu::Stamps;
+use super::names::{Slots, convert_args};
+use super::{Context, Shared, report_losses};
+use crate::timeline::{Owner, Timeline};
+use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, TrackId};
+use trace_ringbuf::{
+    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, Ticks, Work,
+};
+
+/// Copied out and parsed at a time: few enough to stay in the cache.
+const BATCH_WORDS: usize = 8192;
+
+/// The thread that has the ring, and its tracks, each made on first use.
+#[derive(Default)]
+struct Tenant {
+    owner: Owner,
+    tid: u32,
+    slots: Slots,
+    /// By slot: where a range of that name goes, once one has.
+    ranges: Vec<Option<(TrackId, LabelId)>>,
+    /// By lane.
+    lanes: Vec<TrackId>,
+    calls: [TrackId; Api::ALL.len()],
+    marks: TrackId,
+    crossings: TrackId,
+}
+
+fn track(place: &mut TrackId, make: impl FnOnce() -> TrackId) -> TrackId {
+    if *place == TrackId::NONE {
+        *place = make();
+    }
+    *place
+}
+
+pub struct Stream {
+    consumer: Consumer,
+    losses: LossReader,
+    /// The start of a record whose end has not been copied out yet.
+    partial: Vec<u64>,
+    tenant: Tenant,
+    /// The arguments of the next record.
+    args: Vec<Arg>,
+    last_call: Option<CallStart>,
+    latest: Nanos,
+    quarantined: bool,
+}
+
+impl Stream {
+    pub fn new(consumer: Consumer) -> Self {
+        Self {
+            consumer,
+            losses: LossReader::default(),
+            partial: Vec::new(),
+            tenant: Tenant::default(),
+            args: Vec::new(),
+            last_call: None,
+            latest: Nanos(0),
+            quarantined: false,
+        }
+    }
+
+    pub fn latest(&self) -> Nanos {
+        self.latest
+    }
+
+    /// Reads at most `most` words. Returns how many were waiting.
+    pub fn drain(
+        &mut self,
+        arena: &Arena,
+        context: &mut Context,
+        shared: &mut Shared,
+        buffer: &mut Vec<u64>,
+        most: usize,
+    ) -> usize {
+        if self.quarantined {
+            return 0;
+        }
+        let mut read = || {
+            let backlog = self.consumer.backlog(arena)?;
+            let mut left = backlog.min(most);
+            while left > 0 {
+                buffer.clone_from(&self.partial);
+                self.consumer.read(arena, left.min(BATCH_WORDS), buffer)?;
+                left -= left.min(BATCH_WORDS);
+                let rest = self.parse(buffer, context, shared)?;
+                rest.clone_into(&mut self.partial);
+            }
+            Ok(backlog)
+        };
+        match read() {
+            Ok(backlog) => {
+                report_losses(
+                    &mut self.losses,
+                    self.consumer.losses(arena),
+                    self.tenant.owner,
+                    context.timeline,
+                    most == usize::MAX,
+                );
+                backlog
+            }
+            Err(Corrupt(reason)) => {
+                self.quarantined = true;
+                context.evidence.corrupt_rings.push((self.tenant.tid, reason));
+                self.end_thread(context, self.latest);
+                0
+            }
+        }
+    }
+
+    /// Ends whatever the thread was in the middle of.
+    pub fn finish(&mut self, arena: &Arena, context: &mut Context, end: Nanos) {
+        let now = context.timeline.clock.ticks();
+        for start in self.consumer.calls(arena).map(CallStart) {
+            // A thread can die between writing a call and clearing its slot.
+            if !self.quarantined && self.last_call != Some(start) {
+                let _ = self.call(start, end, true, now, context.timeline);
+            }
+        }
+        self.end_thread(context, end);
+    }
+
+    fn end_thread(&mut self, context: &mut Context, at: Nanos) {
+        for &lane in self.tenant.lanes.iter().filter(|&&lane| lane != TrackId::NONE) {
+            context.timeline.writer.cut(lane, at);
+        }
+        self.tenant = Tenant { owner: self.tenant.owner, ..Tenant::default() };
+    }
+
+    /// Handles every whole record, and returns the words left over.
+    fn parse<'w>(
+        &mut self,
+        mut words: &'w [u64],
+        context: &mut Context,
+        shared: &mut Shared,
+    ) -> Result<&'w [u64], Corrupt> {
+        let now = context.timeline.clock.ticks();
+        loop {
+            if self.args.is_empty() {
+                self.parse_plain_ranges(&mut words, now, context.timeline);
+            }
+            let Some(record) = Record::read(&mut words)? else { return Ok(words) };
+            self.handle(record, now, context, shared)?;
+        }
+    }
+
+    /// The hot loop: begins and ends with known names and no arguments. It stops at anything else.
+    fn parse_plain_ranges(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
+        let Timeline { writer, clock, tally, .. } = timeline;
+        let (Tenant { ranges, lanes, .. }, mut rest) = (&self.tenant, *words);
+        let (mut begun, mut latest) = (0, self.latest);
+        loop {
+            let mut after = rest;
+            match Record::read(&mut after) {
+                Ok(Some(Record::Begin { slot, at })) => {
+                    let Some(&Some((track, label))) = ranges.get(usize::from(slot)) else { break };
+                    latest = clock.of_ticks(at.near(now));
+                    writer.begin(track, label, latest, &[]);
+                    begun += 1;
+                }
+                Ok(Some(Record::End { lane, at })) => {
+                    let Some(&track) = lanes.get(usize::from(lane)) else { break };
+                    latest = clock.of_ticks(at.near(now));
+                    if !writer.end(track, latest, &[]) {
+                        break;
+                    }
+                }
+                _ => break,
+            }
+            rest = after;
+        }
+        tally.api[Api::Nvtx as usize] += begun;
+        (*words, self.latest) = (rest, latest);
+    }
+
+    fn handle(
+        &mut self,
+        record: Record,
+        now: Ticks,
+        context: &mut Context,
+        shared: &mut Shared,
+    ) -> Result<(), Corrupt> {
+        let (timeline, tenant) = (&mut *context.timeline, &mut self.tenant);
+        if let Record::Begin { at, .. }
+        | Record::End { at, .. }
+        | Record::Mark { at, .. }
+        | Record::ThreadEnd { at }
+        | Record::Call { end: at, .. } = record
+        {
+            self.latest = timeline.clock.of_ticks(at.near(now));
+        }
+        match record {
+            Record::Begin { slot, .. } => {
+                let name = tenant.slots.get(slot)?;
+                tenant.lanes.resize(tenant.lanes.len().max(name.lane + 1), TrackId::NONE);
+                let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), &name.domain);
+                let place =
+                    (track(&mut tenant.lanes[name.lane], make), name.label(Class::PUSH_POP, timeline));
+                tenant.ranges.resize(NAME_SLOTS, None);
+                tenant.ranges[usize::from(slot)] = Some(place);
+                timeline.writer.begin(place.0, place.1, self.latest, &self.args);
+                timeline.tally.api[Api::Nvtx as usize] += 1;
+            }
+            Record::End { lane, .. } => {
+                let track = tenant.lanes.get(usize::from(lane));
+                if !track.is_some_and(|&track| timeline.writer.end(track, self.latest, &self.args)) {
+                    return Err(Corrupt("a record ends a range that never began"));
+                }
+            }
+            Record::Mark { slot, .. } => {
+                let label = tenant.slots.get(slot)?.label(Class::PLAIN, timeline);
+                let track = track(&mut tenant.marks, || {
+                    timeline.add_track(tenant.owner, Kind::MARK, Api::Nvtx.name(), "")
+                });
+                timeline.writer.instant(track, label, self.latest, &self.args);
+                timeline.tally.api[Api::Nvtx as usize] += 1;
+            }
+            Record::Call { start, open, .. } => self.call(start, self.latest, open, now, timeline)?,
+            Record::ThreadEnd { .. } => {
+                context.threads.left_ring(tenant.tid, self.latest);
+                self.end_thread(context, self.latest);
+            }
+            Record::Message(packed) => match packed.unpack()? {
+                Message::Args { args } => {
+                    self.args.clear();
+                    return convert_args(args, timeline, &mut self.args);
+                }
+                message => self.handle_message(message, now, context, shared)?,
+            },
+        }
+        self.args.clear();
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        call: CallStart,
+        end: Nanos,
+        open: bool,
+        now: Ticks,
+        timeline: &mut Timeline,
+    ) -> Result<(), Corrupt> {
+        let (label, api) =
+            timeline.call_label(call.call()).ok_or(Corrupt("a call is of no known function"))?;
+        let Tenant { owner, calls, .. } = &mut self.tenant;
+        let track =
+            track(&mut calls[api as usize], || timeline.add_track(*owner, Kind::CALL, api.name(), ""));
+        let start = timeline.clock.of_ticks(call.at().near(now));
+        timeline.writer.span(track, label, start, end, open, &self.args);
+        timeline.tally.api[api as usize] += 1;
+        self.last_call = Some(call);
+        Ok(())
+    }
+
+    fn handle_message(
+        &mut self,
+        message: Message,
+        now: Ticks,
+        context: &mut Context,
+        shared: &mut Shared,
+    ) -> Result<(), Corrupt> {
+        let (timeline, tenant) = (&mut *context.timeline, &mut self.tenant);
+        match message {
+            Message::ThreadStart { tid } => {
+                self.end_thread(context, self.latest);
+                (self.tenant.owner, self.tenant.tid) =
+                    (context.threads.took_ring(tid, context.timeline), tid);
+            }
+            Message::ThreadName { tid, name } => {
+                context.threads.name_by_program(tid, &String::from_utf8_lossy(name), timeline)
+            }
+            Message::Name { slot, lane, domain, text, args } => {
+                tenant.slots.fill(slot, lane, domain, text, args, timeline)?;
+                tenant.ranges.get_mut(usize::from(slot)).and_then(Option::take);
+            }
+            Message::Start { id, slot, at } => {
+                let label = tenant.slots.get(slot)?.label(Class::START_END, timeline);
+                let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), "start/end");
+                let (track, at) = (track(&mut tenant.crossings, make), timeline.clock.of_ticks(at));
+                shared.crossings.start(id, Start { track, label, at, args: self.args.clone() }, timeline)?;
+                timeline.tally.api[Api::Nvtx as usize] += 1;
+            }
+            Message::Stop { id, at } => {
+                shared.crossings.stop(id, timeline.clock.of_ticks(at), &self.args, timeline)?
+            }
+            Message::Queue { .. } => shared.queues.describe(message, context.threads.process, timeline),
+            Message::Gpu {
+                api,
+                queue,
+                work,
+                slot,
+                queued,
+                start,
+                end,
+                seen,
+                launch,
+                launched,
+                tid,
+                args,
+            } => {
+                let launch = Launch {
+                    thread: context.threads.by_inner_tid(tid, timeline).thread,
+                    label: timeline.call_label(launch.call()).unwrap_or((LabelId::NONE, api)).0,
+                    start: timeline.clock.of_ticks(launch.at().near(now)),
+                    end: timeline.clock.of_ticks(launched),
+                };
+                let stamps =
+                    Stamps { queued, start, end, launch: launch.start, seen: timeline.clock.of_ticks(seen) };
+                let (track, start, end) = shared.queues.place(api, queue, stamps)?;
+                let label = tenant.slots.get(slot)?.label(class_of(work), timeline);
+                convert_args(args, timeline, &mut self.args)?;
+                self.args.extend(launch.args(start));
+                timeline.writer.span(track, label, start, end, false, &self.args);
+                timeline.tally.gpu += 1;
+            }
+            Message::Hooked { api, address, path } => context.evidence.hooked(api, address, path),
+            Message::Status { api, status, detail } => context.evidence.status(api, status, detail),
+            Message::Args { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+fn class_of(work: Work) -> Class {
+    match work {
+        Work::Kernel => Class::KERNEL,
+        Work::Copy => Class::COPY,
+        Work::Fill => Class::FILL,
+        Work::Map => Class::MAP,
+    }
+}

@@ -1,0 +1,145 @@
+//! Puts every other clock onto the recording's, which is CLOCK_MONOTONIC less its value at the start.
+
+use rustix::time::{ClockId, clock_gettime};
+use trace_format::{Anchor, Nanos};
+use trace_ringbuf::Ticks;
+
+/// When there are this many calibration points, every second one of the older half goes.
+const MOST_POINTS: usize = 8192;
+
+fn read(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The kernel keeps time by the CPU's counter only if that is steady, and the same on every CPU.
+pub fn counter_is_trusted() -> bool {
+    let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    source.is_ok_and(|source| matches!(source.trim(), "tsc" | "arch_sys_counter"))
+}
+
+/// The straight line between two calibration points.
+#[derive(Clone, Copy, Default)]
+struct Line {
+    from: u64,
+    length: u64,
+    nanos: u64,
+    /// Nanoseconds a tick, times 2^32.
+    slope: u64,
+}
+
+pub struct Clock {
+    uses_counter: bool,
+    origin_ns: u64,
+    /// Both halves rise.
+    points: Vec<(Ticks, Nanos)>,
+    /// The line that was used last.
+    line: Line,
+}
+
+impl Clock {
+    /// Starts the recording's time.
+    pub fn start(uses_counter: bool) -> Self {
+        let mut clock = Self {
+            uses_counter,
+            origin_ns: read(ClockId::Monotonic),
+            points: Vec::new(),
+            line: Line::default(),
+        };
+        clock.calibrate();
+        clock
+    }
+
+    pub fn uses_counter(&self) -> bool {
+        self.uses_counter
+    }
+
+    pub fn now(&self) -> Nanos {
+        self.of_monotonic(read(ClockId::Monotonic))
+    }
+
+    pub fn of_monotonic(&self, monotonic_ns: u64) -> Nanos {
+        Nanos(monotonic_ns.saturating_sub(self.origin_ns))
+    }
+
+    /// What the agent would read now.
+    pub fn ticks(&self) -> Ticks {
+        if self.uses_counter { Ticks::counter() } else { Ticks(read(ClockId::Monotonic)) }
+    }
+
+    pub fn anchor(&self) -> Anchor {
+        let (monotonic_ns, utc_ns) = (read(ClockId::Monotonic), read(ClockId::Realtime));
+        Anchor { at: self.of_monotonic(monotonic_ns), monotonic_ns, utc_ns }
+    }
+
+    /// Interpolates, and never extrapolates, so order is kept. A time in the future counts as now.
+    #[inline(always)]
+    pub fn of_ticks(&mut self, ticks: Ticks) -> Nanos {
+        let along = ticks.0.wrapping_sub(self.line.from);
+        if along < self.line.length { self.line.at(along) } else { self.find_line(ticks) }
+    }
+
+    #[cold]
+    fn find_line(&mut self, ticks: Ticks) -> Nanos {
+        if self.points.last().is_none_or(|&(last, _)| ticks >= last) {
+            self.calibrate();
+        }
+        let after = self.points.partition_point(|&(point, _)| point <= ticks);
+        let (Some(&(from, nanos)), Some(&(to, end))) =
+            (self.points.get(after.wrapping_sub(1)), self.points.get(after))
+        else {
+            return self.points[after.saturating_sub(1)].1;
+        };
+        let length = to.0 - from.0;
+        let slope = ((u128::from(end.since(nanos)) << 32) / u128::from(length)) as u64;
+        self.line = Line { from: from.0, length, nanos: nanos.0, slope };
+        self.line.at(ticks.0 - from.0)
+    }
+
+    fn calibrate(&mut self) {
+        // Of a few tries, the one that was interrupted least.
+        let tries = (0..3).map(|_| (self.ticks().0, self.now(), self.ticks().0));
+        let Some((before, nanos, after)) = tries.min_by_key(|(before, _, after)| after.wrapping_sub(*before))
+        else {
+            return;
+        };
+        let point = (Ticks(before.midpoint(after)), nanos);
+        if self.points.last().is_none_or(|last| last.0 < point.0 && last.1 <= point.1) {
+            self.points.push(point);
+        }
+        if self.points.len() == MOST_POINTS {
+            let mut places = 0..;
+            self.points
+                .retain(|_| places.next().is_some_and(|place| place % 2 == 0 || place >= MOST_POINTS / 2));
+        }
+    }
+}
+
+impl Line {
+    #[inline(always)]
+    fn at(&self, along: u64) -> Nanos {
+        Nanos(self.nanos + ((u128::from(along) * u128::from(self.slope)) >> 32) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_land_between_the_readings_around_them_and_keep_their_order() {
+        for uses_counter in [false, counter_is_trusted()] {
+            let mut clock = Clock::start(uses_counter);
+            let mut previous = Nanos(0);
+            for _ in 0..3 * MOST_POINTS {
+                let (before, ticks, after) = (clock.now(), clock.ticks(), clock.now());
+                let nanos = clock.of_ticks(ticks);
+                assert!(before.0 <= nanos.0 + 50_000 && nanos.0 <= after.0 + 50_000 && previous <= nanos);
+                previous = nanos;
+            }
+            assert!(clock.points.len() < MOST_POINTS);
+            assert!(clock.of_ticks(Ticks(u64::MAX)) <= clock.now());
+            assert_eq!(clock.of_ticks(Ticks(0)), clock.points[0].1);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The wording of causes and fixes.
+
+use crate::timeline::Missing;
+use std::io;
+use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
+
+pub const NO_EVENTS: &str =
+    "leave out -t to record whichever APIs the program does use, and add -vv to see what the agent found";
+
+/// The warning's code, the cause and the fix.
+pub fn obstacle(obstacle: Obstacle) -> [&'static str; 3] {
+    match obstacle {
+        Obstacle::Static => [
+            "static-binary",
+            "it is statically linked, so the agent cannot be loaded into it",
+            "CPU events do not need the agent; link it dynamically to trace its API calls too",
+        ],
+        Obstacle::WrongArch => [
+            "wrong-arch",
+            "it is built for another architecture than trace, such as 32-bit, so the agent cannot be loaded into it",
+            "use a 64-bit build for this machine to trace its API calls",
+        ],
+        Obstacle::OtherLibc => [
+            "wrong-arch",
+            "it uses another C library than glibc, such as musl, so the agent cannot be loaded into it",
+            "use a glibc build to trace its API calls",
+        ],
+        Obstacle::Setuid => [
+            "setuid",
+            "it runs with other privileges than yours, so the loader leaves the agent out",
+            "run trace with those privileges instead, as in `sudo trace record PROGRAM`",
+        ],
+        Obstacle::AgentOutOfReach => [
+            "agent-out-of-reach",
+            "it runs as another user or under another root, from where the agent's private folder cannot be read",
+            "run trace on the inside instead, as in `sudo -u USER trace record PROGRAM`",
+        ],
+    }
+}
+
+/// Why a program might not have used an API that was asked for, and what to try.
+pub fn not_loaded(api: Api) -> [&'static str; 2] {
+    let why = match api {
+        Api::Nvtx => "no NVTX function was called; a build with NVTX_DISABLE has none to call",
+        Api::OpenCl => "no process loaded libOpenCL",
+        Api::Cuda => "no process loaded libcuda",
+        Api::OpenGl => "no process loaded libGL, libEGL or libGLESv2",
+        Api::Vulkan => "no process loaded libvulkan",
+        Api::Osrt => "no process made a blocking call",
+    };
+    [why, "check that this run of the program uses it; `ldd PROGRAM` lists what it links"]
+}
+
+pub fn init_failed(api: Api) -> &'static str {
+    match api {
+        Api::OpenCl => {
+            "install a driver (pocl-opencl-icd runs on any CPU) and check /etc/OpenCL/vendors and OCL_ICD_VENDORS; \
+             in a container, pass the GPU through"
+        }
+        _ => "install the GPU's driver; in a container, pass the GPU through",
+    }
+}
+
+/// Why events went missing, and what to do.
+pub fn missing(cause: Missing) -> String {
+    match cause {
+        Missing::Agent(Cause::RingFull) => "a ring filled faster than it was drained; raise --buffer-size, or use --when-full wait".into(),
+        Missing::Agent(Cause::Interrupted) => {
+            "a signal handler emitted them while its thread was recording another; emit them outside the handler".into()
+        }
+        Missing::Agent(Cause::NoRing) => format!(
+            "a process had over {MAX_RINGS} threads or a low `ulimit -f` or `-v`, or a forked child could not reach the \
+             recorder after changing its user or root; raise the limit, or emit one event before the change"
+        ),
+        Missing::Agent(Cause::Limit) => format!(
+            "ranges nested over {MAX_DEPTH} deep, or over {MAX_CROSSINGS} start/end ranges were open; look for a missing pop or end"
+        ),
+        Missing::Agent(Cause::Driver) => "the driver failed these commands, or gave no times for them; check the program's error codes".into(),
+        Missing::Agent(Cause::Unmatched) => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
+        Missing::Agent(Cause::Shortened) => format!(
+            "a name was over {MAX_NAME} bytes, there were over {} domains or a million registered strings, or a payload \
+             was too large or of an unknown type; the events are kept",
+            LANES - 2
+        ),
+        Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish; wait for it before exiting".into(),
+        Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency, use --cpuctxsw none, or raise `ulimit -l`".into(),
+    }
+}
+
+/// Why the kernel refused perf events, and what to do.
+pub fn perf_denied(error: &io::Error) -> [String; 2] {
+    let paranoid = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
+        .ok()
+        .and_then(|text| text.trim().parse::<i32>().ok());
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+    let filtered = status.lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"]));
+    match (error.raw_os_error(), paranoid) {
+        _ if error.kind() == io::ErrorKind::OutOfMemory => [
+            format!("there is no locked memory left for their buffers ({error})"),
+            "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb, or stop other profilers".into(),
+        ],
+        (Some(libc::EACCES), Some(level @ 3..)) => [
+            format!("the sysctl kernel.perf_event_paranoid is {level}, which keeps them from ordinary users"),
+            "run `sudo sysctl kernel.perf_event_paranoid=2`".into(),
+        ],
+        (Some(libc::EPERM | libc::EACCES | libc::ENOSYS), _) if filtered => [
+            format!("a seccomp profile, such as a container's, forbids perf_event_open ({error})"),
+            "start the container with `--cap-add PERFMON`, or with a profile that allows the call".into(),
+        ],
+        (Some(libc::EMFILE), _) => [
+            "they take one descriptor for each CPU, and there are too few".into(),
+            "raise `ulimit -n`".into(),
+        ],
+        (_, None) => [
+            format!("this kernel has no perf events ({error})"),
+            "use a kernel built with CONFIG_PERF_EVENTS".into(),
+        ],
+        (_, Some(level)) => [
+            format!("perf_event_open failed with {error}, and kernel.perf_event_paranoid is {level}"),
+            "check for a security policy such as SELinux, or use `-s none --cpuctxsw none`".into(),
+        ],
+    }
+}

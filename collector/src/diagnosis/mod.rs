@@ -1,0 +1,321 @@
+//! Explains what is missing from a recording, from the evidence that each process left.
+
+mod advice;
+mod evidence;
+
+pub use evidence::{Evidence, Reach, Subject};
+
+use crate::cpu::Coverage;
+use crate::timeline::{Missing, Timeline};
+use crate::{ApiState, Options, TRACEABLE};
+use std::io;
+use trace_format::ProcessId;
+use trace_ringbuf::{Api, Apis, Cause, Obstacle, Status};
+
+/// Past this many different findings, more are only counted.
+const MOST_FINDINGS: usize = 100;
+
+/// A warning about a process, which stands for every process that earned the same one.
+struct Finding {
+    code: &'static str,
+    /// Comes before the process's name.
+    headline: String,
+    subject: Subject,
+    lines: [String; 2],
+    others: u64,
+}
+
+pub struct Diagnosis {
+    named: Option<Apis>,
+    traced: Apis,
+    findings: Vec<Finding>,
+    /// How many findings have been stored in the trace.
+    stored: usize,
+    mapped: Apis,
+    hooked: Apis,
+    unhooked: Apis,
+    /// Some process was open to inspection, by the agent or by its mappings.
+    saw_inside: bool,
+    /// What the agents said, for `-vv`.
+    pub details: Vec<String>,
+}
+
+impl Diagnosis {
+    pub fn new(options: &Options, followed: bool) -> Self {
+        Self {
+            named: options.apis,
+            traced: options.traced_apis(),
+            findings: Vec::new(),
+            stored: 0,
+            mapped: Apis::default(),
+            hooked: Apis::default(),
+            unhooked: Apis::default(),
+            saw_inside: followed,
+            details: Vec::new(),
+        }
+    }
+
+    fn find(&mut self, code: &'static str, headline: String, subject: &Subject, lines: [&str; 2]) {
+        let full = self.findings.len() >= MOST_FINDINGS;
+        let same = |known: &&mut Finding| {
+            known.code == code
+                && (full
+                    || (known.headline == headline
+                        && known.subject.name == subject.name
+                        && known.lines == lines))
+        };
+        match self.findings.iter_mut().find(same) {
+            Some(known) => known.others += u64::from(known.subject.pid != subject.pid),
+            None => self.findings.push(Finding {
+                code,
+                headline,
+                subject: subject.clone(),
+                lines: lines.map(String::from),
+                others: 0,
+            }),
+        }
+    }
+
+    /// Notes a program that the agent cannot enter, and gives the code for that.
+    pub fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> &'static str {
+        let [code, why, fix] = advice::obstacle(obstacle);
+        // Python's ctypes runs this static program to find libraries, and it uses no API.
+        if self.traced != Apis::default() && subject.name != "ldconfig" {
+            self.find(code, "no API events from".into(), subject, [why, fix]);
+        }
+        code
+    }
+
+    /// Takes the evidence of a process that has ended. Returns why it was not traced, or nothing if it was.
+    pub fn examine(&mut self, subject: &Subject, reach: Reach, evidence: Evidence) -> &'static str {
+        self.saw_inside |= reach == Reach::Traced;
+        evidence.libraries.iter().for_each(|(api, ..)| self.mapped.insert(*api));
+        for (api, _, path) in &evidence.hooked {
+            self.hooked.insert(*api);
+            self.details.push(format!("{subject}: following {} {path}", api.title()));
+        }
+        for &(tid, reason) in &evidence.corrupt_rings {
+            let why = format!(
+                "the ring of thread {tid} was set aside, because {reason}; other threads' events are kept"
+            );
+            let fix = "something in the program wrote over memory that is not its own; run it under AddressSanitizer";
+            self.find(
+                "ring-corrupt",
+                "an unknown number of events were lost from".into(),
+                subject,
+                [&why, fix],
+            );
+        }
+        self.examine_hooks(subject, reach, &evidence);
+        match (reach, &evidence.arena_error) {
+            _ if self.traced == Apis::default() => "no API was asked for",
+            (_, Some(error)) => {
+                let why = format!("the recorder could not map its rings: {error}");
+                self.find(
+                    "events-lost",
+                    "no API events from".into(),
+                    subject,
+                    [&why, "raise `ulimit -v` and `ulimit -n`"],
+                );
+                "its rings could not be mapped"
+            }
+            (Reach::Traced, _) => "",
+            (Reach::Blocked(obstacle), _) => self.blocked(subject, obstacle),
+            (Reach::Absent, _) => {
+                let why = "the agent never started in it: it failed to load its libraries, its environment was cleared \
+                           by a raw system call, or it could not reach the recorder";
+                let fix = "check that it runs untraced, and that LD_PRELOAD and TRACE_SESSION reach it (-v shows them)";
+                self.find("agent-not-loaded", "no API events from".into(), subject, [why, fix]);
+                "agent-not-loaded"
+            }
+        }
+    }
+
+    fn examine_hooks(&mut self, subject: &Subject, reach: Reach, evidence: &Evidence) {
+        let said = |api, wanted| {
+            evidence.statuses.iter().any(|&(about, status, _)| (about, status) == (api, wanted))
+        };
+        let missing = |api: Api| format!("{} events are missing from", api.title());
+        for (api, status, detail) in &evidence.statuses {
+            self.details.push(format!("{subject}: {}: {detail}", api.title()));
+            match status {
+                Status::InitFailed if !said(*api, Status::InitSucceeded) => {
+                    let headline = format!("{} found no driver or device in", api.title());
+                    self.find("gpu-init-failed", headline, subject, [detail, advice::init_failed(*api)]);
+                }
+                Status::NotHooked => {
+                    self.unhooked.insert(*api);
+                    self.find(
+                        "api-not-hooked",
+                        missing(*api),
+                        subject,
+                        [detail, "everything else in it was recorded"],
+                    );
+                }
+                _ => {}
+            }
+        }
+        let traced = self.traced;
+        for (api, path) in
+            evidence.unhooked().filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
+        {
+            self.unhooked.insert(api);
+            let (why, fix) = match reach {
+                Reach::Traced => (
+                    "the agent did not see it load: it was opened with dlmopen or built without the usual start files, \
+                     or the program was built with -pg",
+                    "link the program to it, load it with dlopen, or add it to LD_PRELOAD",
+                ),
+                _ => ("the agent is not in that process", "see the other warning about it"),
+            };
+            self.find(
+                "api-not-hooked",
+                missing(api),
+                subject,
+                [&format!("it mapped {}, but {why}", path.display()), fix],
+            );
+        }
+    }
+
+    /// Stores the findings that are new, so that even a truncated trace has them.
+    pub fn store(&mut self, timeline: &mut Timeline) {
+        for Finding { code, headline, subject, lines: [why, fix], others } in &self.findings[self.stored..] {
+            let others = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
+            timeline.warn(code, subject.id, &[&format!("{headline} {subject}{others}"), why, fix]);
+        }
+        self.stored = self.findings.len();
+    }
+
+    fn state(&self, api: Api, timeline: &Timeline) -> ApiState {
+        let recorded = timeline.tally.api[api as usize];
+        match () {
+            _ if self.named.is_some_and(|named| !named.contains(api)) => ApiState::NotAsked,
+            _ if recorded > 0 || timeline.tally.lost(|source| source == api.name()) > 0 => {
+                ApiState::Used(recorded)
+            }
+            _ if !TRACEABLE.contains(&api) && (self.mapped.contains(api) || !api.is_gpu()) => {
+                ApiState::Unsupported
+            }
+            _ if self.unhooked.contains(api) => ApiState::NotHooked,
+            _ if self.hooked.contains(api) => ApiState::NeverCalled,
+            _ if self.saw_inside => ApiState::NotLoaded,
+            _ => ApiState::Unknown,
+        }
+    }
+
+    /// Stores every remaining warning, and gives each API's state.
+    pub fn conclude(
+        mut self,
+        options: &Options,
+        coverage: &[Coverage],
+        timeline: &mut Timeline,
+    ) -> Vec<(Api, ApiState)> {
+        self.store(timeline);
+        let states = Api::ALL.map(|api| (api, self.state(api, timeline)));
+        let named = states.iter().filter(|(api, _)| self.named.is_some_and(|named| named.contains(*api)));
+        let mut reasons = Vec::new();
+        for &(api, state) in &states {
+            reasons.extend(self.explain(api, state, timeline));
+        }
+        let tally = &timeline.tally;
+        let used = |(_, state): &(Api, ApiState)| matches!(state, ApiState::Used(_));
+        if named.clone().count() > 0 && !named.clone().any(used) {
+            let titles: Vec<_> = named.map(|(api, _)| api.title()).collect();
+            let headline = format!("there were no events from {}", titles.join(" or "));
+            timeline.warn("no-events", ProcessId::NONE, &[&headline, &reasons.join("; "), advice::NO_EVENTS]);
+        } else if !states.iter().any(used) && tally.gpu + tally.samples == 0 {
+            let why = match options.sampling_hz {
+                _ if timeline.warnings.iter().any(|warning| warning.code == "perf-denied") => {
+                    "it could not be sampled".into()
+                }
+                Some(hz) => format!("it ran too briefly to be sampled at {hz} Hz"),
+                None => "sampling was off".into(),
+            };
+            let why = format!("the program called no traced API, and {why}");
+            let fix = "record a longer run with sampling on, or mark its phases with NVTX ranges";
+            timeline.warn(
+                "no-events",
+                ProcessId::NONE,
+                &["there were no events from any API, and no samples", &why, fix],
+            );
+        }
+        warn_of_losses(timeline);
+        warn_of_missing_symbols(coverage, timeline);
+        states.into()
+    }
+
+    /// Warns of an API that gave nothing, if that could be a surprise. Returns the reason, in brief.
+    fn explain(&self, api: Api, state: ApiState, timeline: &mut Timeline) -> Option<String> {
+        let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
+        let (code, what, lines) = match state {
+            ApiState::Unsupported if named || api.is_gpu() => {
+                ("api-not-hooked", "is not traced by this version", ["everything else was recorded", ""])
+            }
+            ApiState::NotLoaded if named => ("api-not-loaded", "was never loaded", advice::not_loaded(api)),
+            ApiState::NeverCalled if named => (
+                "api-not-called",
+                "was loaded and hooked, but never called",
+                [
+                    "the program ended early, or took a path that does not use it",
+                    "check its output, and the options that choose its back end",
+                ],
+            ),
+            ApiState::NotHooked | ApiState::Unknown if named => {
+                return Some(format!("the agent could not follow {title}"));
+            }
+            _ => return None,
+        };
+        let reason = format!("{title} {what}");
+        timeline.warn(code, ProcessId::NONE, &[&reason, lines[0], lines[1]]);
+        Some(reason)
+    }
+}
+
+pub fn warn_of_perf(error: &io::Error, timeline: &mut Timeline) {
+    let [why, fix] = advice::perf_denied(error);
+    let headline =
+        "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on";
+    timeline.warn("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
+}
+
+fn warn_of_losses(timeline: &mut Timeline) {
+    for ((cause, source), count) in timeline.tally.missing.clone() {
+        let (code, headline) = match cause {
+            Missing::Agent(Cause::Unmatched) => {
+                ("unmatched-end", format!("{count} {source} ends matched no open range, and were ignored"))
+            }
+            Missing::Agent(Cause::Shortened) => {
+                ("limit-reached", format!("{count} {source} names or payloads were shortened"))
+            }
+            Missing::Agent(Cause::Limit) => {
+                ("limit-reached", format!("{count} {source} events were lost: {}", cause.name()))
+            }
+            _ => ("events-lost", format!("{count} {source} events were lost: {}", cause.name())),
+        };
+        timeline.warn(code, ProcessId::NONE, &[&headline, &advice::missing(cause)]);
+    }
+    if let count @ 1.. = timeline.writer.catalog.over_limit() {
+        let headline = format!("{count} names or stacks were past the number that one trace can hold");
+        let fix = "their events are kept under a stand-in name; put what varies in a payload rather than in the name";
+        timeline.warn("limit-reached", ProcessId::NONE, &[&headline, fix]);
+    }
+}
+
+fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {
+    let total = timeline.tally.samples;
+    for module in
+        coverage.iter().filter(|module| module.named == 0 && module.samples >= 50.max(total.div_ceil(20)))
+    {
+        let headline = format!(
+            "{} has {}% of the samples and no function names",
+            module.path,
+            100 * module.samples / total
+        );
+        let fix = match module.path.as_str() {
+            "[kernel]" => "the kernel hides its addresses; record as root",
+            path if path.starts_with('[') => "this code has no file, so it has no symbols",
+            _ => "it is stripped, so its functions show as offsets; record a build that has its symbol table",
+        };
+        timeline.warn("no-symbols", ProcessId::NONE, &[&headline, fix]);
+    }
+}

@@ -1,0 +1,44 @@
+//! What a trace says of the circumstances of its recording.
+
+use crate::Options;
+use trace_format::CatalogWriter;
+
+/// The only variables that are stored, since an environment carries secrets.
+const TUNING_VARIABLES: [&str; 10] = [
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "ROCR_VISIBLE_DEVICES",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "POCL_DEVICES",
+];
+
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+pub fn write(catalog: &mut CatalogWriter, options: &Options) {
+    let system = rustix::system::uname();
+    let command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
+    catalog.add_fact("command", &command.join(" "));
+    catalog.add_fact("host", &host());
+    catalog.add_fact("kernel", &system.release().to_string_lossy());
+    catalog.add_fact("architecture", &system.machine().to_string_lossy());
+    catalog.add_fact("recorder", concat!("trace ", env!("CARGO_PKG_VERSION")));
+    catalog
+        .add_fact("apis", &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","));
+    catalog.add_fact("sampling_hz", &options.sampling_hz.unwrap_or(0).to_string());
+    if let Ok(cpus) = std::thread::available_parallelism() {
+        catalog.add_fact("cpus", &cpus.to_string());
+    }
+    for (name, value) in
+        TUNING_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)))
+    {
+        catalog.add_fact(&format!("env.{name}"), &value);
+    }
+    options.facts.iter().for_each(|(key, value)| catalog.add_fact(&format!("meta.{key}"), value));
+}

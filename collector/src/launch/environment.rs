@@ -1,0 +1,45 @@
+//! The variables that bring the agent into the launched program.
+
+use super::Folder;
+use crate::Options;
+use crate::timeline::Timeline;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use trace_format::ProcessId;
+use trace_ringbuf::{Session, Variable};
+
+/// The variables to change, with their new values.
+pub fn environment(
+    options: &Options,
+    folder: &Folder,
+    timeline: &mut Timeline,
+) -> Vec<(&'static str, OsString)> {
+    let socket = folder.socket();
+    let session = Session {
+        apis: options.traced_apis(),
+        ring_bytes: options.ring_bytes,
+        wait_when_full: options.wait_when_full,
+        use_counter: timeline.clock.uses_counter(),
+        socket: &socket.to_string_lossy(),
+    };
+    let (text, mut changes) = (session.to_string(), Vec::new());
+    for variable in Variable::all(&session, text.as_bytes(), folder.agent.as_os_str().as_bytes()) {
+        // A recording inside a recording takes its program for itself.
+        let present = std::env::var_os(variable.name)
+            .filter(|_| variable.name != Session::VARIABLE)
+            .unwrap_or_default();
+        if let Some(pieces) = variable.extend(Some(present.as_bytes())) {
+            changes.push((variable.name, OsStr::from_bytes(&pieces.concat()).into()));
+        } else if variable.entries(present.as_bytes()).all(|entry| entry != variable.value) {
+            let headline =
+                format!("another tool has taken {}, so the events that it brings are missing", variable.name);
+            let why = format!("it is set to {}", present.display());
+            timeline.warn(
+                "api-not-hooked",
+                ProcessId::NONE,
+                &[&headline, &why, "unset it to record them with trace"],
+            );
+        }
+    }
+    changes
+}

@@ -1,0 +1,119 @@
+//! Starts the program, and looks after it and its descendants as a parent.
+
+#![allow(unsafe_code)]
+
+mod environment;
+mod folder;
+pub mod program;
+mod signals;
+
+pub use environment::environment;
+pub use folder::Folder;
+pub use signals::{Received, Signals};
+
+use crate::{Observer, StartError};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// The launched program. Its orphans become our children, so that the recording can wait for them.
+pub struct Family {
+    pub pid: u32,
+    /// The program's exit status, or 128 plus its signal, once it has ended.
+    pub status: Option<i32>,
+    /// Every descendant has ended.
+    pub is_over: bool,
+}
+
+impl Family {
+    pub fn launch(
+        words: &[OsString],
+        environment: Vec<(&'static str, OsString)>,
+        signals: &Signals,
+        observer: &mut dyn Observer,
+    ) -> Result<Self, StartError> {
+        let (name, args) =
+            words.split_first().ok_or(StartError::Recorder("there is no program to run".into()))?;
+        for (name, value) in &environment {
+            observer.detail(1, format_args!("set {name}={}", value.display()));
+        }
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+        let (mut command, inherited) = (Command::new(name), signals.inherited);
+        command.args(args).envs(environment);
+        // SAFETY: `restore` makes only calls that are safe after a fork.
+        unsafe {
+            command.pre_exec(move || {
+                inherited.restore();
+                Ok(())
+            })
+        };
+        let child = command.spawn().map_err(|error| program::explain_failure(name, &error))?;
+        observer.detail(1, format_args!("started {} as pid {}", name.display(), child.id()));
+        Ok(Self { pid: child.id(), status: None, is_over: false })
+    }
+
+    /// Collects the children that have ended, and gives their pids.
+    pub fn reap(&mut self) -> Vec<u32> {
+        let mut ended = Vec::new();
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    ended.push(pid.as_raw_pid() as u32);
+                    if ended.last() == Some(&self.pid) {
+                        self.status =
+                            status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    }
+                }
+                result => {
+                    self.is_over = matches!(result, Err(Errno::CHILD));
+                    return ended;
+                }
+            }
+        }
+    }
+
+    /// Passes a signal on to the program, unless it has had it already.
+    pub fn relay(&self, signal: &Received) {
+        let Some(pid) = Pid::from_raw(self.pid as i32).filter(|_| self.status.is_none()) else { return };
+        let in_our_group = rustix::process::getpgid(Some(pid)) == Ok(rustix::process::getpgrp());
+        if let Some(signal) =
+            Signal::from_named_raw(signal.number).filter(|_| !(signal.to_group && in_our_group))
+        {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
+    /// The pid and name of every living descendant of the recorder.
+    pub fn members(&self, signals: &Signals) -> Vec<(u32, String)> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let all = entries.filter_map(|entry| {
+            let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
+            let stat = String::from_utf8_lossy(&std::fs::read(entry.path().join("stat")).ok()?).into_owned();
+            let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+            Some((pid, rest.split_whitespace().nth(1)?.parse::<u32>().ok()?, name.to_owned()))
+        });
+        let mut others: Vec<_> = all.filter(|process| process.0 != signals.witness_pid()).collect();
+        let (mut members, mut parents) = (Vec::new(), vec![std::process::id()]);
+        while let Some(parent) = parents.pop() {
+            for (pid, _, name) in others.extract_if(.., |process| process.1 == parent) {
+                parents.push(pid);
+                members.push((pid, name));
+            }
+        }
+        members
+    }
+
+    /// Sends SIGTERM to the program and all its descendants.
+    pub fn terminate(&self, signals: &Signals) {
+        for pid in self.members(signals).into_iter().filter_map(|(pid, _)| Pid::from_raw(pid as i32)) {
+            let _ = rustix::process::kill_process(pid, Signal::TERM);
+        }
+    }
+}
+
+/// Whether a process has ended and been reaped.
+pub fn is_gone(pid: u32) -> bool {
+    Pid::from_raw(pid as i32).is_none_or(|pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH))
+}

@@ -1,0 +1,146 @@
+//! The threads of one process, as the kernel and the agent each tell of them.
+
+use crate::cpu::Schedule;
+use crate::timeline::{Owner, Timeline};
+use rustc_hash::FxHashMap;
+use trace_format::{self as format, Nanos, ProcessId, TextId, ThreadId, TrackId};
+
+/// An ended thread is remembered this long, since its ring may be drained after its exit is seen.
+const MEMORY_NS: u64 = 3_000_000_000;
+
+#[derive(Default)]
+pub struct Thread {
+    pub id: ThreadId,
+    pub name: TextId,
+    /// The program named it through an API, which outranks the kernel's 15 bytes.
+    named_by_program: bool,
+    pub schedule: Schedule,
+    pub samples: TrackId,
+    pub ended: Option<Nanos>,
+}
+
+pub struct Threads {
+    pub process: ProcessId,
+    pid: u32,
+    /// A thread's name until it has one of its own.
+    pub default_name: TextId,
+    /// Whether the kernel tells us of threads. If not, we look in /proc.
+    followed: bool,
+    by_tid: FxHashMap<u32, Thread>,
+    /// For a process in another pid namespace: our tid for each of its own.
+    outer_tids: Option<FxHashMap<u32, u32>>,
+}
+
+impl Threads {
+    pub fn new(process: ProcessId, pid: u32, default_name: TextId, followed: bool) -> Self {
+        Self { process, pid, default_name, followed, by_tid: FxHashMap::default(), outer_tids: None }
+    }
+
+    /// The agent says that its pid is `inner_pid`.
+    pub fn set_inner_pid(&mut self, inner_pid: u32) {
+        self.outer_tids = (inner_pid != self.pid).then(|| [(inner_pid, self.pid)].into_iter().collect());
+    }
+
+    pub fn get(&mut self, tid: u32, timeline: &mut Timeline) -> (&mut Thread, Owner) {
+        let (process, name) = (self.process, self.default_name);
+        let thread = self.by_tid.entry(tid).or_insert_with(|| Thread {
+            id: timeline.writer.catalog.add_thread(format::Thread { process, tid, name }),
+            name,
+            ..Thread::default()
+        });
+        let owner = Owner { process, thread: thread.id };
+        (thread, owner)
+    }
+
+    /// A new thread, whose tid may be that of one that has ended.
+    pub fn begin(&mut self, tid: u32, at: Nanos, name: TextId, timeline: &mut Timeline) {
+        if self.by_tid.get(&tid).is_some_and(|thread| thread.ended.is_some_and(|ended| ended < at)) {
+            self.by_tid.remove(&tid);
+        }
+        self.name_by_kernel(tid, name, timeline);
+    }
+
+    pub fn all(&mut self) -> impl Iterator<Item = (&mut Thread, Owner)> {
+        let process = self.process;
+        self.by_tid.values_mut().map(move |thread| {
+            let owner = Owner { process, thread: thread.id };
+            (thread, owner)
+        })
+    }
+
+    pub fn name_by_kernel(&mut self, tid: u32, name: TextId, timeline: &mut Timeline) {
+        let (thread, _) = self.get(tid, timeline);
+        if !thread.named_by_program && std::mem::replace(&mut thread.name, name) != name {
+            timeline.writer.catalog.update_thread(thread.id, |thread| thread.name = name);
+        }
+    }
+
+    pub fn name_by_program(&mut self, inner_tid: u32, name: &str, timeline: &mut Timeline) {
+        let (name, tid) = (timeline.writer.catalog.program_text(name), self.outer_tid(inner_tid));
+        let (thread, _) = self.get(tid, timeline);
+        thread.named_by_program = true;
+        timeline.writer.catalog.update_thread(thread.id, |thread| thread.name = name);
+    }
+
+    fn outer_tid(&mut self, inner_tid: u32) -> u32 {
+        let Some(known) = &mut self.outer_tids else { return inner_tid };
+        if !known.contains_key(&inner_tid) {
+            let tasks = std::fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();
+            known.extend(tasks.filter_map(|task| {
+                let status =
+                    String::from_utf8_lossy(&std::fs::read(task.path().join("status")).ok()?).into_owned();
+                let mut tids = status
+                    .lines()
+                    .find_map(|line| line.strip_prefix("NSpid:"))?
+                    .split_whitespace()
+                    .map(str::parse::<u32>);
+                let outer = tids.next()?.ok()?;
+                Some((tids.last()?.ok()?, outer))
+            }));
+        }
+        *known.entry(inner_tid).or_insert(inner_tid)
+    }
+
+    /// The thread that the agent calls `inner_tid`.
+    pub fn by_inner_tid(&mut self, inner_tid: u32, timeline: &mut Timeline) -> Owner {
+        let tid = self.outer_tid(inner_tid);
+        self.get(tid, timeline).1
+    }
+
+    pub fn took_ring(&mut self, inner_tid: u32, timeline: &mut Timeline) -> Owner {
+        let tid = self.outer_tid(inner_tid);
+        if !self.followed {
+            self.get(tid, timeline).0.ended = None;
+            self.read_name(tid, timeline);
+        }
+        self.get(tid, timeline).1
+    }
+
+    pub fn left_ring(&mut self, inner_tid: u32, at: Nanos) {
+        let tid = self.outer_tid(inner_tid);
+        if let Some(thread) = self.by_tid.get_mut(&tid).filter(|_| !self.followed) {
+            thread.ended = Some(at);
+        }
+    }
+
+    fn read_name(&mut self, tid: u32, timeline: &mut Timeline) {
+        if let Ok(name) = std::fs::read(format!("/proc/{}/task/{tid}/comm", self.pid)) {
+            let name = timeline.text(&String::from_utf8_lossy(name.trim_ascii_end()));
+            self.name_by_kernel(tid, name, timeline);
+        }
+    }
+
+    /// Forgets threads that ended a while ago, and looks for new names if the kernel does not send them.
+    pub fn tidy(&mut self, now: Nanos, timeline: &mut Timeline) {
+        self.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| now.since(ended) < MEMORY_NS));
+        if !self.followed {
+            let living: Vec<_> = self
+                .by_tid
+                .iter()
+                .filter(|(_, thread)| thread.ended.is_none())
+                .map(|(&tid, _)| tid)
+                .collect();
+            living.into_iter().for_each(|tid| self.read_name(tid, timeline));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Where every source puts its events: the file's writer, the clock, and the count of both events and losses.
+
+use crate::clock::Clock;
+use crate::pipeline::Pipeline;
+use crate::{Api, Warning};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use trace_format::*;
+use trace_ringbuf::{CallId, Cause, Key};
+
+pub const CPU: &str = "cpu";
+
+/// Why events are missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Missing {
+    Agent(Cause),
+    /// GPU work that was launched and never seen to finish.
+    InFlight,
+    /// The kernel's buffer was full.
+    Kernel,
+}
+
+impl Missing {
+    /// The name of its gaps.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent(Cause::RingFull) => "ring full",
+            Self::Agent(Cause::Interrupted) => "emitted from a signal handler",
+            Self::Agent(Cause::NoRing) => "no ring",
+            Self::Agent(Cause::Limit) => "past a limit",
+            Self::Agent(Cause::Driver) => "not timed by the driver",
+            Self::Agent(Cause::Unmatched) => "unmatched end",
+            Self::Agent(Cause::Shortened) => "shortened",
+            Self::InFlight => "not seen to finish",
+            Self::Kernel => "perf buffer full",
+        }
+    }
+
+    pub fn loses_events(self) -> bool {
+        !matches!(self, Self::Agent(Cause::Unmatched | Cause::Shortened))
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// Calls, ranges, marks and frames, by API.
+    pub api: [u64; Api::ALL.len()],
+    pub gpu: u64,
+    pub samples: u64,
+    pub switches: u64,
+    /// By cause and source.
+    pub missing: BTreeMap<(Missing, &'static str), u64>,
+}
+
+impl Tally {
+    pub fn by_source(&self) -> BTreeMap<&'static str, u64> {
+        let apis = Api::ALL.map(|api| (api.name(), self.api[api as usize]));
+        let others = [("gpu", self.gpu), ("samples", self.samples), ("switches", self.switches)];
+        apis.into_iter().chain(others).filter(|&(_, count)| count > 0).collect()
+    }
+
+    /// How many events of the `wanted` sources were lost.
+    pub fn lost(&self, wanted: impl Fn(&str) -> bool) -> u64 {
+        let losses =
+            self.missing.iter().filter(|((cause, source), _)| cause.loses_events() && wanted(source));
+        losses.fold(0, |sum, (_, &count)| count.saturating_add(sum))
+    }
+}
+
+/// Whose events a track holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub process: ProcessId,
+    pub thread: ThreadId,
+}
+
+pub struct Timeline {
+    pub writer: Writer<Pipeline>,
+    pub clock: Clock,
+    pub tally: Tally,
+    pub warnings: Vec<Warning>,
+    /// By [`Key`].
+    pub keys: Vec<TextId>,
+    /// By call.
+    call_labels: Vec<Option<(LabelId, Api)>>,
+    gap_tracks: FxHashMap<(Owner, &'static str), TrackId>,
+    devices: FxHashMap<(Vec<u8>, String), DeviceId>,
+}
+
+impl Timeline {
+    pub fn new(pipeline: Pipeline, clock: Clock) -> Self {
+        let mut writer = Writer::new(pipeline);
+        let keys = Key::ALL.iter().map(|key| writer.catalog.text(key.name())).collect();
+        Self {
+            writer,
+            clock,
+            tally: Tally::default(),
+            warnings: Vec::new(),
+            keys,
+            call_labels: vec![None; CallId::LIMIT],
+            gap_tracks: FxHashMap::default(),
+            devices: FxHashMap::default(),
+        }
+    }
+
+    pub fn text(&mut self, text: &str) -> TextId {
+        self.writer.catalog.text(text)
+    }
+
+    pub fn add_track(&mut self, owner: Owner, kind: Kind, source: &str, name: &str) -> TrackId {
+        let (source, name, Owner { process, thread }) = (self.text(source), self.text(name), owner);
+        self.writer.catalog.add_track(Track { process, thread, kind, source, name, ..Track::default() })
+    }
+
+    /// `None` for a number that names no function.
+    #[inline]
+    pub fn call_label(&mut self, call: CallId) -> Option<(LabelId, Api)> {
+        let known = self.call_labels.get_mut(usize::from(call.0))?;
+        if known.is_none() {
+            let signature = call.signature()?;
+            *known = Some((self.writer.catalog.label(signature.name, "", Class::PLAIN, &[]), signature.api));
+        }
+        *known
+    }
+
+    /// The same device in every process. One with no UUID is known by its name and its number in the process.
+    pub fn device(&mut self, name: &str, uuid: &[u8], number: u32) -> DeviceId {
+        let has_uuid = uuid.iter().any(|&byte| byte != 0);
+        let key = if has_uuid {
+            (uuid.to_vec(), String::new())
+        } else {
+            (number.to_ne_bytes().to_vec(), name.into())
+        };
+        if let Some(&known) = self.devices.get(&key) {
+            return known;
+        }
+        let uuid = if has_uuid { hex(uuid) } else { String::new() };
+        let device =
+            Device { number: self.devices.len() as u32, name: self.text(name), uuid: self.text(&uuid) };
+        *self.devices.entry(key).or_insert(self.writer.catalog.add_device(device))
+    }
+
+    /// Records that `count` events went missing between two moments.
+    pub fn lose(
+        &mut self,
+        owner: Owner,
+        source: &'static str,
+        cause: Missing,
+        count: u64,
+        between: (Nanos, Nanos),
+    ) {
+        let total = self.tally.missing.entry((cause, source)).or_default();
+        *total = total.saturating_add(count);
+        if !cause.loses_events() {
+            return;
+        }
+        let known = self.gap_tracks.get(&(owner, source)).copied();
+        let track = known.unwrap_or_else(|| self.add_track(owner, Kind::GAP, source, ""));
+        self.gap_tracks.insert((owner, source), track);
+        let label = self.writer.catalog.label(cause.name(), "", Class::PLAIN, &[]);
+        let lost = Arg::new(self.text("lost"), Value::Unsigned(count));
+        self.writer.span(track, label, between.0, between.1, false, &[lost]);
+    }
+
+    /// Stores a warning: what happened, then why and what to do.
+    pub fn warn(&mut self, code: &'static str, process: ProcessId, lines: &[&str]) {
+        let message = lines.iter().filter(|line| !line.is_empty()).map(|line| line.replace('\n', "\\n"));
+        let message = message.collect::<Vec<_>>().join("\n");
+        self.writer.catalog.add_warning(code, &message, process);
+        self.warnings.push(Warning { code, message });
+    }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,85 @@
+//! Lets a boolean flag stand bare or take a separate `true` or `false`, without swallowing a program's name.
+
+use clap::{Arg, Command};
+use std::ffi::OsString;
+
+/// Marks a flag as one of these.
+pub fn boolean(flag: Arg) -> Arg {
+    let flag = flag.action(clap::ArgAction::Set).value_parser(clap::value_parser!(bool)).value_name("BOOL");
+    flag.num_args(0..=1)
+        .require_equals(true)
+        .default_value("false")
+        .default_missing_value("true")
+        .hide_default_value(true)
+        .hide_possible_values(true)
+}
+
+/// Rewrites `-f true` as `-f=true`, up to the first word that is not an option.
+///
+/// In `trace record -f true`, nothing follows, so `true` is the program.
+pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString> {
+    command.build();
+    let Some(command) = words.get(1).and_then(|name| command.find_subcommand(name)) else { return words };
+    let runs_program = command.get_positionals().any(Arg::is_trailing_var_arg_set);
+    let (mut rewritten, mut rest) = (words[..2].to_vec(), &words[2..]);
+    while let Some(word) = rest.split_off_first() {
+        rewritten.push(word.clone());
+        let word = word.to_string_lossy();
+        if word == "--" || (runs_program && !word.starts_with('-')) {
+            break;
+        }
+        let by_letter = |letter| command.get_arguments().find(|flag| flag.get_short() == Some(letter));
+        let flag = match word.strip_prefix("--") {
+            Some(name) => command.get_arguments().find(|flag| flag.get_long() == Some(name)),
+            // In a cluster such as `-vo`, only the last letter can take the next word.
+            None => word.strip_prefix('-').and_then(|letters| {
+                let takes_value =
+                    |&letter: &char| by_letter(letter).is_some_and(|flag| flag.get_action().takes_values());
+                letters
+                    .chars()
+                    .find(takes_value)
+                    .filter(|&letter| letters.ends_with(letter))
+                    .and_then(by_letter)
+            }),
+        };
+        match (flag.filter(|flag| flag.get_action().takes_values()), rest) {
+            (Some(flag), [value, after @ ..]) if flag.is_require_equals_set() => {
+                if (value == "true" || value == "false") && !(runs_program && after.is_empty()) {
+                    rewritten.pop();
+                    rewritten.push(format!("{word}={}", value.display()).into());
+                    rest = after;
+                }
+            }
+            (Some(_), _) => rewritten.extend(rest.split_off_first().cloned()),
+            _ => {}
+        }
+    }
+    rewritten.extend_from_slice(rest);
+    rewritten
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    fn rewrite(line: &str) -> String {
+        let words =
+            super::attach_values(line.split(' ').map(Into::into).collect(), crate::Command::command());
+        words.join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn only_a_literal_value_before_the_program_is_attached() {
+        assert_eq!(
+            rewrite("t record -f true --stats false ./app -f true x"),
+            "t record -f=true --stats=false ./app -f true x"
+        );
+        assert_eq!(rewrite("t record -o out -vf false true"), "t record -o out -vf=false true");
+        assert_eq!(rewrite("t export a.trace -f true"), "t export a.trace -f=true");
+        for unchanged in
+            ["t record -f ./app true x", "t record -f true", "t record -f -- true x", "t record -of true x"]
+        {
+            assert_eq!(rewrite(unchanged), unchanged);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! An output file that harms nothing until it is committed, and leaves nothing if it never is.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+pub struct Destination {
+    path: PathBuf,
+    /// The file that we made: `path` itself, or one beside it when `path` is to be replaced.
+    made: Option<PathBuf>,
+}
+
+/// Never follows a symbolic link. A trace holds command lines and names, so only its owner may read it.
+fn create_new(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+fn explain(path: &Path, error: &io::Error) -> String {
+    let path = path.display();
+    match error.kind() {
+        ErrorKind::AlreadyExists => {
+            format!("{path} exists; add -f to replace it, or choose another name with -o")
+        }
+        ErrorKind::NotFound => {
+            format!("cannot write {path}: its folder does not exist; create it, or choose another with -o")
+        }
+        _ => format!("cannot write {path}: {error}; choose another place with -o"),
+    }
+}
+
+impl Destination {
+    pub fn create(path: PathBuf, replace: bool) -> Result<(Self, File), String> {
+        let made = match path.symlink_metadata() {
+            Ok(found) if !found.is_file() && !found.is_symlink() => {
+                return Err(format!("{} is not a regular file; choose another name with -o", path.display()));
+            }
+            Ok(_) if replace => path.with_file_name(format!(".trace-{}.partial", std::process::id())),
+            _ => path.clone(),
+        };
+        let file = create_new(&made).map_err(|error| explain(&path, &error))?;
+        Ok((Self { path, made: Some(made) }, file))
+    }
+
+    /// The first of `paths` that is free. Several recorders may race for them.
+    pub fn first_free(paths: impl Iterator<Item = PathBuf>) -> Result<(Self, File), String> {
+        for path in paths {
+            match create_new(&path) {
+                Ok(file) => return Ok((Self { made: Some(path.clone()), path }, file)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(explain(&path, &error)),
+            }
+        }
+        Err("every default name is taken; choose one with -o".into())
+    }
+
+    /// Gives the file its name, and keeps it.
+    pub fn commit(mut self) -> Result<PathBuf, String> {
+        let made = self.made.take().unwrap_or_default();
+        let renamed = if made == self.path { Ok(()) } else { fs::rename(&made, &self.path) };
+        renamed.map_err(|error| {
+            format!("cannot replace {}: {error}; the new file is {}", self.path.display(), made.display())
+        })?;
+        Ok(self.path.clone())
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        self.made.take().map(fs::remove_file);
+    }
+}

@@ -1,0 +1,97 @@
+//! What the user sees of a recording. The program keeps the terminal, so progress goes in its title.
+
+use crate::say;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::fmt;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+use trace_analysis::text;
+use trace_collector::{ApiState, Observer, Outcome};
+
+const TITLE_PERIOD: Duration = Duration::from_millis(500);
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b]2;\x07\x1b[23;2t";
+
+pub struct Console {
+    verbosity: u8,
+    has_title: bool,
+    /// When the title was last set.
+    titled: Option<Duration>,
+    bar: Option<ProgressBar>,
+}
+
+impl Console {
+    pub fn new(verbosity: u8) -> Self {
+        let capable = std::env::var("TERM").is_ok_and(|term| !matches!(term.as_str(), "" | "dumb" | "linux"));
+        Self { verbosity, has_title: capable && io::stderr().is_terminal(), titled: None, bar: None }
+    }
+
+    /// Puts the terminal back as it was.
+    pub fn clear(&mut self) {
+        if self.titled.take().is_some() {
+            let _ = io::stderr().write_all(RESTORE_TITLE.as_bytes());
+        }
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+    }
+}
+
+impl Observer for Console {
+    fn progress(&mut self, elapsed: Duration, events: u64, file_bytes: u64) {
+        // A job in the background must leave the terminal alone.
+        let in_front = || rustix::termios::tcgetpgrp(io::stderr()) == Ok(rustix::process::getpgrp());
+        if self.has_title && elapsed >= self.titled.unwrap_or_default() + TITLE_PERIOD && in_front() {
+            let save = if self.titled.replace(elapsed).is_none() { SAVE_TITLE } else { "" };
+            let (seconds, events, size) =
+                (elapsed.as_secs(), text::count(events), text::size(file_bytes as f64));
+            // In one write, so that the program's output cannot land inside it.
+            let _ = io::stderr().write_all(
+                format!("{save}\x1b]2;trace: {seconds} s, {events} events, {size}\x07").as_bytes(),
+            );
+        }
+    }
+
+    fn finishing(&mut self, done: u64, total: u64) {
+        let style = ProgressStyle::with_template("trace: finishing the file {wide_bar} {percent}%");
+        let bar =
+            || ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        self.bar.get_or_insert_with(bar).set_position(done);
+    }
+
+    fn notice(&mut self, message: &str) {
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        say(&format!("trace: {}", text::inert(message)));
+    }
+
+    fn detail(&mut self, level: u8, message: fmt::Arguments) {
+        if level <= self.verbosity {
+            self.notice(&message.to_string());
+        }
+    }
+}
+
+/// The lines that end every recording.
+pub fn print_summary(path: &Path, outcome: &Outcome) {
+    let (size, duration) =
+        (text::size(outcome.file_bytes as f64), text::duration(outcome.duration.as_nanos() as f64));
+    let states = outcome.apis.iter().filter(|(api, _)| api.is_gpu()).map(|(api, state)| {
+        let state = match state {
+            ApiState::Used(events) => &format!("{} events", text::count(*events)),
+            ApiState::NeverCalled => "loaded but never called",
+            ApiState::NotHooked => "loaded but not hooked",
+            ApiState::NotLoaded => "not loaded",
+            ApiState::Unknown => "unknown",
+            ApiState::NotAsked => "left out by -t",
+            ApiState::Unsupported => "loaded but not supported",
+        };
+        format!("{} {state}", api.title())
+    });
+    say(&format!("trace: wrote {} ({size}, {duration})", text::inert(&path.to_string_lossy())));
+    say(&format!(
+        "  events    {}",
+        text::event_counts(outcome.events.iter().map(|(&source, &count)| (source, count)))
+    ));
+    say(&format!("  lost      {}", text::count(outcome.lost)));
+    say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
+    outcome.warnings.iter().for_each(|warning| say(&text::warning(warning.code, &warning.message)));
+}

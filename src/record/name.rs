@@ -1,0 +1,46 @@
+//! The name of the trace.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+/// Expands `%p`, `%h`, `%q{VAR}` and `%%`, and adds `.trace` unless it is there.
+pub fn expand(pattern: &OsStr) -> Result<PathBuf, String> {
+    let (mut name, mut rest) = (Vec::new(), pattern.as_bytes());
+    let refuse = |why: String| format!("cannot use -o {}: {why}", pattern.display());
+    while let Some(&byte) = rest.split_off_first() {
+        if byte != b'%' {
+            name.push(byte);
+            continue;
+        }
+        match rest.split_off_first() {
+            Some(b'%') => name.push(b'%'),
+            Some(b'p') => name.extend(std::process::id().to_string().bytes()),
+            Some(b'h') => name.extend(trace_collector::host().bytes()),
+            Some(b'q') if rest.starts_with(b"{") && rest.contains(&b'}') => {
+                let length = rest.iter().take_while(|&&byte| byte != b'}').count();
+                let variable = OsStr::from_bytes(&rest[1..length]);
+                let unset = || {
+                    refuse(format!(
+                        "the variable {} is not set; set it, or take it out of the name",
+                        variable.display()
+                    ))
+                };
+                name.extend(std::env::var_os(variable).ok_or_else(unset)?.as_bytes());
+                rest = &rest[length + 1..];
+            }
+            _ => {
+                return Err(refuse(
+                    "% must start %p (pid), %h (host), %q{VARIABLE} or %% (a percent sign)".into(),
+                ));
+            }
+        }
+    }
+    if name.is_empty() || name.ends_with(b"/") {
+        return Err(refuse("it has no file name; add one".into()));
+    }
+    if !name.ends_with(b".trace") {
+        name.extend(b".trace");
+    }
+    Ok(OsString::from_vec(name).into())
+}

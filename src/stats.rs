@@ -1,0 +1,52 @@
+//! `trace stats`.
+
+use crate::{Failure, finish_writing, inputs};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+use trace_analysis::{Format, Input, Query, Report, write_reports};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Several traces are added together
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The reports to print [default: the summary, then every report that has rows]
+    #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = report_parser())]
+    reports: Vec<&'static Report>,
+    /// A table has readable units; the others have nanoseconds
+    #[arg(short, long, default_value = "table", value_parser = format_parser())]
+    format: Format,
+    #[command(flatten)]
+    span: inputs::Span,
+}
+
+fn report_parser() -> impl TypedValueParser<Value = &'static Report> {
+    PossibleValuesParser::new(
+        Report::ALL.iter().map(|report| PossibleValue::new(report.name).help(report.title)),
+    )
+    .try_map(|name| Report::ALL.iter().find(|report| report.name == name).ok_or("there is no such report"))
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["table", "csv", "tsv", "json"]).map(|name| match name.as_str() {
+        "csv" => Format::Csv,
+        "tsv" => Format::Tsv,
+        "json" => Format::Json,
+        _ => Format::Table,
+    })
+}
+
+pub fn run(Arguments { files, mut reports, format, span }: Arguments) -> Result<u8, Failure> {
+    let mut seen = std::collections::BTreeSet::new();
+    reports.retain(|report| seen.insert(report.name));
+    let query = Query { reports, window: span.window()?, format };
+    print(&files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?, &query)
+}
+
+pub fn print(inputs: &[Input], query: &Query) -> Result<u8, Failure> {
+    finish_writing(
+        write_reports(inputs, query, &mut BufWriter::new(io::stdout().lock()), &mut io::stderr()),
+        "the reports",
+    )
+}
