@@ -28,7 +28,9 @@ def opencl() -> dict[str, str]:
     for name, parameters in re.findall(r"extern\s[^;()]*?\b(cl[A-Z]\w+)\s*\(((?:[^()]|\([^()]*\))*)\)", text):
         # A callback's own parameters do not count.
         flat = re.sub(r"\([^()]*\)", "*", parameters)
-        shapes[name] = "".join(opencl_letter(name, part.strip()) for part in flat.split(",") if part.strip() != "void")
+        shapes[name] = "".join(
+            opencl_letter(name, part.strip()) for part in flat.split(",") if part.strip() != "void"
+        )
     return shapes
 
 
@@ -39,7 +41,9 @@ def opencl_letter(function: str, parameter: str) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     stale = []

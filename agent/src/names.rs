@@ -3,17 +3,18 @@
 //! A name is known by a hash of its contents. In front of that stands a cache by address, which compares
 //! the text, since programs reuse one buffer for many names.
 
-use crate::sys;
 use crate::thread::Ring;
-use std::ffi::c_char;
 use trace_ringbuf::{Args, Message, NAME_SLOTS};
 
 const RECENT: usize = 256;
-const RECENT_TEXT: usize = 86;
+/// Texts are compared in blocks, and remembered if they fit in this many with their NUL.
+const BLOCK: usize = 16;
+const BLOCKS: usize = 5;
+const SMALLEST_PAGE: usize = 4096;
 const QUEUES: usize = 64;
 
 /// How a program gave a name.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Handle {
     /// The address of the text, or the number of a registered string.
     pub address: usize,
@@ -24,15 +25,18 @@ pub struct Handle {
 #[repr(C, align(128))]
 struct Recent {
     handle: Handle,
-    hash: u64,
     slot: u16,
-    text: [u8; RECENT_TEXT],
+    /// With the NUL, or 0 for a name that cannot change.
+    length: u8,
+    text: [[u8; BLOCK]; BLOCKS],
 }
 
 #[repr(C)]
 pub struct Names {
     /// The hash of the name in each of the ring's slots.
     sent: [u64; NAME_SLOTS],
+    /// By slot: how many of `recent` lead to it.
+    users: [u16; NAME_SLOTS],
     queues: [u64; QUEUES],
     recent: [Recent; RECENT],
 }
@@ -51,20 +55,44 @@ pub fn hash(text: &[u8], variant: [u64; 2]) -> u64 {
     mix(body, tail.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))).max(1)
 }
 
+/// How many bytes at `address` match `block`. Calling `strcmp` instead would cost the hot path its registers.
+///
+/// # Safety
+/// The bytes must be mapped. They may run past the end of the string, which is why assembly reads them.
+#[inline(always)]
+unsafe fn common_prefix(address: usize, block: &[u8; BLOCK]) -> u32 {
+    let (low, high): (u64, u64);
+    // SAFETY: the caller vouches for the bytes.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, [{at}]", "mov {}, [{at} + 8]", out(reg) low, lateout(reg) high, at = in(reg) address,
+            options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("ldp {}, {}, [{}]", lateout(reg) low, lateout(reg) high, in(reg) address,
+            options(nostack, readonly, preserves_flags));
+    }
+    ((u128::from(low) | u128::from(high) << 64) ^ u128::from_le_bytes(*block)).trailing_zeros() / 8
+}
+
 impl Handle {
     #[inline(always)]
     fn place(&self) -> usize {
-        ((self.address as u64 ^ self.variant[0].rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56)
-            as usize
+        // Registered strings are numbered in turn, and literals lie side by side.
+        (self.address ^ self.address >> 8 ^ self.variant[0] as usize) % RECENT
     }
 }
 
 impl Names {
     #[inline(always)]
     fn recall(&self, handle: Handle) -> Option<&Recent> {
-        let recent = &self.recent[handle.place()];
-        (recent.handle == handle && self.sent[usize::from(recent.slot) % NAME_SLOTS] == recent.hash)
-            .then_some(recent)
+        Some(&self.recent[handle.place()]).filter(|recent| recent.handle == handle)
+    }
+
+    fn drop_recent(&mut self, place: usize) {
+        let recent = &mut self.recent[place];
+        if std::mem::take(&mut recent.handle) != Handle::default() {
+            self.users[usize::from(recent.slot)] -= 1;
+        }
     }
 
     /// The slot of a name that cannot change, if it was used lately.
@@ -79,26 +107,51 @@ impl Names {
     /// The address must be null or that of a C string.
     #[inline(always)]
     pub unsafe fn recall_text(&self, handle: Handle) -> Option<u16> {
-        // SAFETY: null is never remembered, and `Recent::text` always ends in a NUL.
-        let same = |recent: &&Recent| unsafe {
-            sys::strcmp(handle.address as *const c_char, recent.text.as_ptr().cast())
-        };
-        self.recall(handle).filter(|recent| same(recent) == 0).map(|recent| recent.slot)
+        let recent = self.recall(handle)?;
+        let (mut address, mut left) = (handle.address, u32::from(recent.length));
+        for block in &recent.text {
+            // SAFETY: the string's first byte is readable, and `remember` saw that these are in its page.
+            let same = unsafe { common_prefix(address, block) };
+            if same >= left {
+                return Some(recent.slot);
+            }
+            if same < BLOCK as u32 {
+                break;
+            }
+            (address, left) = (address + BLOCK, left - same);
+        }
+        None
     }
 
-    /// Lets the next use of `handle` find `slot`. `text` is empty for a name that cannot change.
-    pub fn remember(&mut self, handle: Handle, slot: u16, text: &[u8]) {
-        if handle.address != 0 && text.len() < RECENT_TEXT {
-            let recent = &mut self.recent[handle.place()];
-            (recent.handle, recent.slot, recent.hash) = (handle, slot, self.sent[usize::from(slot)]);
-            recent.text[..text.len()].copy_from_slice(text);
-            recent.text[text.len()] = 0;
+    /// Lets the next use of `handle` find `slot`. `text` is `None` for a name that cannot change.
+    pub fn remember(&mut self, handle: Handle, slot: u16, text: Option<&[u8]>) {
+        let length = text.map_or(0, |text| text.len() + 1);
+        let in_one_page = handle.address % SMALLEST_PAGE + length.next_multiple_of(BLOCK) <= SMALLEST_PAGE;
+        if handle.address != 0 && length <= BLOCK * BLOCKS && in_one_page {
+            self.drop_recent(handle.place());
+            self.users[usize::from(slot)] += 1;
+            let (recent, text) = (&mut self.recent[handle.place()], text.unwrap_or_default());
+            (recent.handle, recent.slot, recent.length) = (handle, slot, length as u8);
+            recent.text = [[0; BLOCK]; BLOCKS];
+            recent.text.as_flattened_mut()[..text.len()].copy_from_slice(text);
         }
     }
 
     /// Makes the next use of every name send it again.
     pub fn forget(&mut self) {
-        self.sent.fill(0);
+        (0..NAME_SLOTS).for_each(|slot| self.vacate(slot));
+    }
+
+    fn vacate(&mut self, slot: usize) {
+        self.sent[slot] = 0;
+        for place in 0..RECENT {
+            if self.users[slot] == 0 {
+                break;
+            }
+            if usize::from(self.recent[place].slot) == slot {
+                self.drop_recent(place);
+            }
+        }
     }
 
     /// The slot of a name, which is sent first unless it was before. `None` when the ring is full.
@@ -114,6 +167,7 @@ impl Names {
         let About { lane, domain, args } = about;
         // A name counts as sent only once its record is published.
         ring.send(Message::Name { slot: slot as u16, lane, domain, text, args }).then(|| {
+            self.vacate(slot);
             self.sent[slot] = hash;
             slot as u16
         })

@@ -14,7 +14,6 @@ unsafe extern "C" {
     pub fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(handle: isize, name: *const c_char) -> usize;
     pub fn dlvsym(handle: isize, name: *const c_char, version: *const c_char) -> usize;
-    pub fn strcmp(left: *const c_char, right: *const c_char) -> c_int;
     pub fn strnlen(text: *const c_char, most: usize) -> usize;
     pub safe fn atexit(handler: extern "C" fn()) -> c_int;
     pub safe fn pthread_self() -> usize;

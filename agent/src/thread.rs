@@ -80,7 +80,19 @@ fn local_slot() -> *mut *const Local {
 #[inline(always)]
 fn local() -> Option<&'static Local> {
     // SAFETY: the slot is this thread's, and is null or points to a mapping that lasts until the thread exits.
-    unsafe { (*local_slot()).as_ref() }
+    unsafe {
+        // This is the same read, with one load fewer for the counter to wait behind.
+        #[cfg(target_arch = "x86_64")]
+        let local = {
+            let local: *const Local;
+            asm!("mov {0}, qword ptr [rip + trace_local@GOTTPOFF]", "mov {0}, qword ptr fs:[{0}]", out(reg) local,
+                options(nostack, readonly, preserves_flags));
+            local
+        };
+        #[cfg(target_arch = "aarch64")]
+        let local = *local_slot();
+        local.as_ref()
+    }
 }
 
 /// The sole right to this thread's state.

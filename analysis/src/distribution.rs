@@ -41,15 +41,44 @@ fn middle_of(bucket: usize) -> f64 {
 
 #[derive(Clone, Default)]
 pub struct Distribution {
+    moments: Moments,
+    /// The values or, once `first_bucket` is set, a count for each bucket from that one.
+    kept: Vec<u64>,
+    first_bucket: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
     count: u64,
     /// Complemented, so that the default is the largest value.
     not_min: u64,
     max: u64,
     sum: u128,
     squares: u128,
-    /// The values or, once `first_bucket` is set, a count for each bucket from that one.
-    kept: Vec<u64>,
-    first_bucket: Option<usize>,
+}
+
+impl Moments {
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            not_min: self.not_min.max(other.not_min),
+            max: self.max.max(other.max),
+            sum: self.sum + other.sum,
+            squares: self.squares.wrapping_add(other.squares),
+        }
+    }
+
+    #[inline(always)]
+    fn of(value: u64) -> Self {
+        Self {
+            count: 1,
+            not_min: !value,
+            max: value,
+            sum: value.into(),
+            squares: u128::from(value) * u128::from(value),
+        }
+    }
 }
 
 /// The figures of a [`Distribution`]. They are all 0 for an empty one.
@@ -65,44 +94,41 @@ pub struct Statistics {
 }
 
 impl Distribution {
-    #[inline(always)]
-    pub fn add(&mut self, value: u64, budget: &Budget) {
-        self.count += 1;
-        self.not_min = self.not_min.max(!value);
-        self.max = self.max.max(value);
-        self.sum += u128::from(value);
-        self.squares = self.squares.wrapping_add(u128::from(value) * u128::from(value));
-        match self.first_bucket {
-            Some(first) => match self.kept.get_mut(bucket_of(value).wrapping_sub(first)) {
-                Some(count) => *count += 1,
-                None => self.add_to_bucket(bucket_of(value), 1),
-            },
-            None if self.kept.len() < self.kept.capacity() => self.kept.push(value),
-            None => self.keep_another(value, budget),
+    /// Values are much cheaper several at a time.
+    pub fn add(&mut self, values: &[u64], budget: &Budget) {
+        self.moments = values.iter().fold(self.moments, |moments, &value| moments.and(Moments::of(value)));
+        if self.first_bucket.is_none() && self.make_room(values.len(), budget) {
+            return self.kept.extend(values);
         }
+        // With both extremes in the histogram, every value has a bucket.
+        [!self.moments.not_min, self.moments.max]
+            .into_iter()
+            .for_each(|value| self.add_to_bucket(bucket_of(value), 0));
+        let (first, counts) = (self.first_bucket.unwrap_or(0), &mut self.kept[..]);
+        values.iter().for_each(|&value| counts[bucket_of(value) - first] += 1);
     }
 
-    #[cold]
-    fn keep_another(&mut self, value: u64, budget: &Budget) {
-        let kept = self.kept.len();
-        let more = kept.max(1).min(MOST_EXACT.saturating_sub(kept));
-        if kept < ALWAYS_EXACT || (more > 0 && budget.take(more)) {
-            self.kept.reserve_exact(more);
-            self.kept.push(value);
-        } else {
-            budget.0.fetch_add((kept - ALWAYS_EXACT) as isize, Relaxed);
-            self.add_to_bucket(bucket_of(value), 1);
+    /// False when the values can no longer all be kept.
+    fn make_room(&mut self, more: usize, budget: &Budget) -> bool {
+        let (needed, held) = (self.kept.len() + more, self.kept.capacity());
+        let charged = |capacity: usize| capacity.saturating_sub(ALWAYS_EXACT);
+        let wanted = needed.next_power_of_two().min(MOST_EXACT).max(held);
+        if needed <= wanted && (wanted == held || budget.take(charged(wanted) - charged(held))) {
+            self.kept.reserve_exact(wanted - self.kept.len());
+            return true;
         }
+        budget.0.fetch_add(charged(held) as isize, Relaxed);
+        false
     }
 
     /// Changes to a histogram first, if it is not one yet.
-    #[cold]
     fn add_to_bucket(&mut self, bucket: usize, count: u64) {
         if self.first_bucket.is_none() {
-            self.first_bucket = Some(bucket);
-            std::mem::take(&mut self.kept)
-                .into_iter()
-                .for_each(|value| self.add_to_bucket(bucket_of(value), 1));
+            let (first, last) =
+                (bucket_of(!self.moments.not_min).min(bucket), bucket_of(self.moments.max).max(bucket));
+            let values = std::mem::replace(&mut self.kept, vec![0; last - first + 1]);
+            values.into_iter().for_each(|value| self.kept[bucket_of(value) - first] += 1);
+            self.first_bucket = Some(first);
         }
         let first = self.first_bucket.get_or_insert(bucket);
         if bucket < *first {
@@ -120,11 +146,7 @@ impl Distribution {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.count += other.count;
-        self.not_min = self.not_min.max(other.not_min);
-        self.max = self.max.max(other.max);
-        self.sum += other.sum;
-        self.squares = self.squares.wrapping_add(other.squares);
+        self.moments = self.moments.and(other.moments);
         match (self.first_bucket, other.first_bucket) {
             (None, None) if self.kept.len() + other.kept.len() <= MOST_EXACT => self.kept.extend(&other.kept),
             (_, None) => other.kept.iter().for_each(|&value| self.add_to_bucket(bucket_of(value), 1)),
@@ -135,11 +157,11 @@ impl Distribution {
     }
 
     pub fn count(&self) -> u64 {
-        self.count
+        self.moments.count
     }
 
     pub fn total(&self) -> u64 {
-        self.sum.min(u64::MAX.into()) as u64
+        self.moments.sum.min(u64::MAX.into()) as u64
     }
 
     /// The value of a given rank, from 0.
@@ -156,22 +178,22 @@ impl Distribution {
             passed += count;
             passed > rank
         });
-        middle_of(first + found.unwrap_or(0)).clamp(!self.not_min as f64, self.max as f64)
+        middle_of(first + found.unwrap_or(0)).clamp(!self.moments.not_min as f64, self.moments.max as f64)
     }
 
     pub fn statistics(&mut self) -> Statistics {
-        let (count, divisor) = (self.count, u128::from(self.count.max(1)));
+        let (count, divisor) = (self.moments.count, u128::from(self.moments.count.max(1)));
         // Sum of squares less sum squared over count, in integers as far as possible, since the two nearly cancel.
-        let (whole, rest) = (self.sum / divisor, self.sum % divisor);
-        let spread = self.squares.wrapping_sub(whole.wrapping_mul(self.sum + rest)) as f64
+        let (whole, rest) = (self.moments.sum / divisor, self.moments.sum % divisor);
+        let spread = self.moments.squares.wrapping_sub(whole.wrapping_mul(self.moments.sum + rest)) as f64
             - (rest * rest) as f64 / divisor as f64;
         Statistics {
             count,
             total: self.total(),
-            mean: self.sum as f64 / divisor as f64,
+            mean: self.moments.sum as f64 / divisor as f64,
             median: self.ranked(count.saturating_sub(1) / 2).midpoint(self.ranked(count / 2)),
-            min: if count > 0 { !self.not_min } else { 0 },
-            max: self.max,
+            min: if count > 0 { !self.moments.not_min } else { 0 },
+            max: self.moments.max,
             deviation: if count > 1 { (spread.max(0.0) / (count - 1) as f64).sqrt() } else { 0.0 },
         }
     }
@@ -184,7 +206,7 @@ mod tests {
 
     fn check(values: &[u64], budget: &Budget, tolerance: f64) {
         let mut halves = [Distribution::default(), Distribution::default()];
-        values.iter().enumerate().for_each(|(place, &value)| halves[place % 3 % 2].add(value, budget));
+        values.chunks(37).enumerate().for_each(|(place, values)| halves[place % 3 % 2].add(values, budget));
         let (found, mut sorted) = (Distribution::joined(&halves).statistics(), values.to_vec());
         sorted.sort_unstable();
         let count = values.len();

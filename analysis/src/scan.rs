@@ -27,21 +27,59 @@ pub struct Family {
     pub spans: Vec<Spans>,
 }
 
+/// Durations wait in this many small buffers, each for one label at a time.
+const BUFFERS: usize = 128;
+const BUFFERED: usize = 62;
+
+#[derive(Clone, Copy)]
+struct Buffer {
+    label: LabelId,
+    length: usize,
+    durations: [u64; BUFFERED],
+}
+
 impl Family {
-    #[inline(always)]
     fn of(&mut self, label: LabelId) -> &mut Spans {
-        match self.places.get(label.0 as usize) {
-            Some(&place @ 1..) => &mut self.spans[place as usize - 1],
-            _ => self.add(label),
+        self.places.resize(self.places.len().max(label.0 as usize + 1), 0);
+        let place = &mut self.places[label.0 as usize];
+        if *place == 0 {
+            self.spans.push(Spans { label, ..Spans::default() });
+            *place = self.spans.len() as u32;
         }
+        &mut self.spans[*place as usize - 1]
     }
 
-    #[cold]
-    fn add(&mut self, label: LabelId) -> &mut Spans {
-        self.spans.push(Spans { label, ..Spans::default() });
-        self.places.resize(self.places.len().max(label.0 as usize + 1), 0);
-        self.places[label.0 as usize] = self.spans.len() as u32;
-        self.of(label)
+    /// Returns how many events there were.
+    fn add<'e>(
+        &mut self,
+        events: impl Iterator<Item = &'e Event>,
+        buffers: &mut [Buffer; BUFFERS],
+        budget: &Budget,
+    ) -> u64 {
+        let mut count = 0;
+        for event in events {
+            let buffer = &mut buffers[event.label.0 as usize % BUFFERS];
+            if buffer.label != event.label || buffer.length >= BUFFERED || event.open {
+                count += self.empty(buffer, budget);
+                buffer.label = event.label;
+                if event.open {
+                    self.of(event.label).open += 1;
+                    count += 1;
+                    continue;
+                }
+            }
+            buffer.durations[buffer.length] = event.duration();
+            buffer.length += 1;
+        }
+        count + buffers.iter_mut().map(|buffer| self.empty(buffer, budget)).sum::<u64>()
+    }
+
+    #[inline(never)]
+    fn empty(&mut self, buffer: &mut Buffer, budget: &Budget) -> u64 {
+        if buffer.length > 0 {
+            self.of(buffer.label).durations.add(&buffer.durations[..buffer.length], budget);
+        }
+        std::mem::take(&mut buffer.length) as u64
     }
 }
 
@@ -78,6 +116,7 @@ pub fn scan<'a>(
     let (parts, next, budget) = (parts.collect::<Vec<_>>(), AtomicUsize::new(0), Budget::default());
     let work = || {
         let (mut found, mut current) = (Vec::new(), None::<(Totals, Decoder)>);
+        let mut buffers = [Buffer { label: LabelId::NONE, length: 0, durations: [0; BUFFERED] }; BUFFERS];
         while let Some(&(input, part)) = parts.get(next.fetch_add(1, Relaxed)) {
             let (trace, catalog) = (&inputs[input].trace, inputs[input].trace.catalog());
             found.extend(current.take_if(|(totals, _)| totals.input != input).map(|(totals, _)| totals));
@@ -86,7 +125,7 @@ pub fn scan<'a>(
             decoder.read(
                 part,
                 |track| wanted(catalog[track].kind),
-                |segment| totals.add(segment, window, &budget),
+                |segment| totals.add(segment, window, &mut buffers, &budget),
             );
         }
         found.extend(current.map(|(totals, _)| totals));
@@ -118,26 +157,16 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn add(&mut self, segment: &Segment, window: Window, budget: &Budget) {
+    fn add(&mut self, segment: &Segment, window: Window, buffers: &mut [Buffer; BUFFERS], budget: &Budget) {
         let catalog = self.catalog;
         let track = &catalog[segment.track];
-        let (source, mut count) = (&catalog[track.source], 0);
-        let events = segment
-            .events
-            .iter()
-            .filter(|event| window.touches(event.start, event.end))
-            .inspect(|_| count += 1);
+        let source = &catalog[track.source];
+        let events = segment.events.iter().filter(|event| window.touches(event.start, event.end));
+        let mut count =
+            if matches!(track.kind, Kind::RANGE | Kind::CALL) { 0 } else { events.clone().count() as u64 };
         match track.kind {
             Kind::RANGE | Kind::CALL | Kind::GPU => {
-                let family = self.families.entry((track.kind, source)).or_default();
-                for event in events {
-                    let spans = family.of(event.label);
-                    if event.open {
-                        spans.open += 1;
-                    } else {
-                        spans.durations.add(event.duration(), budget);
-                    }
-                }
+                count = self.families.entry((track.kind, source)).or_default().add(events, buffers, budget);
             }
             Kind::SAMPLE => events.for_each(|event| {
                 *self.samples.entry(segment.stack(event).unwrap_or_default()).or_default() += 1
@@ -160,7 +189,7 @@ impl<'a> Totals<'a> {
                 self.lost = lost.fold(self.lost, u64::saturating_add);
                 return;
             }
-            _ => events.for_each(drop),
+            _ => {}
         }
         let key = match track.kind {
             Kind::GPU => "gpu",

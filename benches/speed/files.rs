@@ -32,12 +32,15 @@ pub fn run(bench: &mut Bench) {
         let (steps, mut writer) =
             (&*steps, Writer::new(FileSink::new(std::io::sink(), Compression::Zstd).unwrap()));
         let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
+        for (_, label) in trace.catalog().labels() {
+            writer.catalog.label(&trace.catalog()[label.name], "", label.class, &[]);
+        }
         let run = Run::time(|| {
-            for &(at, label) in steps {
-                match label {
-                    Some(label) => writer.begin(track, label, at, &[]),
-                    None => _ = writer.end(track, at, &[]),
-                }
+            let mut rest = &steps[..];
+            while !rest.is_empty() {
+                let (taken, _) = writer
+                    .extend(track, rest, |&(at, label)| Some((label.map_or(Step::End, Step::Begin), at)));
+                rest = &rest[taken..];
             }
             writer.finish(trace.duration());
         });

@@ -18,12 +18,14 @@ pub fn counter_is_trusted() -> bool {
     source.is_ok_and(|source| matches!(source.trim(), "tsc" | "arch_sys_counter"))
 }
 
-/// The straight line between two calibration points.
+/// Part of the straight line between two calibration points: little enough for 64-bit arithmetic.
 #[derive(Clone, Copy, Default)]
-struct Line {
+pub struct Line {
     from: u64,
     length: u64,
     nanos: u64,
+    /// Of a nanosecond at `from`, times 2^32.
+    fraction: u64,
     /// Nanoseconds a tick, times 2^32.
     slope: u64,
 }
@@ -75,8 +77,12 @@ impl Clock {
     /// Interpolates, and never extrapolates, so order is kept. A time in the future counts as now.
     #[inline(always)]
     pub fn of_ticks(&mut self, ticks: Ticks) -> Nanos {
-        let along = ticks.0.wrapping_sub(self.line.from);
-        if along < self.line.length { self.line.at(along) } else { self.find_line(ticks) }
+        self.line.of_ticks(ticks).unwrap_or_else(|| self.find_line(ticks))
+    }
+
+    /// For a loop that wants the conversion in registers.
+    pub fn line(&self) -> Line {
+        self.line
     }
 
     #[cold]
@@ -92,8 +98,13 @@ impl Clock {
         };
         let length = to.0 - from.0;
         let slope = ((u128::from(end.since(nanos)) << 32) / u128::from(length)) as u64;
-        self.line = Line { from: from.0, length, nanos: nanos.0, slope };
-        self.line.at(ticks.0 - from.0)
+        let reach = (u64::MAX / 2 / slope.max(1)).max(1);
+        let skipped = (ticks.0 - from.0) / reach * reach;
+        let lead = u128::from(skipped) * u128::from(slope);
+        let (nanos, fraction) = (nanos.0 + (lead >> 32) as u64, u64::from(lead as u32));
+        self.line =
+            Line { from: from.0 + skipped, length: reach.min(length - skipped), nanos, fraction, slope };
+        self.line.at(ticks.0 - self.line.from)
     }
 
     fn calibrate(&mut self) {
@@ -116,9 +127,16 @@ impl Clock {
 }
 
 impl Line {
+    /// `None` when the moment is not on this line.
+    #[inline(always)]
+    pub fn of_ticks(&self, ticks: Ticks) -> Option<Nanos> {
+        let along = ticks.0.wrapping_sub(self.from);
+        (along < self.length).then(|| self.at(along))
+    }
+
     #[inline(always)]
     fn at(&self, along: u64) -> Nanos {
-        Nanos(self.nanos + ((u128::from(along) * u128::from(self.slope)) >> 32) as u64)
+        Nanos(self.nanos + ((self.fraction + along * self.slope) >> 32))
     }
 }
 

@@ -82,7 +82,7 @@ pub struct Timeline {
     /// By [`Key`].
     pub keys: Vec<TextId>,
     /// By call.
-    call_labels: Vec<Option<(LabelId, Api)>>,
+    pub call_labels: Vec<Option<(LabelId, Api)>>,
     gap_tracks: FxHashMap<(Owner, &'static str), TrackId>,
     devices: FxHashMap<(Vec<u8>, String), DeviceId>,
 }

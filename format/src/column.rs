@@ -20,32 +20,75 @@ pub struct Column {
 impl Column {
     /// Stores values as they are.
     pub fn plain<T: Copy + Into<u64>>(values: &[T]) -> Self {
-        Self::pack(values, 0, PLAIN)
+        let mut planes = Planes::new(values.len());
+        values
+            .chunks(BLOCK)
+            .for_each(|block| planes.add(block.len(), || block.iter().map(|&value| value.into())));
+        planes.finish(0, PLAIN)
     }
 
-    /// Stores each value's distance from the one before. Scrambles `values`.
-    pub fn delta(values: &mut [u64]) -> Self {
-        let base = values.first().copied().unwrap_or(0);
-        let (mut previous, mut all_bits) = (base, 0);
-        for value in values.iter_mut() {
-            (*value, previous) = (value.wrapping_sub(previous), *value);
-            all_bits |= *value;
-        }
-        if all_bits as i64 >= 0 {
-            return Self::pack(values, base, DELTA);
-        }
-        values.iter_mut().for_each(|step| *step = *step << 1 ^ (*step as i64 >> 63) as u64);
-        Self::pack(values, base, ZIGZAG_DELTA)
+    /// Stores each value's distance from the one before.
+    pub fn delta(values: &[u64]) -> Self {
+        let pack = |coding| {
+            let mut planes = Planes::new(values.len());
+            planes.add(values.len().min(1), std::iter::empty);
+            for (before, after) in values.chunks(BLOCK).zip(values.get(1..).unwrap_or_default().chunks(BLOCK))
+            {
+                let steps = || before.iter().zip(after).map(|(before, after)| after.wrapping_sub(*before));
+                match coding {
+                    DELTA => planes.add(after.len(), steps),
+                    _ => {
+                        planes.add(after.len(), || steps().map(|step| step << 1 ^ (step as i64 >> 63) as u64))
+                    }
+                }
+                if coding == DELTA && (planes.all_bits as i64) < 0 {
+                    return None;
+                }
+            }
+            Some(planes.finish(values.first().copied().unwrap_or(0), coding))
+        };
+        pack(DELTA).or_else(|| pack(ZIGZAG_DELTA)).expect("zigzag codes any step")
+    }
+}
+
+/// Values are handled this many at a time, so that a rare large one costs only its own block.
+const BLOCK: usize = 256;
+
+/// Planes being filled. There are as many as the largest value so far needs.
+struct Planes {
+    bytes: Vec<u8>,
+    count: usize,
+    filled: usize,
+    all_bits: u64,
+}
+
+impl Planes {
+    fn new(count: usize) -> Self {
+        Self { bytes: Vec::with_capacity(3 * count), count, filled: 0, all_bits: 0 }
     }
 
-    fn pack<T: Copy + Into<u64>>(values: &[T], base: u64, coding: u8) -> Self {
-        let all_bits = values.iter().fold(0, |bits, &value| bits | value.into());
-        let width = (u64::BITS - all_bits.leading_zeros()).div_ceil(8);
-        let mut planes = Vec::with_capacity(width as usize * values.len());
+    /// Adds the next `length` values, which `values` gives each time that it is called.
+    #[inline(always)]
+    fn add<I: Iterator<Item = u64>>(&mut self, length: usize, values: impl Fn() -> I) {
+        let (mut halves, mut bits) = ([0; BLOCK], 0);
+        for (half, value) in halves.iter_mut().zip(values()) {
+            (*half, bits) = (value as u32, bits | value);
+        }
+        let width = (u64::BITS - bits.leading_zeros()).div_ceil(8) as usize;
+        self.bytes.resize(self.bytes.len().max(width * self.count), 0);
         for plane in 0..width {
-            planes.extend(values.iter().map(|&value| (value.into() >> (8 * plane)) as u8));
+            if plane == 4 {
+                halves.iter_mut().zip(values()).for_each(|(half, value)| *half = (value >> 32) as u32);
+            }
+            let (bytes, shift) =
+                (&mut self.bytes[plane * self.count + self.filled..][..length], 8 * (plane % 4));
+            bytes.iter_mut().zip(&halves).for_each(|(byte, half)| *byte = (half >> shift) as u8);
         }
-        Self { base, planes, count: values.len() as u32, coding }
+        (self.filled, self.all_bits) = (self.filled + length, self.all_bits | bits);
+    }
+
+    fn finish(self, base: u64, coding: u8) -> Column {
+        Column { base, planes: self.bytes, count: self.count as u32, coding }
     }
 }
 

@@ -41,6 +41,6 @@ pub use model::{
     TrackId, Value, Warning, WarningId, Window,
 };
 pub use read::{Catalog, Cell, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace};
-pub use write::{Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sink, Writer};
+pub use write::{Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sink, Step, Writer};
 
 use model::Fact;

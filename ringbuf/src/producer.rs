@@ -5,6 +5,21 @@ use crate::{Arena, Losses, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+/// How far ahead of the cursor to ask for memory. The consumer's core had it last, and a store that has to
+/// wait for it holds up all those behind.
+const PREFETCH_WORDS: usize = 64;
+
+#[inline(always)]
+fn prefetch<W>(word: *const W) {
+    // SAFETY: a prefetch is only a hint, and never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
+    }
+}
+
 /// Appends words to one ring.
 ///
 /// It keeps one free word for every [`open`](Self::open) that has had no [`close`](Self::close), so a
@@ -13,9 +28,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub struct Producer<'a, W: Word = AtomicU64> {
     /// The words that can be written with no further check: in the current chunk, free, and few enough
     /// that each of them could open a range.
-    window: &'a [W],
+    window: std::slice::Iter<'a, W>,
+    /// The stream position at which the window ends.
+    window_end: u64,
     header: &'a [W; ring::WORDS],
-    head: u64,
     reserved: u64,
     /// The stream position at which the current chunk ends.
     chunk_end: u64,
@@ -47,9 +63,9 @@ impl<'a, W: Word> Producer<'a, W> {
         let header = arena.ring_header(index);
         let head = header[ring::HEAD].load(Relaxed).min(u64::MAX / 4);
         Self {
-            window: &[],
+            window: [].iter(),
+            window_end: head,
             header,
-            head,
             reserved: 0,
             chunk_end: head.max(1).next_multiple_of(Self::PAYLOAD),
             chunk: header[ring::CHUNK].load(Relaxed),
@@ -67,22 +83,35 @@ impl<'a, W: Word> Producer<'a, W> {
         self.header[ring::STATE].store(ring::RELEASED, Release);
     }
 
+    #[inline(always)]
+    fn head(&self) -> u64 {
+        self.window_end - self.window.len() as u64
+    }
+
+    /// Takes words from the front of the window.
+    #[inline(always)]
+    fn take(&mut self, words: usize) -> Option<&'a [W]> {
+        let (cells, rest) = self.window.as_slice().split_at_checked(words)?;
+        self.window.nth(words.checked_sub(1)?);
+        prefetch(rest.as_ptr().wrapping_add(PREFETCH_WORDS));
+        Some(cells)
+    }
+
     /// The hot path: publishes a short record if that takes no more than the stores.
     #[inline(always)]
     pub fn try_put<const N: usize>(&mut self, record: [u64; N]) -> bool {
-        let Some((cells, rest)) = self.window.split_first_chunk::<N>() else { return false };
+        let Some(cells) = self.take(N) else { return false };
+        let head = self.head();
         for (cell, word) in cells.iter().zip(record) {
             cell.store(word, Relaxed);
         }
-        self.window = rest;
-        self.head += N as u64;
-        self.header[ring::HEAD].store(self.head, Release);
+        self.header[ring::HEAD].store(head, Release);
         true
     }
 
     /// Whether the consumer had read everything when this last looked for room.
     pub fn is_drained(&self) -> bool {
-        self.tail == self.head
+        self.tail == self.head()
     }
 
     /// Reserves a word for the end of a range. Call it straight after the write that began the range.
@@ -110,17 +139,16 @@ impl<'a, W: Word> Producer<'a, W> {
 
     #[cold]
     fn close_slowly(&mut self, word: u64) {
+        self.make_room(0);
         self.append(|put| put(word));
     }
 
     /// Publishes, all at once, the `words` words that `fill` gives. False when the ring is full.
     pub fn write(&mut self, words: usize, fill: impl FnOnce(&mut dyn FnMut(u64))) -> bool {
-        if let Some((cells, rest)) = self.window.split_at_checked(words) {
+        if let Some(cells) = self.take(words) {
             let mut cells = cells.iter();
             fill(&mut |word| cells.next().map_or((), |cell| cell.store(word, Relaxed)));
-            self.window = rest;
-            self.head += words as u64;
-            self.header[ring::HEAD].store(self.head, Release);
+            self.header[ring::HEAD].store(self.head(), Release);
             return true;
         }
         self.make_room(words) && self.append(fill)
@@ -129,9 +157,11 @@ impl<'a, W: Word> Producer<'a, W> {
     /// Makes sure of `words` free words beyond the reserve, and one more in case they begin a range.
     pub(crate) fn make_room(&mut self, words: usize) -> bool {
         let needed = words as u64 + self.reserved + 1;
-        // Looking early, while a chunk is still free, keeps the window from shrinking to nothing.
-        if self.free() < needed + 2 * Self::PAYLOAD {
-            self.tail = self.header[ring::TAIL].load(Acquire).clamp(self.tail, self.head.max(self.tail));
+        // Looking and growing early, while there is still room, keeps the window from shrinking to nothing.
+        let is_tight = |ring: &Self| ring.free() < needed + 2 * Self::PAYLOAD;
+        if is_tight(self) {
+            self.tail = self.header[ring::TAIL].load(Acquire).clamp(self.tail, self.head().max(self.tail));
+            while is_tight(self) && self.head() > self.tail + Self::PAYLOAD && self.grow().is_some() {}
         }
         while self.free() < needed {
             if self.grow().is_none() {
@@ -144,7 +174,7 @@ impl<'a, W: Word> Producer<'a, W> {
     /// The consumer holds the chunk of the last word that it read, because it has yet to follow the link.
     fn free(&self) -> u64 {
         let held = self.tail.saturating_sub(1) / Self::PAYLOAD;
-        ((held + self.chunks) * Self::PAYLOAD).saturating_sub(self.head)
+        ((held + self.chunks) * Self::PAYLOAD).saturating_sub(self.head())
     }
 
     /// The consumer follows a link only once the head is past it, so the current chunk's is ours to change.
@@ -161,7 +191,7 @@ impl<'a, W: Word> Producer<'a, W> {
     }
 
     fn rest_of_chunk(&self) -> &'a [W] {
-        let used = (Self::PAYLOAD - (self.chunk_end - self.head)) as usize;
+        let used = (Self::PAYLOAD - (self.chunk_end - self.head())) as usize;
         self.arena.chunk(self.chunk).map_or(&[], |(_, payload)| &payload[used..])
     }
 
@@ -169,8 +199,9 @@ impl<'a, W: Word> Producer<'a, W> {
     fn append(&mut self, fill: impl FnOnce(&mut dyn FnMut(u64))) -> bool {
         let mut cells = self.rest_of_chunk().iter();
         let mut intact = true;
+        (self.window_end, self.window) = (self.head(), [].iter());
         fill(&mut |word| {
-            if self.head == self.chunk_end {
+            if self.window_end == self.chunk_end {
                 self.chunk = self.arena.chunk(self.chunk).map_or(u64::MAX, |(link, _)| link.load(Relaxed));
                 self.chunk_end += Self::PAYLOAD;
                 cells = self.rest_of_chunk().iter();
@@ -179,12 +210,14 @@ impl<'a, W: Word> Producer<'a, W> {
                 Some(cell) => cell.store(word, Relaxed),
                 None => intact = false,
             }
-            self.head += 1;
+            self.window_end += 1;
         });
         // Published even when broken, so that the consumer meets the bad link and reports it.
-        self.header[ring::HEAD].store(self.head, Release);
+        self.header[ring::HEAD].store(self.head(), Release);
         let spare = self.free().saturating_sub(self.reserved + 1) / 2;
-        self.window = &cells.as_slice()[..cells.len().min(spare as usize)];
+        self.window = cells.as_slice()[..cells.len().min(spare as usize)].iter();
+        self.window_end += self.window.len() as u64;
+        cells.take(PREFETCH_WORDS).step_by(8).for_each(|cell| prefetch(cell));
         intact
     }
 

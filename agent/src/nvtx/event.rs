@@ -67,12 +67,10 @@ impl Attributes {
 
     #[inline(always)]
     fn handle(&self, domain: Domain) -> Handle {
+        let style = u64::from(self.color_type as u32) | u64::from(self.color) << 32;
         let kinds =
-            domain.lane() as u64 | (self.message_type as u8 as u64) << 16 | (self.color_type as u64) << 32;
-        Handle {
-            address: self.message,
-            variant: [u64::from(self.category) | u64::from(self.color) << 32, kinds],
-        }
+            u64::from(self.category) << 32 | u64::from(self.message_type as u8) << 16 | domain.lane() as u64;
+        Handle { address: self.message, variant: [kinds, style] }
     }
 }
 
@@ -238,8 +236,8 @@ impl<'a> Given<'a> {
             return Some((slot, args));
         }
         match (bare.message_type, message) {
-            (NARROW, None) => names.remember(handle, slot, text),
-            (REGISTERED, None) => names.remember(handle, slot, &[]),
+            (NARROW, None) => names.remember(handle, slot, Some(text)),
+            (REGISTERED, None) => names.remember(handle, slot, None),
             _ => {}
         }
         Some((slot, args))

@@ -46,13 +46,12 @@ impl Ranges {
     fn pop_dropped(&mut self, lane: usize) {
         let (Lane { depth, floor }, dropped) = (&mut self.lanes[lane], &mut self.dropped[lane]);
         *depth -= 1;
-        *floor = *depth;
-        let word = *depth as usize / 64;
-        if let Some(bits) = dropped.get_mut(word) {
+        if let Some(bits) = dropped.get_mut(*depth as usize / 64) {
             *bits &= !(1 << (*depth % 64));
-            let highest = dropped[..=word].iter().rposition(|&bits| bits != 0);
-            *floor = highest.map_or(0, |word| 64 * word as u32 + dropped[word].ilog2() + 1);
         }
+        let highest = dropped.iter().take(*depth as usize / 64 + 1).rposition(|&bits| bits != 0);
+        let within_limit = highest.map_or(0, |word| 64 * word as u32 + dropped[word].ilog2() + 1);
+        *floor = if *depth > MAX_DEPTH as u32 { *depth } else { within_limit };
     }
 }
 
@@ -103,10 +102,12 @@ pub unsafe fn push_attributes(domain: Domain, attributes: *const Attributes) -> 
     }
     // SAFETY: the caller vouches for the attributes.
     unsafe {
-        attributes
-            .as_ref()
-            .and_then(|given| try_push(domain, given))
-            .unwrap_or_else(|| slowly(domain, attributes))
+        if !attributes.is_null()
+            && let Some(depth) = try_push(domain, &*attributes)
+        {
+            return depth;
+        }
+        slowly(domain, attributes)
     }
 }
 

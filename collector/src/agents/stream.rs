@@ -5,7 +5,7 @@ use super::gpu::Stamps;
 use super::names::{Slots, convert_args};
 use super::{Context, Shared, report_losses};
 use crate::timeline::{Owner, Timeline};
-use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, TrackId};
+use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Step, TrackId};
 use trace_ringbuf::{
     Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, Ticks, Work,
 };
@@ -20,7 +20,9 @@ struct Tenant {
     tid: u32,
     slots: Slots,
     /// By slot: where a range of that name goes, once one has.
-    ranges: Vec<Option<(TrackId, LabelId)>>,
+    ranges: Vec<(TrackId, LabelId)>,
+    /// Of the last range that was begun.
+    last_lane: (u16, TrackId),
     /// By lane.
     lanes: Vec<TrackId>,
     calls: [TrackId; Api::ALL.len()],
@@ -138,41 +140,79 @@ impl Stream {
     ) -> Result<&'w [u64], Corrupt> {
         let now = context.timeline.clock.ticks();
         loop {
-            if self.args.is_empty() {
-                self.parse_plain_ranges(&mut words, now, context.timeline);
+            match Record::read(&mut &words[..]) {
+                _ if !self.args.is_empty() => {}
+                Ok(Some(Record::Begin { .. })) => self.parse_plain_ranges(&mut words, now, context.timeline),
+                Ok(Some(Record::Call { .. })) => self.parse_plain_calls(&mut words, now, context.timeline),
+                _ => {}
             }
             let Some(record) = Record::read(&mut words)? else { return Ok(words) };
             self.handle(record, now, context, shared)?;
         }
     }
 
-    /// The hot loop: begins and ends with known names and no arguments. It stops at anything else.
+    /// The hot loop: begins and ends on the lane that was used last, with known names and no arguments.
+    /// It stops at anything else.
+    #[inline(never)]
     fn parse_plain_ranges(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
-        let Timeline { writer, clock, tally, .. } = timeline;
-        let (Tenant { ranges, lanes, .. }, mut rest) = (&self.tenant, *words);
-        let (mut begun, mut latest) = (0, self.latest);
-        loop {
-            let mut after = rest;
-            match Record::read(&mut after) {
-                Ok(Some(Record::Begin { slot, at })) => {
-                    let Some(&Some((track, label))) = ranges.get(usize::from(slot)) else { break };
-                    latest = clock.of_ticks(at.near(now));
-                    writer.begin(track, label, latest, &[]);
-                    begun += 1;
-                }
-                Ok(Some(Record::End { lane, at })) => {
-                    let Some(&track) = lanes.get(usize::from(lane)) else { break };
-                    latest = clock.of_ticks(at.near(now));
-                    if !writer.end(track, latest, &[]) {
-                        break;
-                    }
-                }
-                _ => break,
+        let (ranges, line, (own_lane, track)) =
+            (&self.tenant.ranges[..], timeline.clock.line(), self.tenant.last_lane);
+        let step = |word: &u64| match Record::read(&mut std::slice::from_ref(word)) {
+            Ok(Some(Record::Begin { slot, at })) => {
+                let &(_, label) =
+                    ranges.get(usize::from(slot)).filter(|(its_track, _)| *its_track == track)?;
+                Some((Step::Begin(label), line.of_ticks(at.near(now))?))
             }
-            rest = after;
+            Ok(Some(Record::End { lane, at })) if lane == own_lane => {
+                Some((Step::End, line.of_ticks(at.near(now))?))
+            }
+            _ => None,
+        };
+        // It pays only for a run of them.
+        while track != TrackId::NONE
+            && words.first_chunk::<4>().is_some_and(|run| run.iter().all(|word| step(word).is_some()))
+        {
+            let (taken, begun) = timeline.writer.extend(track, words, step);
+            let Some((_, at)) = words.split_off(..taken).and_then(|taken| step(taken.last()?)) else {
+                return;
+            };
+            timeline.tally.api[Api::Nvtx as usize] += begun as u64;
+            self.latest = at;
         }
-        tally.api[Api::Nvtx as usize] += begun;
-        (*words, self.latest) = (rest, latest);
+    }
+
+    /// As hot: calls with no arguments, of the API that was called last.
+    #[inline(never)]
+    fn parse_plain_calls(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
+        let Timeline { writer, clock, tally, call_labels, .. } = timeline;
+        let Some(api) = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1))
+        else {
+            return;
+        };
+        let (line, track) = (clock.line(), self.tenant.calls[api as usize]);
+        let span = |record: &[u64; 2]| {
+            let Ok(Some(Record::Call { start, end, open: false })) = Record::read(&mut &record[..]) else {
+                return None;
+            };
+            let (label, _) =
+                call_labels[usize::from(start.call().0)].filter(|&(_, its_api)| its_api == api)?;
+            Some((label, line.of_ticks(start.at().near(now))?, line.of_ticks(end.near(now))?))
+        };
+        while track != TrackId::NONE
+            && words
+                .as_chunks()
+                .0
+                .first_chunk::<2>()
+                .is_some_and(|run| run.iter().all(|call| span(call).is_some()))
+        {
+            let taken = writer.extend_spans(track, words.as_chunks().0, span);
+            let Some(last) = words.split_off(..2 * taken).and_then(|taken| taken.last_chunk()) else {
+                return;
+            };
+            tally.api[api as usize] += taken as u64;
+            (self.last_call, self.latest) =
+                (Some(CallStart(last[1])), span(last).map_or(self.latest, |(_, _, end)| end));
+        }
     }
 
     fn handle(
@@ -198,8 +238,8 @@ impl Stream {
                 let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), &name.domain);
                 let place =
                     (track(&mut tenant.lanes[name.lane], make), name.label(Class::PUSH_POP, timeline));
-                tenant.ranges.resize(NAME_SLOTS, None);
-                tenant.ranges[usize::from(slot)] = Some(place);
+                tenant.ranges.resize(NAME_SLOTS, Default::default());
+                (tenant.ranges[usize::from(slot)], tenant.last_lane) = (place, (name.lane as u16, place.0));
                 timeline.writer.begin(place.0, place.1, self.latest, &self.args);
                 timeline.tally.api[Api::Nvtx as usize] += 1;
             }
@@ -273,7 +313,7 @@ impl Stream {
             }
             Message::Name { slot, lane, domain, text, args } => {
                 tenant.slots.fill(slot, lane, domain, text, args, timeline)?;
-                tenant.ranges.get_mut(usize::from(slot)).and_then(Option::take);
+                tenant.ranges.get_mut(usize::from(slot)).map(std::mem::take);
             }
             Message::Start { id, slot, at } => {
                 let label = tenant.slots.get(slot)?.label(Class::START_END, timeline);

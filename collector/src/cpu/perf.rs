@@ -56,6 +56,7 @@ fn open(request: Request, cpu: i32, sees_kernel: bool, bytes: usize) -> io::Resu
     attr.set_inherit(1);
     attr.set_enable_on_exec(1);
     attr.set_exclude_kernel((!sees_kernel).into());
+    attr.set_exclude_callchain_kernel((!sees_kernel).into());
     attr.set_exclude_hv(1);
     attr.set_use_clockid(1);
     attr.set_sample_id_all(1);

@@ -121,6 +121,8 @@ impl Diagnosis {
             }
             (Reach::Traced, _) => "",
             (Reach::Blocked(obstacle), _) => self.blocked(subject, obstacle),
+            // The shell that `system` starts with a cleared environment. Its children do get the agent.
+            (Reach::Absent, _) if subject.name == "sh" => "agent-not-loaded",
             (Reach::Absent, _) => {
                 let why = "the agent never started in it: it failed to load its libraries, its environment was cleared \
                            by a raw system call, or it could not reach the recorder";

@@ -124,20 +124,27 @@ impl SegmentDecoder {
         events.clear();
         open.clear();
         open.extend(payload.carried.iter().map(ArchivedOpenRange::get));
-        for (&code, &at) in self.steps.iter().zip(&self.times) {
-            let (code, at) = (code as u32, Nanos(at));
-            if code <= step::CUT {
+        let label_of =
+            |code| self.labels.get(step::label(code as u32) as usize).map(|&label| LabelId(label as u32));
+        let (mut steps, mut times) = (&self.steps[..], &self.times[..]);
+        while let (Some(&code), Some(&at)) = (steps.split_off_first(), times.split_off_first()) {
+            if code as u32 <= step::CUT {
                 let range = open.pop().ok_or(Damage("a segment ends a range that is not open"))?;
-                events.push(event(range, at, open.len(), code == step::CUT));
+                events.push(event(range, Nanos(at), open.len(), code as u32 == step::CUT));
                 continue;
             }
-            let label =
-                self.labels.get(step::label(code) as usize).ok_or(Damage("a segment lacks a label"))?;
-            let range = OpenRange { start: at, label: LabelId(*label as u32) };
-            if step::is_instant(code) {
-                events.push(event(range, at, open.len(), false));
-            } else {
-                open.push(range);
+            let range = OpenRange {
+                start: Nanos(at),
+                label: label_of(code).ok_or(Damage("a segment lacks a label"))?,
+            };
+            match (steps, times) {
+                _ if step::is_instant(code as u32) => events.push(event(range, Nanos(at), open.len(), false)),
+                // Most spans have nothing inside them, and need not go through the stack.
+                ([0, later_steps @ ..], [end, later_times @ ..]) => {
+                    events.push(event(range, Nanos(*end), open.len(), false));
+                    (steps, times) = (later_steps, later_times);
+                }
+                _ => open.push(range),
             }
         }
         (self.segment.events, self.open) = (events, open);

@@ -203,6 +203,10 @@ impl CatalogWriter {
         self.anchors.push(anchor);
     }
 
+    pub(super) fn label_count(&self) -> usize {
+        self.labels.len()
+    }
+
     pub(super) fn need_track(&mut self, id: TrackId) {
         self.tracks.need(id.0);
     }
@@ -296,12 +300,12 @@ impl CatalogWriter {
             let column =
                 |field: fn(&Entry<Stack>) -> u32| stacks.iter().map(move |stack| field(stack).into());
             let payload = CatalogPayload {
-                text_ids: Column::delta(&mut texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
+                text_ids: Column::delta(&texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
                 text_lengths: Column::plain(
                     &texts.iter().map(|text| text.value.len() as u64).collect::<Vec<_>>(),
                 ),
                 text_bytes: texts.iter().flat_map(|text| text.value.bytes()).collect(),
-                stack_ids: Column::delta(&mut column(|stack| stack.id).collect::<Vec<_>>()),
+                stack_ids: Column::delta(&column(|stack| stack.id).collect::<Vec<_>>()),
                 stack_callers: Column::plain(
                     &column(|s| s.id.wrapping_sub(s.value.caller.0)).collect::<Vec<u64>>(),
                 ),

@@ -105,7 +105,7 @@ impl Encoder {
 }
 
 fn columns(segment: Sealed) -> SegmentPayload {
-    let Sealed { track, mut steps, labels, .. } = segment;
+    let Sealed { track, steps, labels, .. } = segment;
     let mut places = FxHashMap::default();
     let mut gathered: Vec<(Arg, Vec<u64>, Vec<u64>)> = Vec::new();
     let mut place = 0;
@@ -122,14 +122,14 @@ fn columns(segment: Sealed) -> SegmentPayload {
         gathered[place].1.push(row.into());
         gathered[place].2.push(arg.bits);
     }
-    let args = gathered.into_iter().map(|(Arg { key, kind, item, .. }, mut rows, mut values)| {
+    let args = gathered.into_iter().map(|(Arg { key, kind, item, .. }, rows, values)| {
         let counts_up = kind == ArgType::CORRELATION || kind == ArgType::SIGNED || values.is_sorted();
-        let values = if counts_up { Column::delta(&mut values) } else { Column::plain(&values) };
-        ArgColumn { rows: Column::delta(&mut rows), values, key, kind, item }
+        let values = if counts_up { Column::delta(&values) } else { Column::plain(&values) };
+        ArgColumn { rows: Column::delta(&rows), values, key, kind, item }
     });
     SegmentPayload {
         steps: Column::plain(&steps.codes),
-        times: Column::delta(&mut steps.times),
+        times: Column::delta(&steps.times),
         labels: Column::plain(&labels),
         carried: steps.carried,
         args: args.collect(),

@@ -23,6 +23,9 @@ const EPOCH_FRAMES: usize = 1024;
 /// A segment also ends at this many arguments.
 const SEGMENT_ARGS: usize = 1 << 17;
 
+/// How many steps the fast ways of adding them gather at a time.
+const MOST: usize = 256;
+
 /// Takes a writer's work, in file order.
 pub trait Sink {
     fn submit(&mut self, batch: Batch);
@@ -60,14 +63,24 @@ struct Sealed {
 #[derive(Default)]
 struct Lane {
     steps: Steps,
-    open: Vec<OpenRange>,
+    /// How many ranges are open.
+    depth: usize,
     /// The arguments of the open ranges, each with its range's depth. They are written with the end.
     open_args: Vec<(usize, Arg)>,
     /// Ranges that were begun past the limit on depth, and left out.
     too_deep: usize,
 }
 
+/// A range's begin or end, for [`Writer::extend`].
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Begin(LabelId),
+    End,
+}
+
 /// Writes a trace. Events may come late, overlap and interleave across tracks in any order.
+///
+/// Every id must come from its own `catalog`.
 pub struct Writer<S: Sink> {
     pub catalog: CatalogWriter,
     sink: S,
@@ -103,10 +116,10 @@ impl<S: Sink> Writer<S> {
     /// Runs `add` on a track's lane, with room for two more steps.
     #[inline(always)]
     fn on_lane<T>(&mut self, track: TrackId, add: impl FnOnce(&mut Lane) -> T) -> T {
-        match self.lanes.get_mut(track.0 as usize) {
-            Some(Some(lane)) if lane.has_room() => add(lane),
-            _ => add(self.prepare_lane(track)),
-        }
+        add(match self.lanes.get_mut(track.0 as usize) {
+            Some(Some(lane)) if lane.has_room() => lane,
+            _ => self.prepare_lane(track),
+        })
     }
 
     #[cold]
@@ -127,14 +140,14 @@ impl<S: Sink> Writer<S> {
     #[inline(always)]
     pub fn begin(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
         self.on_lane(track, |lane| {
-            if lane.open.len() == limits::DEPTH {
+            if lane.depth == limits::DEPTH {
                 lane.too_deep += 1;
                 return;
             }
             lane.steps.push(step::begin(label.0), at);
-            lane.open.push(OpenRange { start: at, label });
+            lane.depth += 1;
             if !args.is_empty() {
-                let depth = lane.open.len();
+                let depth = lane.depth;
                 lane.open_args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (depth, arg)));
             }
         });
@@ -144,6 +157,58 @@ impl<S: Sink> Writer<S> {
     #[inline(always)]
     pub fn end(&mut self, track: TrackId, at: Nanos, args: &[Arg]) -> bool {
         self.on_lane(track, |lane| lane.end(step::END, at, args))
+    }
+
+    /// The fast way to add ranges with no arguments. It takes `items` for as long as `step` makes sense of
+    /// them and they need no more than storing, and returns how many it took and how many were begins.
+    #[inline(always)]
+    pub fn extend<T>(
+        &mut self,
+        track: TrackId,
+        items: &[T],
+        mut step: impl FnMut(&T) -> Option<(Step, Nanos)>,
+    ) -> (usize, usize) {
+        self.on_lane(track, |lane| {
+            let (mut codes, mut times) = ([0; MOST], [0; MOST]);
+            let room = limits::SEGMENT_STEPS - lane.steps.codes.len();
+            // A range that has arguments ends the slow way.
+            let (floor, mut depth) = (lane.open_args.last().map_or(0, |&(depth, _)| depth), lane.depth);
+            let mut taken = 0;
+            if depth + MOST <= limits::DEPTH {
+                for ((item, code), time) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
+                    (*code, *time, depth) = match step(item) {
+                        Some((Step::Begin(label), at)) => (step::begin(label.0), at.0, depth + 1),
+                        Some((Step::End, at)) if depth > floor => (step::END, at.0, depth - 1),
+                        _ => break,
+                    };
+                    taken += 1;
+                }
+            }
+            let begun = (taken + depth - lane.depth) / 2;
+            lane.steps.extend(&codes[..taken], &times[..taken], taken - begun);
+            lane.depth = depth;
+            (taken, begun)
+        })
+    }
+
+    /// The fast way to add whole spans with no arguments. Returns how many `items` it took.
+    #[inline(always)]
+    pub fn extend_spans<T>(
+        &mut self,
+        track: TrackId,
+        items: &[T],
+        span: impl Fn(&T) -> Option<(LabelId, Nanos, Nanos)>,
+    ) -> usize {
+        self.on_lane(track, |lane| {
+            let (mut codes, mut times, mut taken) = ([[step::END; 2]; MOST / 2], [[0; 2]; MOST / 2], 0);
+            let room = (limits::SEGMENT_STEPS - lane.steps.codes.len()) / 2;
+            for ((item, codes), times) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
+                let Some((label, start, end)) = span(item) else { break };
+                (codes[0], *times, taken) = (step::begin(label.0), [start.0, end.0], taken + 1);
+            }
+            lane.steps.extend(codes[..taken].as_flattened(), times[..taken].as_flattened(), taken);
+            taken
+        })
     }
 
     /// Ends every range that is open on the track, marking each as one that never ended by itself.
@@ -183,7 +248,7 @@ impl<S: Sink> Writer<S> {
         let mut active = take(&mut self.active);
         active.retain(|&track| {
             self.seal(track, 0);
-            self.lanes[track.0 as usize].take_if(|lane| lane.open.is_empty()).is_none()
+            self.lanes[track.0 as usize].take_if(|lane| lane.depth == 0).is_none()
         });
         self.active = active;
         self.send();
@@ -212,16 +277,16 @@ impl<S: Sink> Writer<S> {
             return;
         };
         let (codes, times) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
-        let next = Steps { codes, times, carried: lane.open.clone(), ..Steps::default() };
+        let next = Steps { codes, times, carried: lane.steps.open_after(lane.depth), ..Steps::default() };
         let mut steps = std::mem::replace(&mut lane.steps, next);
 
         // Ends map to themselves through the same table, which spares the loop a branch that it would miss.
-        let highest = steps.codes.iter().fold(0, |highest, &code| highest.max(code)) as usize / 2;
-        self.positions.resize(self.positions.len().max(highest + 1), u32::MAX);
+        self.positions.resize(self.catalog.label_count() + 1, u32::MAX);
         self.positions[0] = 0;
         let mut labels = Vec::new();
+        let positions = &mut self.positions[..];
         for code in &mut steps.codes {
-            let position = &mut self.positions[*code as usize / 2];
+            let position = &mut positions[*code as usize / 2];
             if *position == u32::MAX {
                 *position = step::begin(labels.len() as u32);
                 labels.push(step::label(*code));
@@ -272,6 +337,28 @@ impl Steps {
     }
 
     #[inline(always)]
+    fn extend(&mut self, codes: &[u32], times: &[u64], finished: usize) {
+        self.codes.extend(codes);
+        self.times.extend(times.iter().map(|time| time & Nanos::MAX.0));
+        self.finished += finished as u32;
+    }
+
+    /// The `depth` ranges that are open after the last step, outermost first.
+    fn open_after(&self, depth: usize) -> Vec<OpenRange> {
+        let (mut open, mut ends) = (Vec::new(), 0);
+        for (&code, &at) in self.codes.iter().zip(&self.times).rev() {
+            match code {
+                _ if open.len() == depth => break,
+                step::END | step::CUT => ends += 1,
+                _ if step::is_instant(code) => {}
+                _ if ends > 0 => ends -= 1,
+                _ => open.push(OpenRange { start: Nanos(at), label: LabelId(step::label(code)) }),
+            }
+        }
+        self.carried[..depth - open.len()].iter().copied().chain(open.into_iter().rev()).collect()
+    }
+
+    #[inline(always)]
     fn finish_event(&mut self, args: &[Arg]) {
         let row = self.finished;
         if !args.is_empty() {
@@ -293,17 +380,15 @@ impl Lane {
             self.too_deep -= 1;
             return true;
         }
-        let Some(range) = self.open.pop() else { return false };
+        let Some(depth) = self.depth.checked_sub(1) else { return false };
+        self.depth = depth;
         if !self.open_args.is_empty() {
-            let own = self
-                .open_args
-                .iter()
-                .rposition(|&(depth, _)| depth <= self.open.len())
-                .map_or(0, |at| at + 1);
+            let own =
+                self.open_args.iter().rposition(|&(depth, _)| depth <= self.depth).map_or(0, |at| at + 1);
             let row = self.steps.finished;
             self.steps.args.extend(self.open_args.drain(own..).map(|(_, arg)| (row, arg)));
         }
-        self.steps.push(code, at.max(range.start));
+        self.steps.push(code, at);
         self.steps.finish_event(args);
         true
     }

@@ -20,6 +20,50 @@ struct Growing {
     longest: u64,
 }
 
+impl Growing {
+    #[inline(always)]
+    fn add(&mut self, start: Nanos, end: Nanos, label: impl FnOnce() -> LabelId) {
+        let (cell, duration) = (&mut self.cell, end.0 - start.0);
+        cell.end = cell.end.max(end);
+        cell.busy_ns = cell.busy_ns.wrapping_add(duration);
+        cell.count += 1;
+        if duration > self.longest {
+            (self.longest, cell.label) = (duration, label());
+        }
+    }
+
+    /// Takes in the spans at the front of `codes` that have nothing inside them and fit the cell, which is
+    /// most of any busy track. Returns how many there were.
+    #[inline(never)]
+    fn add_leaves(
+        &mut self,
+        codes: &[u32],
+        times: &[u64],
+        width: u64,
+        labels: &[u32],
+        counts: &mut [u32],
+    ) -> usize {
+        let (mut grown, from) = (*self, self.cell.start.0);
+        for (&[begin, end], &[start, at]) in codes.as_chunks().0.iter().zip(times.as_chunks().0) {
+            if begin == step::END
+                || step::is_instant(begin)
+                || end != step::END
+                || start < from
+                || at < start
+                || at - from > width
+            {
+                break;
+            }
+            let position = step::label(begin) as usize;
+            counts[position] += 1;
+            grown.add(Nanos(start), Nanos(at), || LabelId(labels[position]));
+        }
+        let added = grown.cell.count - self.cell.count;
+        *self = grown;
+        added as usize
+    }
+}
+
 #[derive(Default)]
 pub struct SummaryBuilder {
     cells: Vec<Cell>,
@@ -43,7 +87,8 @@ impl SummaryBuilder {
         let mut extent = Extent { kinds: Extent::bit(segment.kind), ..Extent::EMPTY };
         let mut row = 0;
 
-        for (&code, &at) in steps.codes.iter().zip(&steps.times) {
+        let (mut codes, mut times) = (&steps.codes[..], &steps.times[..]);
+        while let (Some(&code), Some(&at)) = (codes.split_off_first(), times.split_off_first()) {
             let end = Nanos(at);
             let OpenRange { start, label } = if code > step::CUT {
                 let position = step::label(code) as usize;
@@ -57,6 +102,7 @@ impl SummaryBuilder {
             } else {
                 open.pop().expect("the writer ends only open ranges")
             };
+            let end = end.max(start);
             extent.first_end = extent.first_end.min(end);
             while row == next_launch {
                 let lead = launches.next().map_or(0, |(_, arg)| arg.bits);
@@ -67,15 +113,17 @@ impl SummaryBuilder {
 
             let (depth, duration) = (open.len().min(DEPTHS - 1), end.since(start));
             match &mut growing[depth] {
-                Some(Growing { cell, longest })
-                    if end.max(cell.end).since(start.min(cell.start)) <= width
+                Some(grown)
+                    if end.max(grown.cell.end).since(start.min(grown.cell.start)) <= width
                         || self.cells.len() - first_cell >= MOST_CELLS =>
                 {
-                    (cell.start, cell.end) = (cell.start.min(start), cell.end.max(end));
-                    cell.busy_ns = cell.busy_ns.saturating_add(duration);
-                    cell.count += 1;
-                    if duration > *longest {
-                        (*longest, cell.label) = (duration, label);
+                    grown.cell.start = grown.cell.start.min(start);
+                    grown.add(start, end, || label);
+                    if next_launch == u32::MAX {
+                        let added = grown.add_leaves(codes, times, width, &segment.labels, &mut counts);
+                        (codes, times) = (&codes[2 * added..], &times[2 * added..]);
+                        // They end no earlier than the cell starts.
+                        extent.first_end = extent.first_end.min(grown.cell.start);
                     }
                 }
                 place => {
@@ -106,7 +154,7 @@ impl SummaryBuilder {
     pub fn finish(self) -> SummaryPayload {
         let field = |get: fn(&Cell) -> u64| self.cells.iter().map(get).collect::<Vec<_>>();
         SummaryPayload {
-            cell_starts: Column::delta(&mut field(|cell| cell.start.0)),
+            cell_starts: Column::delta(&field(|cell| cell.start.0)),
             cell_lengths: Column::plain(&field(|cell| cell.end.since(cell.start))),
             cell_busy: Column::plain(&field(|cell| cell.busy_ns)),
             cell_counts: Column::plain(&field(|cell| cell.count.into())),
