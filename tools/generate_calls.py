@@ -31,6 +31,10 @@ def opencl() -> dict[str, str]:
         shapes[name] = "".join(
             opencl_letter(name, part.strip()) for part in flat.split(",") if part.strip() != "void"
         )
+        # Later drafts of cl_khr_command_buffer gave each command a list of properties. A word too many
+        # does an older driver no harm, and one too few would break a newer one.
+        if name.startswith("clCommand") and "properties" not in parameters:
+            shapes[name] += "i"
     return shapes
 
 

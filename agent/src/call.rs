@@ -80,10 +80,6 @@ impl Call {
         // Stacks grow down, so a call whose frame is not above this one is over.
         let live = calls.stack[..calls.depth].iter().take_while(|(_, outer)| *outer > frame).count();
         calls.abandon(ring, live);
-        // One library may pass a call on to another that is hooked too.
-        if calls.stack[..calls.depth].last().is_some_and(|(outer, _)| outer.call() == call) {
-            return Self::UNRECORDED;
-        }
         let start = CallStart::new(call, settings::now().into());
         calls.push(ring, start, frame);
         start

@@ -16,6 +16,17 @@ pub struct Launch {
     pub tid: u32,
 }
 
+/// Sets the names of GPU work apart from ranges of the same text.
+pub const NAME_VARIANT: [u64; 2] = [u64::MAX; 2];
+
+/// Adds the direction that a name such as `[CUDA memcpy Host-to-Device]` ends in, if it is a copy's.
+pub fn put_direction(name: &[u8], args: &mut ArgWriter) {
+    let mut words = name.strip_suffix(b"]").unwrap_or_default().split(|&byte| byte == b' ').skip(1);
+    if let (Some(b"memcpy"), Some(direction)) = (words.next(), words.next()) {
+        args.put(Key::Direction, Value::Text(direction));
+    }
+}
+
 /// Ids of different APIs never collide.
 pub fn correlation(api: Api, number: u64) -> u64 {
     number << 2 | api as u64
@@ -69,7 +80,7 @@ impl Launch {
         };
         let Thread { ring, names, .. } = &mut *thread;
         let sent = names.introduce_queue(ring, description)
-            && names.slot(ring, name, [0, u64::MAX], About::default()).is_some_and(|slot| {
+            && names.slot(ring, name, NAME_VARIANT, About::default()).is_some_and(|slot| {
                 ring.send(Message::Gpu {
                     api,
                     queue,

@@ -1,12 +1,14 @@
 //! The library that `trace record` loads into a program.
 //!
-//! * It starts no thread, installs no signal handler and keeps no descriptor open.
+//! * It starts no thread, installs no signal handler and keeps no descriptor open. The one exception is a
+//!   thread that flushes CUPTI, in a process that has initialised CUDA.
 //! * It exports no name of any GPU API, and calls only pointers that it has already resolved.
 //! * Whatever fails in here, the program's call still goes through, with `errno` as it would have been.
 //! * Ranges and wrapped calls take no lock and allocate nothing. Only registration and GPU bookkeeping may.
 //! * With no recorder to reach, it does nothing.
 
 mod call;
+mod cuda;
 mod exec;
 mod gpu;
 mod hook;

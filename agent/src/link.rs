@@ -92,7 +92,10 @@ pub fn arena() -> Option<Arena<'static>> {
 
 /// Whether there is still a recorder to bring children to.
 pub fn is_recording() -> bool {
-    mapped().is_some_and(|arena| !arena.is_stopped())
+    let is_own = link().is_some_and(|link| link.state.load(Acquire) == LINKED);
+    // An ancestor's arena stops when that process ends, which says nothing of the recorder.
+    mapped()
+        .is_some_and(|arena| !arena.is_stopped() || (!is_own && settings::get().is_some_and(recorder_lives)))
 }
 
 /// Counts events that had no ring to go to. A child that could not link counts them in its parent's arena.
@@ -180,7 +183,7 @@ fn connect(session: &Session) -> Result<Descriptor, c_int> {
 
 /// A socket listens exactly as long as its process lives, even one that is stopped.
 pub fn recorder_lives(session: &Session) -> bool {
-    is_recording() && matches!(try_connect(session), Ok(_) | Err(sys::EAGAIN))
+    matches!(try_connect(session), Ok(_) | Err(sys::EAGAIN))
 }
 
 /// Tells the recorder something that has no need of an arena. It uses the stack alone.
@@ -216,9 +219,8 @@ impl<T: Default + Sync> PerProcess<T> {
         loop {
             let present = self.0.load(Acquire);
             // SAFETY: the pointer is null or a box that is never freed.
-            if let Some((_, value)) =
-                unsafe { present.as_ref() }.filter(|(made_in, _)| *made_in == generation)
-            {
+            let made = unsafe { present.as_ref() };
+            if let Some((_, value)) = made.filter(|(made_in, _)| *made_in == generation) {
                 return value;
             }
             let fresh = Box::into_raw(Box::new((generation, T::default())));

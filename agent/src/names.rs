@@ -177,7 +177,7 @@ impl Names {
     pub fn introduce_queue(&mut self, ring: &mut Ring, description: Message) -> bool {
         let Message::Queue { api, id, .. } = description else { return false };
         let key = (id << 3 | api as u64) + 1;
-        let known = &mut self.queues[id as usize % QUEUES];
+        let known = &mut self.queues[(id ^ id >> 29) as usize % QUEUES];
         if *known != key && ring.send(description) {
             *known = key;
         }

@@ -12,6 +12,8 @@ unsafe extern "C" {
     safe fn getauxval(kind: usize) -> usize;
     fn dladdr(address: usize, info: *mut [*const c_char; 4]) -> c_int;
     pub fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
+    pub fn dlerror() -> *const c_char;
+    fn pthread_sigmask(how: c_int, new: *const [u64; 16], old: *mut [u64; 16]) -> c_int;
     pub fn dlsym(handle: isize, name: *const c_char) -> usize;
     pub fn dlvsym(handle: isize, name: *const c_char, version: *const c_char) -> usize;
     pub fn strnlen(text: *const c_char, most: usize) -> usize;
@@ -128,9 +130,30 @@ pub fn page_size() -> usize {
 /// The path that was given to `exec`.
 pub fn program_path() -> &'static [u8] {
     const AT_EXECFN: usize = 31;
-    let path = getauxval(AT_EXECFN) as *const c_char;
     // SAFETY: the kernel put a C string there, at the top of the first stack.
-    if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() }
+    unsafe { bytes_of(getauxval(AT_EXECFN) as *const c_char) }
+}
+
+/// Nothing for null.
+///
+/// # Safety
+/// `text` must be null or a C string that outlives the result.
+pub unsafe fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// A thread that `start` makes inherits the mask, so none of the program's signals can land on it.
+pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
+    const SIG_SETMASK: c_int = 2;
+    let mut mask = [0; 16];
+    // SAFETY: the arrays are the size of a sigset_t.
+    unsafe {
+        pthread_sigmask(SIG_SETMASK, &[u64::MAX; 16], &mut mask);
+        let started = start();
+        pthread_sigmask(SIG_SETMASK, &mask, std::ptr::null_mut());
+        started
+    }
 }
 
 /// The path of the loaded file that holds `address`. It lasts as long as the file stays loaded.

@@ -28,7 +28,9 @@ impl Cell<'_> {
             Self::Count(count) => text::count(*count),
             Self::Nanos(nanos) => text::duration(*nanos as f64),
             Self::FineNanos(nanos) => text::duration(*nanos),
-            Self::Percent(value) => format!("{value:.1}"),
+            Self::Moment(nanos) => format!("{:.6} s", *nanos as f64 / 1e9),
+            Self::Megabytes(bytes) => text::size(*bytes),
+            Self::Percent(value) | Self::Rate(value) => format!("{value:.1}"),
         }
     }
 
@@ -36,8 +38,13 @@ impl Cell<'_> {
         match self {
             Self::Empty => Value::Null,
             Self::Text(name) | Self::Function(name) => name.as_ref().into(),
-            Self::Id(number) | Self::Count(number) | Self::Nanos(number) => (*number).into(),
-            Self::FineNanos(value) | Self::Percent(value) => ((value * 1e3).round() / 1e3).into(),
+            Self::Id(number) | Self::Count(number) | Self::Nanos(number) | Self::Moment(number) => {
+                (*number).into()
+            }
+            Self::Megabytes(bytes) => (bytes.round() / 1e6).into(),
+            Self::FineNanos(value) | Self::Percent(value) | Self::Rate(value) => {
+                ((value * 1e3).round() / 1e3).into()
+            }
         }
     }
 
@@ -88,18 +95,30 @@ fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Resu
 fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
     let measured: Vec<Row> = table.rows.by_ref().take(most.min(MEASURED_ROWS)).collect();
     // Each figure has its own unit.
-    let header: Vec<_> = table.columns.iter().map(|name| name.trim_end_matches(" (ns)").to_owned()).collect();
+    let header: Vec<_> = table
+        .columns
+        .iter()
+        .map(|name| name.trim_end_matches(" (ns)").trim_end_matches(" (MB)").to_owned())
+        .collect();
     let layout = header.iter().enumerate().map(|(column, name)| {
         let cells = || measured.iter().map(|row| &row[column]);
         let width = cells().map(|cell| text::width(&cell.readable())).fold(text::width(name), usize::max);
-        (width, cells().any(|cell| matches!(cell, Cell::Text(_) | Cell::Function(_))))
+        let is_blank = !measured.is_empty()
+            && measured.len() < MEASURED_ROWS
+            && cells().all(|cell| *cell == Cell::Empty);
+        (
+            if is_blank { 0 } else { width },
+            cells().any(|cell| matches!(cell, Cell::Text(_) | Cell::Function(_))),
+        )
     });
     let layout: Vec<_> = layout.collect();
     let mut line = |cells: Vec<String>| {
-        let padded = cells.iter().zip(&layout).map(|(cell, &(width, is_text))| {
-            let padding = " ".repeat(width.saturating_sub(text::width(cell)));
-            if is_text { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
-        });
+        let padded = cells.iter().zip(&layout).filter(|(_, (width, _))| *width > 0).map(
+            |(cell, &(width, is_text))| {
+                let padding = " ".repeat(width.saturating_sub(text::width(cell)));
+                if is_text { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+            },
+        );
         writeln!(out, " {}", padded.collect::<Vec<_>>().join("  ").trim_end())
     };
     line(header)?;

@@ -91,6 +91,16 @@ pub struct ThreadTimes {
     pub switches: u64,
 }
 
+/// A kernel, as launched by one function on one thread.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Launched<'a> {
+    pub source: &'a str,
+    pub thread: ThreadId,
+    pub device: DeviceId,
+    pub call: LabelId,
+    pub kernel: LabelId,
+}
+
 /// What one worker found in one trace.
 pub struct Totals<'a> {
     /// Which input.
@@ -102,6 +112,10 @@ pub struct Totals<'a> {
     pub families: FxHashMap<(Kind, &'a str), Family>,
     pub samples: FxHashMap<StackId, u64>,
     pub threads: FxHashMap<ThreadId, ThreadTimes>,
+    /// The bytes of memory operations, by source and label.
+    pub sizes: FxHashMap<(&'a str, LabelId), Distribution>,
+    /// The whole, the call, the wait in the queue when there was one, and the kernel.
+    pub launches: FxHashMap<Launched<'a>, [Distribution; 4]>,
 }
 
 /// Reads the events of `wanted` kinds that touch `window`.
@@ -154,6 +168,31 @@ impl<'a> Totals<'a> {
             families: FxHashMap::default(),
             samples: FxHashMap::default(),
             threads: FxHashMap::default(),
+            sizes: FxHashMap::default(),
+            launches: FxHashMap::default(),
+        }
+    }
+
+    fn add_work(&mut self, segment: &Segment, work: &Event, source: &'a str, budget: &Budget) {
+        if self.catalog[work.label].class != Class::KERNEL {
+            if let Some(bytes) = self.catalog.find_arg(segment.args(work), "bytes") {
+                self.sizes.entry((source, work.label)).or_default().add(&[bytes], budget);
+            }
+        } else if let Some(Launch { thread, label, start, end }) = segment.launch(work) {
+            let launched = Launched {
+                source,
+                thread,
+                device: self.catalog[segment.track].device,
+                call: label,
+                kernel: work.label,
+            };
+            let [whole, call, queue, kernel] = self.launches.entry(launched).or_default();
+            whole.add(&[end.max(work.end).since(start)], budget);
+            call.add(&[end.since(start)], budget);
+            kernel.add(&[work.duration()], budget);
+            if work.start > end {
+                queue.add(&[work.start.since(end)], budget);
+            }
         }
     }
 
@@ -166,6 +205,12 @@ impl<'a> Totals<'a> {
             if matches!(track.kind, Kind::RANGE | Kind::CALL) { 0 } else { events.clone().count() as u64 };
         match track.kind {
             Kind::RANGE | Kind::CALL | Kind::GPU => {
+                if track.kind == Kind::GPU {
+                    events
+                        .clone()
+                        .filter(|event| !event.open)
+                        .for_each(|event| self.add_work(segment, event, source, budget));
+                }
                 count = self.families.entry((track.kind, source)).or_default().add(events, buffers, budget);
             }
             Kind::SAMPLE => events.for_each(|event| {

@@ -14,7 +14,12 @@ pub enum Cell<'a> {
     Nanos(u64),
     /// A mean, a median or a deviation.
     FineNanos(f64),
+    /// Since the start of the recording.
+    Moment(u64),
+    /// In bytes, which are written as MB.
+    Megabytes(f64),
     Percent(f64),
+    Rate(f64),
 }
 
 pub type Row<'a> = Vec<Cell<'a>>;

@@ -57,4 +57,16 @@ pub fn run(bench: &mut Bench) {
         bench.measure(name, count, || recorded(&scratch, "nvtx", count, &[&flat, form, &count.to_string()]));
     }
     added(bench, "opencl call", "opencl", "opencl_call.c", &["-lOpenCL"]);
+
+    // The stand-in times our buffer callback alone. Each launch is two records.
+    let scratch = Scratch::new();
+    let program = LazyCell::new(|| crate::support::cuda::build(&scratch, 13));
+    bench.measure("cupti, a record", 2_000_000, || {
+        let command = ["--when-full", "wait", "--cupti", "lib", &program, "flood", "1000000"];
+        let output =
+            with_peak_memory(&scratch, &[], &[&["record", "-f", "-o", "out"], &command[..]].concat());
+        let run = Run { elapsed: parse(&format!("{} 0", output.0)).elapsed, ..Run::time(|| ()) };
+        let rate = 2.0 / run.elapsed.as_secs_f64();
+        run.with("M records a second", rate).with("MB peak", output.1)
+    });
 }

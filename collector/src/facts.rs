@@ -32,6 +32,9 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     catalog
         .add_fact("apis", &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","));
     catalog.add_fact("sampling_hz", &options.sampling_hz.unwrap_or(0).to_string());
+    if let Ok(version) = std::fs::read_to_string("/sys/module/nvidia/version") {
+        catalog.add_fact("nvidia_driver", version.trim());
+    }
     if let Ok(cpus) = std::thread::available_parallelism() {
         catalog.add_fact("cpus", &cpus.to_string());
     }

@@ -31,7 +31,7 @@ use std::{fmt, io};
 use trace_format::Compression;
 
 /// The APIs that the agent can follow.
-pub const TRACEABLE: [Api; 2] = [Api::OpenCl, Api::Nvtx];
+pub const TRACEABLE: [Api; 3] = [Api::Cuda, Api::OpenCl, Api::Nvtx];
 
 /// What to record, and how.
 #[derive(Clone, Debug)]
@@ -48,6 +48,10 @@ pub struct Options {
     pub duration: Option<Duration>,
     pub wait_when_full: bool,
     pub ring_bytes: usize,
+    /// Whether to time each node of a CUDA graph rather than the whole.
+    pub graph_nodes: bool,
+    /// The CUPTI to use, or its folder, as an absolute path.
+    pub cupti: Option<std::path::PathBuf>,
     pub compression: Compression,
     /// Facts of the user's to store in the trace.
     pub facts: Vec<(String, String)>,

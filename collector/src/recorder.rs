@@ -61,6 +61,11 @@ impl Recorder {
             Pipeline::new(file, options.compression).map_err(StartError::doing("write the trace"))?;
         let agents = (options.traced_apis() != Apis::default()).then(|| {
             let folder = Folder::create(options.agent).map_err(StartError::Recorder)?;
+            options
+                .cupti
+                .iter()
+                .try_for_each(|path| folder.choose_cupti(path))
+                .map_err(StartError::doing("pass on --cupti"))?;
             Ok((Listener::bind(&folder.socket()).map_err(StartError::doing("listen for the agent"))?, folder))
         });
         let agents = agents.transpose()?;

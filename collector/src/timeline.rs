@@ -18,6 +18,7 @@ pub enum Missing {
     InFlight,
     /// The kernel's buffer was full.
     Kernel,
+    Throttled,
 }
 
 impl Missing {
@@ -29,15 +30,18 @@ impl Missing {
             Self::Agent(Cause::NoRing) => "no ring",
             Self::Agent(Cause::Limit) => "past a limit",
             Self::Agent(Cause::Driver) => "not timed by the driver",
+            Self::Agent(Cause::Dropped) => "dropped by the driver",
+            Self::Agent(Cause::UnknownRecord) => "unknown record",
             Self::Agent(Cause::Unmatched) => "unmatched end",
             Self::Agent(Cause::Shortened) => "shortened",
             Self::InFlight => "not seen to finish",
+            Self::Throttled => "sampling throttled",
             Self::Kernel => "perf buffer full",
         }
     }
 
     pub fn loses_events(self) -> bool {
-        !matches!(self, Self::Agent(Cause::Unmatched | Cause::Shortened))
+        !matches!(self, Self::Agent(Cause::Unmatched | Cause::Shortened | Cause::UnknownRecord))
     }
 }
 

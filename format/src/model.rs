@@ -111,6 +111,9 @@ codes! {
         RUNNING = 7 "running",
         BLOCKED = 8 "blocked",
         PREEMPTED = 9 "preempted",
+        /// Several pieces of GPU work, timed as one.
+        GRAPH = 10 "graph",
+        WAIT = 11 "wait",
     }
 }
 

@@ -28,10 +28,9 @@ impl Api {
         self <= Self::Vulkan
     }
 
-    /// The API whose front door is the library at `path`. Wheels rename their copies to `libX-hash.so`.
+    /// The API whose front door is the library at `path`.
     pub fn of_library(path: &[u8]) -> Option<Self> {
-        let file = path.rsplit(|&byte| byte == b'/').next()?;
-        match file.split(|&byte| byte == b'.' || byte == b'-').next()? {
+        match library_stem(path) {
             b"libcuda" => Some(Self::Cuda),
             b"libOpenCL" => Some(Self::OpenCl),
             b"libGL" | b"libGLX" | b"libEGL" | b"libOpenGL" | b"libGLESv2" | b"libGLESv1_CM" => {
@@ -41,6 +40,12 @@ impl Api {
             _ => None,
         }
     }
+}
+
+/// `libX` for a path to `libX.so.1`, or to `libX-hash.so`, as wheels rename their copies.
+pub fn library_stem(path: &[u8]) -> &[u8] {
+    let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    file.split(|&byte| byte == b'.' || byte == b'-').next().unwrap_or_default()
 }
 
 /// A set of [`Api`]s.

@@ -33,6 +33,16 @@ keys! {
     GlobalSize = "global_size",
     LocalSize = "local_size",
     Error = "error",
+    Grid = "grid",
+    Block = "block",
+    Registers = "registers",
+    StaticShared = "static_shared_bytes",
+    DynamicShared = "dynamic_shared_bytes",
+    Source = "source_memory",
+    Destination = "destination_memory",
+    Context = "context",
+    Queue = "queue",
+    Graph = "graph",
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -55,6 +55,11 @@ impl Consumer {
         Ok(())
     }
 
+    /// Gives up on the ring. To its producer it then always looks empty, so nobody waits for room.
+    pub fn abandon<W: Word>(&self, arena: &Arena<W>) {
+        arena.ring_header(self.index)[ring::TAIL].store(u64::MAX, Release);
+    }
+
     /// The [`CallStart`](crate::CallStart) words of the calls in progress, outermost first.
     pub fn calls<'a, W: Word>(&self, arena: &Arena<'a, W>) -> impl Iterator<Item = u64> + use<'a, W> {
         let slots = &arena.ring_header(self.index)[ring::CALLS..][..CALL_SLOTS];

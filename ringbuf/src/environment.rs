@@ -15,7 +15,7 @@ pub struct Variable<'a> {
 impl<'a> Variable<'a> {
     pub const PRELOAD: &'static str = "LD_PRELOAD";
     /// The most that [`Variable::all`] gives.
-    pub const MOST: usize = 4;
+    pub const MOST: usize = 5;
 
     /// What a program needs, given the path of the agent and the session as text.
     pub fn all(session: &Session, text: &'a [u8], agent: &'a [u8]) -> impl Iterator<Item = Self> + use<'a> {
@@ -26,6 +26,7 @@ impl<'a> Variable<'a> {
             variable(Session::VARIABLE, text, b""),
             // Without this, a program built with AddressSanitizer refuses to start under any preload.
             variable("ASAN_OPTIONS", b"verify_asan_link_order=0", b":, "),
+            for_api(Api::Cuda, variable("CUDA_INJECTION64_PATH", agent, b"")),
             for_api(Api::Nvtx, variable("NVTX_INJECTION64_PATH", agent, b"")),
         ];
         all.into_iter().flatten()

@@ -14,8 +14,12 @@ pub enum Cause {
     NoRing,
     /// Too deeply nested, or one open range or domain too many.
     Limit,
-    /// The driver failed the command, gave no times for it, or dropped its record.
+    /// The driver failed the command, or gave no times for it.
     Driver,
+    /// The driver had no room for its record.
+    Dropped,
+    /// The driver sent a record of a kind that we did not ask for. No event of ours is lost.
+    UnknownRecord,
     /// An end that matches no beginning. No event is lost.
     Unmatched,
     /// A name or payload was cut to its limit. No event is lost.
@@ -23,12 +27,14 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::RingFull,
         Self::Interrupted,
         Self::NoRing,
         Self::Limit,
         Self::Driver,
+        Self::Dropped,
+        Self::UnknownRecord,
         Self::Unmatched,
         Self::Shortened,
     ];

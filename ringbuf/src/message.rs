@@ -65,10 +65,14 @@ pub enum Work {
     Copy,
     Fill,
     Map,
+    /// Several pieces of work, timed as one.
+    Graph,
+    /// A synchronisation, which is on no queue.
+    Wait,
 }
 
 impl Work {
-    pub const ALL: [Self; 4] = [Self::Kernel, Self::Copy, Self::Fill, Self::Map];
+    pub const ALL: [Self; 6] = [Self::Kernel, Self::Copy, Self::Fill, Self::Map, Self::Graph, Self::Wait];
 }
 
 /// News of how an API is faring.
@@ -80,10 +84,25 @@ pub enum Status {
     NotHooked,
     /// The program did get a device, so any `InitFailed` was only a probe.
     InitSucceeded,
+    /// There is no usable CUPTI.
+    Missing,
+    /// Someone else has CUPTI.
+    Busy,
+    /// From now on the driver holds events for a while, until `Flushed`.
+    Buffering,
+    Flushed,
 }
 
 impl Status {
-    const ALL: [Self; 3] = [Self::InitFailed, Self::NotHooked, Self::InitSucceeded];
+    const ALL: [Self; 7] = [
+        Self::InitFailed,
+        Self::NotHooked,
+        Self::InitSucceeded,
+        Self::Missing,
+        Self::Busy,
+        Self::Buffering,
+        Self::Flushed,
+    ];
 }
 
 macro_rules! messages {
@@ -140,6 +159,12 @@ messages! {
     /// The agent is following the library that holds `address`, or 0 when the API has no library.
     8 Hooked { api: Api, address: u64, path: &'a [u8] }
     9 Status { api: Api, status: Status, detail: &'a [u8] }
+    /// Names a device whose queues were, or will be, described without its name.
+    10 Device { api: Api, number: u32, name: &'a [u8], uuid: &'a [u8] }
+    /// A call of any thread, as the driver reports it afterwards, in nanoseconds of CLOCK_MONOTONIC.
+    11 ReportedCall { api: Api, slot: u16, tid: u32, start: u64, end: u64, correlation: u64, error: u32 }
+    /// Likewise GPU work, whose call may be reported before it, after it, or never.
+    12 ReportedWork { api: Api, queue: u64, work: Work, slot: u16, start: u64, end: u64, correlation: u64, args: Args<'a> }
 }
 
 impl Message<'_> {

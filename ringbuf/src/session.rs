@@ -12,20 +12,25 @@ pub struct Session<'a> {
     pub wait_when_full: bool,
     /// Whether to stamp with the CPU's counter rather than CLOCK_MONOTONIC.
     pub use_counter: bool,
+    /// Whether to time each node of a CUDA graph rather than the whole.
+    pub graph_nodes: bool,
     pub socket: &'a str,
 }
 
 impl<'a> Session<'a> {
     pub const VARIABLE: &'static str = "TRACE_SESSION";
+    /// A symbolic link of this name beside the socket leads to the CUPTI that the user chose.
+    pub const CUPTI_LINK: &'static str = "cupti";
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(5, ',');
+        let mut fields = text.splitn(6, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
             wait_when_full: fields.next()? == "wait",
             use_counter: fields.next()? == "counter",
+            graph_nodes: fields.next()? == "node",
             socket: fields.next()?,
         })
     }
@@ -35,7 +40,8 @@ impl fmt::Display for Session<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let when_full = if self.wait_when_full { "wait" } else { "drop" };
         let clock = if self.use_counter { "counter" } else { "monotonic" };
-        write!(f, "{},{},{when_full},{clock},{}", self.apis.0, self.ring_bytes, self.socket)
+        let graphs = if self.graph_nodes { "node" } else { "graph" };
+        write!(f, "{},{},{when_full},{clock},{graphs},{}", self.apis.0, self.ring_bytes, self.socket)
     }
 }
 

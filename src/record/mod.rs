@@ -9,6 +9,7 @@ use crate::{Failure, inputs, stats, units};
 use clap::builder::PossibleValuesParser;
 use console::Console;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 use trace_analysis::{Format, Query, text};
 use trace_collector::{Api, ApiState, Apis, Observer, Options, Outcome, Recorder, StartError};
@@ -37,6 +38,12 @@ enum WhenFull {
 enum Codec {
     Zstd,
     None,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum GraphDetail {
+    Graph,
+    Node,
 }
 
 #[derive(clap::Args)]
@@ -73,6 +80,12 @@ pub struct Arguments {
     /// How to compress the trace
     #[arg(long, value_name = "CODEC", default_value = "zstd")]
     compress: Codec,
+    /// Time a CUDA graph as a whole, or each of its nodes
+    #[arg(long, value_name = "DETAIL", default_value = "graph")]
+    cuda_graph_trace: GraphDetail,
+    /// The CUPTI library to use, or its folder [default: search for one]
+    #[arg(long, value_name = "PATH", value_parser = existing)]
+    cupti: Option<PathBuf>,
     /// A fact to store in the trace; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = fact)]
     meta: Vec<(String, String)>,
@@ -94,6 +107,11 @@ fn buffer_size(text: &str) -> Result<usize, String> {
     Some(units::size(text)?)
         .filter(|size| (64 << 10..=4 << 30).contains(size))
         .ok_or("give a size from 64K to 4G".into())
+}
+
+fn existing(text: &str) -> Result<PathBuf, String> {
+    std::fs::canonicalize(text)
+        .map_err(|error| format!("{error}; give the path of libcupti.so, or of its folder"))
 }
 
 fn fact(text: &str) -> Result<(String, String), String> {
@@ -118,6 +136,8 @@ impl Arguments {
             wait_when_full: self.when_full == WhenFull::Wait,
             ring_bytes: self.buffer_size,
             compression: if self.compress == Codec::Zstd { Compression::Zstd } else { Compression::None },
+            graph_nodes: self.cuda_graph_trace == GraphDetail::Node,
+            cupti: self.cupti.clone(),
             facts: self.meta.clone(),
         }
     }
@@ -168,7 +188,10 @@ fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
     let silent =
         outcome.apis.iter().find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(_)));
     let lost = outcome.lost > 0
-        || outcome.warnings.iter().any(|warning| matches!(warning.code, "events-lost" | "ring-corrupt"));
+        || outcome
+            .warnings
+            .iter()
+            .any(|warning| matches!(warning.code, "events-lost" | "ring-corrupt" | "tail-missing"));
     silent
         .map(|(api, _)| format!("{} gave no events", api.title()))
         .or(lost.then(|| "events were lost".into()))

@@ -45,7 +45,7 @@ fn a_daemon_is_followed_after_the_program_ends() {
     let scratch = Scratch::new();
     assert_eq!(
         scratch.record(&[&scratch.build("ranges.c", &[]), "daemon"]).ranges(),
-        counts(&[("daemon", 1000)])
+        counts(&[("plain", 1000)])
     );
 }
 
@@ -156,4 +156,21 @@ fn the_program_carries_on_when_the_file_cannot_grow() {
     );
     assert_eq!((recording.status, recording.warnings()), (Some(125), vec!["truncated".into()]));
     assert!(recording.ranges()["plain"] > 0);
+}
+
+#[test]
+fn a_ring_that_the_program_overwrites_is_set_aside_and_nobody_waits_for_it() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[
+        "--when-full",
+        "wait",
+        "--buffer-size",
+        "64K",
+        &scratch.build("ranges.c", &[]),
+        "scribble",
+    ]);
+    assert_eq!(
+        (recording.warnings(), recording.ranges()),
+        (vec!["ring-corrupt".into()], counts(&[("worker", 1000)]))
+    );
 }

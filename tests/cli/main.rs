@@ -2,7 +2,9 @@
 
 mod commands;
 mod cpu;
+mod cuda;
 mod diagnosis;
+mod gpu_reports;
 mod lifetime;
 mod nvtx;
 mod opencl;

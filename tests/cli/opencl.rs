@@ -121,3 +121,11 @@ fn clpeak_has_a_kernel_for_every_launch() {
     );
     assert!(!overview.contains("nvtx_sum"));
 }
+
+#[test]
+fn an_event_callback_may_call_opencl_and_unwaited_work_is_collected_at_exit() {
+    let scratch = Scratch::new();
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("opencl.c", &["-lOpenCL"]), "callback"]);
+    assert_eq!(recording.stdout, "-7\n");
+    assert_eq!(recording.column("gpu_kern_sum", "Name", "Instances"), counts(&[("twice", 1)]));
+}

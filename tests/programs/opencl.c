@@ -48,6 +48,15 @@ static void observe(cl_command_queue queue) {
            list[1], list[2], error, stamp == 1, waiting, finished, queue_references, errno);
 }
 
+static volatile cl_int seen_in_callback = 1;
+
+static void CL_CALLBACK on_completion(cl_event event, cl_int status, void *data) {
+    cl_ulong stamp;
+    cl_int error = clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof stamp, &stamp, NULL);
+    CHECK(clReleaseContext(data));
+    seen_in_callback = error + status;
+}
+
 int main(int argc, char **argv) {
     if (argc != 2 || IS("idle")) return 0;
     if (IS("workers")) {
@@ -70,6 +79,15 @@ int main(int argc, char **argv) {
     if (IS("workers")) {
         for (int i = 0; i < 100; i++) launch(queue, NULL, NULL);
         _exit(clFinish(queue));
+    }
+    if (IS("callback")) {
+        cl_event gate = clCreateUserEvent(context, NULL), event;
+        launch(queue, &gate, &event);
+        CHECK(clRetainContext(context));
+        CHECK(clSetEventCallback(event, CL_COMPLETE, on_completion, context));
+        CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+        for (alarm(60); seen_in_callback == 1;) usleep(1000);
+        printf("%d\n", seen_in_callback);
     }
     if (IS("stuck")) {
         cl_event never = clCreateUserEvent(context, NULL);

@@ -86,7 +86,7 @@ int main(int argc, char **argv) {
     } else if (IS("children")) {
         children(argv[0]);
     } else if (IS("daemon")) {
-        if (fork() == 0 && setsid() > 0 && fork() == 0) usleep(200000), emit("daemon");
+        if (fork() == 0 && setsid() > 0 && fork() == 0) usleep(200000), execle(argv[0], argv[0], "plain", NULL, (char *[]){NULL});
     } else if (IS("mixed")) { /* Four events each time round. */
         for (long i = 0; i < count; i++) {
             nvtxRangePushA("outer");
@@ -108,6 +108,18 @@ int main(int argc, char **argv) {
         emit("plain");
         signal(SIGALRM, SIG_IGN);
         printf("%ld\n", handled);
+    } else if (IS("scribble")) { /* Overwrites the write cursor of this thread's ring, which is the first. */
+        pthread_t thread;
+        nvtxMarkA("first");
+        pthread_create(&thread, NULL, emit, "worker");
+        pthread_join(thread, NULL);
+        char line[512];
+        unsigned long *arena = NULL;
+        for (FILE *maps = fopen("/proc/self/maps", "r"); !arena && fgets(line, sizeof line, maps);)
+            if (strstr(line, "memfd:trace")) arena = (unsigned long *)strtoul(line, NULL, 16);
+        for (int i = 0; i < 200; i++, usleep(1000)) arena[128] = -1;
+        count = 100000;
+        emit("plain");
     } else if (IS("footprint")) {
         emit("plain");
         printf("%d threads, %d descriptors\n", entries("/proc/self/task"), entries("/proc/self/fd"));

@@ -37,7 +37,7 @@ def frames(file):
 texts, names = {0: ""}, {}
 for kind, data in frames(Path(sys.argv[1]).read_bytes()):
     if kind == 1:
-        root = len(data) - 232
+        root = len(data) - 208
         at = vector(data, root + 48, 1).start
         for text, length in zip(column(data, root), column(data, root + 24), strict=True):
             texts[text], at = data[at : at + length].decode(), at + length

@@ -8,25 +8,41 @@ mod object;
 mod thunk;
 mod wrapper;
 
-pub use thunk::Library;
+pub use thunk::{Library, real_behind};
 pub use wrapper::{Handler, Invocation};
 
 use crate::sys::Text;
-use crate::{opencl, settings, thread};
+use crate::{cuda, opencl, settings, thread};
 use object::{Object, each_object};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use trace_ringbuf::{Api, CallId, Message, Signature, Status};
+use trace_ringbuf::{Api, CallId, Message, Signature, Status, library_stem};
 
-/// The APIs that are followed by hooking their libraries.
-const HOOKED: [Api; 1] = [Api::OpenCl];
+/// The API for whose sake the library at `path` is hooked.
+fn interest_in(path: &[u8]) -> Option<Api> {
+    match library_stem(path) {
+        b"libcupti" => Some(Api::Cuda),
+        _ => Api::of_library(path).filter(|&api| api == Api::OpenCl),
+    }
+}
+
+/// The path of each loaded object.
+pub fn loaded_libraries() -> Vec<Vec<u8>> {
+    let mut paths = Vec::new();
+    each_object(|object| {
+        paths.push(object.path().to_vec());
+        Continue(())
+    });
+    paths
+}
 
 fn handler(signature: Signature) -> Option<Handler> {
     match signature.api {
         Api::OpenCl => opencl::handler(signature.name),
+        Api::Cuda => Some(cuda::yield_to_program),
         _ => None,
     }
 }
@@ -39,9 +55,11 @@ pub fn scan() {
         if std::mem::take(&mut first) && LOADS_SEEN.swap(object.loads, Relaxed) == object.loads {
             return Break(());
         }
-        let api = Api::of_library(object.path()).or_else(|| Api::of_library(object.soname()?));
-        if let Some(api) = api.filter(|api| HOOKED.contains(api) && settings::traces(*api)) {
+        let api = interest_in(object.path()).or_else(|| interest_in(object.soname()?));
+        if let Some(api) = api.filter(|&api| settings::traces(api)) {
             match hook(object, api) {
+                // CUDA's events do not come through hooks.
+                _ if api == Api::Cuda => {}
                 Ok(false) => {}
                 Ok(true) => thread::report(Message::Hooked {
                     api,

@@ -43,6 +43,8 @@ pub struct Symbol {
     size: usize,
 }
 
+pub type Named<'a> = (*mut Symbol, &'a [u8]);
+
 #[repr(C)]
 struct Relocation {
     offset: usize,
@@ -158,7 +160,7 @@ impl Object {
     }
 
     /// Where the symbol table is, and each symbol with its name.
-    pub fn symbols(&self) -> Option<(Range<usize>, impl Iterator<Item = (*mut Symbol, &[u8])>)> {
+    pub fn symbols(&self) -> Option<(Range<usize>, impl Iterator<Item = Named<'_>>)> {
         let (first, count, string) = (self.table(DT_SYMTAB)?, self.symbol_count()?, self.strings()?);
         let table = first..first + count * size_of::<Symbol>();
         let symbols = table.clone().step_by(size_of::<Symbol>()).map(|address| address as *mut Symbol);

@@ -102,6 +102,15 @@ pub fn is_thunk(address: usize) -> bool {
     address.wrapping_sub(first_thunk()) < THUNKS * THUNK_BYTES
 }
 
+/// The function that `address` stands in for, or else `address` itself.
+pub fn real_behind(address: usize) -> usize {
+    if !is_thunk(address) {
+        return address;
+    }
+    // SAFETY: a thunk's address is given out only after its hook is written.
+    unsafe { (*HOOKS.0[(address - first_thunk()) / THUNK_BYTES].get()).assume_init_ref() }.real
+}
+
 /// The hooks of a call, newest first, each with its thunk.
 fn hooks_of(call: CallId) -> impl Iterator<Item = (&'static Hook, usize)> {
     let hook = |link: u32| {

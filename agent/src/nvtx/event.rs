@@ -160,10 +160,10 @@ impl<'a> Given<'a> {
     /// # Safety
     /// `list` must be null or `count` valid payloads.
     pub unsafe fn payloads(domain: Domain, list: *const Payload, count: usize) -> Self {
-        // SAFETY: the caller vouches for the list.
         let payloads = if list.is_null() || count == 0 {
             &[]
         } else {
+            // SAFETY: the caller vouches for the list.
             unsafe { std::slice::from_raw_parts(list, count) }
         };
         Self { domain, attributes: Attributes::default(), payloads }
@@ -188,7 +188,7 @@ impl<'a> Given<'a> {
         };
         value.inspect(|&value| writer.put(Key::Payload, value));
         // SAFETY: the constructors require the payloads to be valid.
-        let found = unsafe { payload::read(self.payloads, &mut writer) };
+        let found = unsafe { payload::read(self.domain, self.payloads, &mut writer) };
         attributes.category = found.category.unwrap_or(attributes.category);
         found.color.inspect(|&color| (attributes.color_type, attributes.color) = (1, color));
         if writer.shortened() || found.shortened {

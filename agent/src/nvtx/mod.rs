@@ -108,13 +108,13 @@ fn core2_callbacks() -> [usize; 15] {
 }
 
 /// The payload extension's, each with its slot.
-fn payload_callbacks() -> [(usize, usize); 8] {
+fn payload_callbacks() -> [(usize, usize); 9] {
     type List = *const Payload;
     [
         (
             0,
-            callback!(|_domain: Domain, schema: *const payload::SchemaAttributes| -> u64 {
-                payload::register(schema)
+            callback!(|domain: Domain, schema: *const payload::SchemaAttributes| -> u64 {
+                payload::register(domain, schema)
             }),
         ),
         (
@@ -147,6 +147,12 @@ fn payload_callbacks() -> [(usize, usize); 8] {
                 id,
                 Some(Given::payloads(domain, list, count))
             )),
+        ),
+        (
+            1,
+            callback!(|domain: Domain, given: *const payload::EnumAttributes| -> u64 {
+                payload::register_enum(domain, given)
+            }),
         ),
         (16, unsupported as *const () as usize),
         (17, unsupported as *const () as usize),

@@ -3,7 +3,7 @@
 //! Numbers, strings, arrays and nested schemas become arguments. At an entry of any other type, or outside
 //! the payload's bytes, reading stops and the event keeps what it has.
 
-use super::event::utf8;
+use super::event::{Domain, utf8};
 use crate::intern::{Interned, Registry};
 use crate::sys;
 use std::ffi::{CStr, c_char};
@@ -22,6 +22,7 @@ const MESSAGE: u64 = 1 << 10;
 const CATEGORY: u64 = 68;
 const COLOR: u64 = 69;
 const FIRST_SCHEMA: u64 = 1 << 24;
+const FIRST_OWN_ID: u64 = 1 << 32;
 const MOST_NESTING: usize = 4;
 /// How many of a schema's first entries can give an array its length.
 const LENGTHS: usize = 32;
@@ -64,6 +65,8 @@ pub struct SchemaAttributes {
 struct Entry {
     flags: u64,
     kind: u64,
+    /// `None` for a type that we do not know.
+    layout: Option<Type>,
     name: &'static [u8],
     detail: usize,
     offset: usize,
@@ -78,6 +81,19 @@ struct Schema {
 
 static SCHEMAS: Registry<Schema> = Registry::new();
 
+/// An id that the program chose is unique only within its domain.
+fn schema_key(domain: Domain, id: u64) -> u128 {
+    (if id < FIRST_OWN_ID { domain.lane() as u128 } else { 0 }) << 64 | u128::from(id)
+}
+
+/// Stores a schema under the id that the program chose, or else a new one.
+fn store(domain: Domain, chosen: u64, schema: Schema) -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(FIRST_OWN_ID);
+    let id = if chosen != 0 { chosen } else { NEXT_ID.fetch_add(1, Relaxed) };
+    SCHEMAS.insert(schema_key(domain, id), schema);
+    id
+}
+
 #[derive(Clone, Copy)]
 enum Type {
     Signed(usize),
@@ -90,7 +106,7 @@ enum Type {
 }
 
 impl Type {
-    fn of(kind: u64) -> Option<Self> {
+    fn of(domain: Domain, kind: u64) -> Option<Self> {
         Some(match kind {
             1 | 11 => Self::Signed(1),
             3 | 13 => Self::Signed(2),
@@ -105,7 +121,7 @@ impl Type {
             75 | 76 => Self::Text(1),
             78 => Self::Text(4),
             80 => Self::Registered,
-            FIRST_SCHEMA.. => Self::Nested(SCHEMAS.get(kind.into())?),
+            FIRST_SCHEMA.. => Self::Nested(SCHEMAS.get(schema_key(domain, kind))?),
             _ => return None,
         })
     }
@@ -122,12 +138,12 @@ impl Type {
 impl Entry {
     fn is_pointer(&self) -> bool {
         let bare_text =
-            matches!(Type::of(self.kind), Some(Type::Text(_))) && self.flags & ARRAY == 0 && self.detail == 0;
+            matches!(self.layout, Some(Type::Text(_))) && self.flags & ARRAY == 0 && self.detail == 0;
         bare_text || self.flags & (POINTER | OFFSET) != 0
     }
 
     fn align(&self) -> usize {
-        if self.is_pointer() { 8 } else { Type::of(self.kind).map_or(1, Type::align) }
+        if self.is_pointer() { 8 } else { self.layout.map_or(1, Type::align) }
     }
 }
 
@@ -135,8 +151,7 @@ impl Entry {
 ///
 /// # Safety
 /// `attributes` must be null or valid, with its entries and their names.
-pub unsafe fn register(attributes: *const SchemaAttributes) -> u64 {
-    static NEXT_ID: AtomicU64 = AtomicU64::new(1 << 32);
+pub unsafe fn register(domain: Domain, attributes: *const SchemaAttributes) -> u64 {
     if attributes.is_null() {
         return 0;
     }
@@ -147,8 +162,9 @@ pub unsafe fn register(attributes: *const SchemaAttributes) -> u64 {
         let is_struct = !has(2) || matches!((*attributes).kind, 1 | 2);
         let count = if has(5) { (*attributes).entry_count } else { usize::MAX };
         let count = if is_struct && has(4) && !(*attributes).entries.is_null() { count } else { 0 };
-        let given =
-            (0..count).map(|place| &*(*attributes).entries.add(place)).take_while(|entry| entry.kind != 0);
+        let given = (0..count)
+            .map(|place| &*(*attributes).entries.add(place))
+            .take_while(|entry| has(5) || entry.kind != 0);
         let entries = given.map(|entry| {
             let name = if entry.name.is_null() {
                 &[]
@@ -158,6 +174,7 @@ pub unsafe fn register(attributes: *const SchemaAttributes) -> u64 {
             Entry {
                 flags: entry.flags,
                 kind: entry.kind,
+                layout: Type::of(domain, entry.kind),
                 name,
                 detail: entry.detail as usize,
                 offset: entry.offset as usize,
@@ -166,13 +183,39 @@ pub unsafe fn register(attributes: *const SchemaAttributes) -> u64 {
         let entries: Vec<_> = entries.collect();
         let pack = if has(7) && (*attributes).pack != 0 { (*attributes).pack } else { 8 };
         let align = entries.iter().map(Entry::align).max().unwrap_or(1).min(pack);
-        let id =
-            if has(8) && (*attributes).id != 0 { (*attributes).id } else { NEXT_ID.fetch_add(1, Relaxed) };
-        SCHEMAS.insert(
-            id.into(),
-            Schema { entries, size: if has(6) { (*attributes).static_size } else { 0 }, align },
-        );
-        id
+        let size = if has(6) { (*attributes).static_size } else { 0 };
+        store(domain, if has(8) { (*attributes).id } else { 0 }, Schema { entries, size, align })
+    }
+}
+
+/// `nvtxPayloadEnumAttr_v1`, likewise masked.
+#[repr(C)]
+pub struct EnumAttributes {
+    mask: u64,
+    name: usize,
+    entries: usize,
+    entry_count: usize,
+    size: usize,
+    id: u64,
+}
+
+/// An enumeration is recorded as its number.
+///
+/// # Safety
+/// `attributes` must be null or valid.
+pub unsafe fn register_enum(domain: Domain, attributes: *const EnumAttributes) -> u64 {
+    let _errno = sys::SavedErrno::new();
+    // SAFETY: the caller vouches for the fields in the mask.
+    unsafe {
+        let has = |bit: u32| !attributes.is_null() && (*attributes).mask & 1 << bit != 0;
+        let size = if has(4) { (*attributes).size.clamp(1, 8) } else { 4 };
+        let entry =
+            Entry { flags: 0, kind: 0, layout: Some(Type::Unsigned(size)), name: &[], detail: 0, offset: 0 };
+        store(
+            domain,
+            if has(5) { (*attributes).id } else { 0 },
+            Schema { entries: vec![entry], size, align: size },
+        )
     }
 }
 
@@ -188,10 +231,10 @@ pub struct Found<'a> {
 
 /// # Safety
 /// Each payload must be valid, as must the strings that it points to.
-pub unsafe fn read<'a>(payloads: &'a [Payload], writer: &mut ArgWriter) -> Found<'a> {
+pub unsafe fn read<'a>(domain: Domain, payloads: &'a [Payload], writer: &mut ArgWriter) -> Found<'a> {
     let mut reader = Reader { writer, found: Found::default() };
     for payload in payloads.iter().filter(|payload| !payload.bytes.is_null()) {
-        let kind = Type::of(payload.schema);
+        let kind = Type::of(domain, payload.schema);
         let size = match (payload.size, kind) {
             // SAFETY: this size says that the payload is a terminated string.
             (usize::MAX, Some(Type::Text(1))) => unsafe { sys::strnlen(payload.bytes.cast(), MAX_NAME) },
@@ -202,7 +245,8 @@ pub unsafe fn read<'a>(payloads: &'a [Payload], writer: &mut ArgWriter) -> Found
         // SAFETY: the caller vouches for that many bytes.
         let bytes = unsafe { std::slice::from_raw_parts(payload.bytes, size) };
         let count = if let Some(Type::Text(unit)) = kind { size / unit } else { 0 };
-        let whole = Entry { flags: 0, kind: payload.schema, name: &[], detail: count, offset: 0 };
+        let whole =
+            Entry { flags: 0, kind: payload.schema, layout: kind, name: &[], detail: count, offset: 0 };
         // SAFETY: the caller vouches for the strings.
         let read =
             kind.and_then(|kind| unsafe { reader.value(&whole, kind, bytes, Some(count), (&[], 0), 0) });
@@ -242,7 +286,7 @@ impl<'a> Reader<'a, '_, '_> {
             } else {
                 at.next_multiple_of(entry.align().min(schema.align))
             };
-            let (rest, kind) = (bytes.get(at..)?, Type::of(entry.kind)?);
+            let (rest, kind) = (bytes.get(at..)?, entry.layout?);
             let place = (if entry.name.is_empty() { outer.0 } else { entry.name }, outer.1);
             if let (Type::Signed(size) | Type::Unsigned(size), Some(length)) = (kind, lengths.get_mut(number))
             {
@@ -290,11 +334,11 @@ impl<'a> Reader<'a, '_, '_> {
         name: &'static [u8],
         nesting: usize,
     ) -> Option<usize> {
-        // SAFETY: the caller vouches for the strings.
         (1..=count).try_fold(0, |at, item| {
-            Some(
-                at + unsafe { self.value(entry, kind, bytes.get(at..)?, None, (name, item as u8), nesting) }?,
-            )
+            // SAFETY: the caller vouches for the strings.
+            let size =
+                unsafe { self.value(entry, kind, bytes.get(at..)?, None, (name, item as u8), nesting) };
+            Some(at + size?)
         })
     }
 

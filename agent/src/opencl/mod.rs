@@ -2,6 +2,7 @@
 //!
 //! Queues get profiling switched on and commands get an event, and both are hidden from the program.
 
+mod callbacks;
 mod commands;
 mod driver;
 mod pending;
@@ -25,6 +26,7 @@ pub fn handler(name: &str) -> Option<Handler> {
         "clGetCommandQueueInfo" => queues::get_info,
         "clSetCommandQueueProperty" => queues::set_property,
         "clGetEventProfilingInfo" => queues::get_profiling_info,
+        "clSetEventCallback" => callbacks::set,
         "clFinish" => pending::finish,
         "clWaitForEvents" => pending::wait_for_events,
         "clGetEventInfo" => pending::get_event_info,

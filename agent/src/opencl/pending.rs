@@ -66,8 +66,9 @@ struct Table {
     last_launch: u64,
 }
 
+static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
+
 fn table() -> MutexGuard<'static, Table> {
-    static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
     TABLE.get().lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -113,8 +114,7 @@ impl Pending {
         let mut buffer = [0; 24];
         let mut args = self.launch.args(&mut buffer);
         bytes.inspect(|&bytes| args.put(Key::Bytes, Value::Unsigned(bytes)));
-        name.strip_prefix(b"[OpenCL memcpy ")
-            .inspect(|way| args.put(Key::Direction, Value::Text(&way[..way.len() - 1])));
+        gpu::put_direction(name, &mut args);
         args.put_list(Key::GlobalSize, global.into_iter().flatten());
         args.put_list(Key::LocalSize, local.into_iter().flatten());
         self.launch.report(Finished {
@@ -130,7 +130,7 @@ impl Pending {
 
 /// Settles what is over among the commands from `first` to `last`.
 fn settle_range(mut first: Place, last: Place, by: Option<Ticks>) {
-    while first <= last {
+    while first <= last && super::callbacks::running().is_none() {
         let Some(command) = table().commands.range(first..=last).next().map(|(_, command)| command.clone())
         else {
             return;
@@ -152,6 +152,14 @@ pub fn sweep() {
     table.sweep_at = BATCH.max(2 * table.commands.len());
 }
 
+/// A wait may have seen the end of commands on other queues too. With many pending, looking at them all
+/// after each wait would take quadratic time.
+fn sweep_after_wait() {
+    if table().commands.len() <= BATCH {
+        sweep();
+    }
+}
+
 /// Settles a command that was over by `by`, and all that must have been with it.
 fn settle_through(event: usize, by: Ticks) {
     let command = {
@@ -168,7 +176,10 @@ fn settle_through(event: usize, by: Ticks) {
 pub fn add(command: Pending, finished: bool) {
     static AT_EXIT: Once = Once::new();
     extern "C" fn at_exit() {
-        sweep();
+        // A signal handler may have called `exit` while this very thread held the lock.
+        if (0..100).any(|_| TABLE.get().try_lock().inspect_err(|_| sys::sleep_micros(100)).is_ok()) {
+            sweep();
+        }
     }
     // Registered after the driver's own handlers, so it runs before them.
     AT_EXIT.call_once(|| _ = sys::atexit(at_exit));
@@ -183,8 +194,8 @@ pub fn add(command: Pending, finished: bool) {
     };
     if finished {
         settle_through(event, returned);
-    }
-    if finished || crowded {
+        sweep_after_wait();
+    } else if crowded {
         sweep();
     }
 }
@@ -197,7 +208,7 @@ pub unsafe fn finish(call: &mut Invocation) -> usize {
     if let Some(queue) = super::queues::find(call.args[0]).filter(|_| result as i32 == 0) {
         settle_range((queue.id, 0), (queue.id, last_launch), Some(end));
     }
-    sweep();
+    sweep_after_wait();
     result
 }
 
@@ -211,7 +222,7 @@ pub unsafe fn wait_for_events(call: &mut Invocation) -> usize {
             unsafe { std::slice::from_raw_parts(call.args[1] as *const usize, call.args[0] as u32 as usize) };
         events.iter().for_each(|&event| settle_through(event, end));
     }
-    sweep();
+    sweep_after_wait();
     result
 }
 

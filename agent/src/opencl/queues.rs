@@ -243,13 +243,22 @@ pub unsafe fn set_property(call: &mut Invocation) -> usize {
     }
 }
 
+/// # Safety
+/// `event` must be one that the program has just passed to that library.
+pub unsafe fn profiling_is_hidden(library: Library, event: usize) -> bool {
+    if let Some((_, hidden)) = super::callbacks::running().filter(|&(its_event, _)| its_event == event) {
+        return hidden;
+    }
+    // SAFETY: the driver checks the event as it would in the program's own call.
+    let handle =
+        Driver::of(library).and_then(|driver| unsafe { driver.event.number(event, CL_EVENT_COMMAND_QUEUE) });
+    handle.and_then(find).is_some_and(|queue| queue.hidden.load(Relaxed))
+}
+
 pub unsafe fn get_profiling_info(call: &mut Invocation) -> usize {
-    let event = call.args[0];
-    // SAFETY: the driver checks the event as it would in the real call, and with null pointers it writes nothing.
+    // SAFETY: the event is the program's, and with null pointers the driver writes nothing.
     unsafe {
-        let handle = Driver::of(call.hook.library)
-            .and_then(|driver| driver.event.number(event, CL_EVENT_COMMAND_QUEUE));
-        if !handle.and_then(find).is_some_and(|queue| queue.hidden.load(Relaxed)) {
+        if !profiling_is_hidden(call.hook.library, call.args[0]) {
             return call.recorded();
         }
         call.args[2..5].fill(0);

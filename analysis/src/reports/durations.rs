@@ -15,6 +15,8 @@ pub enum Durations {
     Calls,
     Kernels,
     Memory,
+    /// All GPU work.
+    Work,
 }
 
 pub fn is_memory(class: Class) -> bool {
@@ -34,7 +36,7 @@ impl Durations {
         match self {
             Self::Ranges => Kind::RANGE,
             Self::Calls => Kind::CALL,
-            Self::Kernels | Self::Memory => Kind::GPU,
+            Self::Kernels | Self::Memory | Self::Work => Kind::GPU,
         }
     }
 
@@ -45,16 +47,19 @@ impl Durations {
             Self::Calls => ("Num Calls", &["Name"]),
             Self::Kernels => ("Instances", &["Name"]),
             Self::Memory => ("Count", &["Operation"]),
+            Self::Work => ("Instances", &["Category", "Operation"]),
         }
     }
 
     /// What sets a row apart besides its name. `None` when spans of this class are not in the report.
-    fn group(self, class: Class) -> Option<&'static str> {
+    fn group(self, class: Class, source: &str) -> Option<Cow<'static, str>> {
         match self {
-            Self::Ranges => Some(class.name()),
-            Self::Calls => Some(""),
-            Self::Kernels => (class == Class::KERNEL).then_some(""),
-            Self::Memory => is_memory(class).then_some(""),
+            Self::Ranges => Some(class.name().into()),
+            Self::Calls => Some("".into()),
+            Self::Kernels => (class == Class::KERNEL).then_some("".into()),
+            Self::Memory => is_memory(class).then_some("".into()),
+            Self::Work if is_memory(class) => Some("MEMORY_OPER".into()),
+            Self::Work => Some(format!("{source}_{}", class.name()).to_uppercase().into()),
         }
     }
 
@@ -65,9 +70,11 @@ impl Durations {
                 .families
                 .iter()
                 .filter(|((kind, source), _)| *kind == self.kind() && data.wants(source));
-            for spans in families.flat_map(|(_, family)| &family.spans) {
+            for (source, spans) in families
+                .flat_map(|((_, source), family)| family.spans.iter().map(move |spans| (source, spans)))
+            {
                 let label = &totals.catalog[spans.label];
-                let Some(group) = self.group(label.class) else { continue };
+                let Some(group) = self.group(label.class, source) else { continue };
                 if spans.open > 0 {
                     *open.entry(full_name(totals.catalog, label)).or_default() += spans.open;
                 }
@@ -88,7 +95,7 @@ impl Durations {
                 Cell::Count(statistics.count),
             ];
             row.extend(spread(&statistics));
-            row.extend((last.len() > 1).then_some(Cell::Text(group.into())));
+            row.extend((last.len() > 1).then_some(Cell::Text(group)));
             row.push(if self.kind() == Kind::GPU { Cell::Function(name) } else { Cell::Text(name) });
             row
         });

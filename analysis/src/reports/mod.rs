@@ -1,7 +1,10 @@
 //! The reports of `trace stats`. Their names and columns are a contract with users' scripts.
 
+mod busy;
 pub mod cpu;
 mod durations;
+mod gpu;
+mod projection;
 mod summary;
 
 use crate::render::{self, Format};
@@ -12,6 +15,7 @@ use durations::Durations;
 use std::io::{self, Write};
 use trace_format::{Kind, Window};
 
+const CUDA: Option<&str> = Some("cuda");
 /// When no report is named, a table shows this many rows of each.
 const OVERVIEW_ROWS: usize = 15;
 
@@ -19,6 +23,10 @@ const OVERVIEW_ROWS: usize = 15;
 enum Recipe {
     Summary,
     Durations(Durations),
+    MemorySizes,
+    KernelExecution,
+    Listing,
+    Projection,
     Functions,
     Threads,
 }
@@ -42,26 +50,44 @@ const fn report(
 }
 
 impl Report {
+    #[rustfmt::skip]
     pub const ALL: &[Self] = &[
         report("summary", "The recording as a whole", Recipe::Summary, None),
         report("nvtx_sum", "NVTX ranges", Recipe::Durations(Durations::Ranges), Some("nvtx")),
+        report("cuda_api_sum", "CUDA calls", Recipe::Durations(Durations::Calls), CUDA),
         report("opencl_api_sum", "OpenCL calls", Recipe::Durations(Durations::Calls), Some("opencl")),
+        report("gpu_sum", "GPU work", Recipe::Durations(Durations::Work), None),
         report("gpu_kern_sum", "GPU kernels", Recipe::Durations(Durations::Kernels), None),
-        report(
-            "gpu_mem_time_sum",
-            "GPU memory operations, by time",
-            Recipe::Durations(Durations::Memory),
-            None,
-        ),
+        report("gpu_mem_time_sum", "GPU memory operations, by time", Recipe::Durations(Durations::Memory), None),
+        report("gpu_mem_size_sum", "GPU memory operations, by size", Recipe::MemorySizes, None),
+        report("kern_exec_sum", "Kernels from launch to end: Total, API call, Queue, Kernel", Recipe::KernelExecution, None),
+        report("nvtx_gpu_proj_sum", "NVTX ranges, by the GPU work that they launched", Recipe::Projection, None),
+        report("gpu_trace", "Each piece of GPU work", Recipe::Listing, None),
+        report("cuda_gpu_sum", "CUDA's part of gpu_sum", Recipe::Durations(Durations::Work), CUDA),
+        report("cuda_gpu_kern_sum", "CUDA's part of gpu_kern_sum", Recipe::Durations(Durations::Kernels), CUDA),
+        report("cuda_gpu_mem_time_sum", "CUDA's part of gpu_mem_time_sum", Recipe::Durations(Durations::Memory), CUDA),
+        report("cuda_gpu_mem_size_sum", "CUDA's part of gpu_mem_size_sum", Recipe::MemorySizes, CUDA),
+        report("cuda_kern_exec_sum", "CUDA's part of kern_exec_sum", Recipe::KernelExecution, CUDA),
+        report("cuda_gpu_trace", "CUDA's part of gpu_trace", Recipe::Listing, CUDA),
         report("cpu_sum", "Functions, by CPU samples", Recipe::Functions, None),
         report("thread_sum", "Threads, by time on a CPU", Recipe::Threads, None),
     ];
+
+    /// Whether it repeats the report for every API, as it does when all the GPU work is CUDA's.
+    fn is_repeat(&self, totals: &[Totals]) -> bool {
+        let mut families = totals.iter().flat_map(|totals| totals.families.keys());
+        self.source.is_some()
+            && self.scans(Kind::GPU)
+            && families.all(|&(kind, source)| kind != Kind::GPU || Some(source) == self.source)
+    }
 
     /// Whether the parallel scan must read events of this kind for it.
     fn scans(&self, kind: Kind) -> bool {
         match self.recipe {
             Recipe::Summary => true,
             Recipe::Durations(durations) => kind == durations.kind(),
+            Recipe::MemorySizes | Recipe::KernelExecution | Recipe::Listing => kind == Kind::GPU,
+            Recipe::Projection => false,
             Recipe::Functions => kind == Kind::SAMPLE,
             Recipe::Threads => kind == Kind::SWITCH,
         }
@@ -72,6 +98,10 @@ impl Report {
         match self.recipe {
             Recipe::Summary => summary::Summary::new(data).table(),
             Recipe::Durations(durations) => durations.table(data),
+            Recipe::MemorySizes => gpu::memory_sizes(data),
+            Recipe::KernelExecution => gpu::kernel_execution(data),
+            Recipe::Listing => gpu::listing(data),
+            Recipe::Projection => projection::table(data),
             Recipe::Functions => cpu::functions(data),
             Recipe::Threads => cpu::threads(data),
         }
@@ -127,6 +157,10 @@ pub fn write_reports(
         let gap = if std::mem::take(&mut first) { "" } else { "\n" };
         match format {
             Format::Table if is_summary => write!(out, "{gap}")?,
+            Format::Table if overview && report.is_repeat(&totals) => {
+                writeln!(out, "{gap}{} ({}) is all of it.", report.title, report.name)?;
+                continue;
+            }
             Format::Table => writeln!(out, "{gap}{} ({})\n", report.title, report.name)?,
             _ if alone => {}
             Format::Json => write!(out, "{}\"{}\": ", if gap.is_empty() { "{" } else { "," }, report.name)?,

@@ -1,6 +1,7 @@
 //! The summary: how long, how many events, which processes, and every warning.
 
 use super::Data;
+use super::busy::{self, Busy};
 use crate::table::{Cell, Table};
 use crate::{Input, Warning, text};
 use serde_json::{Value, json};
@@ -25,6 +26,7 @@ pub struct Summary<'a> {
     open: u64,
     events: BTreeMap<&'a str, u64>,
     processes: Vec<Process<'a>>,
+    devices: Vec<Busy<'a>>,
     warnings: Vec<Warning>,
 }
 
@@ -54,8 +56,13 @@ impl<'a> Summary<'a> {
             open: families.flat_map(|family| &family.spans).map(|spans| spans.open).sum(),
             events,
             processes: processes.collect(),
+            devices: busy::devices(data),
             warnings: data.inputs.iter().flat_map(Input::warnings).collect(),
         }
+    }
+
+    fn share(&self, nanoseconds: u64) -> f64 {
+        100.0 * nanoseconds as f64 / self.duration.max(1) as f64
     }
 
     pub fn json(&self) -> Value {
@@ -74,6 +81,13 @@ impl<'a> Summary<'a> {
         let files = self.inputs.iter().map(|input| {
             input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
         });
+        let devices = self.devices.iter().map(|&Busy { number, name, compute, copies, communication }| {
+            let busy = compute + copies + communication;
+            json!({
+                "id": number, "name": name, "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
+                "compute_ns": compute, "copy_ns": copies, "communication_ns": communication,
+            })
+        });
         json!({
             "duration_ns": self.duration,
             "complete": self.complete,
@@ -81,6 +95,7 @@ impl<'a> Summary<'a> {
             "open": self.open,
             "events": self.events,
             "processes": processes.collect::<Value>(),
+            "devices": devices.collect::<Value>(),
             "warnings": warnings.collect::<Value>(),
             "recordings": files.collect::<Value>(),
         })
@@ -128,6 +143,14 @@ impl<'a> Summary<'a> {
                 "open",
                 &format!("{} had not ended with their process or the recording", text::count(self.open)),
             )?;
+        }
+        for device in &self.devices {
+            let [compute, copies, communication] =
+                [device.compute, device.copies, device.communication].map(|time| self.share(time));
+            let (name, busy) = (device.name, compute + copies + communication);
+            let split =
+                format!("{compute:.1}% compute, {copies:.1}% copies, {communication:.1}% communication");
+            line(&format!("GPU {}", device.number), &format!("{name}: {busy:.1}% busy ({split})"))?;
         }
         let shown =
             self.processes.iter().take(PROCESSES_SHOWN).map(

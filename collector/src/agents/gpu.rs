@@ -2,11 +2,13 @@
 
 use crate::timeline::Timeline;
 use rustc_hash::FxHashMap;
-use trace_format::{Kind, Nanos, ProcessId, Track, TrackId};
+use trace_format::{DeviceId, Kind, Nanos, ProcessId, Track, TrackId};
 use trace_ringbuf::{Api, Corrupt, Message};
 
 /// How fast a device's clock is taken to drift from ours at most: 1 in 5,000, or 200 ppm.
 const DRIFT_DIVISOR: i128 = 5000;
+
+const NO_QUEUE: Corrupt = Corrupt("a record uses a queue that was never described");
 
 /// Nanoseconds on a device's clock, with the bounds that the host saw.
 #[derive(Clone, Copy)]
@@ -48,6 +50,8 @@ impl DeviceClock {
 struct Queue {
     track: TrackId,
     clock: u64,
+    /// The process's number for its device.
+    device: u32,
     /// The end of the last command, on the device's clock and on ours.
     last_end: (u64, Nanos),
 }
@@ -73,19 +77,51 @@ impl Queue {
 pub struct Queues {
     queues: FxHashMap<(Api, u64), Queue>,
     clocks: FxHashMap<(Api, u64), DeviceClock>,
+    devices: FxHashMap<(Api, u32), DeviceId>,
 }
 
 impl Queues {
     /// Takes a [`Message::Queue`]. Each ring that uses a queue sends its own.
     pub fn describe(&mut self, message: Message, process: ProcessId, timeline: &mut Timeline) {
         let Message::Queue { api, id, clock, name, device, device_name, uuid } = message else { return };
+        if !device_name.is_empty() {
+            self.name_device(api, device, device_name, uuid, timeline);
+        }
         self.queues.entry((api, id)).or_insert_with(|| {
-            let device = timeline.device(&String::from_utf8_lossy(device_name), uuid, device);
+            let (number, device) = (device, self.devices.get(&(api, device)).copied().unwrap_or_default());
             let (source, name) = (timeline.text(api.name()), timeline.text(&String::from_utf8_lossy(name)));
-            let track =
-                Track { number: id, process, device, source, name, kind: Kind::GPU, ..Track::default() };
-            Queue { track: timeline.writer.catalog.add_track(track), clock, ..Queue::default() }
+            let track = Track {
+                number: id as u32 as u64,
+                process,
+                device,
+                source,
+                name,
+                kind: Kind::GPU,
+                ..Track::default()
+            };
+            Queue {
+                track: timeline.writer.catalog.add_track(track),
+                clock,
+                device: number,
+                ..Queue::default()
+            }
         });
+    }
+
+    /// A device's name may come before its queues or after them.
+    pub fn name_device(&mut self, api: Api, number: u32, name: &[u8], uuid: &[u8], timeline: &mut Timeline) {
+        let device = timeline.device(&String::from_utf8_lossy(name), uuid, number);
+        if self.devices.insert((api, number), device).is_none() {
+            for (_, queue) in
+                self.queues.iter().filter(|((its_api, _), queue)| (*its_api, queue.device) == (api, number))
+            {
+                timeline.writer.catalog.update_track(queue.track, |track| track.device = device);
+            }
+        }
+    }
+
+    pub fn track(&self, api: Api, queue: u64) -> Result<TrackId, Corrupt> {
+        self.queues.get(&(api, queue)).map(|queue| queue.track).ok_or(NO_QUEUE)
     }
 
     /// A command's track, start and end.
@@ -95,10 +131,7 @@ impl Queues {
         queue: u64,
         stamps: Stamps,
     ) -> Result<(TrackId, Nanos, Nanos), Corrupt> {
-        let queue = self
-            .queues
-            .get_mut(&(api, queue))
-            .ok_or(Corrupt("a record uses a queue that was never described"))?;
+        let queue = self.queues.get_mut(&(api, queue)).ok_or(NO_QUEUE)?;
         let offset = self.clocks.entry((api, queue.clock)).or_default().offset(&stamps);
         let (start, end) = queue.place(&stamps, offset);
         Ok((queue.track, start, end))

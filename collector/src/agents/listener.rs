@@ -14,7 +14,7 @@ use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use trace_ringbuf::{Arena, Hello, Obstacle};
@@ -30,7 +30,9 @@ impl SharedMemory {
         if !rustix::fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK) {
             return Err(io::Error::other("it is not sealed"));
         }
-        let memory = Self(MmapOptions::new().map_raw(&File::from(file))?);
+        let file = File::from(file);
+        // An arena's first word tells its process to stop, and so not to wait for us.
+        let memory = Self(MmapOptions::new().map_raw(&file).inspect_err(|_| drop(file.write_at(&[1], 0)))?);
         Arena::new(memory.words()).ok_or(io::Error::other("it is too small"))?;
         Ok(memory)
     }

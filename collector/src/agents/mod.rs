@@ -4,7 +4,9 @@ mod crossings;
 mod gpu;
 mod listener;
 mod names;
+mod reported;
 mod stream;
+mod work;
 
 pub use listener::{Greeting, Listener, News, SharedMemory};
 
@@ -31,6 +33,7 @@ pub struct Context<'a> {
 struct Shared {
     crossings: OpenCrossings,
     queues: Queues,
+    correlator: reported::Correlator,
 }
 
 pub struct Agent {
@@ -57,6 +60,7 @@ impl Agent {
             .map(|stream| stream.drain(&arena, context, &mut self.shared, buffer, most));
         let largest = backlogs.max().unwrap_or(0);
         self.shared.crossings.fetch_parked(&arena, context.timeline, last);
+        self.shared.correlator.give_up_waiting(context.threads.process, context.timeline, last);
         let owner = Owner { process: context.threads.process, ..Owner::default() };
         report_losses(&mut self.losses, arena.losses(), owner, context.timeline, last);
         largest

@@ -1,5 +1,6 @@
 //! Turns the names and arguments in a ring into the file's.
 
+use crate::symbols::demangle;
 use crate::timeline::Timeline;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
@@ -46,8 +47,15 @@ pub struct Name {
 impl Name {
     pub fn label(&mut self, class: Class, timeline: &mut Timeline) -> LabelId {
         let known = self.label.filter(|&(made_for, _)| made_for == class).map(|(_, label)| label);
-        let label = known
-            .unwrap_or_else(|| timeline.writer.catalog.label(&self.text, &self.domain, class, &self.args));
+        let label = known.unwrap_or_else(|| {
+            let demangled = (class == Class::KERNEL).then(|| demangle(&self.text));
+            timeline.writer.catalog.label(
+                demangled.as_ref().unwrap_or(&self.text),
+                &self.domain,
+                class,
+                &self.args,
+            )
+        });
         self.label.insert((class, label)).1
     }
 }

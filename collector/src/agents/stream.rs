@@ -1,13 +1,12 @@
 //! Turns one ring's records into events.
 
 use super::crossings::Start;
-use super::gpu::Stamps;
 use super::names::{Slots, convert_args};
-use super::{Context, Shared, report_losses};
+use super::{Context, Shared, report_losses, work};
 use crate::timeline::{Owner, Timeline};
-use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Step, TrackId};
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, Step, TrackId};
 use trace_ringbuf::{
-    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, Ticks, Work,
+    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, Ticks,
 };
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
@@ -78,6 +77,8 @@ impl Stream {
         most: usize,
     ) -> usize {
         if self.quarantined {
+            // Each time, since the program may still be writing over it.
+            self.consumer.abandon(arena);
             return 0;
         }
         let mut read = || {
@@ -326,48 +327,16 @@ impl Stream {
                 shared.crossings.stop(id, timeline.clock.of_ticks(at), &self.args, timeline)?
             }
             Message::Queue { .. } => shared.queues.describe(message, context.threads.process, timeline),
-            Message::Gpu {
-                api,
-                queue,
-                work,
-                slot,
-                queued,
-                start,
-                end,
-                seen,
-                launch,
-                launched,
-                tid,
-                args,
-            } => {
-                let launch = Launch {
-                    thread: context.threads.by_inner_tid(tid, timeline).thread,
-                    label: timeline.call_label(launch.call()).unwrap_or((LabelId::NONE, api)).0,
-                    start: timeline.clock.of_ticks(launch.at().near(now)),
-                    end: timeline.clock.of_ticks(launched),
-                };
-                let stamps =
-                    Stamps { queued, start, end, launch: launch.start, seen: timeline.clock.of_ticks(seen) };
-                let (track, start, end) = shared.queues.place(api, queue, stamps)?;
-                let label = tenant.slots.get(slot)?.label(class_of(work), timeline);
-                convert_args(args, timeline, &mut self.args)?;
-                self.args.extend(launch.args(start));
-                timeline.writer.span(track, label, start, end, false, &self.args);
-                timeline.tally.gpu += 1;
+            Message::Device { api, number, name, uuid } => {
+                shared.queues.name_device(api, number, name, uuid, timeline)
+            }
+            Message::Gpu { .. } | Message::ReportedCall { .. } | Message::ReportedWork { .. } => {
+                work::record(message, now, &mut tenant.slots, &mut self.args, context, shared)?;
             }
             Message::Hooked { api, address, path } => context.evidence.hooked(api, address, path),
             Message::Status { api, status, detail } => context.evidence.status(api, status, detail),
             Message::Args { .. } => {}
         }
         Ok(())
-    }
-}
-
-fn class_of(work: Work) -> Class {
-    match work {
-        Work::Kernel => Class::KERNEL,
-        Work::Copy => Class::COPY,
-        Work::Fill => Class::FILL,
-        Work::Map => Class::MAP,
     }
 }

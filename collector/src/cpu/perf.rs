@@ -117,6 +117,9 @@ impl Perf {
     pub fn drain(&mut self, mut visit: impl FnMut(u64, Happening)) {
         for buffer in &self.buffers {
             buffer.take(&mut self.copy);
+            if self.copy.len() > buffer.map.len() / 4 * 3 {
+                visit(0, Happening::Overflow);
+            }
             records::parse(&self.copy, &mut visit);
         }
     }

@@ -50,6 +50,10 @@ pub enum Happening {
         pid: u32,
         mapped: Mapped,
     },
+    /// A buffer was found nearly full. The kernel reports a loss only with the next record that fits.
+    Overflow,
+    /// The kernel left out at least one sample, to bound the time that it spends on them.
+    Throttled,
     Lost {
         count: u64,
     },
@@ -149,6 +153,7 @@ fn parse_one(kind: u32, misc: u32, body: &[u8]) -> Option<(u64, Happening)> {
                 },
             }
         }
+        abi::PERF_RECORD_THROTTLE => Happening::Throttled,
         abi::PERF_RECORD_LOST => Happening::Lost { count: fields.u64().and_then(|_id| fields.u64())? },
         _ => return None,
     };

@@ -51,6 +51,21 @@ pub fn not_loaded(api: Api) -> [&'static str; 2] {
     [why, "check that this run of the program uses it; `ldd PROGRAM` lists what it links"]
 }
 
+pub const CUPTI_MISSING: &str = "install the CUPTI of the program's CUDA release, from the toolkit or with `pip install nvidia-cuda-cupti-cu12` \
+                                 (`nvidia-cuda-cupti` for CUDA 13), and name it with --cupti";
+pub const CUPTI_BUSY: &str = "CUPTI serves one client: switch off torch.profiler, Nsight or cuda-gdb for this run, or leave cuda out of -t";
+pub const TAIL_MISSING: [&str; 2] = [
+    "it ended without running its exit handlers, or outlived the recording, so CUPTI's last buffers were never delivered",
+    "they hold the last 200 ms or, on a GPU that never idles, the last few thousand launches; let it exit normally to keep them",
+];
+
+/// Whether there is an NVIDIA GPU for a driver to find: a discrete one, a Jetson's, or one through WSL.
+pub fn has_nvidia_device() -> bool {
+    ["/dev/nvidiactl", "/dev/nvhost-ctrl-gpu", "/dev/nvgpu", "/dev/dxg"]
+        .iter()
+        .any(|path| std::path::Path::new(path).exists())
+}
+
 pub fn init_failed(api: Api) -> &'static str {
     match api {
         Api::OpenCl => {
@@ -75,7 +90,9 @@ pub fn missing(cause: Missing) -> String {
         Missing::Agent(Cause::Limit) => format!(
             "ranges nested over {MAX_DEPTH} deep, or over {MAX_CROSSINGS} start/end ranges were open; look for a missing pop or end"
         ),
-        Missing::Agent(Cause::Driver) => "the driver failed these commands, or gave no times for them; check the program's error codes".into(),
+        Missing::Agent(Cause::Driver) => "the driver failed these commands, or had no times for them yet; check the program's error codes, and wait for GPU work before exiting".into(),
+        Missing::Agent(Cause::Dropped) => "CUPTI ran out of room for its records, in host or device memory; leave it some of each".into(),
+        Missing::Agent(Cause::UnknownRecord) => "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release with --cupti".into(),
         Missing::Agent(Cause::Unmatched) => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
         Missing::Agent(Cause::Shortened) => format!(
             "a name was over {MAX_NAME} bytes, there were over {} domains or a million registered strings, or a payload \
@@ -83,6 +100,7 @@ pub fn missing(cause: Missing) -> String {
             LANES - 2
         ),
         Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish; wait for it before exiting".into(),
+        Missing::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
         Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency, use --cpuctxsw none, or raise `ulimit -l`".into(),
     }
 }

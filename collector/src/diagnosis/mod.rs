@@ -145,6 +145,23 @@ impl Diagnosis {
                     let headline = format!("{} found no driver or device in", api.title());
                     self.find("gpu-init-failed", headline, subject, [detail, advice::init_failed(*api)]);
                 }
+                Status::Missing | Status::Busy => {
+                    self.unhooked.insert(*api);
+                    let (code, fix) = if *status == Status::Busy {
+                        ("cupti-busy", advice::CUPTI_BUSY)
+                    } else {
+                        ("cupti-missing", advice::CUPTI_MISSING)
+                    };
+                    self.find(code, missing(*api), subject, [detail, fix]);
+                }
+                Status::Buffering if !said(*api, Status::Flushed) => {
+                    self.find(
+                        "tail-missing",
+                        format!("the last {} events may be missing from", api.title()),
+                        subject,
+                        advice::TAIL_MISSING,
+                    );
+                }
                 Status::NotHooked => {
                     self.unhooked.insert(*api);
                     self.find(
@@ -157,7 +174,18 @@ impl Diagnosis {
                 _ => {}
             }
         }
-        let traced = self.traced;
+        // The CUDA driver comes to the agent when it is initialised, which it cannot be without a GPU.
+        let has_driver = evidence.libraries.iter().any(|(api, ..)| *api == Api::Cuda);
+        if has_driver && reach == Reach::Traced && self.traced.contains(Api::Cuda) {
+            self.hooked.insert(Api::Cuda);
+            if evidence.statuses.iter().all(|(api, ..)| *api != Api::Cuda) && !advice::has_nvidia_device() {
+                let lines =
+                    ["it loaded libcuda, but there is no /dev/nvidiactl", advice::init_failed(Api::Cuda)];
+                self.find("gpu-init-failed", "CUDA found no driver or device in".into(), subject, lines);
+            }
+        }
+        let traced =
+            self.traced.iter().filter(|&api| api != Api::Cuda || reach != Reach::Traced).collect::<Apis>();
         for (api, path) in
             evidence.unhooked().filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
         {
@@ -285,6 +313,9 @@ fn warn_of_losses(timeline: &mut Timeline) {
         let (code, headline) = match cause {
             Missing::Agent(Cause::Unmatched) => {
                 ("unmatched-end", format!("{count} {source} ends matched no open range, and were ignored"))
+            }
+            Missing::Agent(Cause::UnknownRecord) => {
+                ("unknown-records", format!("{count} {source} records were skipped"))
             }
             Missing::Agent(Cause::Shortened) => {
                 ("limit-reached", format!("{count} {source} names or payloads were shortened"))

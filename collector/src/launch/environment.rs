@@ -20,6 +20,7 @@ pub fn environment(
         ring_bytes: options.ring_bytes,
         wait_when_full: options.wait_when_full,
         use_counter: timeline.clock.uses_counter(),
+        graph_nodes: options.graph_nodes,
         socket: &socket.to_string_lossy(),
     };
     let (text, mut changes) = (session.to_string(), Vec::new());

@@ -77,6 +77,11 @@ impl Folder {
         Ok(Self { path, agent, _lock: lock })
     }
 
+    /// Tells the agents which CUPTI to use.
+    pub fn choose_cupti(&self, path: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(path, self.path.join(trace_ringbuf::Session::CUPTI_LINK))
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.path.join(SOCKET)
     }

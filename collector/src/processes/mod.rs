@@ -127,7 +127,8 @@ impl Processes {
         let known = self.living.get(&pid).map(|process| (process.subject.id, process.agent.is_some()));
         match news {
             News::Untraced(obstacle) => {
-                if !self.followed {
+                // A process with an agent goes on being recorded, since its exec may yet fail.
+                if !self.followed && known.is_none_or(|(_, has_agent)| !has_agent) {
                     let process = self.begin(pid, known.unwrap_or_default().0, at, timeline);
                     process.describe(&file_name(&path), &path, timeline);
                 }
@@ -201,6 +202,8 @@ impl Processes {
                     stacks.map(pid, &mapped, &mut process.space, timeline);
                 }
             }
+            Happening::Overflow => self.perf_is_whole = false,
+            Happening::Throttled => timeline.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
             Happening::Lost { count } => {
                 self.perf_is_whole = false;
                 let threads = self.living.values_mut().flat_map(|process| process.threads.all());

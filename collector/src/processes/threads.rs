@@ -95,7 +95,7 @@ impl Threads {
                     .split_whitespace()
                     .map(str::parse::<u32>);
                 let outer = tids.next()?.ok()?;
-                Some((tids.last()?.ok()?, outer))
+                Some((tids.next_back()?.ok()?, outer))
             }));
         }
         *known.entry(inner_tid).or_insert(inner_tid)

@@ -1,9 +1,13 @@
 //! Merges tracks into one stream in order of time.
 
+use crate::frame::Damage;
 use crate::{Decoder, Event, Kind, Part, Segment, Trace, Track, Window};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+
+/// The most events and arguments to hold at once. Hundreds of threads flat out stay below it.
+const MOST_HELD: usize = 1 << 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -41,6 +45,7 @@ pub struct Merge<'a> {
     /// The next key of each segment, the order in which it was read, and its place in `segments`.
     heap: BinaryHeap<Reverse<(u64, u64, usize)>>,
     loaded: u64,
+    held: usize,
     /// The segment whose last event was just handed out.
     exhausted: Option<usize>,
 }
@@ -72,6 +77,7 @@ impl<'a> Merge<'a> {
             spare: Vec::new(),
             heap: BinaryHeap::new(),
             loaded: 0,
+            held: 0,
             exhausted: None,
         }
     }
@@ -79,13 +85,19 @@ impl<'a> Merge<'a> {
     /// The next event, and the segment that has its track and arguments.
     pub fn next_event(&mut self) -> Option<(&Segment, Event)> {
         if let Some(place) = self.exhausted.take() {
-            self.segments[place] = Segment::default();
+            self.held -= std::mem::take(&mut self.segments[place]).weight();
             self.spare.push(place);
         }
-        while let Some((_, part)) = self
+        while let Some((lowest, part)) = self
             .unread
             .pop_if(|(lowest, _)| self.heap.peek().is_none_or(|Reverse((key, ..))| *lowest <= *key))
         {
+            if self.held > MOST_HELD {
+                self.trace
+                    .note(0, Damage("too many segments overlap in time, so events may be out of order"));
+                self.unread.push((lowest, part));
+                break;
+            }
             self.load(part);
         }
         let mut top = self.heap.peek_mut()?;
@@ -116,6 +128,7 @@ impl<'a> Merge<'a> {
             let place = self.spare.pop().unwrap_or(self.segments.len());
             self.heap.push(Reverse((self.order.key(decoded, next), self.loaded, place)));
             self.loaded += 1;
+            self.held += segment.weight();
             match self.segments.get_mut(place) {
                 Some(spare) => *spare = segment,
                 None => self.segments.push(segment),

@@ -67,6 +67,11 @@ impl Segment {
         })
     }
 
+    /// How many events and arguments it has room for.
+    pub(super) fn weight(&self) -> usize {
+        self.events.capacity() + self.args.capacity()
+    }
+
     /// The ranges that a truncated file left open.
     pub(super) fn unfinished(track: TrackId, ranges: &[OpenRange], end: Nanos) -> Self {
         let events = (0..).zip(ranges).map(|(depth, &range)| event(range, end, depth, true));

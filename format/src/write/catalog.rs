@@ -163,6 +163,10 @@ impl CatalogWriter {
         TrackId(self.counted(id))
     }
 
+    pub fn update_track(&mut self, id: TrackId, change: impl FnOnce(&mut Track)) {
+        self.tracks.update(id.0, change);
+    }
+
     pub fn track(&self, id: TrackId) -> &Track {
         self.tracks.get(id.0)
     }

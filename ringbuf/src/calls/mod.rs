@@ -1,6 +1,7 @@
 //! The functions that the agent wraps, numbered alike on both sides of a ring.
 //!
-//! `tools/generate_calls.py` writes the tables. They are text, indexed at compile time, because a table of
+//! `tools/generate_calls.py` writes the tables, but for the few functions with which a client takes CUPTI.
+//! They are text, indexed at compile time, because a table of
 //! pointers would cost every traced `exec` thousands of relocations.
 
 use crate::Api;
@@ -46,7 +47,7 @@ macro_rules! table {
     }};
 }
 
-static TABLES: [Table; 1] = [table!(Api::OpenCl, "opencl.txt")];
+static TABLES: [Table; 2] = [table!(Api::OpenCl, "opencl.txt"), table!(Api::Cuda, "cupti.txt")];
 
 impl Table {
     fn len(&self) -> usize {

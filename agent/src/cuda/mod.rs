@@ -1,0 +1,201 @@
+//! CUDA, through CUPTI's activity records. The driver loads the library named by `CUDA_INJECTION64_PATH`
+//! as it initialises, and only then do we look for a CUPTI.
+//!
+//! CUPTI serves one client. If the program reaches for it, as `torch.profiler` does, we hand it over.
+
+mod abi;
+mod buffers;
+mod cupti;
+mod records;
+mod search;
+
+use crate::hook::Invocation;
+use crate::link::{self, PerProcess};
+use crate::{settings, sys, thread};
+use abi::*;
+use buffers::{CUPTI, OUR_CLOCK};
+use cupti::Cupti;
+use std::ffi::c_int;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use trace_ringbuf::{Api, Message, Status};
+
+const FLUSH_MICROS: i64 = 200_000;
+/// We cannot do without these.
+const ESSENTIAL: [u32; 5] = [KERNEL, COPY, FILL, RUNTIME, DRIVER];
+const OPTIONAL: [u32; 3] = [DEVICE, PEER_COPY, SYNC];
+
+/// The program has called on CUPTI itself.
+static WANTED_BY_PROGRAM: AtomicBool = AtomicBool::new(false);
+
+/// Our subscription, while we have one. It is locked for each flush. A forked child has none, and so never
+/// touches the CUPTI whose threads it did not inherit.
+fn subscription() -> MutexGuard<'static, Option<usize>> {
+    static SUBSCRIPTION: PerProcess<Mutex<Option<usize>>> = PerProcess::new();
+    SUBSCRIPTION.get().lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn report(status: Status, detail: &str) {
+    thread::report(Message::Status {
+        api: Api::Cuda,
+        status,
+        detail: &detail.as_bytes()[..detail.len().min(4096)],
+    });
+}
+
+/// It always succeeds, since the program must run whether or not it can be traced.
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjection() -> c_int {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    let _errno = sys::SavedErrno::new();
+    if settings::traces(Api::Cuda) && link::arena().is_some() && !STARTED.swap(true, Relaxed) {
+        start();
+    }
+    1
+}
+
+fn start() {
+    if WANTED_BY_PROGRAM.load(Relaxed) {
+        return report(Status::Busy, "the program had already begun to use CUPTI itself");
+    }
+    let (search, mut failures) = (search::Search::run(), Vec::new());
+    for path in &search.candidates {
+        let cupti = match Cupti::open(path) {
+            Ok(cupti) => cupti,
+            Err(error) => {
+                failures
+                    .extend(path.is_absolute().then(|| format!("{} is unusable: {error}", path.display())));
+                continue;
+            }
+        };
+        match subscribe(&cupti) {
+            Ok(subscriber) => {
+                thread::report(Message::Hooked {
+                    api: Api::Cuda,
+                    address: 0,
+                    path: path.as_os_str().as_bytes(),
+                });
+                return run(CUPTI.get_or_init(|| cupti), subscriber);
+            }
+            Err(MULTIPLE_SUBSCRIBERS) => {
+                return report(Status::Busy, "another profiler or debugger had subscribed to it first");
+            }
+            Err(result) => {
+                let hint =
+                    if result == NOT_INITIALIZED { ", as when it does not suit the driver" } else { "" };
+                failures.push(format!("{} refused with {}{hint}", path.display(), cupti.describe(result)));
+            }
+        }
+    }
+    let by_linker =
+        search.candidates.iter().any(|path| path.is_relative()).then(|| "the linker's search path".into());
+    let places: Vec<_> =
+        search.empty.iter().map(|folder| folder.display().to_string()).chain(by_linker).collect();
+    failures.extend(
+        (!places.is_empty()).then(|| format!("there is no usable libcupti in {}", places.join(", "))),
+    );
+    report(Status::Missing, &failures.join("; "));
+}
+
+/// Takes CUPTI and tries it out, leaving no activity enabled.
+fn subscribe(cupti: &Cupti) -> Result<usize, u32> {
+    let check = |result| if result == SUCCESS { Ok(()) } else { Err(result) };
+    let mut subscriber = 0;
+    // SAFETY: the callbacks have CUPTI's signatures, and last as long as the process.
+    unsafe {
+        check((cupti.subscribe)(&mut subscriber, on_device_reset, 0))?;
+        // The clock has to come before any activity. Without it, we measure CUPTI's own against ours.
+        OUR_CLOCK.store(true, Relaxed);
+        OUR_CLOCK
+            .store(cupti.register_clock.is_some_and(|register| register(buffers::clock) == SUCCESS), Relaxed);
+        let ready = check((cupti.set_thread_ids)(SYSTEM_THREAD_IDS));
+        let ready =
+            ready.and_then(|()| check((cupti.register_buffers)(buffers::requested, buffers::completed)));
+        ready.map(|()| subscriber).inspect_err(|_| _ = (cupti.unsubscribe)(subscriber))
+    }
+}
+
+fn run(cupti: &'static Cupti, subscriber: usize) {
+    let whole_graphs = settings::get().is_some_and(|session| !session.graph_nodes);
+    // SAFETY: these take plain numbers and our own subscriber.
+    let refusal = unsafe {
+        (cupti.enable_callback)(1, subscriber, RUNTIME_DOMAIN, DEVICE_RESET);
+        // A CUPTI that cannot trace whole graphs gives their nodes instead.
+        OPTIONAL.into_iter().chain(whole_graphs.then_some(GRAPH)).for_each(|kind| _ = (cupti.enable)(kind));
+        ESSENTIAL.into_iter().map(|kind| (cupti.enable)(kind)).find(|&result| result != SUCCESS)
+    };
+    *subscription() = Some(subscriber);
+    if let Some(result) = refusal {
+        leave();
+        let status = if result == MULTIPLE_SUBSCRIBERS { Status::Busy } else { Status::Missing };
+        return report(status, &format!("CUPTI refused to record activity, with {}", cupti.describe(result)));
+    }
+    report(Status::Buffering, "recording through CUPTI");
+    sys::atexit(at_exit);
+    // CUPTI's own timer delivers only full buffers.
+    let flusher = std::thread::Builder::new().name("trace-cuda".into());
+    let _ = sys::with_signals_blocked(|| {
+        flusher.spawn(|| {
+            while flush(0) {
+                sys::sleep_micros(FLUSH_MICROS);
+                if !link::is_recording() {
+                    leave();
+                }
+            }
+        })
+    });
+}
+
+/// False when we no longer have CUPTI.
+fn flush(flags: u32) -> bool {
+    let subscription = subscription();
+    // SAFETY: no caller is inside a buffer callback.
+    CUPTI.get().filter(|_| subscription.is_some()).map(|cupti| unsafe { (cupti.flush)(flags) }).is_some()
+}
+
+unsafe extern "C" fn on_device_reset(_user: usize, _domain: u32, _id: u32, data: *const u8) {
+    let _errno = sys::SavedErrno::new();
+    // SAFETY: the one callback that we enable is given a CUpti_CallbackData.
+    if unsafe { data.add(CALLBACK_SITE).cast::<u32>().read() } == ENTER {
+        flush(FLUSH_FORCED);
+    }
+}
+
+/// Registered inside the driver's initialisation, so it runs before the driver shuts down.
+extern "C" fn at_exit() {
+    if let Some((_, cupti)) = subscription().take().zip(CUPTI.get()) {
+        // SAFETY: as in `flush`.
+        unsafe { (cupti.flush)(FLUSH_FORCED) };
+        report(Status::Flushed, "flushed at exit");
+    }
+}
+
+/// Takes what CUPTI has, and leaves it as we found it. False when we did not have it.
+fn leave() -> bool {
+    let mut subscription = subscription();
+    let Some((subscriber, cupti)) = subscription.take().zip(CUPTI.get()) else { return false };
+    // SAFETY: these take plain numbers and our own subscriber, outside any buffer callback.
+    unsafe {
+        ESSENTIAL.into_iter().chain(OPTIONAL).chain([GRAPH]).for_each(|kind| _ = (cupti.disable)(kind));
+        (cupti.flush)(FLUSH_FORCED);
+        OUR_CLOCK.store(false, Relaxed);
+        (cupti.set_thread_ids)(DEFAULT_THREAD_IDS);
+        (cupti.unsubscribe)(subscriber);
+    }
+    report(Status::Flushed, "left CUPTI");
+    true
+}
+
+/// Handles the functions with which a client takes CUPTI. They are not CUDA calls, so they are not recorded.
+pub unsafe fn yield_to_program(call: &mut Invocation) -> usize {
+    WANTED_BY_PROGRAM.store(true, Relaxed);
+    if leave() {
+        report(
+            Status::Busy,
+            "the program began to use CUPTI itself, so trace handed it over; events up to then are kept",
+        );
+    }
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.forward() }
+}

@@ -1,0 +1,80 @@
+//! Records the messages about GPU work and its launches.
+
+use super::gpu::Stamps;
+use super::names::{Slots, convert_args};
+use super::{Context, Shared, reported};
+use trace_format::{Arg, Class, LabelId, Launch, Nanos, Value};
+use trace_ringbuf::{Corrupt, Key, Message, Ticks, Work};
+
+fn class_of(work: Work) -> Class {
+    match work {
+        Work::Kernel => Class::KERNEL,
+        Work::Copy => Class::COPY,
+        Work::Fill => Class::FILL,
+        Work::Map => Class::MAP,
+        Work::Graph => Class::GRAPH,
+        Work::Wait => Class::WAIT,
+    }
+}
+
+/// `gathered` is an empty place for the event's arguments.
+pub fn record(
+    message: Message,
+    now: Ticks,
+    slots: &mut Slots,
+    gathered: &mut Vec<Arg>,
+    context: &mut Context,
+    shared: &mut Shared,
+) -> Result<(), Corrupt> {
+    let Context { timeline, threads, .. } = context;
+    match message {
+        Message::Gpu { api, queue, work, slot, queued, start, end, seen, launch, launched, tid, args } => {
+            let launch = Launch {
+                thread: threads.by_inner_tid(tid, timeline).thread,
+                label: timeline.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label),
+                start: timeline.clock.of_ticks(launch.at().near(now)),
+                end: timeline.clock.of_ticks(launched),
+            };
+            let stamps =
+                Stamps { queued, start, end, launch: launch.start, seen: timeline.clock.of_ticks(seen) };
+            let (track, start, end) = shared.queues.place(api, queue, stamps)?;
+            let label = slots.get(slot)?.label(class_of(work), timeline);
+            convert_args(args, timeline, gathered)?;
+            gathered.extend(launch.args(start));
+            timeline.writer.span(track, label, start, end, false, gathered);
+            timeline.tally.gpu += 1;
+        }
+        Message::ReportedCall { api, slot, tid, start, end, correlation, error } => {
+            let (owner, label) =
+                (threads.by_inner_tid(tid, timeline), slots.get(slot)?.label(Class::PLAIN, timeline));
+            let [start, end] = [start, end].map(|time| timeline.clock.of_monotonic(time).min(Nanos::MAX));
+            gathered.extend(
+                (error != 0)
+                    .then(|| Arg::new(timeline.keys[Key::Error as usize], Value::Unsigned(error.into()))),
+            );
+            shared.correlator.call(
+                api,
+                owner,
+                correlation,
+                Launch { thread: owner.thread, label, start, end },
+                gathered,
+                timeline,
+            );
+        }
+        Message::ReportedWork { api, queue, work, slot, start, end, correlation, args } => {
+            let queue = (work != Work::Wait).then(|| shared.queues.track(api, queue)).transpose()?;
+            let label = slots.get(slot)?.label(class_of(work), timeline);
+            let [start, end] = [start, end].map(|time| timeline.clock.of_monotonic(time).min(Nanos::MAX));
+            convert_args(args, timeline, gathered)?;
+            shared.correlator.work(
+                threads.process,
+                correlation,
+                reported::Work { api, queue, label, start, end },
+                gathered,
+                timeline,
+            );
+        }
+        _ => {}
+    }
+    Ok(())
+}

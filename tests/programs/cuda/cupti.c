@@ -1,0 +1,145 @@
+/* A stand-in for CUPTI, with the real headers' signatures. It aborts when a client breaks a documented rule.
+ *
+ * STANDIN_REFUSE=N makes subscribing fail with N. STANDIN_OWN_CLOCK refuses a client's clock. STANDIN_HOLD
+ * delivers nothing until a forced flush. GPU work is delivered before its calls, and devices come last. */
+#include "records.h"
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_BuffersCallbackRequestFunc request;
+static CUpti_BuffersCallbackCompleteFunc complete;
+static CUpti_TimestampCallbackFunc clients_clock;
+static CUpti_CallbackFunc subscriber;
+static uint64_t enabled;
+static size_t dropped;
+static int wants_reset, system_ids, owner;
+static struct { uint8_t *bytes; size_t size, used; } buffers[3];
+static struct profiler profiler;
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+static uint64_t now(void) { return clients_clock ? clients_clock() : read_clock(CLOCK_REALTIME); }
+
+static int is_enabled(CUpti_ActivityKind kind) { return enabled >> kind & 1; }
+
+static size_t size_of(const void *record) {
+    switch (((const CUpti_Activity *)record)->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(Kernel);
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(Copy);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: return sizeof(PeerCopy);
+    case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(Fill);
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(Sync);
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return sizeof(Graph);
+    case CUPTI_ACTIVITY_KIND_DEVICE: return sizeof(Device);
+    default: return sizeof(Call);
+    }
+}
+
+static void deliver(int which) {
+    uint64_t start = read_clock(CLOCK_MONOTONIC);
+    if (buffers[which].bytes) complete(NULL, 0, buffers[which].bytes, buffers[which].size, buffers[which].used);
+    memset(&buffers[which], 0, sizeof *buffers);
+    profiler.seconds_in_client += (read_clock(CLOCK_MONOTONIC) - start) * 1e-9;
+}
+
+static void add(const void *record) {
+    CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
+    int is_call = kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER;
+    int which = kind == CUPTI_ACTIVITY_KIND_DEVICE ? 2 : is_call;
+    size_t size = size_of(record), most;
+    pthread_mutex_lock(&lock);
+    if (is_enabled(kind) || kind == CUPTI_ACTIVITY_KIND_OVERHEAD) {
+        if (buffers[which].used + size > buffers[which].size) {
+            deliver(which);
+            request(&buffers[which].bytes, &buffers[which].size, &most);
+            assert((uintptr_t)buffers[which].bytes % ACTIVITY_RECORD_ALIGNMENT == 0);
+        }
+        Call *copy = memcpy(buffers[which].bytes + buffers[which].used, record, size);
+        if (is_call && !system_ids) copy->threadId = (uint32_t)pthread_self();
+        buffers[which].used += size;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void drop(size_t count) { __atomic_add_fetch(&dropped, count, __ATOMIC_SEQ_CST); }
+
+static void before_reset(void) {
+    CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER};
+    if (wants_reset) subscriber(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020, &data);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
+    if (getenv("STANDIN_REFUSE")) return atoi(getenv("STANDIN_REFUSE"));
+    if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, 0};
+    subscriber = callback, owner = getpid(), standin_profiler = &profiler, *handle = data;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    subscriber = NULL, wants_reset = 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    wants_reset = enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested, CUpti_BuffersCallbackCompleteFunc completed) {
+    assert(!buffers[0].bytes && !buffers[1].bytes);
+    request = requested, complete = completed;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+    assert(!enabled);
+    if (getenv("STANDIN_OWN_CLOCK")) return CUPTI_ERROR_NOT_SUPPORTED;
+    clients_clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    assert(owner == getpid());
+    pthread_mutex_lock(&lock);
+    for (int which = 0; which < 3 && (flags || !getenv("STANDIN_HOLD")); which++) deliver(which);
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t valid, CUpti_Activity **record) {
+    uint8_t *next = *record ? (uint8_t *)*record + size_of(*record) : buffer;
+    if (next >= buffer + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name) {
+#define NAME(api, function) \
+    if (domain == CUPTI_CB_DOMAIN_##api##_API && id == CUPTI_##api##_TRACE_CBID_##function) *name = #function
+    NAME(DRIVER, cuMemAlloc_v2);
+    NAME(RUNTIME, cudaLaunchKernel_v7000);
+    NAME(RUNTIME, cudaMemcpyAsync_v3020);
+    NAME(RUNTIME, cudaMemsetAsync_v3020);
+    NAME(RUNTIME, cudaGraphLaunch_v10000);
+    NAME(RUNTIME, cudaStreamSynchronize_v3020);
+    return CUPTI_SUCCESS;
+}
+
+#define SUCCEED(effect) { effect; return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) SUCCEED(enabled |= 1ull << kind)
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) SUCCEED(enabled &= ~(1ull << kind))
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) SUCCEED(system_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM)
+CUptiResult cuptiGetTimestamp(uint64_t *stamp) SUCCEED(*stamp = now())
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text) SUCCEED(*text = NULL)
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+    SUCCEED(*count = __atomic_exchange_n(&dropped, 0, __ATOMIC_SEQ_CST))

@@ -1,0 +1,55 @@
+/* program SCENARIO [COUNT]: a CUDA program, as far as the stand-in driver is concerned. */
+#include "records.h"
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define IS(name) (!strcmp(argv[1], name))
+#define FIND(name) ((__typeof__(name) *)dlsym(dlopen("lib/libcupti.so", RTLD_NOW), #name))
+
+static void launch(long count) {
+    for (long i = 0; i < count; i++) standin_launch("_Z5scaleIfEvPT_i", 0, 7 + i % 2, 5000, 1000);
+}
+
+static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *about) {}
+
+/* Starts a profiler of the program's own, and says whether it got CUPTI with its usual clock. */
+static void profile(void) {
+    CUpti_SubscriberHandle handle;
+    uint64_t stamp = 0;
+    CUptiResult result = FIND(cuptiSubscribe)(&handle, ignore, NULL);
+    FIND(cuptiGetTimestamp)(&stamp);
+    printf("subscribed with %d, real time %d\n", result, labs((long)(stamp / 1000000000) - time(NULL)) < 100);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) return 2;
+    if (IS("profile-first")) profile();
+    int worker = 0;
+    while (IS("workers") && worker < 3 && fork() != 0) worker++;
+    if (!IS("idle")) standin_init();
+    launch(argc > 2 ? atol(argv[2]) : 100);
+    if (IS("all")) {
+        nvtxRangePushA("step");
+        standin_launch("early", 0, 7, -50000, 700);
+        standin_launch("ncclDevKernel_AllReduce", 1, 20, 1000, 9000);
+        standin_memory();
+        standin_graph();
+        nvtxRangePop();
+    }
+    if (IS("oddities")) standin_oddities();
+    if (IS("profile-later")) profile(), launch(50);
+    if (IS("fork") && fork() == 0) exit(0);
+    if (IS("reset")) standin_reset(), _exit(0);
+    if (IS("kill")) puts("launched"), fflush(stdout), getchar(), raise(SIGKILL);
+    if (IS("flood")) printf("%.9f\n", standin_profiler->seconds_in_client);
+    standin_synchronize();
+    for (int status; wait(&status) > 0;)
+        if (status) return 1;
+}
