@@ -3,8 +3,11 @@
 use clap::{Arg, Command};
 use std::ffi::OsString;
 
-/// Marks a flag as one of these.
-pub fn boolean(flag: Arg) -> Arg {
+/// Lets a flag take a value too, if it is a boolean.
+pub fn allow_value(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), clap::ArgAction::SetTrue) {
+        return flag;
+    }
     let flag = flag.action(clap::ArgAction::Set).value_parser(clap::value_parser!(bool)).value_name("BOOL");
     flag.num_args(0..=1)
         .require_equals(true)
@@ -43,14 +46,16 @@ pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString
             }),
         };
         match (flag.filter(|flag| flag.get_action().takes_values()), rest) {
-            (Some(flag), [value, after @ ..]) if flag.is_require_equals_set() => {
-                if (value == "true" || value == "false") && !(runs_program && after.is_empty()) {
-                    rewritten.pop();
-                    rewritten.push(format!("{word}={}", value.display()).into());
-                    rest = after;
-                }
+            (Some(flag), _) if !flag.is_require_equals_set() => {
+                rewritten.extend(rest.split_off_first().cloned())
             }
-            (Some(_), _) => rewritten.extend(rest.split_off_first().cloned()),
+            (Some(_), [value, after @ ..])
+                if (value == "true" || value == "false") && !(runs_program && after.is_empty()) =>
+            {
+                rewritten.pop();
+                rewritten.push(format!("{word}={}", value.display()).into());
+                rest = after;
+            }
             _ => {}
         }
     }

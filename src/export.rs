@@ -1,6 +1,6 @@
 //! `trace export`.
 
-use crate::booleans::boolean;
+use crate::booleans;
 use crate::destination::Destination;
 use crate::{Failure, finish_writing, inputs, say};
 use std::io::{self, BufWriter};
@@ -14,7 +14,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("force_overwrite", boolean))]
+#[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// The trace to read
     file: PathBuf,

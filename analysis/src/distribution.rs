@@ -110,15 +110,18 @@ impl Distribution {
 
     /// False when the values can no longer all be kept.
     fn make_room(&mut self, more: usize, budget: &Budget) -> bool {
-        let (needed, held) = (self.kept.len() + more, self.kept.capacity());
-        let charged = |capacity: usize| capacity.saturating_sub(ALWAYS_EXACT);
-        let wanted = needed.next_power_of_two().min(MOST_EXACT).max(held);
-        if needed <= wanted && (wanted == held || budget.take(charged(wanted) - charged(held))) {
-            self.kept.reserve_exact(wanted - self.kept.len());
-            return true;
+        let (kept, needed) = (self.kept.len(), self.kept.len() + more);
+        let charged = |count: usize| count.saturating_sub(ALWAYS_EXACT).next_multiple_of(ALWAYS_EXACT);
+        let extra = charged(needed) - charged(kept);
+        if needed > MOST_EXACT || (extra > 0 && !budget.take(extra)) {
+            budget.0.fetch_add(charged(kept) as isize, Relaxed);
+            return false;
         }
-        budget.0.fetch_add(charged(held) as isize, Relaxed);
-        false
+        // Pages that are never touched cost nothing, and copying as it doubles would.
+        if needed > self.kept.capacity() && needed > 4096 {
+            self.kept.reserve_exact(MOST_EXACT - kept);
+        }
+        true
     }
 
     /// Changes to a histogram first, if it is not one yet.
@@ -165,7 +168,7 @@ impl Distribution {
     }
 
     /// The value of a given rank, from 0.
-    pub fn ranked(&mut self, rank: u64) -> f64 {
+    fn ranked(&mut self, rank: u64) -> f64 {
         let Some(first) = self.first_bucket else {
             return if self.kept.is_empty() {
                 0.0
@@ -181,6 +184,18 @@ impl Distribution {
         middle_of(first + found.unwrap_or(0)).clamp(!self.moments.not_min as f64, self.moments.max as f64)
     }
 
+    fn median(&mut self) -> f64 {
+        let count = self.moments.count;
+        let upper = self.ranked(count / 2);
+        // Selecting has left the lower half in front.
+        let lower = match self.first_bucket {
+            _ if count % 2 == 1 => upper,
+            None => self.kept[..count as usize / 2].iter().max().map_or(upper, |&value| value as f64),
+            Some(_) => self.ranked(count / 2 - 1),
+        };
+        lower.midpoint(upper)
+    }
+
     pub fn statistics(&mut self) -> Statistics {
         let (count, divisor) = (self.moments.count, u128::from(self.moments.count.max(1)));
         // Sum of squares less sum squared over count, in integers as far as possible, since the two nearly cancel.
@@ -191,7 +206,7 @@ impl Distribution {
             count,
             total: self.total(),
             mean: self.moments.sum as f64 / divisor as f64,
-            median: self.ranked(count.saturating_sub(1) / 2).midpoint(self.ranked(count / 2)),
+            median: self.median(),
             min: if count > 0 { !self.moments.not_min } else { 0 },
             max: self.moments.max,
             deviation: if count > 1 { (spread.max(0.0) / (count - 1) as f64).sqrt() } else { 0.0 },

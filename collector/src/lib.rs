@@ -2,7 +2,7 @@
 //! one clock, and writes a trace as it goes.
 //!
 //! * It trusts nothing that a traced process can write.
-//! * The thread that drains does no compression, file writing or symbol reading.
+//! * The thread that drains never waits on a file, to write the trace or to read symbols.
 //! * Its memory follows the number of live threads and distinct names, not the length of the run.
 //! * Whatever it could not record, it says, from evidence.
 

@@ -1,8 +1,11 @@
-//! Encodes and writes off the draining thread.
+//! Encodes and writes the file.
 //!
 //! Batches are encoded by a pool that gains a thread whenever work is waiting, and one more thread appends
 //! the results in order. The queue is bounded, so a slow disk fills the rings, where loss is counted,
 //! rather than the recorder's memory.
+//!
+//! With fewer than four cores there is no pool, and the draining thread encodes. A second busy thread of ours
+//! would share a core with the program, which was measured to cost a flat-out thread a fifth of its time.
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use crossbeam::utils::CachePadded;
@@ -25,6 +28,8 @@ pub struct Pipeline {
     jobs: (Sender<Job>, Receiver<Job>),
     in_order: Sender<Receiver<io::Result<Encoded>>>,
     compression: Compression,
+    /// For when there is no pool.
+    own_encoder: Option<Encoder>,
     /// How many more encoders there may be.
     spare_cores: usize,
     appender: JoinHandle<io::Result<File>>,
@@ -33,7 +38,12 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(file: File, compression: Compression) -> io::Result<Self> {
-        let spare_cores = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
+        let spare_cores =
+            thread::available_parallelism().map_or(0, |cores| (cores.get() / 2).saturating_sub(1));
+        Self::with_pool(file, compression, spare_cores)
+    }
+
+    fn with_pool(file: File, compression: Compression, spare_cores: usize) -> io::Result<Self> {
         let (in_order, results) = bounded::<Receiver<_>>(8 + 2 * spare_cores);
         let (mut sink, written) = (FileSink::new(file, compression)?, Arc::<CachePadded<Written>>::default());
         let shared = written.clone();
@@ -45,8 +55,12 @@ impl Pipeline {
             }
             sink.close()
         })?;
-        let mut pipeline = Self { jobs: unbounded(), in_order, compression, spare_cores, appender, written };
-        pipeline.add_encoder()?;
+        let own_encoder = (spare_cores == 0).then(|| Encoder::new(compression)).transpose()?;
+        let mut pipeline =
+            Self { jobs: unbounded(), in_order, compression, own_encoder, spare_cores, appender, written };
+        if spare_cores > 0 {
+            pipeline.add_encoder()?;
+        }
         Ok(pipeline)
     }
 
@@ -82,8 +96,32 @@ impl Sink for Pipeline {
             let _ = self.add_encoder();
         }
         let (result, awaited) = bounded(1);
-        if self.in_order.send(awaited).is_ok() {
-            let _ = self.jobs.0.send((batch, result));
+        match &mut self.own_encoder {
+            Some(encoder) => drop(result.send(encoder.encode(batch))),
+            None => drop(self.jobs.0.send((batch, result))),
         }
+        let _ = self.in_order.send(awaited);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use trace_format::*;
+
+    #[test]
+    fn a_pool_writes_what_one_thread_does() {
+        let write = |spare_cores| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let mut writer = Writer::new(
+                Pipeline::with_pool(file.reopen().unwrap(), Compression::Zstd, spare_cores).unwrap(),
+            );
+            let track = writer.catalog.add_track(Track { kind: Kind::MARK, ..Track::default() });
+            let label = writer.catalog.label("mark", "", Class::PLAIN, &[]);
+            (0..2_000_000).for_each(|time| writer.instant(track, label, Nanos(time * time), &[]));
+            assert!(writer.finish(Nanos::MAX).close().1.is_none());
+            std::fs::read(file).unwrap()
+        };
+        assert!(write(0) == write(4));
     }
 }

@@ -3,7 +3,7 @@
 use crate::clock::Clock;
 use crate::pipeline::Pipeline;
 use crate::{Api, Warning};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use trace_format::*;
 use trace_ringbuf::{CallId, Cause, Key};
@@ -89,6 +89,7 @@ pub struct Timeline {
     pub call_labels: Vec<Option<(LabelId, Api)>>,
     gap_tracks: FxHashMap<(Owner, &'static str), TrackId>,
     devices: FxHashMap<(Vec<u8>, String), DeviceId>,
+    device_numbers: FxHashSet<u32>,
 }
 
 impl Timeline {
@@ -104,6 +105,7 @@ impl Timeline {
             call_labels: vec![None; CallId::LIMIT],
             gap_tracks: FxHashMap::default(),
             devices: FxHashMap::default(),
+            device_numbers: FxHashSet::default(),
         }
     }
 
@@ -138,9 +140,10 @@ impl Timeline {
         if let Some(&known) = self.devices.get(&key) {
             return known;
         }
+        // It keeps the process's number unless another device has that, as when each rank sees only its own.
+        let number = (number..u32::MAX).find(|&number| self.device_numbers.insert(number)).unwrap_or(number);
         let uuid = if has_uuid { hex(uuid) } else { String::new() };
-        let device =
-            Device { number: self.devices.len() as u32, name: self.text(name), uuid: self.text(&uuid) };
+        let device = Device { number, name: self.text(name), uuid: self.text(&uuid) };
         *self.devices.entry(key).or_insert(self.writer.catalog.add_device(device))
     }
 

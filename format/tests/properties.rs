@@ -269,7 +269,7 @@ fn a_range_outlives_many_segments_with_its_arguments() {
     script.push((0, 1, Action::End));
     let (bytes, expected) = write(&script, Compression::Zstd);
     let trace = open(&bytes).unwrap();
-    assert_eq!(trace.parts(Window::ALL, |_| true).len(), 4);
+    assert_eq!(trace.parts(Window::ALL, |_| true).len(), 13);
     // The first frame, and the last, where the outer range ends.
     assert_eq!(trace.parts(Window { from: Nanos(100), to: Nanos(200) }, |_| true).len(), 2);
     assert_eq!(read(&trace), expected);

@@ -3,7 +3,7 @@
 mod console;
 mod name;
 
-use crate::booleans::boolean;
+use crate::booleans;
 use crate::destination::Destination;
 use crate::{Failure, inputs, stats, units};
 use clap::builder::PossibleValuesParser;
@@ -47,7 +47,7 @@ enum GraphDetail {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("force_overwrite", boolean), mut_arg("stats", boolean), mut_arg("strict", boolean))]
+#[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// The trace's name, with %p (pid), %h (host), %q{VARIABLE} and %% expanded [default: reportN.trace]
     #[arg(short, long, value_name = "NAME")]

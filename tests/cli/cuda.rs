@@ -257,3 +257,23 @@ fn cupti_is_found_wherever_it_usually_is() {
         );
     }
 }
+
+#[test]
+fn a_cupti_that_dies_is_reported() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&["--cupti", "lib", &build(&scratch, 13), "fatal"]);
+    assert!(
+        recording.warnings() == ["cupti-missing"] && recording.stderr.contains("fatal error"),
+        "{}",
+        recording.stderr
+    );
+}
+
+#[test]
+fn work_that_is_moved_to_its_launch_keeps_its_order_and_says_so() {
+    let scratch = Scratch::new();
+    let events = scratch.record_cleanly(&["--cupti", "lib"], &[&build(&scratch, 13), "early", "0"]).events();
+    let (first, second) = (only(&events, "first"), only(&events, "second"));
+    assert_eq!((&first.args["shifted_ns"], first.end - first.start), (&json!(90_000), 30_000));
+    assert!(first.end <= second.start);
+}

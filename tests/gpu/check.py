@@ -37,7 +37,9 @@ def events(kind):
 
 def expect_warnings(*codes):
     summary = report("summary")
-    warnings = [warning for warning in summary["warnings"] if warning["code"] != "no-symbols"]
+    warnings = [
+        warning for warning in summary["warnings"] if warning["code"] not in ("no-symbols", "perf-denied")
+    ]
     assert [warning["code"] for warning in warnings] == list(codes) and summary["lost"] == 0, warnings
 
 
@@ -69,7 +71,8 @@ def counts_and_order():
             piece,
             wait,
         )
-        assert launch["start_ns"] <= piece["start_ns"] + CLOCK_SLACK_NS, (piece, launch)
+        assert launch["start_ns"] <= piece["start_ns"], (piece, launch)
+        assert piece["args"].get("shifted_ns", 0) <= CLOCK_SLACK_NS, piece
     ours = (
         max(piece["end_ns"] - piece["start_ns"] for piece in work if piece["name"].startswith("spin")) / 1e6
     )

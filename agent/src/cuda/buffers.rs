@@ -6,7 +6,7 @@ use super::records::{Reader, Record};
 use crate::{link, sys, thread};
 use std::alloc::Layout;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 use trace_ringbuf::{Api, Cause};
 
@@ -19,6 +19,8 @@ const BUFFER: Layout = match Layout::from_size_align(512 << 10, abi::ALIGNMENT) 
 
 /// The library that fills them.
 pub static CUPTI: OnceLock<Cupti> = OnceLock::new();
+/// How many buffers CUPTI has.
+pub static LENT: AtomicUsize = AtomicUsize::new(0);
 /// Whether CUPTI is stamping with CLOCK_MONOTONIC for us.
 pub static OUR_CLOCK: AtomicBool = AtomicBool::new(false);
 
@@ -52,6 +54,7 @@ pub unsafe extern "C" fn requested(buffer: *mut *mut u8, size: *mut usize, most_
     // SAFETY: the layout is not empty. Given null, CUPTI drops records and counts them.
     unsafe {
         *buffer = std::alloc::alloc_zeroed(BUFFER);
+        LENT.fetch_add((!(*buffer).is_null()).into(), Relaxed);
         (*size, *most_records) = (if (*buffer).is_null() { 0 } else { BUFFER.size() }, 0);
     }
 }
@@ -64,7 +67,17 @@ pub unsafe extern "C" fn completed(context: usize, stream: u32, buffer: *mut u8,
         (clock_offset(cupti), thread::lock(), std::ptr::null(), 0);
     // SAFETY: CUPTI walks its own records, and is done with the buffer.
     unsafe {
-        while valid > 0 && (cupti.next_record)(buffer, valid, &mut record) == abi::SUCCESS {
+        loop {
+            match if valid > 0 {
+                (cupti.next_record)(buffer, valid, &mut record)
+            } else {
+                abi::NO_MORE_RECORDS
+            } {
+                abi::SUCCESS => {}
+                abi::NO_MORE_RECORDS => break,
+                // A half-written record, which cannot be stepped over. There is no counting those behind it.
+                _ => break link::count(Cause::Driver, Api::Cuda, 1),
+            }
             match &mut thread {
                 Ok(thread) => Reader { cupti, thread, offset }.read(Record::new(record)),
                 Err(cause) => link::count(*cause, Api::Cuda, 1),
@@ -75,6 +88,7 @@ pub unsafe extern "C" fn completed(context: usize, stream: u32, buffer: *mut u8,
         }
         if !buffer.is_null() {
             std::alloc::dealloc(buffer, BUFFER);
+            LENT.fetch_sub(1, Relaxed);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A CUPTI library's functions.
 
+use super::abi;
 use crate::{hook, sys};
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +17,10 @@ macro_rules! functions {
         /// Each returns a `CUptiResult`.
         pub struct Cupti {
             $(pub $field: unsafe extern "C" fn($($parameter),*) -> u32,)*
-            /// CUPTI 11.5 and older lack it.
+            // Older releases lack these.
+            pub enable_runtime_call: Option<unsafe extern "C" fn(u32, u8) -> u32>,
+            pub enable_driver_call: Option<unsafe extern "C" fn(u32, u8) -> u32>,
+            pub enable_polling_records: Option<unsafe extern "C" fn(u8) -> u32>,
             pub register_clock: Option<unsafe extern "C" fn(extern "C" fn() -> u64) -> u32>,
         }
 
@@ -31,6 +35,9 @@ macro_rules! functions {
                     let find = |name: &CStr| hook::real_behind(sys::dlsym(library as isize, name.as_ptr()));
                     Ok(Self {
                         $($field: std::mem::transmute::<_, Option<_>>(find($name)).ok_or(format!("it lacks {:?}", $name))?,)*
+                        enable_runtime_call: std::mem::transmute(find(c"cuptiActivityEnableRuntimeApi")),
+                        enable_driver_call: std::mem::transmute(find(c"cuptiActivityEnableDriverApi")),
+                        enable_polling_records: std::mem::transmute(find(c"cuptiActivityEnableAllSyncRecords")),
                         register_clock: std::mem::transmute(find(c"cuptiActivityRegisterTimestampCallback")),
                     })
                 }
@@ -66,6 +73,19 @@ impl Cupti {
             // Taken in any case, so that the program does not find our failure there.
             let error = sys::bytes_of(sys::dlerror());
             opened.unwrap_or_else(|| Err(String::from_utf8_lossy(error).into()))
+        }
+    }
+
+    /// Switches the records that say nothing and would outnumber all others: four getters that frameworks
+    /// call several times for each operation, and polls that find work unfinished.
+    pub fn record_trivia(&self, enable: bool) {
+        // SAFETY: these take plain numbers.
+        unsafe {
+            self.enable_runtime_call.inspect(|switch| _ = switch(abi::GET_DEVICE, enable.into()));
+            for call in [abi::GET_CONTEXT, abi::GET_CONTEXT_STATE, abi::GET_KERNEL_ATTRIBUTE] {
+                self.enable_driver_call.inspect(|switch| _ = switch(call, enable.into()));
+            }
+            self.enable_polling_records.inspect(|switch| _ = switch(enable.into()));
         }
     }
 

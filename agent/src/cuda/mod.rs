@@ -31,8 +31,9 @@ static WANTED_BY_PROGRAM: AtomicBool = AtomicBool::new(false);
 
 /// Our subscription, while we have one. It is locked for each flush. A forked child has none, and so never
 /// touches the CUPTI whose threads it did not inherit.
+static SUBSCRIPTION: PerProcess<Mutex<Option<usize>>> = PerProcess::new();
+
 fn subscription() -> MutexGuard<'static, Option<usize>> {
-    static SUBSCRIPTION: PerProcess<Mutex<Option<usize>>> = PerProcess::new();
     SUBSCRIPTION.get().lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -104,7 +105,7 @@ fn subscribe(cupti: &Cupti) -> Result<usize, u32> {
     let mut subscriber = 0;
     // SAFETY: the callbacks have CUPTI's signatures, and last as long as the process.
     unsafe {
-        check((cupti.subscribe)(&mut subscriber, on_device_reset, 0))?;
+        check((cupti.subscribe)(&mut subscriber, on_callback, 0))?;
         // The clock has to come before any activity. Without it, we measure CUPTI's own against ours.
         OUR_CLOCK.store(true, Relaxed);
         OUR_CLOCK
@@ -121,6 +122,7 @@ fn run(cupti: &'static Cupti, subscriber: usize) {
     // SAFETY: these take plain numbers and our own subscriber.
     let refusal = unsafe {
         (cupti.enable_callback)(1, subscriber, RUNTIME_DOMAIN, DEVICE_RESET);
+        (cupti.enable_callback)(1, subscriber, STATE_DOMAIN, FATAL_ERROR);
         // A CUPTI that cannot trace whole graphs gives their nodes instead.
         OPTIONAL.into_iter().chain(whole_graphs.then_some(GRAPH)).for_each(|kind| _ = (cupti.enable)(kind));
         ESSENTIAL.into_iter().map(|kind| (cupti.enable)(kind)).find(|&result| result != SUCCESS)
@@ -131,13 +133,18 @@ fn run(cupti: &'static Cupti, subscriber: usize) {
         let status = if result == MULTIPLE_SUBSCRIBERS { Status::Busy } else { Status::Missing };
         return report(status, &format!("CUPTI refused to record activity, with {}", cupti.describe(result)));
     }
+    cupti.record_trivia(false);
     report(Status::Buffering, "recording through CUPTI");
     sys::atexit(at_exit);
     // CUPTI's own timer delivers only full buffers.
     let flusher = std::thread::Builder::new().name("trace-cuda".into());
     let _ = sys::with_signals_blocked(|| {
         flusher.spawn(|| {
-            while flush(0) {
+            // The driver is still initialising, so the first flush waits too.
+            sys::sleep_micros(FLUSH_MICROS);
+            // Handlers run last first, so this puts ours ahead of any that the driver has added since.
+            sys::atexit(at_exit);
+            while flush(subscription(), 0) {
                 sys::sleep_micros(FLUSH_MICROS);
                 if !link::is_recording() {
                     leave();
@@ -148,25 +155,29 @@ fn run(cupti: &'static Cupti, subscriber: usize) {
 }
 
 /// False when we no longer have CUPTI.
-fn flush(flags: u32) -> bool {
-    let subscription = subscription();
+fn flush(subscription: MutexGuard<Option<usize>>, flags: u32) -> bool {
     // SAFETY: no caller is inside a buffer callback.
     CUPTI.get().filter(|_| subscription.is_some()).map(|cupti| unsafe { (cupti.flush)(flags) }).is_some()
 }
 
-unsafe extern "C" fn on_device_reset(_user: usize, _domain: u32, _id: u32, data: *const u8) {
+unsafe extern "C" fn on_callback(_user: usize, domain: u32, _id: u32, data: *const u8) {
     let _errno = sys::SavedErrno::new();
-    // SAFETY: the one callback that we enable is given a CUpti_CallbackData.
+    if domain == STATE_DOMAIN {
+        return report(Status::Missing, "CUPTI met a fatal error and stopped, so later events are missing");
+    }
+    // SAFETY: the only other callback that we enable, for a device reset, is given a CUpti_CallbackData.
     if unsafe { data.add(CALLBACK_SITE).cast::<u32>().read() } == ENTER {
-        flush(FLUSH_FORCED);
+        // Not an endless wait: the holder may be unsubscribing, and so waiting for this callback.
+        let mut tries =
+            (0..1000).map(|_| SUBSCRIPTION.get().try_lock().inspect_err(|_| sys::sleep_micros(1000)));
+        tries.find_map(Result::ok).map(|subscription| flush(subscription, FLUSH_FORCED));
     }
 }
 
-/// Registered inside the driver's initialisation, so it runs before the driver shuts down.
 extern "C" fn at_exit() {
-    if let Some((_, cupti)) = subscription().take().zip(CUPTI.get()) {
-        // SAFETY: as in `flush`.
-        unsafe { (cupti.flush)(FLUSH_FORCED) };
+    // SAFETY: as in `flush`.
+    let flushed = subscription().take().and(CUPTI.get()).map(|cupti| unsafe { (cupti.flush)(FLUSH_FORCED) });
+    if flushed == Some(SUCCESS) {
         report(Status::Flushed, "flushed at exit");
     }
 }
@@ -175,9 +186,17 @@ extern "C" fn at_exit() {
 fn leave() -> bool {
     let mut subscription = subscription();
     let Some((subscriber, cupti)) = subscription.take().zip(CUPTI.get()) else { return false };
+    cupti.record_trivia(true);
     // SAFETY: these take plain numbers and our own subscriber, outside any buffer callback.
     unsafe {
         ESSENTIAL.into_iter().chain(OPTIONAL).chain([GRAPH]).for_each(|kind| _ = (cupti.disable)(kind));
+        // Work that is still running has no end yet, so it gets a moment before it is given up.
+        for _ in 0..50 {
+            if (cupti.flush)(0) != SUCCESS || buffers::LENT.load(Relaxed) == 0 {
+                break;
+            }
+            sys::sleep_micros(10_000);
+        }
         (cupti.flush)(FLUSH_FORCED);
         OUR_CLOCK.store(false, Relaxed);
         (cupti.set_thread_ids)(DEFAULT_THREAD_IDS);
@@ -189,11 +208,18 @@ fn leave() -> bool {
 
 /// Handles the functions with which a client takes CUPTI. They are not CUDA calls, so they are not recorded.
 pub unsafe fn yield_to_program(call: &mut Invocation) -> usize {
+    // CUPTI may call its own functions, as when it finalises itself, perhaps from inside one of our calls.
+    if sys::file_holding(call.caller) == sys::file_holding(call.hook.real) {
+        // SAFETY: the arguments are unchanged.
+        return unsafe { call.forward() };
+    }
     WANTED_BY_PROGRAM.store(true, Relaxed);
     if leave() {
+        let graphs = "; it will see the kernels inside CUDA graphs only with --cuda-graph-trace node";
+        let graphs = if settings::get().is_some_and(|session| session.graph_nodes) { "" } else { graphs };
         report(
             Status::Busy,
-            "the program began to use CUPTI itself, so trace handed it over; events up to then are kept",
+            &format!("the program started its own profiler, so trace handed CUPTI over to it{graphs}"),
         );
     }
     // SAFETY: the arguments are unchanged.

@@ -22,6 +22,8 @@ pub type Handler = unsafe fn(&mut Invocation) -> usize;
 /// A call that has reached a handler.
 pub struct Invocation {
     pub hook: &'static Hook,
+    /// The address that the call returns to.
+    pub caller: usize,
     /// The integer and pointer arguments, in order. A 32-bit one may have rubbish in its upper half.
     pub args: [usize; MOST_WORDS],
     floats: [f64; FLOAT_REGISTERS],
@@ -122,10 +124,10 @@ macro_rules! wrappers {
 
             unsafe extern "C-unwind" fn handled(
                 $($register: usize,)* f0: f64, f1: f64, f2: f64, f3: f64, f4: f64, f5: f64, f6: f64, f7: f64,
-                hook: &'static Hook, _caller: usize, $($stack: usize,)*
+                hook: &'static Hook, caller: usize, $($stack: usize,)*
             ) -> usize {
                 // SAFETY: the arguments are those of a call to the hook's function.
-                unsafe { handle(hook, &[$($register,)* $($stack,)*], [f0, f1, f2, f3, f4, f5, f6, f7], call_real) }
+                unsafe { handle(hook, caller, &[$($register,)* $($stack,)*], [f0, f1, f2, f3, f4, f5, f6, f7], call_real) }
             }
 
             [plain as *const (), handled as *const ()]
@@ -156,12 +158,13 @@ pub fn stack_pointer() -> usize {
 /// The arguments must be those of a call to the hook's function, and `call_real` must have its shape.
 unsafe fn handle(
     hook: &'static Hook,
+    caller: usize,
     words: &[usize],
     floats: [f64; FLOAT_REGISTERS],
     call_real: unsafe fn(&Invocation) -> usize,
 ) -> usize {
     let mut invocation =
-        Invocation { hook, args: [0; MOST_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
+        Invocation { hook, caller, args: [0; MOST_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
     invocation.args[..words.len()].copy_from_slice(words);
     // SAFETY: the handler was chosen for this function.
     unsafe { hook.handler.unwrap_or(Invocation::recorded)(&mut invocation) }

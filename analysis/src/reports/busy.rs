@@ -13,6 +13,7 @@ const COMMUNICATION: [&str; 4] = ["nccl", "rccl", "nvshmem", "mscclpp"];
 pub struct Busy<'a> {
     pub number: u32,
     pub name: &'a str,
+    pub uuid: &'a str,
     pub compute: u64,
     pub copies: u64,
     pub communication: u64,
@@ -50,6 +51,7 @@ pub fn devices(data: Data<'_>) -> Vec<Busy<'_>> {
         all.extend(unions.into_iter().map(|(device, [compute, useful, any])| Busy {
             number: catalog[device].number,
             name: &catalog[catalog[device].name],
+            uuid: &catalog[catalog[device].uuid],
             compute: compute.length,
             copies: useful.length.saturating_sub(compute.length),
             communication: any.length.saturating_sub(useful.length),

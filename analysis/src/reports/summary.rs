@@ -81,10 +81,10 @@ impl<'a> Summary<'a> {
         let files = self.inputs.iter().map(|input| {
             input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
         });
-        let devices = self.devices.iter().map(|&Busy { number, name, compute, copies, communication }| {
+        let devices = self.devices.iter().map(|&Busy { number, name, uuid, compute, copies, communication }| {
             let busy = compute + copies + communication;
             json!({
-                "id": number, "name": name, "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
+                "id": number, "name": name, "uuid": uuid, "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
                 "compute_ns": compute, "copy_ns": copies, "communication_ns": communication,
             })
         });

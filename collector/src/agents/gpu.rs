@@ -120,6 +120,17 @@ impl Queues {
         }
     }
 
+    /// Keeps apart the devices that were never named.
+    pub fn finish(&mut self, timeline: &mut Timeline) {
+        for (api, number) in
+            self.queues.iter().map(|((api, _), queue)| (*api, queue.device)).collect::<Vec<_>>()
+        {
+            if !self.devices.contains_key(&(api, number)) {
+                self.name_device(api, number, format!("{} device", api.title()).as_bytes(), &[], timeline);
+            }
+        }
+    }
+
     pub fn track(&self, api: Api, queue: u64) -> Result<TrackId, Corrupt> {
         self.queues.get(&(api, queue)).map(|queue| queue.track).ok_or(NO_QUEUE)
     }

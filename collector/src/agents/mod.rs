@@ -74,6 +74,7 @@ impl Agent {
         let end = self.streams.iter().map(Stream::latest).fold(end, Nanos::max);
         self.streams.iter_mut().for_each(|stream| stream.finish(&arena, context, end));
         self.shared.crossings.finish(context.timeline, end);
+        self.shared.queues.finish(context.timeline);
         let owner = Owner { process: context.threads.process, ..Owner::default() };
         for api in Api::ALL.into_iter().filter(|&api| arena.in_flight(api) > 0) {
             context.timeline.lose(owner, api.name(), Missing::InFlight, arena.in_flight(api), (end, end));

@@ -5,7 +5,7 @@
 
 use crate::timeline::{Owner, Timeline};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId};
+use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
 use trace_ringbuf::Api;
 
 const GENERATION_ITEMS: usize = 1 << 17;
@@ -31,6 +31,8 @@ pub struct Correlator {
     /// How much work is in the newer generation, and when that began.
     newer: (usize, Nanos),
     tracks: FxHashMap<(ThreadId, Kind, Api), TrackId>,
+    /// By queue: where its last work ended as reported, and as written.
+    last_ends: FxHashMap<TrackId, (Nanos, Nanos)>,
 }
 
 impl Correlator {
@@ -109,7 +111,12 @@ impl Correlator {
             return timeline.writer.span(track, label, start, end, false, args);
         };
         // The driver's mapping of GPU time to ours can be off by microseconds. The duration is what it is sure of.
-        let late = call.map_or(0, |call| call.start.since(start));
+        // Moving one piece must not put it on top of the next.
+        let (reported, written) = self.last_ends.entry(queue).or_default();
+        let behind = if start >= *reported { written.since(start) } else { 0 };
+        let late = call.map_or(0, |call| call.start.since(start)).max(behind);
+        (*reported, *written) = (end, Nanos(end.0 + late));
+        args.extend((late > 0).then(|| Arg::new(timeline.text("shifted_ns"), Value::Unsigned(late))));
         let (start, end) = (Nanos(start.0 + late), Nanos(end.0 + late));
         args.extend(call.iter().flat_map(|call| call.args(start)));
         timeline.writer.span(queue, label, start, end, false, args);

@@ -100,6 +100,59 @@ impl ArchivedSegmentPayload {
     }
 }
 
+fn count_instants(steps: &[u64]) -> usize {
+    steps.iter().map(|&code| code & 1).sum::<u64>() as usize
+}
+
+/// Pairs begins with ends into the front of `events`, and says how many there are.
+#[inline(never)]
+fn pair(
+    steps: &[u64],
+    times: &[u64],
+    labels: &[u64],
+    open: &mut Vec<OpenRange>,
+    events: &mut [Event],
+) -> Option<usize> {
+    let (times, mut at, mut count) = (times.get(..steps.len())?, 0, 0);
+    while at < steps.len() {
+        // Most spans have nothing inside them, and need not go through the stack.
+        let leaves =
+            steps[at..].as_chunks().0.iter().zip(times[at..].as_chunks().0).zip(&mut events[count..]);
+        let (depth, mut paired) = (open.len(), 0);
+        for ((&[begin, end], &[from, to]), place) in leaves {
+            let Some(&label) =
+                labels.get(((begin / 2) as usize).wrapping_sub(1)).filter(|_| begin & 1 | end == 0)
+            else {
+                break;
+            };
+            *place = event(
+                OpenRange { start: Nanos(from), label: LabelId(label as u32) },
+                Nanos(to),
+                depth,
+                false,
+            );
+            paired += 1;
+        }
+        (at, count) = (at + 2 * paired, count + paired);
+        let Some((&code, &time)) = steps.get(at).zip(times.get(at)) else { break };
+        let (code, time) = (code as u32, Nanos(time));
+        at += 1;
+        if code > step::CUT {
+            open.push(OpenRange {
+                start: time,
+                label: LabelId(*labels.get(step::label(code) as usize)? as u32),
+            });
+            if !step::is_instant(code) {
+                continue;
+            }
+        }
+        let range = open.pop()?;
+        *events.get_mut(count)? = event(range, time, open.len(), code == step::CUT);
+        count += 1;
+    }
+    Some(count)
+}
+
 /// The buffers for decoding, kept from one segment to the next.
 #[derive(Default)]
 pub struct SegmentDecoder {
@@ -123,36 +176,19 @@ impl SegmentDecoder {
             return Err(Damage("a segment is past the format's limits"));
         }
         self.segment.track = TrackId(payload.track.0.to_native());
-        // The vectors are moved to locals so that their lengths stay in registers.
-        let (mut events, mut open) =
-            (std::mem::take(&mut self.segment.events), std::mem::take(&mut self.open));
-        events.clear();
-        open.clear();
-        open.extend(payload.carried.iter().map(ArchivedOpenRange::get));
-        let label_of =
-            |code| self.labels.get(step::label(code as u32) as usize).map(|&label| LabelId(label as u32));
-        let (mut steps, mut times) = (&self.steps[..], &self.times[..]);
-        while let (Some(&code), Some(&at)) = (steps.split_off_first(), times.split_off_first()) {
-            if code as u32 <= step::CUT {
-                let range = open.pop().ok_or(Damage("a segment ends a range that is not open"))?;
-                events.push(event(range, Nanos(at), open.len(), code as u32 == step::CUT));
-                continue;
-            }
-            let range = OpenRange {
-                start: Nanos(at),
-                label: label_of(code).ok_or(Damage("a segment lacks a label"))?,
-            };
-            match (steps, times) {
-                _ if step::is_instant(code as u32) => events.push(event(range, Nanos(at), open.len(), false)),
-                // Most spans have nothing inside them, and need not go through the stack.
-                ([0, later_steps @ ..], [end, later_times @ ..]) => {
-                    events.push(event(range, Nanos(*end), open.len(), false));
-                    (steps, times) = (later_steps, later_times);
-                }
-                _ => open.push(range),
-            }
-        }
-        (self.segment.events, self.open) = (events, open);
+        self.open.clear();
+        self.open.extend(payload.carried.iter().map(ArchivedOpenRange::get));
+        // Stale events are overwritten, so the vector is filled only as it grows.
+        let (events, blank) = (
+            &mut self.segment.events,
+            event(OpenRange { start: Nanos(0), label: LabelId::NONE }, Nanos(0), 0, false),
+        );
+        events.resize(
+            self.steps.len().min(self.steps.len() / 2 + self.open.len() + count_instants(&self.steps)),
+            blank,
+        );
+        let count = pair(&self.steps, &self.times, &self.labels, &mut self.open, events);
+        events.truncate(count.ok_or(Damage("a segment lacks a label, or ends a range that is not open"))?);
         self.decode_args(payload)
     }
 

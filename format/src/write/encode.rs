@@ -13,6 +13,7 @@ use rkyv::util::AlignedVec;
 use rustc_hash::FxHashMap;
 use std::io;
 use zstd::stream::raw::{self, CParameter, InBuffer, Operation, OutBuffer};
+use zstd::zstd_safe::ParamSwitch;
 
 /// Planes shorter than this share a zstd block, since each block pays for its own code table.
 const OWN_BLOCK: usize = 4096;
@@ -50,7 +51,9 @@ impl Encoder {
         let mut zstd = (compression == Compression::Zstd).then(|| raw::Encoder::new(1)).transpose()?;
         if let Some(zstd) = &mut zstd {
             // Short matches in noisy time deltas cost more, in bytes and in time, than the literals would.
+            // So look for long ones only, in strides, and leave the rest to Huffman coding.
             zstd.set_parameter(CParameter::MinMatch(7))?;
+            zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
         }
         Ok(Self { zstd, plain: AlignedVec::new() })
     }
@@ -83,6 +86,9 @@ impl Encoder {
         let (codec, mut payload) = match &mut self.zstd {
             Some(zstd) if kind != frame::END => {
                 let breaks = if kind == frame::EVENTS { plane_ends(&self.plain) } else { Vec::new() };
+                // Strings and small frames need every match that can be found.
+                zstd.reinit()?;
+                zstd.set_parameter(CParameter::TargetLength(if breaks.is_empty() { 0 } else { 128 }))?;
                 (frame::ZSTD, compress(zstd, &self.plain, &breaks)?)
             }
             _ => (frame::PLAIN, self.plain.to_vec()),
@@ -153,7 +159,6 @@ fn plane_ends(plain: &[u8]) -> Vec<usize> {
 fn compress(zstd: &mut raw::Encoder, plain: &[u8], breaks: &[usize]) -> io::Result<Vec<u8>> {
     let mut packed = Vec::with_capacity(zstd::zstd_safe::compress_bound(plain.len()) + 8 * breaks.len());
     let mut output = OutBuffer::around(&mut packed);
-    zstd.reinit()?;
     zstd.set_pledged_src_size(Some(plain.len() as u64))?;
     let mut from = 0;
     for &to in breaks.iter().chain([&plain.len()]) {

@@ -19,9 +19,11 @@ use std::mem::take;
 
 /// An epoch ends at the first flush this long after it began, or after this many frames.
 const EPOCH_NS: u64 = 10_000_000_000;
-const EPOCH_FRAMES: usize = 1024;
+const EPOCH_FRAMES: usize = 4096;
+/// A quarter of what the format allows, so that a segment stays in a core's own cache on its way in and out.
+const SEGMENT_STEPS: usize = limits::SEGMENT_STEPS / 4;
 /// A segment also ends at this many arguments.
-const SEGMENT_ARGS: usize = 1 << 17;
+const SEGMENT_ARGS: usize = 1 << 16;
 
 /// How many steps the fast ways of adding them gather at a time.
 const MOST: usize = 256;
@@ -129,7 +131,7 @@ impl<S: Sink> Writer<S> {
             self.lanes.resize_with(index + 1, || None);
         }
         if self.lanes[index].is_some() {
-            self.seal(track, limits::SEGMENT_STEPS);
+            self.seal(track, SEGMENT_STEPS);
         } else {
             self.active.push(track);
         }
@@ -170,7 +172,7 @@ impl<S: Sink> Writer<S> {
     ) -> (usize, usize) {
         self.on_lane(track, |lane| {
             let (mut codes, mut times) = ([0; MOST], [0; MOST]);
-            let room = limits::SEGMENT_STEPS - lane.steps.codes.len();
+            let room = SEGMENT_STEPS - lane.steps.codes.len();
             // A range that has arguments ends the slow way.
             let (floor, mut depth) = (lane.open_args.last().map_or(0, |&(depth, _)| depth), lane.depth);
             let mut taken = 0;
@@ -201,7 +203,7 @@ impl<S: Sink> Writer<S> {
     ) -> usize {
         self.on_lane(track, |lane| {
             let (mut codes, mut times, mut taken) = ([[step::END; 2]; MOST / 2], [[0; 2]; MOST / 2], 0);
-            let room = (limits::SEGMENT_STEPS - lane.steps.codes.len()) / 2;
+            let room = (SEGMENT_STEPS - lane.steps.codes.len()) / 2;
             for ((item, codes), times) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
                 let Some((label, start, end)) = span(item) else { break };
                 (codes[0], *times, taken) = (step::begin(label.0), [start.0, end.0], taken + 1);
@@ -303,7 +305,7 @@ impl<S: Sink> Writer<S> {
 
         self.sealed_items += steps.codes.len() + steps.args.len() + steps.carried.len();
         self.sealed.push(Sealed { track, kind: self.catalog.track(track).kind, steps, labels });
-        if self.sealed_items + 2 >= limits::SEGMENT_STEPS {
+        if self.sealed_items + 2 >= SEGMENT_STEPS {
             self.send();
             if self.epoch_frames >= EPOCH_FRAMES {
                 self.end_epoch();
@@ -371,7 +373,7 @@ impl Steps {
 impl Lane {
     #[inline(always)]
     fn has_room(&self) -> bool {
-        self.steps.codes.len() + 2 <= limits::SEGMENT_STEPS && self.steps.args.len() < SEGMENT_ARGS
+        self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.len() < SEGMENT_ARGS
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use crate::{ArgType, Cell, LabelId, Nanos};
 /// Deeper events are drawn at the last of these depths.
 const DEPTHS: usize = 32;
 /// A full segment is cut into this many stretches of time.
-const BUCKETS: u64 = 32;
+const BUCKETS: u64 = 8;
 /// Past this many cells, a segment's later events are folded together however far apart they are.
 const MOST_CELLS: usize = 1024;
 

@@ -45,6 +45,8 @@ int main(int argc, char **argv) {
     }
     if (IS("oddities")) standin_oddities();
     if (IS("profile-later")) profile(), launch(50);
+    if (IS("fatal")) standin_profiler->fail(), launch(50);
+    if (IS("early")) standin_launch("first", 0, 7, -90000, 30000), standin_launch("second", 0, 7, -55000, 30000);
     if (IS("fork") && fork() == 0) exit(0);
     if (IS("reset")) standin_reset(), _exit(0);
     if (IS("kill")) puts("launched"), fflush(stdout), getchar(), raise(SIGKILL);

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #if CUPTI_API_VERSION < 19
+#define SINCE_12(constant, otherwise) otherwise
 typedef CUpti_ActivityKernel8 Kernel;
 typedef CUpti_ActivityMemcpy5 Copy;
 typedef CUpti_ActivityMemcpyPtoP4 PeerCopy;
@@ -27,6 +28,9 @@ typedef CUpti_ActivitySynchronization2 Sync;
 typedef CUpti_ActivityGraphTrace2 Graph;
 typedef CUpti_ActivityDevice6 Device;
 #endif
+#ifndef SINCE_12
+#define SINCE_12(constant, otherwise) constant
+#endif
 typedef CUpti_ActivityAPI Call;
 
 /* For the assertions on agent/src/cuda/abi.rs: an offset, or -1 if the fields are not laid out alike. */
@@ -42,6 +46,7 @@ struct profiler {
     void (*add)(const void *record);
     void (*drop)(size_t count);
     void (*before_reset)(void);
+    void (*fail)(void);
     double seconds_in_client;
 };
 
