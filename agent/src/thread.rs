@@ -258,7 +258,8 @@ impl Ring {
     }
 
     pub fn send(&mut self, message: Message) -> bool {
-        self.write(message.words(), |put| message.put(put))
+        message.encode(&mut [0; 32]).is_some_and(|words| self.producer.try_put(words))
+            || self.write(message.words(), |put| message.put(put))
     }
 
     /// Publishes a record together with its arguments.

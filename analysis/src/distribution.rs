@@ -69,6 +69,19 @@ impl Moments {
         }
     }
 
+    /// Of at most 64 values. Those under half a second need no wide arithmetic.
+    fn of_few(values: &[u64]) -> Self {
+        let (mut min, mut max, mut sum, mut squares) = (u64::MAX, 0, 0_u64, 0_u64);
+        for &value in values {
+            (min, max) = (min.min(value), max.max(value));
+            (sum, squares) = (sum.wrapping_add(value), squares.wrapping_add(value.wrapping_mul(value)));
+        }
+        if max >= 1 << 29 {
+            return values.iter().fold(Self::default(), |moments, &value| moments.and(Self::of(value)));
+        }
+        Self { count: values.len() as u64, not_min: !min, max, sum: sum.into(), squares: squares.into() }
+    }
+
     #[inline(always)]
     fn of(value: u64) -> Self {
         Self {
@@ -96,7 +109,8 @@ pub struct Statistics {
 impl Distribution {
     /// Values are much cheaper several at a time.
     pub fn add(&mut self, values: &[u64], budget: &Budget) {
-        self.moments = values.iter().fold(self.moments, |moments, &value| moments.and(Moments::of(value)));
+        self.moments =
+            values.chunks(64).fold(self.moments, |moments, values| moments.and(Moments::of_few(values)));
         if self.first_bucket.is_none() && self.make_room(values.len(), budget) {
             return self.kept.extend(values);
         }

@@ -28,7 +28,7 @@ pub struct Family {
 }
 
 /// Durations wait in this many small buffers, each for one label at a time.
-const BUFFERS: usize = 128;
+const BUFFERS: usize = 64;
 const BUFFERED: usize = 62;
 
 #[derive(Clone, Copy)]
@@ -50,6 +50,7 @@ impl Family {
     }
 
     /// Returns how many events there were.
+    #[inline(never)]
     fn add<'e>(
         &mut self,
         events: impl Iterator<Item = &'e Event>,
@@ -71,7 +72,12 @@ impl Family {
             buffer.durations[buffer.length] = event.duration();
             buffer.length += 1;
         }
-        count + buffers.iter_mut().map(|buffer| self.empty(buffer, budget)).sum::<u64>()
+        count
+            + buffers
+                .iter_mut()
+                .filter(|buffer| buffer.length > 0)
+                .map(|buffer| self.empty(buffer, budget))
+                .sum::<u64>()
     }
 
     #[inline(never)]
@@ -211,7 +217,12 @@ impl<'a> Totals<'a> {
                         .filter(|event| !event.open)
                         .for_each(|event| self.add_work(segment, event, source, budget));
                 }
-                count = self.families.entry((track.kind, source)).or_default().add(events, buffers, budget);
+                let family = self.families.entry((track.kind, source)).or_default();
+                count = if window == Window::ALL {
+                    family.add(segment.events.iter(), buffers, budget)
+                } else {
+                    family.add(events, buffers, budget)
+                };
             }
             Kind::SAMPLE => events.for_each(|event| {
                 *self.samples.entry(segment.stack(event).unwrap_or_default()).or_default() += 1

@@ -61,12 +61,30 @@ pub fn run(bench: &mut Bench) {
     // The stand-in times our buffer callback alone. Each launch is two records.
     let scratch = Scratch::new();
     let program = LazyCell::new(|| crate::support::cuda::build(&scratch, 13));
-    bench.measure("cupti, a record", 2_000_000, || {
-        let command = ["--when-full", "wait", "--cupti", "lib", &program, "flood", "1000000"];
-        let output =
-            with_peak_memory(&scratch, &[], &[&["record", "-f", "-o", "out"], &command[..]].concat());
-        let run = Run { elapsed: parse(&format!("{} 0", output.0)).elapsed, ..Run::time(|| ()) };
-        let rate = 2.0 / run.elapsed.as_secs_f64();
-        run.with("M records a second", rate).with("MB peak", output.1)
+    bench.measure("cupti, callback", 1_000_000, || {
+        let output = scratch.record(&["--strict", "--cupti", "lib", &program, "bursts", "2500"]).stdout;
+        let run = Run { elapsed: parse(&format!("{output} 0")).elapsed, ..Run::time(|| ()) };
+        let rate = 1.0 / run.elapsed.as_secs_f64();
+        run.with("M records a second", rate)
+    });
+    bench.measure("cupti, to the file", 4_000_000, || {
+        let (mut peak, program) = (0.0, &*program);
+        let command = [
+            "record",
+            "-f",
+            "--strict",
+            "--when-full",
+            "wait",
+            "--cupti",
+            "lib",
+            "-o",
+            "out",
+            program,
+            "plain",
+            "2000000",
+        ];
+        let run = Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1);
+        let rate = 4.0 / run.elapsed.as_secs_f64();
+        run.with("M records a second", rate).with("MB peak", peak)
     });
 }

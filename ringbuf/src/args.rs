@@ -82,19 +82,19 @@ impl<'a> ArgWriter<'a> {
         Self { words, used: 0, count: 0, shortened: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, key: Key, value: Value) {
         self.push(Arg { name: ArgName::Known(key), item: 0, value });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put_list(&mut self, key: Key, values: impl IntoIterator<Item = u64>) {
         for (item, value) in (1..=u8::MAX).zip(values) {
             self.push(Arg { name: ArgName::Known(key), item, value: Value::Unsigned(value) });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, arg: Arg) {
         let mut end = self.used;
         let mut put = |word| {

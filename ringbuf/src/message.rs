@@ -176,6 +176,18 @@ impl Message<'_> {
         words
     }
 
+    /// Writes it at the front of `buffer` in one pass. `None` when it does not fit.
+    #[inline(always)]
+    pub fn encode<'b>(&self, buffer: &'b mut [u64]) -> Option<&'b [u64]> {
+        let mut length = 1;
+        self.put_body(&mut |word| {
+            buffer.get_mut(length).into_iter().for_each(|cell| *cell = word);
+            length += 1;
+        });
+        *buffer.first_mut()? = Record::message_head(self.kind(), length - 1);
+        buffer.get(..length)
+    }
+
     #[inline]
     pub fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
         put(Record::message_head(self.kind(), self.words() - 1));

@@ -99,10 +99,11 @@ impl<'a, W: Word> Producer<'a, W> {
 
     /// The hot path: publishes a short record if that takes no more than the stores.
     #[inline(always)]
-    pub fn try_put<const N: usize>(&mut self, record: [u64; N]) -> bool {
-        let Some(cells) = self.take(N) else { return false };
+    pub fn try_put(&mut self, record: impl AsRef<[u64]>) -> bool {
+        let record = record.as_ref();
+        let Some(cells) = self.take(record.len()) else { return false };
         let head = self.head();
-        for (cell, word) in cells.iter().zip(record) {
+        for (cell, &word) in cells.iter().zip(record) {
             cell.store(word, Relaxed);
         }
         self.header[ring::HEAD].store(head, Release);

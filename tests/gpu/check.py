@@ -131,7 +131,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for check in checks:
         try:
             print(f"ok {check.__name__} {check() or ''}", flush=True)
-        except Exception:
+        except (AssertionError, LookupError, StopIteration, ValueError, subprocess.TimeoutExpired):
             failed += 1
             print(f"FAILED {check.__name__}\n{traceback.format_exc()}", flush=True)
     measure_speed()

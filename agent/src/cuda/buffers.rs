@@ -53,7 +53,7 @@ pub unsafe extern "C" fn requested(buffer: *mut *mut u8, size: *mut usize, most_
     let _errno = sys::SavedErrno::new();
     // SAFETY: the layout is not empty. Given null, CUPTI drops records and counts them.
     unsafe {
-        *buffer = std::alloc::alloc_zeroed(BUFFER);
+        *buffer = std::alloc::alloc(BUFFER);
         LENT.fetch_add((!(*buffer).is_null()).into(), Relaxed);
         (*size, *most_records) = (if (*buffer).is_null() { 0 } else { BUFFER.size() }, 0);
     }

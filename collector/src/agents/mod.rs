@@ -53,6 +53,8 @@ impl Agent {
         let arena = self.memory.arena();
         self.streams
             .extend((self.streams.len()..arena.rings_used()).map(|index| Stream::new(arena.consumer(index))));
+        // Also tells it the time, for the work that is about to begin waiting.
+        self.shared.correlator.give_up_waiting(context.threads.process, context.timeline, false);
         let most = if last { usize::MAX } else { TURN_WORDS };
         let backlogs = self
             .streams

@@ -1,15 +1,17 @@
 //! Calls and GPU work that a driver reports after the fact, in any order, joined by their correlation ids.
 //!
-//! Both sides wait in two generations, the older of which goes when the newer fills or ages. So memory is
+//! Ids rise, so recent calls sit in a table by id, and work that came first waits in a queue. Both are
 //! bounded however many launches there are, and work whose call never comes is still written, without it.
 
 use crate::timeline::{Owner, Timeline};
 use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
 use trace_ringbuf::Api;
 
-const GENERATION_ITEMS: usize = 1 << 17;
-/// How long work waits for its call, at least.
+const REMEMBERED_CALLS: usize = 1 << 18;
+const MOST_WAITING: usize = 1 << 17;
+/// How long work waits for its call.
 const PATIENCE_NS: u64 = 2_000_000_000;
 
 pub struct Work {
@@ -21,15 +23,27 @@ pub struct Work {
     pub end: Nanos,
 }
 
-type Waiting = (Work, Vec<Arg>);
+struct Waiting {
+    correlation: u64,
+    work: Work,
+    arg_count: usize,
+    since: Nanos,
+}
+
+/// The low two bits of an id say which API's it is.
+fn place_of(correlation: u64) -> usize {
+    (correlation >> 2) as usize % REMEMBERED_CALLS
+}
 
 #[derive(Default)]
 pub struct Correlator {
-    /// The newer generation first. A call stays after it is matched, since a graph's has many pieces of work.
-    calls: [FxHashMap<u64, Launch>; 2],
-    waiting: [FxHashMap<u64, Vec<Waiting>>; 2],
-    /// How much work is in the newer generation, and when that began.
-    newer: (usize, Nanos),
+    /// A call stays after it is matched, since a graph's has many pieces of work.
+    calls: Vec<Option<(u64, Launch)>>,
+    newest_call: u64,
+    waiting: VecDeque<Waiting>,
+    waiting_args: VecDeque<Arg>,
+    /// When the rings were last drained.
+    now: Nanos,
     tracks: FxHashMap<(ThreadId, Kind, Api), TrackId>,
     /// By queue: where its last work ended as reported, and as written.
     last_ends: FxHashMap<TrackId, (Nanos, Nanos)>,
@@ -56,20 +70,18 @@ impl Correlator {
         args.push(Arg::correlation(correlation));
         timeline.writer.span(track, call.label, call.start, call.end, false, args);
         timeline.tally.api[api as usize] += 1;
-        if self.calls[0].len() >= GENERATION_ITEMS {
-            self.calls.swap(0, 1);
-            self.calls[0].clear();
-        }
+        let place = place_of(correlation);
+        self.calls.resize(self.calls.len().max(place + 1), None);
         // A driver call inside a runtime call has the same id, and the outer one is the launch.
-        let known = self.calls[0].entry(correlation).or_insert(call);
-        if call.start <= known.start && known.end <= call.end {
-            *known = call;
+        if self.find(correlation).is_none_or(|known| call.start <= known.start && known.end <= call.end) {
+            self.calls[place] = Some((correlation, call));
         }
-        for generation in 0..2 {
-            for (work, mut args) in self.waiting[generation].remove(&correlation).unwrap_or_default() {
-                self.write(owner.process, work, Some(call), &mut args, timeline);
-            }
-        }
+        self.newest_call = correlation;
+        self.write_waiting(owner.process, args, timeline, false);
+    }
+
+    fn find(&self, correlation: u64) -> Option<Launch> {
+        self.calls.get(place_of(correlation))?.filter(|&(id, _)| id == correlation).map(|(_, call)| call)
     }
 
     pub fn work(
@@ -81,13 +93,35 @@ impl Correlator {
         timeline: &mut Timeline,
     ) {
         args.push(Arg::correlation(correlation));
-        if let Some(&call) = self.calls.iter().find_map(|calls| calls.get(&correlation)) {
+        if let Some(call) = self.find(correlation).filter(|_| self.waiting.is_empty()) {
             return self.write(process, work, Some(call), args, timeline);
         }
-        self.waiting[0].entry(correlation).or_default().push((work, args.clone()));
-        self.newer.0 += 1;
-        if self.newer.0 >= GENERATION_ITEMS {
-            self.age(process, timeline);
+        self.waiting.push_back(Waiting { correlation, work, arg_count: args.len(), since: self.now });
+        self.waiting_args.extend(&args[..]);
+        self.write_waiting(process, args, timeline, false);
+    }
+
+    /// Writes, in order, the work whose call has come or is not going to. `args` is scratch space.
+    fn write_waiting(
+        &mut self,
+        process: ProcessId,
+        args: &mut Vec<Arg>,
+        timeline: &mut Timeline,
+        last: bool,
+    ) {
+        while let Some(front) = self.waiting.front() {
+            let call = self.find(front.correlation);
+            // Waiting any longer would let the calls of those behind it be forgotten.
+            let overtaken =
+                self.newest_call.saturating_sub(front.correlation) >> 2 > REMEMBERED_CALLS as u64 / 2;
+            let hopeless = last
+                || overtaken
+                || self.waiting.len() > MOST_WAITING
+                || self.now.since(front.since) > PATIENCE_NS;
+            let Some(front) = self.waiting.pop_front_if(|_| call.is_some() || hopeless) else { return };
+            args.clear();
+            args.extend(self.waiting_args.drain(..front.arg_count));
+            self.write(process, front.work, call, args, timeline);
         }
     }
 
@@ -123,20 +157,9 @@ impl Correlator {
         timeline.tally.gpu += 1;
     }
 
-    fn age(&mut self, process: ProcessId, timeline: &mut Timeline) {
-        for (work, mut args) in std::mem::take(&mut self.waiting[1]).into_values().flatten() {
-            self.write(process, work, None, &mut args, timeline);
-        }
-        self.waiting.swap(0, 1);
-        self.newer = (0, timeline.clock.now());
-    }
-
     /// Writes the work that has waited long enough or, the `last` time, all of it.
     pub fn give_up_waiting(&mut self, process: ProcessId, timeline: &mut Timeline, last: bool) {
-        while self.waiting.iter().any(|waiting| !waiting.is_empty())
-            && (last || timeline.clock.now().since(self.newer.1) > PATIENCE_NS)
-        {
-            self.age(process, timeline);
-        }
+        self.now = timeline.clock.now();
+        self.write_waiting(process, &mut Vec::new(), timeline, last);
     }
 }

@@ -50,7 +50,9 @@ int main(int argc, char **argv) {
     if (IS("fork") && fork() == 0) exit(0);
     if (IS("reset")) standin_reset(), _exit(0);
     if (IS("kill")) puts("launched"), fflush(stdout), getchar(), raise(SIGKILL);
-    if (IS("flood")) printf("%.9f\n", standin_profiler->seconds_in_client);
+    /* With pauses, the rings never fill, and the time is that of the buffer callback alone. */
+    for (int burst = 0; IS("bursts") && burst < 199; burst++) usleep(15000), launch(atol(argv[2]));
+    if (IS("bursts")) printf("%.9f\n", standin_profiler->seconds_in_client);
     standin_synchronize();
     for (int status; wait(&status) > 0;)
         if (status) return 1;
