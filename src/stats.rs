@@ -17,6 +17,9 @@ pub struct Arguments {
     /// A table has readable units; the others have nanoseconds
     #[arg(short, long, default_value = "table", value_parser = format_parser())]
     format: Format,
+    /// Count a frame as a hitch when it takes longer than this [default: twice the median]
+    #[arg(long, value_name = "TIME", value_parser = crate::units::duration)]
+    frame_budget: Option<std::time::Duration>,
     #[command(flatten)]
     span: inputs::Span,
 }
@@ -37,10 +40,10 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
     })
 }
 
-pub fn run(Arguments { files, mut reports, format, span }: Arguments) -> Result<u8, Failure> {
+pub fn run(Arguments { files, mut reports, format, frame_budget, span }: Arguments) -> Result<u8, Failure> {
     let mut seen = std::collections::BTreeSet::new();
     reports.retain(|report| seen.insert(report.name));
-    let query = Query { reports, window: span.window()?, format };
+    let query = Query { reports, window: span.window()?, format, frame_budget };
     print(&files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?, &query)
 }
 

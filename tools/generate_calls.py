@@ -2,8 +2,8 @@
 """Writes the tables of wrapped functions in ringbuf/src/calls from Khronos's definitions.
 
 A line is a function's name and a letter for each argument: `i` for an integer or pointer, `f` for
-floating point, and `e` for the place where an OpenCL command returns its event. That is all that the
-agent needs to pass a call on unchanged.
+floating point, and `e` for the place where an OpenCL command returns its event. A final `F` marks
+a floating-point result. That is all that the agent needs to pass a call on unchanged.
 
 With --check, it writes nothing, and fails if an installed definition is missing from a table or differs.
 """
@@ -13,17 +13,42 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 TABLES = Path(__file__).resolve().parent.parent / "ringbuf/src/calls"
+
+
+REGISTRIES = Path("/usr/share/khronos-api")
+FLOATS = re.compile(r"\s*(GL)?(float|double|clampf|clampd)\s+\w+\s*")
+
+
+def preprocess(source: str) -> str:
+    command = ["cc", "-E", "-P", "-x", "c", "-"]
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+
+
+def opengl() -> dict[str, str]:
+    """Reads the registries of GL, GLES and GLX, and the headers that Khronos generates from EGL's."""
+    shapes = {}
+    for registry in ("gl.xml", "glx.xml"):
+        for command in ElementTree.parse(REGISTRIES / registry).iterfind("commands/command"):
+            result, *parameters = (
+                "f" if FLOATS.fullmatch("".join(part.itertext())) else "i"
+                for part in command
+                if part.tag in ("proto", "param")
+            )
+            shapes[command.findtext("proto/name", "")] = "".join(parameters) + ("F" if result == "f" else "")
+    text = preprocess("#define EGL_EGLEXT_PROTOTYPES\n#include <EGL/egl.h>\n#include <EGL/eglext.h>\n")
+    for name, listed in re.findall(r"\b(egl[A-Z]\w+)\s*\(([^()]*)\)\s*;", text):
+        shapes[name] = "" if listed == "void" else "i" * len(listed.split(","))
+    return shapes
 
 
 def opencl() -> dict[str, str]:
     """Reads the OpenCL headers, which Khronos generates from its registry."""
     source = "#define CL_TARGET_OPENCL_VERSION 300\n#define CL_USE_DEPRECATED_OPENCL_1_0_APIS\n"
     source += "".join(f"#include <CL/{name}.h>\n" for name in ("cl", "cl_ext", "cl_gl", "cl_egl"))
-    text = subprocess.run(
-        ["cc", "-E", "-P", "-x", "c", "-"], input=source, capture_output=True, text=True, check=True
-    ).stdout
+    text = preprocess(source)
     shapes = {}
     for name, parameters in re.findall(r"extern\s[^;()]*?\b(cl[A-Z]\w+)\s*\(((?:[^()]|\([^()]*\))*)\)", text):
         # A callback's own parameters do not count.
@@ -51,7 +76,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     stale = []
-    for api, shapes in {"opencl": opencl()}.items():
+    for api, shapes in {"opencl": opencl(), "opengl": opengl()}.items():
         path = TABLES / f"{api}.txt"
         lines = [f"{name} {shape}".rstrip() for name, shape in sorted(shapes.items())]
         if check:

@@ -25,6 +25,12 @@ impl Calls {
         }
     }
 
+    /// One GL library may pass a call on to another that is hooked too. GL never re-enters itself otherwise.
+    pub fn is_passed_on(&self, call: CallId) -> bool {
+        self.stack[..self.depth].last().is_some_and(|(outer, _)| outer.call() == call)
+            && api_of(call) == Api::OpenGl
+    }
+
     /// Records the calls from `depth` up as never having returned: the program left them by `longjmp`.
     pub fn abandon(&mut self, ring: &mut Ring, depth: usize) {
         while self.depth > depth {
@@ -80,6 +86,9 @@ impl Call {
         // Stacks grow down, so a call whose frame is not above this one is over.
         let live = calls.stack[..calls.depth].iter().take_while(|(_, outer)| *outer > frame).count();
         calls.abandon(ring, live);
+        if calls.is_passed_on(call) {
+            return Self::UNRECORDED;
+        }
         let start = CallStart::new(call, settings::now().into());
         calls.push(ring, start, frame);
         start

@@ -109,3 +109,31 @@ pub fn in_flight(api: Api, count: i64) {
         arena.add_in_flight(api, count);
     }
 }
+
+/// The whole reading of a clock that has only the bits of `mask`, given one that is `near` it.
+pub fn unwrap(reading: u64, mask: u64, near: u64) -> u64 {
+    let ahead = reading.wrapping_sub(near) & mask;
+    near.wrapping_add(if ahead > mask / 2 { ahead | !mask } else { ahead })
+}
+
+/// Ends a frame now.
+pub fn present(api: Api, surface: u64, began: Ticks) {
+    let at = settings::now();
+    if let Some(mut thread) = thread::for_event(api)
+        && !thread.ring.send(Message::Present { api, surface, began, at })
+    {
+        thread.ring.count(Cause::RingFull, api, at);
+    }
+}
+
+/// Records the CPU's side of a debug group, which ends now.
+pub fn host_range(api: Api, name: &[u8], start: Ticks) {
+    let (end, Some(mut thread)) = (settings::now(), thread::for_event(api)) else { return };
+    let Thread { ring, names, .. } = &mut *thread;
+    if !names
+        .slot(ring, name, NAME_VARIANT, About::default())
+        .is_some_and(|slot| ring.send(Message::Range { api, slot, start, end }))
+    {
+        ring.count(Cause::RingFull, api, end);
+    }
+}

@@ -17,6 +17,7 @@ mod link;
 mod names;
 mod nvtx;
 mod opencl;
+mod opengl;
 mod settings;
 mod sys;
 mod thread;

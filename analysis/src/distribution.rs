@@ -198,6 +198,23 @@ impl Distribution {
         middle_of(first + found.unwrap_or(0)).clamp(!self.moments.not_min as f64, self.moments.max as f64)
     }
 
+    /// By nearest rank.
+    pub fn percentile(&mut self, percent: u64) -> f64 {
+        self.ranked((self.moments.count * percent).div_ceil(100).saturating_sub(1))
+    }
+
+    /// Exact while the values are kept, and to the nearest bucket after.
+    pub fn count_above(&self, limit: u64) -> u64 {
+        match self.first_bucket {
+            None => self.kept.iter().filter(|&&value| value > limit).count() as u64,
+            Some(first) => (first..)
+                .zip(&self.kept)
+                .filter(|&(bucket, _)| middle_of(bucket) > limit as f64)
+                .map(|(_, count)| count)
+                .sum(),
+        }
+    }
+
     fn median(&mut self) -> f64 {
         let count = self.moments.count;
         let upper = self.ranked(count / 2);

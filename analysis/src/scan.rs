@@ -118,6 +118,7 @@ pub struct Totals<'a> {
     pub families: FxHashMap<(Kind, &'a str), Family>,
     pub samples: FxHashMap<StackId, u64>,
     pub threads: FxHashMap<ThreadId, ThreadTimes>,
+    pub frames: FxHashMap<TrackId, Distribution>,
     /// The bytes of memory operations, by source and label.
     pub sizes: FxHashMap<(&'a str, LabelId), Distribution>,
     /// The whole, the call, the wait in the queue when there was one, and the kernel.
@@ -174,6 +175,7 @@ impl<'a> Totals<'a> {
             families: FxHashMap::default(),
             samples: FxHashMap::default(),
             threads: FxHashMap::default(),
+            frames: FxHashMap::default(),
             sizes: FxHashMap::default(),
             launches: FxHashMap::default(),
         }
@@ -226,6 +228,9 @@ impl<'a> Totals<'a> {
             }
             Kind::SAMPLE => events.for_each(|event| {
                 *self.samples.entry(segment.stack(event).unwrap_or_default()).or_default() += 1
+            }),
+            Kind::FRAME => events.for_each(|frame| {
+                self.frames.entry(segment.track).or_default().add(&[frame.duration()], budget)
             }),
             Kind::SWITCH => {
                 let times = self.threads.entry(track.thread).or_default();

@@ -57,6 +57,7 @@ pub fn run(bench: &mut Bench) {
         bench.measure(name, count, || recorded(&scratch, "nvtx", count, &[&flat, form, &count.to_string()]));
     }
     added(bench, "opencl call", "opencl", "opencl_call.c", &["-lOpenCL"]);
+    added(bench, "opengl call", "opengl", "opengl_call.c", &["-lEGL", "-lOpenGL"]);
 
     // The stand-in times our buffer callback alone. Each launch is two records.
     let scratch = Scratch::new();

@@ -22,7 +22,7 @@ mod timeline;
 
 pub use facts::host;
 pub use recorder::Recorder;
-pub use trace_ringbuf::{Api, Apis};
+pub use trace_ringbuf::{Api, Apis, GpuDetail};
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -31,7 +31,7 @@ use std::{fmt, io};
 use trace_format::Compression;
 
 /// The APIs that the agent can follow.
-pub const TRACEABLE: [Api; 3] = [Api::Cuda, Api::OpenCl, Api::Nvtx];
+pub const TRACEABLE: [Api; 4] = [Api::Cuda, Api::OpenCl, Api::OpenGl, Api::Nvtx];
 
 /// What to record, and how.
 #[derive(Clone, Debug)]
@@ -50,6 +50,7 @@ pub struct Options {
     pub ring_bytes: usize,
     /// Whether to time each node of a CUDA graph rather than the whole.
     pub graph_nodes: bool,
+    pub gpu_detail: GpuDetail,
     /// The CUPTI to use, or its folder, as an absolute path.
     pub cupti: Option<std::path::PathBuf>,
     pub compression: Compression,

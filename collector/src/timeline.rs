@@ -47,9 +47,10 @@ impl Missing {
 
 #[derive(Default)]
 pub struct Tally {
-    /// Calls, ranges, marks and frames, by API.
+    /// Calls, ranges and marks, by API.
     pub api: [u64; Api::ALL.len()],
     pub gpu: u64,
+    pub frames: u64,
     pub samples: u64,
     pub switches: u64,
     /// By cause and source.
@@ -59,7 +60,12 @@ pub struct Tally {
 impl Tally {
     pub fn by_source(&self) -> BTreeMap<&'static str, u64> {
         let apis = Api::ALL.map(|api| (api.name(), self.api[api as usize]));
-        let others = [("gpu", self.gpu), ("samples", self.samples), ("switches", self.switches)];
+        let others = [
+            ("gpu", self.gpu),
+            ("frames", self.frames),
+            ("samples", self.samples),
+            ("switches", self.switches),
+        ];
         apis.into_iter().chain(others).filter(|&(_, count)| count > 0).collect()
     }
 

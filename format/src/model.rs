@@ -114,6 +114,11 @@ codes! {
         /// Several pieces of GPU work, timed as one.
         GRAPH = 10 "graph",
         WAIT = 11 "wait",
+        /// All the GPU work between two presents.
+        FRAME = 12 "frame",
+        /// The GPU work inside a debug group.
+        GROUP = 13 "group",
+        DRAW = 14 "draw",
     }
 }
 

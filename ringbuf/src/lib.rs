@@ -53,5 +53,5 @@ pub use message::{Message, Status, Work};
 pub use producer::Producer;
 pub use program::{Obstacle, Program};
 pub use record::{CallStart, LANES, MAX_DEPTH, MAX_NAME, NAME_SLOTS, Packed, Record};
-pub use session::{Hello, Session};
+pub use session::{GpuDetail, Hello, Session};
 pub use word::Word;

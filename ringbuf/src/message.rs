@@ -69,10 +69,25 @@ pub enum Work {
     Graph,
     /// A synchronisation, which is on no queue.
     Wait,
+    /// All that a context did between two presents.
+    Frame,
+    /// What the program marked out with a debug group.
+    Group,
+    Draw,
 }
 
 impl Work {
-    pub const ALL: [Self; 6] = [Self::Kernel, Self::Copy, Self::Fill, Self::Map, Self::Graph, Self::Wait];
+    pub const ALL: [Self; 9] = [
+        Self::Kernel,
+        Self::Copy,
+        Self::Fill,
+        Self::Map,
+        Self::Graph,
+        Self::Wait,
+        Self::Frame,
+        Self::Group,
+        Self::Draw,
+    ];
 }
 
 /// News of how an API is faring.
@@ -91,10 +106,11 @@ pub enum Status {
     /// From now on the driver holds events for a while, until `Flushed`.
     Buffering,
     Flushed,
+    NoTimestamps,
 }
 
 impl Status {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::InitFailed,
         Self::NotHooked,
         Self::InitSucceeded,
@@ -102,6 +118,7 @@ impl Status {
         Self::Busy,
         Self::Buffering,
         Self::Flushed,
+        Self::NoTimestamps,
     ];
 }
 
@@ -165,6 +182,10 @@ messages! {
     11 ReportedCall { api: Api, slot: u16, tid: u32, start: u64, end: u64, correlation: u64, error: u32 }
     /// Likewise GPU work, whose call may be reported before it, after it, or never.
     12 ReportedWork { api: Api, queue: u64, work: Work, slot: u16, start: u64, end: u64, correlation: u64, args: Args<'a> }
+    /// A present. Its frame began with the surface's last one or, for the first, at `began`.
+    13 Present { api: Api, surface: u64, began: Ticks, at: Ticks }
+    /// A whole range on this thread.
+    14 Range { api: Api, slot: u16, start: Ticks, end: Ticks }
 }
 
 impl Message<'_> {

@@ -3,6 +3,16 @@
 use crate::{Apis, Obstacle};
 use std::fmt;
 
+/// How finely graphics work is timed on the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GpuDetail {
+    Frames,
+    /// Debug groups too.
+    Passes,
+    /// Each draw and dispatch too.
+    Commands,
+}
+
 /// The agent's settings, and where to find the recorder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Session<'a> {
@@ -14,6 +24,7 @@ pub struct Session<'a> {
     pub use_counter: bool,
     /// Whether to time each node of a CUDA graph rather than the whole.
     pub graph_nodes: bool,
+    pub gpu_detail: GpuDetail,
     pub socket: &'a str,
 }
 
@@ -24,13 +35,15 @@ impl<'a> Session<'a> {
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(6, ',');
+        let mut fields = text.splitn(7, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
             wait_when_full: fields.next()? == "wait",
             use_counter: fields.next()? == "counter",
             graph_nodes: fields.next()? == "node",
+            gpu_detail: *[GpuDetail::Frames, GpuDetail::Passes, GpuDetail::Commands]
+                .get(fields.next()?.parse::<usize>().ok()?)?,
             socket: fields.next()?,
         })
     }
@@ -41,7 +54,11 @@ impl fmt::Display for Session<'_> {
         let when_full = if self.wait_when_full { "wait" } else { "drop" };
         let clock = if self.use_counter { "counter" } else { "monotonic" };
         let graphs = if self.graph_nodes { "node" } else { "graph" };
-        write!(f, "{},{},{when_full},{clock},{graphs},{}", self.apis.0, self.ring_bytes, self.socket)
+        write!(
+            f,
+            "{},{},{when_full},{clock},{graphs},{},{}",
+            self.apis.0, self.ring_bytes, self.gpu_detail as u8, self.socket
+        )
     }
 }
 

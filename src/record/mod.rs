@@ -12,7 +12,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 use trace_analysis::{Format, Query, text};
-use trace_collector::{Api, ApiState, Apis, Observer, Options, Outcome, Recorder, StartError};
+use trace_collector::{Api, ApiState, Apis, GpuDetail, Observer, Options, Outcome, Recorder, StartError};
 use trace_format::{Compression, Window};
 
 pub const RECORDER_FAILED: u8 = 125;
@@ -44,6 +44,13 @@ enum Codec {
 enum GraphDetail {
     Graph,
     Node,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Detail {
+    Frames,
+    Passes,
+    Commands,
 }
 
 #[derive(clap::Args)]
@@ -80,6 +87,9 @@ pub struct Arguments {
     /// How to compress the trace
     #[arg(long, value_name = "CODEC", default_value = "zstd")]
     compress: Codec,
+    /// How finely to time OpenGL work on the GPU: frames, debug groups too, or each draw and dispatch too
+    #[arg(long, value_name = "DETAIL", default_value = "passes")]
+    gpu_detail: Detail,
     /// Time a CUDA graph as a whole, or each of its nodes
     #[arg(long, value_name = "DETAIL", default_value = "graph")]
     cuda_graph_trace: GraphDetail,
@@ -137,6 +147,11 @@ impl Arguments {
             ring_bytes: self.buffer_size,
             compression: if self.compress == Codec::Zstd { Compression::Zstd } else { Compression::None },
             graph_nodes: self.cuda_graph_trace == GraphDetail::Node,
+            gpu_detail: match self.gpu_detail {
+                Detail::Frames => GpuDetail::Frames,
+                Detail::Passes => GpuDetail::Passes,
+                Detail::Commands => GpuDetail::Commands,
+            },
             cupti: self.cupti.clone(),
             facts: self.meta.clone(),
         }
@@ -171,7 +186,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let path = path.map_err(failed)?;
     console::print_summary(&path, &outcome);
     if arguments.stats {
-        let query = Query { reports: Vec::new(), window: Window::ALL, format: Format::Table };
+        let query =
+            Query { reports: Vec::new(), window: Window::ALL, format: Format::Table, frame_budget: None };
         inputs::open(&path)
             .and_then(|input| stats::print(&[input], &query))
             .map_err(|failure| failed(failure.message))?;

@@ -8,5 +8,6 @@ mod gpu_reports;
 mod lifetime;
 mod nvtx;
 mod opencl;
+mod opengl;
 #[path = "../support/mod.rs"]
 mod support;

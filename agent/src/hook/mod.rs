@@ -8,11 +8,11 @@ mod object;
 mod thunk;
 mod wrapper;
 
-pub use thunk::{Library, real_behind};
-pub use wrapper::{Handler, Invocation};
+pub use thunk::{Hook, Library, real_behind};
+pub use wrapper::{Handler, Invocation, Returned};
 
 use crate::sys::Text;
-use crate::{cuda, opencl, settings, thread};
+use crate::{cuda, opencl, opengl, settings, thread};
 use object::{Object, each_object};
 use std::ffi::{CStr, c_char};
 use std::fmt;
@@ -25,7 +25,7 @@ use trace_ringbuf::{Api, CallId, Message, Signature, Status, library_stem};
 fn interest_in(path: &[u8]) -> Option<Api> {
     match library_stem(path) {
         b"libcupti" => Some(Api::Cuda),
-        _ => Api::of_library(path).filter(|&api| api == Api::OpenCl),
+        _ => Api::of_library(path).filter(|api| matches!(api, Api::OpenCl | Api::OpenGl)),
     }
 }
 
@@ -42,6 +42,7 @@ pub fn loaded_libraries() -> Vec<Vec<u8>> {
 fn handler(signature: Signature) -> Option<Handler> {
     match signature.api {
         Api::OpenCl => opencl::handler(signature.name),
+        Api::OpenGl => opengl::handler(signature.name),
         Api::Cuda => Some(cuda::yield_to_program),
         _ => None,
     }

@@ -166,8 +166,30 @@ unsafe fn handle(
     let mut invocation =
         Invocation { hook, caller, args: [0; MOST_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
     invocation.args[..words.len()].copy_from_slice(words);
+    let passed_on = crate::thread::lock().is_ok_and(|thread| thread.calls.is_passed_on(hook.call));
     // SAFETY: the handler was chosen for this function.
-    unsafe { hook.handler.unwrap_or(Invocation::recorded)(&mut invocation) }
+    unsafe { hook.handler.filter(|_| !passed_on).unwrap_or(Invocation::forward)(&mut invocation) }
+}
+
+/// For the one function that returns a float, which takes three integers.
+unsafe extern "C-unwind" fn returning_float(
+    a0: usize,
+    a1: usize,
+    a2: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    #[cfg(target_arch = "aarch64")] _: usize,
+    #[cfg(target_arch = "aarch64")] _: usize,
+    hook: &'static Hook,
+) -> f32 {
+    let _call = Call::enter(hook.call, stack_pointer());
+    // SAFETY: the function gets what its caller gave.
+    unsafe {
+        std::mem::transmute::<usize, unsafe extern "C-unwind" fn(usize, usize, usize) -> f32>(hook.real)(
+            a0, a1, a2,
+        )
+    }
 }
 
 /// The address of the wrapper for a function of this shape.
@@ -181,6 +203,9 @@ pub fn choose(shape: &str, handled: bool) -> Option<usize> {
     let table = table!(a0 a1 a2 a3 a4 a5);
     #[cfg(target_arch = "aarch64")]
     let table = table!(a0 a1 a2 a3 a4 a5 a6 a7);
+    if shape.ends_with('F') {
+        return (shape == "iiiF").then_some(returning_float as *const () as usize);
+    }
     let floats = shape.bytes().filter(|&letter| letter == b'f').count();
     let stack_words =
         (shape.len() - floats).saturating_sub(INTEGER_REGISTERS) + floats.saturating_sub(FLOAT_REGISTERS);

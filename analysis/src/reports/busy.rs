@@ -34,6 +34,10 @@ pub fn devices(data: Data<'_>) -> Vec<Busy<'_>> {
         let mut unions = BTreeMap::<_, [Union; 3]>::new();
         while let Some((segment, event)) = work.next_event() {
             let label = &catalog[event.label];
+            // These enclose the time that the GPU spent waiting for their commands too.
+            if matches!(label.class, Class::FRAME | Class::GROUP) {
+                continue;
+            }
             let name = &catalog[label.name];
             let communicates = COMMUNICATION
                 .iter()

@@ -17,6 +17,8 @@ pub enum Durations {
     Memory,
     /// All GPU work.
     Work,
+    /// Debug groups, in GPU time.
+    Groups,
 }
 
 pub fn is_memory(class: Class) -> bool {
@@ -36,7 +38,7 @@ impl Durations {
         match self {
             Self::Ranges => Kind::RANGE,
             Self::Calls => Kind::CALL,
-            Self::Kernels | Self::Memory | Self::Work => Kind::GPU,
+            Self::Kernels | Self::Memory | Self::Work | Self::Groups => Kind::GPU,
         }
     }
 
@@ -47,6 +49,7 @@ impl Durations {
             Self::Calls => ("Num Calls", &["Name"]),
             Self::Kernels => ("Instances", &["Name"]),
             Self::Memory => ("Count", &["Operation"]),
+            Self::Groups => ("Instances", &["Range"]),
             Self::Work => ("Instances", &["Category", "Operation"]),
         }
     }
@@ -58,6 +61,7 @@ impl Durations {
             Self::Calls => Some("".into()),
             Self::Kernels => (class == Class::KERNEL).then_some("".into()),
             Self::Memory => is_memory(class).then_some("".into()),
+            Self::Groups => (class == Class::GROUP).then_some("".into()),
             Self::Work if is_memory(class) => Some("MEMORY_OPER".into()),
             Self::Work => Some(format!("{source}_{}", class.name()).to_uppercase().into()),
         }

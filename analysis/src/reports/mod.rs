@@ -3,6 +3,7 @@
 mod busy;
 pub mod cpu;
 mod durations;
+mod frames;
 mod gpu;
 mod projection;
 mod summary;
@@ -15,6 +16,7 @@ use durations::Durations;
 use std::io::{self, Write};
 use trace_format::{Kind, Window};
 
+const OPENGL: Option<&str> = Some("opengl");
 const CUDA: Option<&str> = Some("cuda");
 /// When no report is named, a table shows this many rows of each.
 const OVERVIEW_ROWS: usize = 15;
@@ -27,6 +29,7 @@ enum Recipe {
     KernelExecution,
     Listing,
     Projection,
+    Frames,
     Functions,
     Threads,
 }
@@ -56,6 +59,10 @@ impl Report {
         report("nvtx_sum", "NVTX ranges", Recipe::Durations(Durations::Ranges), Some("nvtx")),
         report("cuda_api_sum", "CUDA calls", Recipe::Durations(Durations::Calls), CUDA),
         report("opencl_api_sum", "OpenCL calls", Recipe::Durations(Durations::Calls), Some("opencl")),
+        report("opengl_api_sum", "OpenGL calls", Recipe::Durations(Durations::Calls), OPENGL),
+        report("frame_sum", "Frames", Recipe::Frames, None),
+        report("opengl_khr_range_sum", "OpenGL debug groups, in CPU time", Recipe::Durations(Durations::Ranges), OPENGL),
+        report("opengl_khr_gpu_range_sum", "OpenGL debug groups, in GPU time", Recipe::Durations(Durations::Groups), OPENGL),
         report("gpu_sum", "GPU work", Recipe::Durations(Durations::Work), None),
         report("gpu_kern_sum", "GPU kernels", Recipe::Durations(Durations::Kernels), None),
         report("gpu_mem_time_sum", "GPU memory operations, by time", Recipe::Durations(Durations::Memory), None),
@@ -76,7 +83,7 @@ impl Report {
     /// Whether it repeats the report for every API, as it does when all the GPU work is CUDA's.
     fn is_repeat(&self, totals: &[Totals]) -> bool {
         let mut families = totals.iter().flat_map(|totals| totals.families.keys());
-        self.source.is_some()
+        self.source == CUDA
             && self.scans(Kind::GPU)
             && families.all(|&(kind, source)| kind != Kind::GPU || Some(source) == self.source)
     }
@@ -88,6 +95,7 @@ impl Report {
             Recipe::Durations(durations) => kind == durations.kind(),
             Recipe::MemorySizes | Recipe::KernelExecution | Recipe::Listing => kind == Kind::GPU,
             Recipe::Projection => false,
+            Recipe::Frames => kind == Kind::FRAME,
             Recipe::Functions => kind == Kind::SAMPLE,
             Recipe::Threads => kind == Kind::SWITCH,
         }
@@ -102,6 +110,7 @@ impl Report {
             Recipe::KernelExecution => gpu::kernel_execution(data),
             Recipe::Listing => gpu::listing(data),
             Recipe::Projection => projection::table(data),
+            Recipe::Frames => frames::table(data),
             Recipe::Functions => cpu::functions(data),
             Recipe::Threads => cpu::threads(data),
         }
@@ -114,6 +123,8 @@ pub struct Query {
     pub reports: Vec<&'static Report>,
     pub window: Window,
     pub format: Format,
+    /// A frame that takes longer is a hitch. By default, twice the median.
+    pub frame_budget: Option<std::time::Duration>,
 }
 
 /// What a report is made from.
@@ -122,6 +133,7 @@ pub struct Data<'a> {
     inputs: &'a [Input],
     totals: &'a [Totals<'a>],
     window: Window,
+    frame_budget_ns: Option<u64>,
     source: Option<&'static str>,
 }
 
@@ -141,7 +153,13 @@ pub fn write_reports(
     let (format, overview) = (query.format, query.reports.is_empty());
     let reports = if overview { Report::ALL.iter().collect() } else { query.reports.clone() };
     let totals = scan(inputs, query.window, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = Data { inputs, totals: &totals, window: query.window, source: None };
+    let data = Data {
+        inputs,
+        totals: &totals,
+        window: query.window,
+        frame_budget_ns: query.frame_budget.map(|budget| budget.as_nanos() as u64),
+        source: None,
+    };
     let (alone, mut first) = (reports.len() == 1, true);
     for report in &reports {
         let is_summary = matches!(report.recipe, Recipe::Summary);

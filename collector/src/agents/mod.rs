@@ -34,6 +34,8 @@ struct Shared {
     crossings: OpenCrossings,
     queues: Queues,
     correlator: reported::Correlator,
+    /// The track of each surface, and its last present.
+    surfaces: rustc_hash::FxHashMap<(Api, u64), (trace_format::TrackId, Nanos)>,
 }
 
 pub struct Agent {

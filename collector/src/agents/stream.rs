@@ -27,6 +27,8 @@ struct Tenant {
     calls: [TrackId; Api::ALL.len()],
     marks: TrackId,
     crossings: TrackId,
+    /// Debug groups.
+    groups: [TrackId; Api::ALL.len()],
 }
 
 fn track(place: &mut TrackId, make: impl FnOnce() -> TrackId) -> TrackId {
@@ -326,11 +328,23 @@ impl Stream {
             Message::Stop { id, at } => {
                 shared.crossings.stop(id, timeline.clock.of_ticks(at), &self.args, timeline)?
             }
+            Message::Range { api, slot, start, end } => {
+                let label = tenant.slots.get(slot)?.label(Class::PUSH_POP, timeline);
+                let track = track(&mut tenant.groups[api as usize], || {
+                    timeline.add_track(tenant.owner, Kind::RANGE, api.name(), "")
+                });
+                let (start, end) = (timeline.clock.of_ticks(start), timeline.clock.of_ticks(end));
+                timeline.writer.span(track, label, start, end, false, &[]);
+                timeline.tally.api[api as usize] += 1;
+            }
             Message::Queue { .. } => shared.queues.describe(message, context.threads.process, timeline),
             Message::Device { api, number, name, uuid } => {
                 shared.queues.name_device(api, number, name, uuid, timeline)
             }
-            Message::Gpu { .. } | Message::ReportedCall { .. } | Message::ReportedWork { .. } => {
+            Message::Gpu { .. }
+            | Message::Present { .. }
+            | Message::ReportedCall { .. }
+            | Message::ReportedWork { .. } => {
                 work::record(message, now, &mut tenant.slots, &mut self.args, context, shared)?;
             }
             Message::Hooked { api, address, path } => context.evidence.hooked(api, address, path),

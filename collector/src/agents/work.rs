@@ -1,9 +1,9 @@
-//! Records the messages about GPU work and its launches.
+//! Records the messages about GPU work, its launches and its frames.
 
 use super::gpu::Stamps;
 use super::names::{Slots, convert_args};
 use super::{Context, Shared, reported};
-use trace_format::{Arg, Class, LabelId, Launch, Nanos, Value};
+use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Track, Value};
 use trace_ringbuf::{Corrupt, Key, Message, Ticks, Work};
 
 fn class_of(work: Work) -> Class {
@@ -14,6 +14,9 @@ fn class_of(work: Work) -> Class {
         Work::Map => Class::MAP,
         Work::Graph => Class::GRAPH,
         Work::Wait => Class::WAIT,
+        Work::Frame => Class::FRAME,
+        Work::Group => Class::GROUP,
+        Work::Draw => Class::DRAW,
     }
 }
 
@@ -73,6 +76,25 @@ pub fn record(
                 gathered,
                 timeline,
             );
+        }
+        Message::Present { api, surface, began, at } => {
+            let (began, at) = (timeline.clock.of_ticks(began), timeline.clock.of_ticks(at));
+            let (track, last) = shared.surfaces.entry((api, surface)).or_insert_with(|| {
+                let (process, source) = (threads.process, timeline.text(api.name()));
+                (
+                    timeline.writer.catalog.add_track(Track {
+                        number: surface,
+                        process,
+                        source,
+                        kind: Kind::FRAME,
+                        ..Track::default()
+                    }),
+                    began,
+                )
+            });
+            let label = timeline.writer.catalog.label("frame", "", Class::PLAIN, &[]);
+            timeline.writer.span(*track, label, std::mem::replace(last, at), at, false, &[]);
+            timeline.tally.frames += 1;
         }
         _ => {}
     }

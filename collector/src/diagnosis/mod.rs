@@ -162,6 +162,15 @@ impl Diagnosis {
                         advice::TAIL_MISSING,
                     );
                 }
+                Status::NoTimestamps => {
+                    let fix = "GPU times need OpenGL 3.3, GL_ARB_timer_query or GL_EXT_disjoint_timer_query";
+                    self.find(
+                        "no-timestamps",
+                        format!("no {} GPU times from", api.title()),
+                        subject,
+                        [detail, fix],
+                    );
+                }
                 Status::NotHooked => {
                     self.unhooked.insert(*api);
                     self.find(

@@ -21,6 +21,7 @@ pub fn environment(
         wait_when_full: options.wait_when_full,
         use_counter: timeline.clock.uses_counter(),
         graph_nodes: options.graph_nodes,
+        gpu_detail: options.gpu_detail,
         socket: &socket.to_string_lossy(),
     };
     let (text, mut changes) = (session.to_string(), Vec::new());

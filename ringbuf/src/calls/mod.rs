@@ -8,6 +8,7 @@ use crate::Api;
 
 /// One API's sorted lines of `NAME SHAPE`, where a shape has a letter for each argument: `i` for an
 /// integer or pointer, `f` for floating point, and `e` for the place where OpenCL returns an event.
+/// A final `F` marks a floating-point result.
 struct Table {
     api: Api,
     text: &'static str,
@@ -47,7 +48,8 @@ macro_rules! table {
     }};
 }
 
-static TABLES: [Table; 2] = [table!(Api::OpenCl, "opencl.txt"), table!(Api::Cuda, "cupti.txt")];
+static TABLES: [Table; 3] =
+    [table!(Api::OpenCl, "opencl.txt"), table!(Api::Cuda, "cupti.txt"), table!(Api::OpenGl, "opengl.txt")];
 
 impl Table {
     fn len(&self) -> usize {

@@ -1,0 +1,151 @@
+//! OpenGL, GLES, GLX and EGL. Every call is timed by the general wrappers; the handlers here follow
+//! contexts, frames and debug groups, and time them on the GPU.
+
+mod context;
+mod functions;
+mod timer;
+
+use crate::hook::{self, Handler, Invocation, Returned};
+use crate::{settings, sys};
+use context::{Context, with_current};
+use std::ffi::c_char;
+use trace_ringbuf::{Api, Args, GpuDetail, MAX_NAME, Work};
+
+pub fn handler(name: &str) -> Option<Handler> {
+    let per_command = settings::get().is_some_and(|session| session.gpu_detail == GpuDetail::Commands);
+    let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    Some(match name {
+        "glXGetProcAddress" | "glXGetProcAddressARB" | "eglGetProcAddress" => get_address,
+        "glXMakeCurrent" => make_current::<2>,
+        "glXMakeContextCurrent" | "glXMakeCurrentReadSGI" | "eglMakeCurrent" => make_current::<3>,
+        "eglReleaseThread" | "eglTerminate" => let_go,
+        "glXDestroyContext" | "eglDestroyContext" => destroy,
+        "glXSwapBuffers"
+        | "eglSwapBuffers"
+        | "eglSwapBuffersWithDamageKHR"
+        | "eglSwapBuffersWithDamageEXT" => swap,
+        "glPushDebugGroup" | "glPushDebugGroupKHR" => push_group,
+        "glPopDebugGroup" | "glPopDebugGroupKHR" => pop_group,
+        "glFinish" => finish,
+        "glNewList" => set_compiling::<true>,
+        "glEndList" => set_compiling::<false>,
+        "glBeginQuery" | "glBeginQueryARB" | "glBeginQueryEXT" => use_query::<1>,
+        "glQueryCounter" | "glQueryCounterEXT" => use_query::<0>,
+        _ if per_command
+            && begins(&["glDrawArrays", "glDrawElements", "glDrawRangeElements", "glMultiDraw"]) =>
+        {
+            command
+        }
+        _ if per_command && begins(&["glDrawMeshTasks", "glDrawTransformFeedback", "glDispatchCompute"]) => {
+            command
+        }
+        _ => return None,
+    })
+}
+
+unsafe fn get_address(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged, and the first is the function's name.
+    unsafe {
+        let real = call.recorded();
+        hook::stand_in_for(Api::OpenGl, call.hook.library, call.args[0] as _, real)
+    }
+}
+
+/// Nothing is asked of a context until the real call has made it current and filled its dispatch table.
+unsafe fn make_current<const CONTEXT: usize>(call: &mut Invocation) -> usize {
+    let (display, handle) = (call.args[0], call.args[CONTEXT]);
+    with_current(|context| (context.handle != handle).then(|| context.leave()));
+    // SAFETY: the arguments are unchanged.
+    let returned = unsafe { call.timed() };
+    if returned.result as u32 == 0 {
+        return returned.record(Args::default());
+    }
+    // SAFETY: the context has just been made current.
+    unsafe { context::make_current(call.hook, display, handle) };
+    record_with(returned, Context::begin_frame_if_none)
+}
+
+unsafe fn let_go(call: &mut Invocation) -> usize {
+    with_current(Context::leave);
+    // SAFETY: the arguments are unchanged, and no context is made current.
+    unsafe {
+        match call.hook.shape {
+            "" => context::make_current(call.hook, 0, 0),
+            _ => context::forget(|context| context.display == call.args[0]),
+        }
+        call.recorded()
+    }
+}
+
+unsafe fn destroy(call: &mut Invocation) -> usize {
+    with_current(|context| (context.handle == call.args[1]).then(|| context.drain()));
+    context::forget(|context| context.handle == call.args[1]);
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}
+
+/// Records a call, giving `after` the chance to make it the launch of GPU work in the current context.
+fn record_with(returned: Returned, after: impl FnOnce(&mut Context, Returned) -> usize) -> usize {
+    let (result, mut unrecorded) = (returned.result, Some(returned));
+    with_current(|context| unrecorded.take().map(|returned| after(context, returned)));
+    unrecorded.map_or(result, |returned| returned.record(Args::default()))
+}
+
+unsafe fn swap(call: &mut Invocation) -> usize {
+    let (surface, began) =
+        (call.args[1] as u64, with_current(Context::end_frame).unwrap_or_else(settings::now));
+    // SAFETY: the arguments are unchanged.
+    let result = unsafe { record_with(call.timed(), Context::begin_frame_if_none) };
+    crate::gpu::present(Api::OpenGl, surface, began);
+    result
+}
+
+unsafe fn push_group(call: &mut Invocation) -> usize {
+    let (length, message) = (call.args[2] as i32, call.args[3] as *const c_char);
+    // SAFETY: the message has that length or, when it is negative, is a C string. The arguments are unchanged.
+    unsafe {
+        let name = match usize::try_from(length) {
+            Ok(length) if !message.is_null() => std::slice::from_raw_parts(message.cast(), length),
+            _ => sys::bytes_of(message),
+        };
+        record_with(call.timed(), |context, returned| {
+            context.push_group(&name[..name.len().min(MAX_NAME)], returned)
+        })
+    }
+}
+
+unsafe fn pop_group(call: &mut Invocation) -> usize {
+    with_current(Context::pop_group);
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}
+
+unsafe fn command(call: &mut Invocation) -> usize {
+    let name = call.hook.call.signature().map_or("", |signature| signature.name);
+    let work = if name.starts_with("glDispatch") { Work::Kernel } else { Work::Draw };
+    let start = with_current(Context::stamp).flatten();
+    // SAFETY: the arguments are unchanged.
+    unsafe { record_with(call.timed(), |context, returned| context.end_command(work, name, start, returned)) }
+}
+
+unsafe fn finish(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged.
+    let returned = unsafe { call.timed() };
+    let (end, result) = (returned.end, returned.record(Args::default()));
+    with_current(|context| context.collect(Some(end)));
+    result
+}
+
+/// A stamp inside a display list would be compiled into it.
+unsafe fn set_compiling<const COMPILING: bool>(call: &mut Invocation) -> usize {
+    with_current(|context| context.compiling = COMPILING);
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}
+
+/// Outside the core profile a program may use any number as a query's name, without generating it.
+unsafe fn use_query<const NAME: usize>(call: &mut Invocation) -> usize {
+    with_current(|context| context.give_up_query(call.args[NAME] as u32));
+    // SAFETY: the arguments are unchanged.
+    unsafe { call.recorded() }
+}

@@ -1,0 +1,142 @@
+//! OpenGL, on llvmpipe under Xvfb.
+
+use crate::support::*;
+use serde_json::json;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+/// An X server of the test's own.
+struct Display(Child);
+
+impl Display {
+    fn start() -> (Self, Scratch) {
+        let mut server = Command::new("Xvfb");
+        server
+            .args(["-displayfd", "1", "-nolisten", "tcp", "-noreset"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let (mut display, mut number) = (Self(server.spawn().unwrap()), String::new());
+        BufReader::new(display.0.stdout.as_mut().unwrap()).read_line(&mut number).unwrap();
+        (
+            display,
+            Scratch::new().with("DISPLAY", &format!(":{}", number.trim())).with("LIBGL_ALWAYS_SOFTWARE", "1"),
+        )
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        let _ = rustix::process::kill_process(
+            rustix::process::Pid::from_child(&self.0),
+            rustix::process::Signal::TERM,
+        );
+        let _ = self.0.wait();
+    }
+}
+
+#[track_caller]
+fn check_scene(recording: &Recording, way: &str) {
+    let calls = recording.calls("opengl");
+    let swaps = calls.get("glXSwapBuffers").or(calls.get("eglSwapBuffers")).unwrap();
+    let frames = recording.report("frame_sum").remove(0);
+    // GLFW clears and swaps once as it makes a window.
+    assert!(
+        (20..=21).contains(swaps) && frames["Frames"] == *swaps && calls["glClear"] == *swaps,
+        "{way}: {calls:?}"
+    );
+    assert_eq!(
+        ["glClearColor", "glPushDebugGroup", "glPopDebugGroup"].map(|name| calls[name]),
+        [100, 20, 20],
+        "{way}"
+    );
+    assert!(!calls.keys().any(|name| name.contains("Quer") && name.starts_with("glG")), "{way}: {calls:?}");
+    assert_eq!(recording.column("opengl_khr_range_sum", "Range", "Instances"), counts(&[("scene", 20)]));
+    assert_eq!(
+        recording.column("gpu_sum", "Operation", "Instances"),
+        counts(&[("scene", 20), ("[OpenGL frame]", *swaps)]),
+        "{way}"
+    );
+    assert_eq!(recording.column("opengl_khr_gpu_range_sum", "Range", "Instances"), counts(&[("scene", 20)]));
+}
+
+#[test]
+fn counts_are_exact_however_gl_is_reached() {
+    let (_display, scratch) = Display::start();
+    let ways = [
+        "-Wl,-z,lazy -lglfw -lGL",
+        "-Wl,-z,now,-z,relro -lglfw -lGL",
+        "-fno-plt -lglfw -lOpenGL",
+        "-DUSE_GET_PROC -lglfw",
+        "-DUSE_GET_PROC -DUSE_EGL -lglfw",
+        "-DUSE_DLOPEN -lglfw",
+        "-DUSE_GLEW -lglfw -lGLEW -lGL",
+        "-DUSE_EPOXY -lglfw -lepoxy",
+        "-DUSE_SDL -lSDL2",
+    ];
+    for way in ways {
+        let program = scratch.build("gl_toolkits.c", &way.split(' ').collect::<Vec<_>>());
+        check_scene(&scratch.record_cleanly(&[], &[&program]), way);
+    }
+    let plugin = scratch.build_as("plugin.so", "gl_toolkits.c", &["-shared", "-fPIC", "-lglfw", "-lGL"]);
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("gl_plugin_host.c", &[]), &plugin]);
+    assert!(recording.stdout.starts_with("GL is visible: 0"));
+    check_scene(&recording, "a plug-in");
+    let events = recording.events();
+    for work in events.iter().filter(|event| event.kind == "gpu") {
+        assert!(events.iter().any(|call| call.kind == "call"
+            && call.correlation == work.correlation
+            && call.start <= work.start));
+    }
+}
+
+#[test]
+fn a_program_that_only_makes_a_window_survives_every_time() {
+    let (_display, scratch) = Display::start();
+    let program = scratch.build("gl_toolkits.c", &["-DUSE_GET_PROC", "-lglfw"]);
+    let recording = scratch.record(&["sh", "-ec", "for run in $(seq 100); do $0 window; done", &program]);
+    assert_eq!(recording.calls("opengl")["glXSwapBuffers"], 100);
+}
+
+#[test]
+fn our_queries_stay_out_of_the_way_in_shared_contexts_on_several_threads() {
+    let scratch = Scratch::new().with("LIBGL_ALWAYS_SOFTWARE", "1");
+    let program = scratch.build("gl_headless.c", &["-lEGL", "-lOpenGL"]);
+    let recording = scratch.record_cleanly(&["--gpu-detail", "commands"], &[&program]);
+    assert_eq!(recording.column("gpu_sum", "Operation", "Instances"), counts(&[("glDrawArrays", 40)]));
+    assert_eq!(recording.calls("opengl")["glDrawArrays"], 44);
+    assert_between_launch_and_wait(&recording.events(), &["glFinish"]);
+}
+
+#[test]
+fn a_context_without_timestamps_gives_calls_and_frames_and_says_so() {
+    let (_display, scratch) = Display::start();
+    let scratch = scratch
+        .with("MESA_GL_VERSION_OVERRIDE", "2.1")
+        .with("MESA_EXTENSION_OVERRIDE", "-GL_ARB_timer_query");
+    let recording = scratch.record(&[&scratch.build("gl_toolkits.c", &["-DUSE_GET_PROC", "-lglfw"])]);
+    let events = recording.summary()["events"].take();
+    assert_eq!(
+        json!([recording.warnings(), events["frames"], events["gpu"]]),
+        json!([["no-timestamps"], 21, null])
+    );
+    assert_eq!(recording.stdout.matches("error 0\n").count(), 20);
+    let frames: serde_json::Value =
+        serde_json::from_str(&recording.stats(&["-r", "frame_sum", "-f", "json", "--frame-budget", "1ns"]))
+            .unwrap();
+    assert_eq!(frames[0]["Hitches"], 21);
+}
+
+#[test]
+fn glmark2_and_glxgears_run_with_a_frame_for_every_swap() {
+    let (_display, scratch) = Display::start();
+    for command in [&["glmark2", "-s", "64x64", "-b", "build:duration=0.5"][..], &["-d", "3", "glxgears"]] {
+        let recording = scratch.record(command);
+        let (swaps, frames) = (
+            recording.calls("opengl")["glXSwapBuffers"],
+            recording.report("frame_sum").remove(0)["Frames"].as_u64().unwrap(),
+        );
+        // glxgears may be stopped between a swap and its frame.
+        assert!(frames > 1 && swaps - frames <= 1, "{swaps} {frames}");
+        assert!(recording.column("gpu_sum", "Operation", "Instances")["[OpenGL frame]"] + 3 >= frames);
+    }
+}
