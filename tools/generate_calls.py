@@ -19,6 +19,7 @@ TABLES = Path(__file__).resolve().parent.parent / "ringbuf/src/calls"
 
 
 REGISTRIES = Path("/usr/share/khronos-api")
+VULKAN = Path("/usr/share/vulkan/registry/vk.xml")
 FLOATS = re.compile(r"\s*(GL)?(float|double|clampf|clampd)\s+\w+\s*")
 
 
@@ -27,17 +28,24 @@ def preprocess(source: str) -> str:
     return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
+def read_registry(path: Path) -> dict[str, str]:
+    shapes: dict[str, str] = {}
+    for command in ElementTree.parse(path).iterfind("commands/command"):
+        if alias := command.get("alias"):
+            shapes[command.attrib["name"]] = shapes[alias]
+            continue
+        # Vulkan SC has variants of some commands and parameters.
+        parts = [part for part in command if part.tag in ("proto", "param") and part.get("api") != "vulkansc"]
+        result, *parameters = ("f" if FLOATS.fullmatch("".join(part.itertext())) else "i" for part in parts)
+        shapes.setdefault(command.findtext("proto/name", ""), "".join(parameters) + "F" * (result == "f"))
+    return shapes
+
+
 def opengl() -> dict[str, str]:
     """Reads the registries of GL, GLES and GLX, and the headers that Khronos generates from EGL's."""
-    shapes = {}
+    shapes: dict[str, str] = {}
     for registry in ("gl.xml", "glx.xml"):
-        for command in ElementTree.parse(REGISTRIES / registry).iterfind("commands/command"):
-            result, *parameters = (
-                "f" if FLOATS.fullmatch("".join(part.itertext())) else "i"
-                for part in command
-                if part.tag in ("proto", "param")
-            )
-            shapes[command.findtext("proto/name", "")] = "".join(parameters) + ("F" if result == "f" else "")
+        shapes |= read_registry(REGISTRIES / registry)
     text = preprocess("#define EGL_EGLEXT_PROTOTYPES\n#include <EGL/egl.h>\n#include <EGL/eglext.h>\n")
     for name, listed in re.findall(r"\b(egl[A-Z]\w+)\s*\(([^()]*)\)\s*;", text):
         shapes[name] = "" if listed == "void" else "i" * len(listed.split(","))
@@ -76,7 +84,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     stale = []
-    for api, shapes in {"opencl": opencl(), "opengl": opengl()}.items():
+    for api, shapes in {"opencl": opencl(), "opengl": opengl(), "vulkan": read_registry(VULKAN)}.items():
         path = TABLES / f"{api}.txt"
         lines = [f"{name} {shape}".rstrip() for name, shape in sorted(shapes.items())]
         if check:

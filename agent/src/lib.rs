@@ -21,6 +21,7 @@ mod opengl;
 mod settings;
 mod sys;
 mod thread;
+mod vulkan;
 
 #[used]
 #[unsafe(link_section = ".init_array")]

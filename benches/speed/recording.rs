@@ -58,6 +58,7 @@ pub fn run(bench: &mut Bench) {
     }
     added(bench, "opencl call", "opencl", "opencl_call.c", &["-lOpenCL"]);
     added(bench, "opengl call", "opengl", "opengl_call.c", &["-lEGL", "-lOpenGL"]);
+    added(bench, "vulkan call", "vulkan", "vulkan_call.c", &["-lvulkan"]);
 
     // The stand-in times our buffer callback alone. Each launch is two records.
     let scratch = Scratch::new();

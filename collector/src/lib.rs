@@ -31,7 +31,7 @@ use std::{fmt, io};
 use trace_format::Compression;
 
 /// The APIs that the agent can follow.
-pub const TRACEABLE: [Api; 4] = [Api::Cuda, Api::OpenCl, Api::OpenGl, Api::Nvtx];
+pub const TRACEABLE: [Api; 5] = [Api::Cuda, Api::OpenCl, Api::OpenGl, Api::Vulkan, Api::Nvtx];
 
 /// What to record, and how.
 #[derive(Clone, Debug)]

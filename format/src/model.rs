@@ -119,6 +119,8 @@ codes! {
         /// The GPU work inside a debug group.
         GROUP = 13 "group",
         DRAW = 14 "draw",
+        PASS = 15 "pass",
+        SUBMIT = 16 "submit",
     }
 }
 

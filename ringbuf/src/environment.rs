@@ -14,11 +14,19 @@ pub struct Variable<'a> {
 
 impl<'a> Variable<'a> {
     pub const PRELOAD: &'static str = "LD_PRELOAD";
+    /// Where the Vulkan loader looks for implicit layers, and for drivers too.
+    pub const DATA_FOLDERS: &'static str = "XDG_DATA_DIRS";
+    /// Switches the Vulkan layer on.
+    pub const VULKAN: &'static str = "TRACE_VULKAN";
     /// The most that [`Variable::all`] gives.
-    pub const MOST: usize = 5;
+    pub const MOST: usize = 7;
 
     /// What a program needs, given the path of the agent and the session as text.
-    pub fn all(session: &Session, text: &'a [u8], agent: &'a [u8]) -> impl Iterator<Item = Self> + use<'a> {
+    pub fn all(
+        session: &Session<'a>,
+        text: &'a [u8],
+        agent: &'a [u8],
+    ) -> impl Iterator<Item = Self> + use<'a> {
         let variable = |name, value, separators| Some(Self { name, value, separators });
         let for_api = |api, variable: Option<Self>| variable.filter(|_| session.apis.contains(api));
         let all: [_; Variable::MOST] = [
@@ -27,6 +35,8 @@ impl<'a> Variable<'a> {
             // Without this, a program built with AddressSanitizer refuses to start under any preload.
             variable("ASAN_OPTIONS", b"verify_asan_link_order=0", b":, "),
             for_api(Api::Cuda, variable("CUDA_INJECTION64_PATH", agent, b"")),
+            for_api(Api::Vulkan, variable(Self::DATA_FOLDERS, session.folder().as_bytes(), b":")),
+            for_api(Api::Vulkan, variable(Self::VULKAN, b"1", b"")),
             for_api(Api::Nvtx, variable("NVTX_INJECTION64_PATH", agent, b"")),
         ];
         all.into_iter().flatten()
@@ -41,6 +51,10 @@ impl<'a> Variable<'a> {
     /// The variable's new value, in pieces, given its `present` one. `None` when it is to stay as it is.
     pub fn extend(&self, present: Option<&'a [u8]>) -> Option<[&'a [u8]; 3]> {
         match present.filter(|present| !present.is_empty()) {
+            // Unset or empty, it stands for these. Without them the loader would find no driver.
+            None if self.name == Self::DATA_FOLDERS => {
+                Some([b"/usr/local/share:/usr/share", b":", self.value])
+            }
             None => Some([b"", b"", self.value]),
             Some(present) if self.entries(present).any(|entry| entry == self.value) => None,
             Some(present) => self.separators.get(..1).map(|separator| [present, separator, self.value]),

@@ -74,10 +74,13 @@ pub enum Work {
     /// What the program marked out with a debug group.
     Group,
     Draw,
+    Pass,
+    /// One batch of command buffers.
+    Submit,
 }
 
 impl Work {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Kernel,
         Self::Copy,
         Self::Fill,
@@ -87,6 +90,8 @@ impl Work {
         Self::Frame,
         Self::Group,
         Self::Draw,
+        Self::Pass,
+        Self::Submit,
     ];
 }
 

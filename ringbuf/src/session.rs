@@ -33,6 +33,11 @@ impl<'a> Session<'a> {
     /// A symbolic link of this name beside the socket leads to the CUPTI that the user chose.
     pub const CUPTI_LINK: &'static str = "cupti";
 
+    /// The recording's own folder.
+    pub fn folder(&self) -> &'a str {
+        self.socket.rsplit_once('/').unwrap_or_default().0
+    }
+
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut fields = text.splitn(7, ',');

@@ -87,7 +87,7 @@ pub struct Arguments {
     /// How to compress the trace
     #[arg(long, value_name = "CODEC", default_value = "zstd")]
     compress: Codec,
-    /// How finely to time OpenGL work on the GPU: frames, debug groups too, or each draw and dispatch too
+    /// How finely to time OpenGL and Vulkan on the GPU: frames or submits, passes and groups too, or each draw and dispatch too
     #[arg(long, value_name = "DETAIL", default_value = "passes")]
     gpu_detail: Detail,
     /// Time a CUDA graph as a whole, or each of its nodes

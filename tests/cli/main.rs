@@ -11,3 +11,4 @@ mod opencl;
 mod opengl;
 #[path = "../support/mod.rs"]
 mod support;
+mod vulkan;

@@ -6,10 +6,10 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 /// An X server of the test's own.
-struct Display(Child);
+pub struct Display(Child);
 
 impl Display {
-    fn start() -> (Self, Scratch) {
+    pub fn start() -> (Self, Scratch) {
         let mut server = Command::new("Xvfb");
         server
             .args(["-displayfd", "1", "-nolisten", "tcp", "-noreset"])
@@ -139,4 +139,24 @@ fn glmark2_and_glxgears_run_with_a_frame_for_every_swap() {
         assert!(frames > 1 && swaps - frames <= 1, "{swaps} {frames}");
         assert!(recording.column("gpu_sum", "Operation", "Instances")["[OpenGL frame]"] + 3 >= frames);
     }
+}
+
+#[test]
+fn python_bindings_and_a_qt_widget_run_as_they_do_untraced() {
+    let (_display, scratch) = Display::start();
+    for binding in ["moderngl", "pyopengl"] {
+        let recording = scratch.record_cleanly(&[], &[&python(), &program("gl_python.py"), binding]);
+        assert_eq!(
+            (recording.stdout.as_str(), recording.calls("opengl")["glClear"]),
+            ("ff00ff\n", 20),
+            "{binding}"
+        );
+    }
+    let recording = scratch.record(&["/usr/bin/python3", &program("gl_python.py"), "qt"]);
+    let frames = recording.report("frame_sum").remove(0)["Frames"].as_u64().unwrap();
+    assert!(
+        recording.stdout == "True\n" && frames >= 19 && frames == recording.calls("opengl")["glXSwapBuffers"],
+        "{}",
+        recording.stderr
+    );
 }

@@ -104,6 +104,31 @@ def pytorch_profiler_keeps_its_events():
     assert "cupti-busy" in [warning["code"] for warning in report("summary")["warnings"]]
 
 
+def check_portable(source, flags, args, expected):
+    """Runs a program of the ordinary tests on whichever driver the machine prefers."""
+    run("cc", "-O2", "-pthread", "-o", "portable", str(HERE.parent / "programs" / source), *flags)
+    assert record("--gpu-detail", "commands", "./portable", *args) == run("./portable", *args)
+    expect_warnings()
+    work = events("gpu")
+    found = Counter(piece["name"] for piece in work)
+    assert all(found[name] == count for name, count in expected.items()), found
+    return work[0]["args"]["device_name"]
+
+
+def opencl():
+    return check_portable("opencl.c", ["-lOpenCL"], ["workers"], {"twice": 400})
+
+
+def headless_egl():
+    return check_portable("gl_headless.c", ["-lEGL", "-lOpenGL"], [], {"glDrawArrays": 40})
+
+
+def vulkan():
+    return check_portable(
+        "vulkan.c", ["-lvulkan"], [], {"shared": 20, "[Vulkan render pass]": 80, "blur": 40}
+    )
+
+
 def slow_down(*args):
     """Percentages for trace and for torch.profiler: medians of interleaved rounds."""
     ways = [lambda: run(*TRAIN, *args), lambda: record(*TRAIN, *args), lambda: run(*TRAIN, *args, "profile")]
@@ -125,6 +150,7 @@ for needed in (given, "nvcc", "nvidia-smi"):
         sys.exit(f"{needed} was not found; this needs trace, an NVIDIA GPU, nvcc and PyTorch")
 trace, failed = str(Path(shutil.which(given)).resolve()), 0
 checks = [counts_and_order, graph_nodes, killed, pytorch, pytorch_profiler_keeps_its_events]
+checks += [opencl, headless_egl, vulkan]
 with tempfile.TemporaryDirectory() as scratch:
     print(run("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").strip())
     run("nvcc", "-O2", "-arch=native", "-o", "workload", str(HERE / "workload.cu"))

@@ -82,7 +82,10 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("XDG_RUNTIME_DIR", self.folder.path());
-        command.env("XDG_CACHE_HOME", repository("target/test-cache")).envs(self.environment.iter().cloned());
+        command
+            .env_remove("XDG_DATA_DIRS")
+            .env("XDG_CACHE_HOME", repository("target/test-cache"))
+            .envs(self.environment.iter().cloned());
         command
     }
 

@@ -12,7 +12,7 @@ pub use thunk::{Hook, Library, real_behind};
 pub use wrapper::{Handler, Invocation, Returned};
 
 use crate::sys::Text;
-use crate::{cuda, opencl, opengl, settings, thread};
+use crate::{cuda, opencl, opengl, settings, thread, vulkan};
 use object::{Object, each_object};
 use std::ffi::{CStr, c_char};
 use std::fmt;
@@ -25,7 +25,7 @@ use trace_ringbuf::{Api, CallId, Message, Signature, Status, library_stem};
 fn interest_in(path: &[u8]) -> Option<Api> {
     match library_stem(path) {
         b"libcupti" => Some(Api::Cuda),
-        _ => Api::of_library(path).filter(|api| matches!(api, Api::OpenCl | Api::OpenGl)),
+        _ => Api::of_library(path).filter(|&api| api != Api::Cuda),
     }
 }
 
@@ -43,6 +43,7 @@ fn handler(signature: Signature) -> Option<Handler> {
     match signature.api {
         Api::OpenCl => opencl::handler(signature.name),
         Api::OpenGl => opengl::handler(signature.name),
+        Api::Vulkan => vulkan::handler(signature.name),
         Api::Cuda => Some(cuda::yield_to_program),
         _ => None,
     }
@@ -58,7 +59,8 @@ pub fn scan() {
         }
         let api = interest_in(object.path()).or_else(|| interest_in(object.soname()?));
         if let Some(api) = api.filter(|&api| settings::traces(api)) {
-            match hook(object, api) {
+            // Vulkan's loader comes to us, so there is only the question of whether it will.
+            match if api == Api::Vulkan { meet_vulkan(object) } else { hook(object, api) } {
                 // CUDA's events do not come through hooks.
                 _ if api == Api::Cuda => {}
                 Ok(false) => {}
@@ -72,6 +74,12 @@ pub fn scan() {
         }
         Continue(())
     });
+}
+
+fn meet_vulkan(loader: &Object) -> Result<bool, &'static str> {
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    let is_new = LAST.swap(loader.base, Relaxed) != loader.base;
+    is_new.then(vulkan::obstacle).flatten().map_or(Ok(is_new), Err)
 }
 
 fn refuse(object: &Object, api: Api, reason: &str) {

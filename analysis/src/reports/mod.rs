@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use trace_format::{Kind, Window};
 
 const OPENGL: Option<&str> = Some("opengl");
+const VULKAN: Option<&str> = Some("vulkan");
 const CUDA: Option<&str> = Some("cuda");
 /// When no report is named, a table shows this many rows of each.
 const OVERVIEW_ROWS: usize = 15;
@@ -60,9 +61,12 @@ impl Report {
         report("cuda_api_sum", "CUDA calls", Recipe::Durations(Durations::Calls), CUDA),
         report("opencl_api_sum", "OpenCL calls", Recipe::Durations(Durations::Calls), Some("opencl")),
         report("opengl_api_sum", "OpenGL calls", Recipe::Durations(Durations::Calls), OPENGL),
+        report("vulkan_api_sum", "Vulkan calls", Recipe::Durations(Durations::Calls), VULKAN),
         report("frame_sum", "Frames", Recipe::Frames, None),
         report("opengl_khr_range_sum", "OpenGL debug groups, in CPU time", Recipe::Durations(Durations::Ranges), OPENGL),
         report("opengl_khr_gpu_range_sum", "OpenGL debug groups, in GPU time", Recipe::Durations(Durations::Groups), OPENGL),
+        report("vulkan_marker_sum", "Vulkan labels, in CPU time", Recipe::Durations(Durations::Ranges), VULKAN),
+        report("vulkan_gpu_marker_sum", "Vulkan labels, in GPU time", Recipe::Durations(Durations::Groups), VULKAN),
         report("gpu_sum", "GPU work", Recipe::Durations(Durations::Work), None),
         report("gpu_kern_sum", "GPU kernels", Recipe::Durations(Durations::Kernels), None),
         report("gpu_mem_time_sum", "GPU memory operations, by time", Recipe::Durations(Durations::Memory), None),

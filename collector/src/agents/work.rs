@@ -17,6 +17,8 @@ fn class_of(work: Work) -> Class {
         Work::Frame => Class::FRAME,
         Work::Group => Class::GROUP,
         Work::Draw => Class::DRAW,
+        Work::Pass => Class::PASS,
+        Work::Submit => Class::SUBMIT,
     }
 }
 

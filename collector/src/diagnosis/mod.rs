@@ -163,7 +163,7 @@ impl Diagnosis {
                     );
                 }
                 Status::NoTimestamps => {
-                    let fix = "GPU times need OpenGL 3.3, GL_ARB_timer_query or GL_EXT_disjoint_timer_query";
+                    let fix = "GPU times need OpenGL 3.3 or a timer query extension, or a Vulkan graphics or compute queue with timestamps";
                     self.find(
                         "no-timestamps",
                         format!("no {} GPU times from", api.title()),

@@ -74,7 +74,23 @@ impl Folder {
         DirBuilder::new().mode(0o700).create(&path)?;
         let lock = File::open(&path)?;
         lock.lock()?;
-        Ok(Self { path, agent, _lock: lock })
+        let folder = Self { path, agent, _lock: lock };
+        folder.describe_layer().map(|()| folder)
+    }
+
+    /// Writes the manifest by which the Vulkan loader finds the agent.
+    fn describe_layer(&self) -> io::Result<()> {
+        let (folder, switch) = (self.path.join("vulkan/implicit_layer.d"), trace_ringbuf::Variable::VULKAN);
+        // Relative to the manifest, so that no character of the user's paths needs escaping.
+        let agent = self.agent.file_name().unwrap_or_default().display();
+        let manifest = format!(
+            r#"{{"file_format_version": "1.1.2", "layer": {{
+  "name": "VK_LAYER_trace", "type": "GLOBAL", "library_path": "../../../{agent}", "api_version": "1.4.0",
+  "implementation_version": "1", "description": "Records Vulkan for trace",
+  "functions": {{"vkNegotiateLoaderLayerInterfaceVersion": "trace_negotiate_layer"}},
+  "enable_environment": {{"{switch}": "1"}}, "disable_environment": {{"TRACE_NO_VULKAN": "1"}}}}}}"#
+        );
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("trace.json"), manifest))
     }
 
     /// Tells the agents which CUPTI to use.

@@ -48,8 +48,12 @@ macro_rules! table {
     }};
 }
 
-static TABLES: [Table; 3] =
-    [table!(Api::OpenCl, "opencl.txt"), table!(Api::Cuda, "cupti.txt"), table!(Api::OpenGl, "opengl.txt")];
+static TABLES: [Table; 4] = [
+    table!(Api::OpenCl, "opencl.txt"),
+    table!(Api::Cuda, "cupti.txt"),
+    table!(Api::OpenGl, "opengl.txt"),
+    table!(Api::Vulkan, "vulkan.txt"),
+];
 
 impl Table {
     fn len(&self) -> usize {

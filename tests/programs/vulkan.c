@@ -1,0 +1,96 @@
+/* Submits known work to two devices with no window, using command buffers in each awkward way. */
+#include "vulkan_setup.h"
+#include <stddef.h>
+#include <vulkan/vk_layer.h>
+
+/* What the agent assumes of the headers. */
+#define AT(type, field, offset) _Static_assert(offsetof(type, field) == offset, #field)
+#define IS(constant, value) _Static_assert((constant) == value, #constant)
+AT(VkPhysicalDeviceProperties, deviceName, 20); AT(VkPhysicalDeviceProperties, limits.timestampPeriod, 720);
+IS(sizeof(VkPhysicalDeviceProperties), 824); IS(sizeof(VkQueueFamilyProperties), 24); AT(VkQueueFamilyProperties, timestampValidBits, 8);
+IS(sizeof(VkSubmitInfo), 72); AT(VkSubmitInfo, commandBufferCount, 40); AT(VkSubmitInfo, pCommandBuffers, 48);
+IS(sizeof(VkSubmitInfo2), 64); AT(VkSubmitInfo2, commandBufferInfoCount, 32); AT(VkSubmitInfo2, flags, 16);
+IS(sizeof(VkCommandBufferSubmitInfo), 32); IS(VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, 1000314006);
+IS(VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO, 1000060005); IS(VK_STRUCTURE_TYPE_PROTECTED_SUBMIT_INFO, 1000145000);
+AT(VkPresentInfoKHR, swapchainCount, 32); AT(VkPresentInfoKHR, pSwapchains, 40); AT(VkDeviceQueueInfo2, queueFamilyIndex, 20);
+AT(VkDebugUtilsObjectNameInfoEXT, objectHandle, 24); AT(VkDebugUtilsObjectNameInfoEXT, pObjectName, 32); AT(VkDebugUtilsLabelEXT, pLabelName, 16);
+IS(VK_OBJECT_TYPE_QUEUE, 4); IS(VK_OBJECT_TYPE_COMMAND_BUFFER, 6); IS(VK_OBJECT_TYPE_RENDER_PASS, 18); IS(VK_OBJECT_TYPE_PIPELINE, 19);
+AT(VkCommandPoolCreateInfo, queueFamilyIndex, 20); AT(VkCommandBufferAllocateInfo, commandBufferCount, 28); AT(VkRenderPassBeginInfo, renderPass, 16);
+AT(VkRenderingInfo, flags, 16); IS(VK_RENDERING_SUSPENDING_BIT, 2); IS(VK_RENDERING_RESUMING_BIT, 4); IS(VK_ERROR_INCOMPATIBLE_DRIVER, -9);
+IS(VK_COMMAND_POOL_CREATE_PROTECTED_BIT, 4); IS(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, 4); IS(VK_PIPELINE_BIND_POINT_COMPUTE, 1);
+AT(VkLayerDeviceCreateInfo, function, 16); AT(VkLayerDeviceCreateInfo, u, 24); AT(VkNegotiateLayerInterface, pfnGetInstanceProcAddr, 24);
+
+#define EXTENSION(name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))
+
+/* An empty compute shader, in SPIR-V. */
+static const uint32_t SHADER[] = {0x07230203, 0x10000, 0, 5, 0, 0x20011, 1, 0x3000e, 0, 1, 0x5000f, 5, 1, 0x6e69616d, 0, 0x60010, 1, 17,
+                                  1, 1, 1, 0x20013, 2, 0x30021, 3, 2, 0x50036, 2, 1, 0, 3, 0x200f8, 4, 0x100fd, 0x10038};
+
+static void name(VkDevice device, VkObjectType type, void *object, const char *text) {
+    EXTENSION(vkSetDebugUtilsObjectNameEXT)(device, INFO(VkDebugUtilsObjectNameInfoEXT, DEBUG_UTILS_OBJECT_NAME_INFO_EXT, .objectType = type,
+                                                         .objectHandle = (uint64_t)object, .pObjectName = text));
+}
+
+static void render(VkCommandBuffer buffer, VkRenderingFlags flags) {
+    vkCmdBeginRendering(buffer, INFO(VkRenderingInfo, RENDERING_INFO, .flags = flags, .renderArea = {.extent = {8, 8}}, .layerCount = 1));
+    vkCmdEndRendering(buffer);
+}
+
+static void use(VkDevice device, int at_once) {
+    VkQueue queue;
+    VkCommandPool pool;
+    VkCommandBuffer buffers[2], secondary;
+    VkShaderModule shader;
+    VkPipelineLayout layout;
+    VkPipeline pipeline;
+    vkGetDeviceQueue(device, 0, 0, &queue);
+    CHECK(vkCreateShaderModule(device, INFO(VkShaderModuleCreateInfo, SHADER_MODULE_CREATE_INFO, .codeSize = sizeof SHADER, .pCode = SHADER), NULL, &shader));
+    CHECK(vkCreatePipelineLayout(device, INFO(VkPipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO), NULL, &layout));
+    void *stage = INFO(VkPipelineShaderStageCreateInfo, PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = shader, .pName = "main");
+    CHECK(vkCreateComputePipelines(device, NULL, 1, INFO(VkComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO, .layout = layout,
+                                                         .stage = *(VkPipelineShaderStageCreateInfo *)stage), NULL, &pipeline));
+    CHECK(vkCreateCommandPool(device, INFO(VkCommandPoolCreateInfo, COMMAND_POOL_CREATE_INFO), NULL, &pool));
+    CHECK(vkAllocateCommandBuffers(device, INFO(VkCommandBufferAllocateInfo, COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool, .commandBufferCount = 2), buffers));
+    CHECK(vkAllocateCommandBuffers(device, INFO(VkCommandBufferAllocateInfo, COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool, .commandBufferCount = 1,
+                                                .level = VK_COMMAND_BUFFER_LEVEL_SECONDARY), &secondary));
+    name(device, VK_OBJECT_TYPE_PIPELINE, pipeline, "blur");
+    name(device, VK_OBJECT_TYPE_COMMAND_BUFFER, buffers[1], "shared");
+
+    CHECK(vkBeginCommandBuffer(secondary, INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO,
+                                               .pInheritanceInfo = INFO(VkCommandBufferInheritanceInfo, COMMAND_BUFFER_INHERITANCE_INFO))));
+    CHECK(vkEndCommandBuffer(secondary));
+    for (int i = 0; i < 2; i++) {
+        CHECK(vkBeginCommandBuffer(buffers[i], INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO, .flags = i * VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)));
+        EXTENSION(vkCmdBeginDebugUtilsLabelEXT)(buffers[i], INFO(VkDebugUtilsLabelEXT, DEBUG_UTILS_LABEL_EXT, .pLabelName = "effects"));
+        render(buffers[i], 0);
+        render(buffers[i], VK_RENDERING_SUSPENDING_BIT);
+        render(buffers[i], VK_RENDERING_RESUMING_BIT);
+        vkCmdBindPipeline(buffers[i], VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+        vkCmdDispatch(buffers[i], 4, 1, 1);
+        if (i == 0) vkCmdExecuteCommands(buffers[i], 1, &secondary);
+        EXTENSION(vkCmdEndDebugUtilsLabelEXT)(buffers[i]);
+        CHECK(vkEndCommandBuffer(buffers[i]));
+    }
+    for (int round = 0; round < 10; round++) {
+        VkSubmitInfo shared = *INFO(VkSubmitInfo, SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffers[1]);
+        CHECK(vkQueueSubmit(queue, at_once, (VkSubmitInfo[]){shared, shared}, NULL));
+        CHECK(vkQueueSubmit2(queue, 1, INFO(VkSubmitInfo2, SUBMIT_INFO_2, .commandBufferInfoCount = 1,
+                                            .pCommandBufferInfos = INFO(VkCommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = buffers[0])), NULL));
+        CHECK(vkQueueWaitIdle(queue));
+    }
+    vkDestroyCommandPool(device, pool, NULL);
+    vkDestroyPipeline(device, pipeline, NULL);
+    vkDestroyPipelineLayout(device, layout, NULL);
+    vkDestroyShaderModule(device, shader, NULL);
+    vkDestroyDevice(device, NULL);
+}
+
+/* With an argument, the simultaneous-use buffer really is pending twice. */
+int main(int argc, char **argv) {
+    (void)argv;
+    VkDevice first = make_device(), second = make_device();
+    printf("%p\n", (void *)vkGetDeviceProcAddr(first, "vkNoSuchFunction"));
+    use(first, argc);
+    use(second, argc);
+    vkDestroyInstance(instance, NULL);
+}
