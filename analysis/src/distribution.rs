@@ -115,9 +115,10 @@ impl Distribution {
             return self.kept.extend(values);
         }
         // With both extremes in the histogram, every value has a bucket.
-        [!self.moments.not_min, self.moments.max]
-            .into_iter()
-            .for_each(|value| self.add_to_bucket(bucket_of(value), 0));
+        let (lowest, highest) = (bucket_of(!self.moments.not_min), bucket_of(self.moments.max));
+        if self.first_bucket.is_none_or(|first| lowest < first || highest >= first + self.kept.len()) {
+            [lowest, highest].into_iter().for_each(|bucket| self.add_to_bucket(bucket, 0));
+        }
         let (first, counts) = (self.first_bucket.unwrap_or(0), &mut self.kept[..]);
         values.iter().for_each(|&value| counts[bucket_of(value) - first] += 1);
     }

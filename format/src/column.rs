@@ -107,6 +107,11 @@ impl ArchivedColumn {
         if count > most || self.planes.len() > 8 * count || !self.planes.len().is_multiple_of(count.max(1)) {
             return Err(Damage("a column has an impossible length"));
         }
+        if self.coding == DELTA && self.planes.len() >= 2 * count {
+            values.resize(count, 0);
+            self.decode_rising(values);
+            return Ok(());
+        }
         values.clear();
         let mut planes = self.planes().enumerate();
         match (planes.next(), planes.next()) {
@@ -142,6 +147,32 @@ impl ArchivedColumn {
             _ => return Err(Damage("a column has an unknown coding")),
         }
         Ok(())
+    }
+
+    /// Times, in one pass. Few steps need more than two planes, so the rest are looked at a block at a time.
+    fn decode_rising(&self, values: &mut [u64]) {
+        let (mut sum, planes) = (self.base.to_native(), self.planes().collect::<Vec<_>>());
+        let [low, high, upper @ ..] = &planes[..] else { return };
+        for (at, values) in (0..).step_by(BLOCK).zip(values.chunks_mut(BLOCK)) {
+            let block = at..at + values.len();
+            let steps = low[block.clone()]
+                .iter()
+                .zip(&high[block.clone()])
+                .map(|(&low, &high)| u64::from(u16::from_le_bytes([low, high])));
+            if upper.iter().all(|plane| plane[block.clone()].iter().fold(0, |bits, byte| bits | byte) == 0) {
+                for (value, step) in values.iter_mut().zip(steps) {
+                    sum = sum.wrapping_add(step);
+                    *value = sum;
+                }
+                continue;
+            }
+            for ((value, step), row) in values.iter_mut().zip(steps).zip(block) {
+                sum = sum.wrapping_add(
+                    step | upper.iter().rfold(0, |bits, plane| bits << 8 | u64::from(plane[row])) << 16,
+                );
+                *value = sum;
+            }
+        }
     }
 
     /// The values, of which there must be exactly `count`.

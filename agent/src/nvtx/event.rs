@@ -51,13 +51,17 @@ impl Attributes {
     /// Its message must be valid for its type.
     #[inline(always)]
     pub unsafe fn recall(&self, domain: Domain, names: &Names) -> Option<u16> {
-        let handle = self.handle(domain);
         match (self.payload_type, self.message_type) {
-            (0, REGISTERED) => names.recall_constant(handle),
+            (0, REGISTERED) => names.recall_constant(self.handle(domain)),
             // SAFETY: the caller vouches for the string.
-            (0, NARROW) => unsafe { names.recall_text(handle) },
+            (0, NARROW) => unsafe { names.recall_text(self.handle(domain)) },
             _ => None,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_registered(&self) -> bool {
+        self.message_type == REGISTERED
     }
 
     #[inline(always)]

@@ -100,14 +100,21 @@ pub unsafe fn push_attributes(domain: Domain, attributes: *const Attributes) -> 
         // SAFETY: as for `push_attributes`.
         push(unsafe { Given::attributes(domain, attributes) })
     }
+    /// Apart, so that comparing text does not take registers from the path of a registered name.
+    #[inline(never)]
+    unsafe extern "C" fn by_text(domain: Domain, attributes: &Attributes) -> c_int {
+        // SAFETY: as for `push_attributes`.
+        unsafe { try_push(domain, attributes).unwrap_or_else(|| slowly(domain, attributes)) }
+    }
     // SAFETY: the caller vouches for the attributes.
     unsafe {
-        if !attributes.is_null()
-            && let Some(depth) = try_push(domain, &*attributes)
-        {
-            return depth;
+        match attributes.as_ref() {
+            Some(given) if given.is_registered() => {
+                try_push(domain, given).unwrap_or_else(|| slowly(domain, given))
+            }
+            Some(given) => by_text(domain, given),
+            None => slowly(domain, attributes),
         }
-        slowly(domain, attributes)
     }
 }
 

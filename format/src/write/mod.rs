@@ -285,9 +285,13 @@ impl<S: Sink> Writer<S> {
         // Ends map to themselves through the same table, which spares the loop a branch that it would miss.
         self.positions.resize(self.catalog.label_count() + 1, u32::MAX);
         self.positions[0] = 0;
-        let mut labels = Vec::new();
+        // When every code already fits a byte, the labels can stand in their own order, and the loop is spared.
+        let is_compact =
+            steps.codes.len() > 1024 && steps.codes.iter().fold(0, |bits, code| bits | code) < 256;
+        let mut labels: Vec<u32> =
+            (0..if is_compact { self.catalog.label_count().min(127) as u32 } else { 0 }).collect();
         let positions = &mut self.positions[..];
-        for code in &mut steps.codes {
+        for code in if is_compact { &mut [] } else { &mut steps.codes[..] } {
             let position = &mut positions[*code as usize / 2];
             if *position == u32::MAX {
                 *position = step::begin(labels.len() as u32);

@@ -140,8 +140,10 @@ impl SummaryBuilder {
         extent.start = cells.iter().map(|cell| cell.start).fold(extent.start, Nanos::min);
         let ends = cells.iter().map(|cell| cell.end).chain(open.iter().map(|range| range.start));
         extent.end = ends.fold(extent.end, Nanos::max);
-        self.count_labels.extend(&segment.labels);
-        self.counts.extend(counts);
+        for (&label, count) in segment.labels.iter().zip(counts).filter(|&(_, count)| count > 0) {
+            self.count_labels.push(label);
+            self.counts.push(count);
+        }
         self.segments.push(SegmentOutline {
             track: segment.track,
             cells: (self.cells.len() - first_cell) as u32,
