@@ -18,7 +18,7 @@ static VkDevice make_device(void) {
     if (!instance)
         CHECK(vkCreateInstance(INFO(VkInstanceCreateInfo, INSTANCE_CREATE_INFO, .pApplicationInfo = program, .enabledExtensionCount = 1,
                                     .ppEnabledExtensionNames = &extension), NULL, &instance));
-    VkPhysicalDevice physical;
+    VkPhysicalDevice physical = NULL;
     VkDevice device;
     vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical);
     void *features = INFO(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, .dynamicRendering = 1, .synchronization2 = 1);
