@@ -1,6 +1,6 @@
 //! Vulkan, on lavapipe.
 
-use crate::opengl::Display;
+use crate::support::display::Display;
 use crate::support::*;
 
 const VALIDATION: (&str, &str) = ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");

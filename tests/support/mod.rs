@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 pub mod cuda;
+pub mod display;
 
 use serde_json::Value;
 use std::collections::BTreeMap;
