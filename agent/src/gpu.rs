@@ -2,9 +2,9 @@
 
 use crate::names::About;
 use crate::thread::{self, Thread};
-use crate::{link, settings};
+use crate::{hook, link, settings};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Api, ArgWriter, Args, CallStart, Cause, Key, Message, Ticks, Value, Work};
+use trace_ringbuf::{Api, ArgWriter, Args, CallStart, Cause, Key, Message, Status, Ticks, Value, Work};
 
 /// The call that launched some work.
 #[derive(Clone, Copy)]
@@ -102,8 +102,20 @@ impl Launch {
     }
 }
 
-/// Notes work that has been launched, or with a negative `count`, that has been reported or counted.
-/// Whatever is still in flight when the process dies is counted as lost by the collector.
+/// Tells the recorder whether a search for a driver or device found one, the first time that each happens.
+pub fn note_search(api: Api, found: bool, failure: std::fmt::Arguments) {
+    static TOLD: AtomicU64 = AtomicU64::new(0);
+    let bit = 1 << (2 * api as u32 + u32::from(found));
+    if TOLD.fetch_or(bit, Relaxed) & bit == 0 {
+        match found {
+            true => hook::report(api, Status::InitSucceeded, format_args!("found a device")),
+            false => hook::report(api, Status::InitFailed, failure),
+        }
+    }
+}
+
+/// Notes work that has been launched or a debug group that has begun, or with a negative `count`, that it has
+/// been reported or counted. Whatever is in flight when the process dies is counted as lost by the collector.
 pub fn in_flight(api: Api, count: i64) {
     if let Some(arena) = link::arena() {
         arena.add_in_flight(api, count);

@@ -78,6 +78,98 @@ fn our_queries_stay_out_of_the_way_in_shared_contexts_on_several_threads() {
 }
 
 #[test]
+fn contexts_made_on_several_threads_at_once_survive_every_time() {
+    let scratch = Scratch::new().with("LIBGL_ALWAYS_SOFTWARE", "1");
+    let program = scratch.build("gl_headless.c", &["-lEGL", "-lOpenGL"]);
+    let repeat = "for run in $(seq 100); do $0 contexts; done";
+    let recording = scratch.record(&["-s", "none", "sh", "-ec", repeat, &program]);
+    let calls = recording.calls("opengl");
+    assert_eq!(
+        ["eglCreateContext", "eglMakeCurrent", "eglReleaseThread"].map(|name| calls[name]),
+        [500, 400, 400]
+    );
+    recording.assert_clean();
+}
+
+#[track_caller]
+fn check_es(scratch: Scratch, version: &str) {
+    let scratch = scratch
+        .with("LIBGL_ALWAYS_SOFTWARE", "1")
+        .with("MESA_GLES_VERSION_OVERRIDE", &format!("{version}.0"));
+    let recording =
+        scratch.record_cleanly(&[], &[&scratch.build("gl_es.c", &["-lEGL", "-lGLESv2"]), version]);
+    assert_eq!(
+        (recording.stdout.trim(), recording.calls("opengl")["glClear"]),
+        (&*format!("OpenGL ES {version}"), 10)
+    );
+    assert_eq!(
+        recording.column("gpu_sum", "Operation", "Instances"),
+        counts(&[("whole", 1), ("scene", 10), ("last", 1), ("[OpenGL frame]", 10)])
+    );
+    let mut events = recording.events();
+    // It spans the first nine sleeps of 20 ms at least.
+    assert!(
+        events
+            .iter()
+            .any(|work| work.kind == "gpu" && work.name == "whole" && work.end - work.start >= 180_000_000)
+    );
+    events.retain(|event| event.kind != "gpu" || event.name == "scene");
+    assert_between_launch_and_wait(&events, &["glFinish"]);
+}
+
+#[test]
+fn gles_contexts_are_timed() {
+    check_es(Scratch::new(), "2");
+    check_es(Scratch::new(), "3");
+}
+
+#[test]
+fn a_clock_that_wraps_and_drifts_keeps_work_between_launch_and_wait() {
+    for version in ["2", "3"] {
+        let scratch = Scratch::new().with("__EGL_VENDOR_LIBRARY_FILENAMES", "stand_in.json");
+        scratch.build_as("stand_in.so", "gl_stand_in.c", &["-shared", "-fPIC"]);
+        let manifest =
+            json!({"file_format_version": "1.0.0", "ICD": {"library_path": scratch.path("stand_in.so")}});
+        std::fs::write(scratch.path("stand_in.json"), manifest.to_string()).unwrap();
+        check_es(scratch, version);
+    }
+}
+
+#[test]
+fn groups_that_are_open_at_exit_are_counted() {
+    let scratch = Scratch::new().with("LIBGL_ALWAYS_SOFTWARE", "1");
+    let recording = scratch.record(&[&scratch.build("gl_es.c", &["-lEGL", "-lGLESv2"]), "3", "open"]);
+    // Each of the two has a range on the CPU and a span on the GPU.
+    assert!(
+        recording.summary()["lost"] == 4 && recording.stderr.contains("debug groups"),
+        "{}",
+        recording.stderr
+    );
+}
+
+#[test]
+fn finding_no_driver_is_explained() {
+    let no_vendor = Scratch::new().with("__EGL_VENDOR_LIBRARY_FILENAMES", "/nonexistent.json");
+    let no_driver = Scratch::new().with("LIBGL_DRIVERS_PATH", "/nonexistent");
+    let (_display, no_glx) = Display::start_with(&["-extension", "GLX"]);
+    let [egl, _] = [&no_vendor, &no_driver].map(|scratch| scratch.build("gl_es.c", &["-lEGL", "-lGLESv2"]));
+    for (scratch, command, why) in [
+        (&no_vendor, &[&egl, "3"][..], "eglGetPlatformDisplay failed"),
+        (&no_driver, &[&egl, "3"], "eglInitialize failed"),
+        (&no_glx, &["glxgears"], "glXChooseVisual failed"),
+    ] {
+        let recording = scratch.try_record(command);
+        assert!(
+            recording.status == Some(1)
+                && recording.warnings() == ["gpu-init-failed"]
+                && recording.stderr.contains(why),
+            "{}",
+            recording.stderr
+        );
+    }
+}
+
+#[test]
 fn a_context_without_timestamps_gives_calls_and_frames_and_says_so() {
     let (_display, scratch) = Display::start();
     let scratch = scratch

@@ -1,4 +1,5 @@
-/* Four threads, each with a context that shares objects, draw with no window and use queries awkwardly. */
+/* Four threads, each with a context that shares objects, draw with no window and use queries awkwardly.
+   With an argument, they only make their contexts and let them go. */
 #define GL_GLEXT_PROTOTYPES
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
@@ -8,11 +9,9 @@
 
 static EGLDisplay display;
 static EGLContext first;
+static pthread_barrier_t together;
 
-static void *draw(void *unused) {
-    eglBindAPI(EGL_OPENGL_API);
-    EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, first, NULL);
-    assert(eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context));
+static void draw(void) {
     GLuint texture, target, buffer, bound, samples = 7;
     unsigned char pixel[4] = {1, 2, 3, 4};
     glGenTextures(1, &texture);
@@ -41,17 +40,26 @@ static void *draw(void *unused) {
     glFinish();
     glGetIntegerv(GL_QUERY_BUFFER_BINDING, (GLint *)&bound);
     assert(bound == buffer && glGetError() == GL_NO_ERROR);
-    eglDestroyContext(display, context);
-    eglReleaseThread();
-    return unused;
 }
 
-int main(void) {
+static void *use_context(void *only_make) {
+    eglBindAPI(EGL_OPENGL_API);
+    pthread_barrier_wait(&together);
+    EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, first, NULL);
+    assert(eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context));
+    if (!only_make) draw();
+    eglDestroyContext(display, context);
+    eglReleaseThread();
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    pthread_barrier_init(&together, NULL, 4);
     display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, EGL_DEFAULT_DISPLAY, NULL);
     assert(eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API));
     first = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, NULL);
     pthread_t threads[4];
-    for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, draw, NULL);
+    for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, use_context, argc > 1 ? argv : NULL);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
     return !eglTerminate(display);
 }

@@ -23,6 +23,7 @@ type Opened = Option<(Stamp, Launch)>;
 
 pub struct Context {
     pub handle: usize,
+    pub is_egl: bool,
     /// A display list is being compiled.
     pub compiling: bool,
     timer: Option<Timer>,
@@ -63,8 +64,9 @@ pub unsafe fn make_current(hook: &Hook, display: usize, handle: usize) {
     static COUNT: AtomicU64 = AtomicU64::new(1);
     let known = contexts().iter().find(|known| known.0.handle == handle).cloned();
     let context = known.or_else(|| {
+        let is_egl = hook.call.signature()?.name.starts_with("egl");
         // SAFETY: the caller vouches for the context.
-        let functions = (handle != 0).then(|| unsafe { Functions::load(hook) })?;
+        let functions = (handle != 0).then(|| unsafe { Functions::load(hook.library, is_egl) })?;
         if functions.is_none() {
             let detail = format_args!(
                 "a context has no timestamp queries, so it gives calls and frames but no GPU times"
@@ -74,6 +76,7 @@ pub unsafe fn make_current(hook: &Hook, display: usize, handle: usize) {
         let timer = functions.map(|functions| Timer::new(functions, COUNT.fetch_add(1, Relaxed)));
         let context = Context {
             handle,
+            is_egl,
             compiling: false,
             timer,
             frame: None,
@@ -148,15 +151,22 @@ impl Context {
         let on_gpu = settings::get().is_some_and(|session| session.gpu_detail != GpuDetail::Frames);
         let (began, start) = (returned.end, on_gpu.then(|| self.stamp()).flatten());
         let (opened, result) = Self::open(start, returned);
+        if on_gpu && self.timer.is_some() && opened.is_none() {
+            link::count(Cause::Driver, Api::OpenGl, 1);
+        }
+        // Its range on the CPU and its span on the GPU are both lost unless it is popped.
+        gpu::in_flight(Api::OpenGl, 1 + i64::from(opened.is_some()));
         self.groups.push((name.to_vec(), began, opened));
         result
     }
 
     pub fn pop_group(&mut self) {
-        if let Some((name, began, opened)) = self.groups.pop() {
-            gpu::host_range(Api::OpenGl, &name, began);
-            self.close(opened, Work::Group, name);
-        }
+        let Some((name, began, opened)) = self.groups.pop() else {
+            return link::count(Cause::Unmatched, Api::OpenGl, 1);
+        };
+        gpu::host_range(Api::OpenGl, &name, began);
+        self.close(opened, Work::Group, name);
+        gpu::in_flight(Api::OpenGl, -1 - i64::from(opened.is_some()));
     }
 
     pub fn end_command(&mut self, work: Work, name: &str, start: Option<Stamp>, returned: Returned) -> usize {

@@ -1,7 +1,7 @@
 //! The agent's own GL calls. Each is made only where the context's version or extensions allow it, so
 //! none sets an error, and they go to the real functions, so none is recorded.
 
-use crate::hook::{self, Hook};
+use crate::hook::{self, Library};
 use crate::sys;
 use std::ffi::{CString, c_char};
 use trace_ringbuf::Api;
@@ -27,7 +27,8 @@ pub struct Functions {
     counter: unsafe extern "C" fn(u32, u32),
     result: unsafe extern "C" fn(u32, u32, *mut u64),
     integer: unsafe extern "C" fn(u32, *mut i32),
-    wide_integer: unsafe extern "C" fn(u32, *mut u64),
+    /// If its clock can be read. GLES 2 may refuse, with an error that the program would see.
+    wide_integer: Option<unsafe extern "C" fn(u32, *mut u64)>,
     /// If it has query buffers.
     bind_buffer: Option<unsafe extern "C" fn(u32, u32)>,
 }
@@ -36,14 +37,12 @@ impl Functions {
     /// `None` when the context has no timestamps.
     ///
     /// # Safety
-    /// `made_current` must have just made a context current on this thread.
+    /// `library` must have just made a context current on this thread, through EGL or else GLX.
     #[allow(clippy::missing_transmute_annotations)]
-    pub unsafe fn load(made_current: &Hook) -> Option<Self> {
+    pub unsafe fn load(library: Library, is_egl: bool) -> Option<Self> {
         use std::mem::transmute;
-        let is_egl = made_current.call.signature()?.name.starts_with("egl");
-        let getter = made_current
-            .library
-            .real(Api::OpenGl, if is_egl { "eglGetProcAddress" } else { "glXGetProcAddressARB" })?;
+        let getter =
+            library.real(Api::OpenGl, if is_egl { "eglGetProcAddress" } else { "glXGetProcAddressARB" })?;
         // SAFETY: each function gets the signature that the registry gives it, and is used only where it exists.
         unsafe {
             let getter: unsafe extern "C" fn(*const c_char) -> usize = transmute(getter);
@@ -88,11 +87,9 @@ impl Functions {
                 counter: transmute(timer("glQueryCounter")?),
                 result: transmute(timer("glGetQueryObjectui64v")?),
                 integer,
-                wide_integer: transmute(if version >= (3, 0) {
-                    find("glGetInteger64v")
-                } else {
-                    timer("glGetInteger64v")
-                }?),
+                wide_integer: transmute(
+                    find("glGetInteger64v").filter(|_| !is_es || version >= (3, 0)).unwrap_or(0),
+                ),
                 bind_buffer: transmute(find("glBindBuffer").filter(|_| has_buffers).unwrap_or(0)),
             })
         }
@@ -115,12 +112,16 @@ impl Functions {
         unsafe { (self.counter)(query, TIMESTAMP) }
     }
 
+    pub fn has_clock(&self) -> bool {
+        self.wide_integer.is_some()
+    }
+
     /// The GPU's clock now.
-    pub fn now(&self) -> u64 {
+    pub fn now(&self) -> Option<u64> {
         let mut time = 0;
         // SAFETY: the context is current, and this writes one number.
-        unsafe { (self.wide_integer)(TIMESTAMP, &mut time) };
-        time
+        unsafe { self.wide_integer?(TIMESTAMP, &mut time) };
+        Some(time)
     }
 
     /// The times of two stamps, of which the second came later. `None` when it is not ready and we may not `wait`.

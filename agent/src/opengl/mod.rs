@@ -6,7 +6,7 @@ mod functions;
 mod timer;
 
 use crate::hook::{self, Handler, Invocation, Returned};
-use crate::{settings, sys};
+use crate::{gpu, settings, sys};
 use context::{Context, with_current};
 use std::ffi::c_char;
 use trace_ringbuf::{Api, Args, GpuDetail, MAX_NAME, Work};
@@ -16,6 +16,11 @@ pub fn handler(name: &str) -> Option<Handler> {
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     Some(match name {
         "glXGetProcAddress" | "glXGetProcAddressARB" | "eglGetProcAddress" => get_address,
+        "eglGetDisplay" | "eglGetPlatformDisplay" | "eglGetPlatformDisplayEXT" => search::<usize, false>,
+        "glXChooseVisual" | "glXChooseFBConfig" | "glXGetFBConfigs" => search::<usize, false>,
+        "glXQueryExtension" | "glXQueryVersion" => search::<u32, false>,
+        "eglInitialize" => search::<u32, true>,
+        "glXCreateContext" | "glXCreateNewContext" | "glXCreateContextAttribsARB" => search::<usize, true>,
         "glXMakeCurrent" => make_current::<2>,
         "glXMakeContextCurrent" | "glXMakeCurrentReadSGI" | "eglMakeCurrent" => make_current::<3>,
         "eglReleaseThread" | "eglTerminate" => let_go,
@@ -30,6 +35,8 @@ pub fn handler(name: &str) -> Option<Handler> {
         "glNewList" => set_compiling::<true>,
         "glEndList" => set_compiling::<false>,
         "glBeginQuery" | "glBeginQueryARB" | "glBeginQueryEXT" => use_query::<1>,
+        "glBeginQueryIndexed" => use_query::<2>,
+        "glDeleteQueries" | "glDeleteQueriesARB" | "glDeleteQueriesEXT" => delete_queries,
         "glQueryCounter" | "glQueryCounterEXT" => use_query::<0>,
         _ if per_command
             && begins(&["glDrawArrays", "glDrawElements", "glDrawRangeElements", "glMultiDraw"]) =>
@@ -51,6 +58,18 @@ unsafe fn get_address(call: &mut Invocation) -> usize {
     }
 }
 
+/// A step towards a driver, whose `Result` is 0 for failure. Only the `LAST` proves that there is one.
+unsafe fn search<Result, const LAST: bool>(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged.
+    let result = unsafe { call.recorded() };
+    let found = result << (usize::BITS as usize - 8 * size_of::<Result>()) != 0;
+    if LAST || !found {
+        let name = call.hook.call.signature().map_or("", |signature| signature.name);
+        gpu::note_search(Api::OpenGl, found, format_args!("{name} failed"));
+    }
+    result
+}
+
 /// Nothing is asked of a context until the real call has made it current and filled its dispatch table.
 unsafe fn make_current<const CONTEXT: usize>(call: &mut Invocation) -> usize {
     let (display, handle) = (call.args[0], call.args[CONTEXT]);
@@ -66,10 +85,12 @@ unsafe fn make_current<const CONTEXT: usize>(call: &mut Invocation) -> usize {
 }
 
 unsafe fn let_go(call: &mut Invocation) -> usize {
-    with_current(Context::leave);
+    // EGL leaves a context of GLX's current.
+    let is_egl = with_current(|context| context.is_egl.then(|| context.leave()).is_some());
     // SAFETY: the arguments are unchanged, and no context is made current.
     unsafe {
         match call.hook.shape {
+            "" if is_egl == Some(false) => {}
             "" => context::make_current(call.hook, 0, 0),
             _ => context::forget(|context| context.display == call.args[0]),
         }
@@ -96,7 +117,7 @@ unsafe fn swap(call: &mut Invocation) -> usize {
         (call.args[1] as u64, with_current(Context::end_frame).unwrap_or_else(settings::now));
     // SAFETY: the arguments are unchanged.
     let result = unsafe { record_with(call.timed(), Context::begin_frame_if_none) };
-    crate::gpu::present(Api::OpenGl, surface, began);
+    gpu::present(Api::OpenGl, surface, began);
     result
 }
 
@@ -148,4 +169,17 @@ unsafe fn use_query<const NAME: usize>(call: &mut Invocation) -> usize {
     with_current(|context| context.give_up_query(call.args[NAME] as u32));
     // SAFETY: the arguments are unchanged.
     unsafe { call.recorded() }
+}
+
+/// Deleting a name that is not in use is harmless, unless it has since become one of ours.
+unsafe fn delete_queries(call: &mut Invocation) -> usize {
+    let (count, names) = (call.args[0] as i32, call.args[1] as *const u32);
+    // SAFETY: there are that many names, and the arguments are unchanged.
+    unsafe {
+        if count > 0 && !names.is_null() {
+            let names = std::slice::from_raw_parts(names, count as usize);
+            with_current(|context| names.iter().for_each(|&name| context.give_up_query(name)));
+        }
+        call.recorded()
+    }
 }

@@ -3,7 +3,7 @@
 use super::functions::Functions;
 use crate::gpu::{self, Finished, Launch, Times};
 use crate::{link, settings, sys};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use trace_ringbuf::{Api, Cause, Message, Ticks, Work};
 
 /// Reading the GPU's clock can stall a threaded driver, so it is done this seldom.
@@ -16,8 +16,11 @@ const MOST_PENDING: usize = 1 << 16;
 #[derive(Clone, Copy)]
 pub struct Stamp {
     query: u32,
-    /// What the GPU's clock read as it was issued, by the last calibration.
-    issued: u64,
+    /// Tells it from a later use of the same name.
+    serial: u64,
+    issued_ns: u64,
+    /// What the GPU's clock read then, by the last calibration, if that clock can be read.
+    issued: Option<u64>,
 }
 
 struct Pending {
@@ -31,11 +34,12 @@ struct Pending {
 pub struct Timer {
     functions: Functions,
     queue: u64,
-    /// Every query of ours, and those that are free.
-    owned: BTreeSet<u32>,
+    /// Every query of ours with the serial of its last stamp, and those that are free.
+    owned: BTreeMap<u32, u64>,
     spare: Vec<u32>,
+    stamps: u64,
     pending: VecDeque<Pending>,
-    /// CLOCK_MONOTONIC, and the GPU's clock just after, with its wraps added back.
+    /// CLOCK_MONOTONIC, and the GPU's clock or else a stamp of it just after, with its wraps added back.
     calibration: Option<(u64, u64)>,
 }
 
@@ -44,42 +48,53 @@ impl Timer {
         Self {
             functions,
             queue,
-            owned: BTreeSet::new(),
+            owned: BTreeMap::new(),
             spare: Vec::new(),
+            stamps: 0,
             pending: VecDeque::new(),
             calibration: None,
         }
     }
 
-    fn gpu_time(&mut self) -> u64 {
-        let now = sys::monotonic_ns();
-        let estimate = self.calibration.map(|(host, gpu)| gpu.wrapping_add(now - host));
-        match (self.calibration, estimate) {
-            (Some((host, _)), Some(estimate)) if now - host < CALIBRATION_NS => estimate,
-            _ => {
-                let read = self.functions.now();
-                self.calibration
-                    .insert((now, estimate.map_or(read, |near| gpu::unwrap(read, self.functions.mask, near))))
-                    .1
-            }
+    /// Adds the wraps back to what the GPU's clock read at about `host_ns`, and calibrates by it.
+    fn calibrate(&mut self, host_ns: u64, read: u64) -> u64 {
+        // The first is put well above 0, since a later one may be from before it.
+        let near = self
+            .calibration
+            .map_or(read | 1 << 60, |(host, gpu)| gpu.wrapping_add(host_ns.wrapping_sub(host)));
+        self.calibration.insert((host_ns, gpu::unwrap(read, self.functions.mask, near))).1
+    }
+
+    fn gpu_time(&mut self, now: u64) -> Option<u64> {
+        match self.calibration {
+            _ if !self.functions.has_clock() => None,
+            Some((host, gpu)) if now - host < CALIBRATION_NS => Some(gpu.wrapping_add(now - host)),
+            _ => self.functions.now().map(|read| self.calibrate(now, read)),
         }
     }
 
     pub fn stamp(&mut self) -> Stamp {
         let query = self.spare.pop().unwrap_or_else(|| self.functions.generate());
-        self.owned.insert(query);
-        let issued = self.gpu_time();
+        self.stamps += 1;
+        self.owned.insert(query, self.stamps);
+        let issued_ns = sys::monotonic_ns();
+        let issued = self.gpu_time(issued_ns);
         self.functions.stamp(query);
-        Stamp { query, issued }
+        Stamp { query, serial: self.stamps, issued_ns, issued }
+    }
+
+    /// False once the program has taken its query.
+    fn holds(&self, stamp: Stamp) -> bool {
+        self.owned.get(&stamp.query) == Some(&stamp.serial)
     }
 
     pub fn discard(&mut self, stamp: Stamp) {
-        self.spare.extend(self.owned.get(&stamp.query));
+        self.spare.extend(self.holds(stamp).then_some(stamp.query));
     }
 
     /// Ends a span that began at `start`.
     pub fn close(&mut self, start: Stamp, work: Work, name: Vec<u8>, launch: Launch) {
-        if !self.owned.contains(&start.query) {
+        if !self.holds(start) {
             return link::count(Cause::Driver, Api::OpenGl, 1);
         }
         let end = self.stamp();
@@ -101,14 +116,19 @@ impl Timer {
             else {
                 return;
             };
-            let [start, end] = [(times[0], first), (times[1], last)]
-                .map(|(time, stamp)| gpu::unwrap(time, self.functions.mask, stamp.issued));
+            let [start, end] =
+                [(times[0], first), (times[1], last)].map(|(time, stamp)| match stamp.issued {
+                    Some(issued) => gpu::unwrap(time, self.functions.mask, issued),
+                    None => self.calibrate(stamp.issued_ns, time),
+                });
             let (api, id, device_name) = (Api::OpenGl, self.queue, &self.functions.renderer[..]);
             let queue =
                 Message::Queue { api, id, clock: id, name: b"context", device: 0, device_name, uuid: &[] };
             // The stamp was issued a moment after its launch began, or for a command, a moment before.
-            let (times, seen) =
-                (Times { queued: first.issued, start, end }, by.unwrap_or_else(settings::now));
+            let (times, seen) = (
+                Times { queued: first.issued.unwrap_or(start), start, end },
+                by.unwrap_or_else(settings::now),
+            );
             if start <= end {
                 launch.report(Finished {
                     queue,
@@ -128,7 +148,7 @@ impl Timer {
 
     /// Lets the program have a name that we had generated.
     pub fn give_up(&mut self, query: u32) {
-        if self.owned.remove(&query) {
+        if self.owned.remove(&query).is_some() {
             self.collect(true, None);
             self.spare.retain(|&spare| spare != query);
             self.functions.delete(query);

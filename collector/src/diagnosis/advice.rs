@@ -90,7 +90,7 @@ pub fn missing(cause: Missing) -> String {
         Missing::Agent(Cause::Limit) => format!(
             "ranges nested over {MAX_DEPTH} deep, or over {MAX_CROSSINGS} start/end ranges were open; look for a missing pop or end"
         ),
-        Missing::Agent(Cause::Driver) => "the driver failed these commands, or had no times for them: they were unfinished, or were in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
+        Missing::Agent(Cause::Driver) => "the driver failed these commands, or had no times for them: they were unfinished, or were where no timestamp is allowed, or in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
         Missing::Agent(Cause::Dropped) => "CUPTI ran out of room for its records, in host or device memory; leave it some of each".into(),
         Missing::Agent(Cause::UnknownRecord) => "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release with --cupti".into(),
         Missing::Agent(Cause::Unmatched) => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
@@ -99,7 +99,7 @@ pub fn missing(cause: Missing) -> String {
              was too large or of an unknown type; the events are kept",
             LANES - 2
         ),
-        Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish; wait for it before exiting".into(),
+        Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
         Missing::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
         Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency, use --cpuctxsw none, or raise `ulimit -l`".into(),
     }
