@@ -2,6 +2,7 @@
 
 use crate::support::display::Display;
 use crate::support::*;
+use serde_json::json;
 
 const VALIDATION: (&str, &str) = ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
 
@@ -80,4 +81,90 @@ fn a_layer_that_was_switched_off_is_explained() {
         "{}",
         recording.stderr
     );
+}
+
+/// A folder in which `vulkan_stand_in.c` is beneath our layer.
+fn on_the_stand_in() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.build_as("stand_in.so", "vulkan_stand_in.c", &["-shared", "-fPIC"]);
+    let manifest = json!({"file_format_version": "1.1.2", "layer": {
+        "name": "VK_LAYER_stand_in", "type": "GLOBAL", "library_path": "./stand_in.so", "api_version": "1.3.0",
+        "implementation_version": "1", "description": "Stands in for other hardware"}});
+    std::fs::write(scratch.path("stand_in.json"), manifest.to_string()).unwrap();
+    let folder = scratch.path("").display().to_string();
+    scratch.with("VK_LAYER_PATH", &folder).with("VK_INSTANCE_LAYERS", "VK_LAYER_stand_in")
+}
+
+#[test]
+fn labels_are_timed_across_submits_in_passes_and_in_secondary_buffers_or_else_counted() {
+    let scratch = Scratch::new().with(VALIDATION.0, VALIDATION.1);
+    let program = scratch.build("vulkan_labels.c", &["-lvulkan"]);
+    let recording = scratch.record_cleanly(&[], &[&program]);
+    assert_eq!(recording.stdout, "");
+    let labels = [
+        ("across", 1),
+        ("within", 1),
+        ("inline", 110),
+        ("multiview", 4),
+        ("secondary", 1),
+        ("secondary in a pass", 2),
+    ];
+    let on_gpu = counts(&labels.map(|(name, count)| (name, 3 * count)));
+    assert_eq!(recording.column("vulkan_marker_sum", "Range", "Instances"), counts(&labels));
+    assert_eq!(recording.column("vulkan_gpu_marker_sum", "Range", "Instances"), on_gpu);
+    // The last of them is suspended in one buffer and resumed in the next.
+    assert_eq!(recording.column("gpu_sum", "Operation", "Instances")["[Vulkan render pass]"], 3 * 7 + 1);
+    assert_between_launch_and_wait(&recording.events(), &["vkQueueWaitIdle"]);
+
+    let awkward = scratch.record(&[&program, "awkward"]);
+    assert_eq!(awkward.column("vulkan_gpu_marker_sum", "Range", "Instances"), on_gpu);
+    assert_eq!((awkward.stdout.as_str(), &awkward.summary()["lost"]), ("", &8.into()));
+}
+
+#[test]
+fn several_queues_are_timed_on_a_clock_that_wraps_and_drifts_and_one_without_timestamps_says_so() {
+    let scratch = on_the_stand_in();
+    let recording = scratch.record(&[&scratch.build("vulkan_queues.c", &["-lvulkan"])]);
+    assert_eq!(
+        json!([
+            recording.warnings(),
+            recording.summary()["lost"],
+            recording.calls("vulkan")["vkQueueSubmit"]
+        ]),
+        json!([["no-timestamps"], 0, 30])
+    );
+    assert!(recording.stderr.contains("queue family 1"), "{}", recording.stderr);
+    assert_eq!(
+        recording.column("gpu_sum", "Operation", "Instances"),
+        counts(&[("[Vulkan submit]", 20), ("whole", 2)])
+    );
+    let (wholes, rest): (Vec<_>, Vec<_>) =
+        recording.events().into_iter().partition(|event| event.kind == "gpu" && event.name == "whole");
+    assert_between_launch_and_wait(&rest, &["vkWaitForFences"]);
+    assert_ne!(wholes[0].args["queue"], wholes[1].args["queue"]);
+    // Each spans nine sleeps of 20 ms.
+    assert!(wholes.iter().all(|whole| whole.end - whole.start >= 180_000_000), "{wholes:?}");
+}
+
+#[test]
+fn finding_no_driver_or_no_device_is_explained() {
+    let no_driver = Scratch::new().with("VK_ICD_FILENAMES", "/nonexistent.json");
+    // Mesa's layer for choosing a device crashes when there is none, traced or not.
+    let no_device = on_the_stand_in().with("NO_DEVICES", "1").with("NODEVICE_SELECT", "1");
+    let linked = no_driver.build("vulkan_queues.c", &["-lvulkan"]);
+    no_device.build("vulkan_queues.c", &["-lvulkan"]);
+    // vulkaninfo opens the loader itself.
+    for (scratch, program, why) in [
+        (&no_driver, linked.as_str(), "no compatible driver"),
+        (&no_driver, "vulkaninfo", "no compatible driver"),
+        (&no_device, &linked, "no physical device"),
+    ] {
+        let recording = scratch.try_record(&[program]);
+        assert_eq!(recording.status, scratch.command(program).output().unwrap().status.code());
+        assert!(
+            recording.warnings() == ["gpu-init-failed"] && recording.stderr.contains(why),
+            "{program}: {}",
+            recording.stderr
+        );
+    }
 }

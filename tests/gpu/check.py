@@ -129,6 +129,11 @@ def vulkan():
     )
 
 
+def vulkan_labels():
+    expected = {"across": 3, "inline": 330, "multiview": 12, "secondary in a pass": 6}
+    return check_portable("vulkan_labels.c", ["-lvulkan"], [], expected)
+
+
 def slow_down(*args):
     """Percentages for trace and for torch.profiler: medians of interleaved rounds."""
     ways = [lambda: run(*TRAIN, *args), lambda: record(*TRAIN, *args), lambda: run(*TRAIN, *args, "profile")]
@@ -150,7 +155,7 @@ for needed in (given, "nvcc", "nvidia-smi"):
         sys.exit(f"{needed} was not found; this needs trace, an NVIDIA GPU, nvcc and PyTorch")
 trace, failed = str(Path(shutil.which(given)).resolve()), 0
 checks = [counts_and_order, graph_nodes, killed, pytorch, pytorch_profiler_keeps_its_events]
-checks += [opencl, headless_egl, vulkan]
+checks += [opencl, headless_egl, vulkan, vulkan_labels]
 with tempfile.TemporaryDirectory() as scratch:
     print(run("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").strip())
     run("nvcc", "-O2", "-arch=native", "-o", "workload", str(HERE / "workload.cu"))

@@ -4,8 +4,6 @@
 #include <vulkan/vk_layer.h>
 
 /* What the agent assumes of the headers. */
-#define AT(type, field, offset) _Static_assert(offsetof(type, field) == offset, #field)
-#define IS(constant, value) _Static_assert((constant) == value, #constant)
 AT(VkPhysicalDeviceProperties, deviceName, 20); AT(VkPhysicalDeviceProperties, limits.timestampPeriod, 720);
 IS(sizeof(VkPhysicalDeviceProperties), 824); IS(sizeof(VkQueueFamilyProperties), 24); AT(VkQueueFamilyProperties, timestampValidBits, 8);
 IS(sizeof(VkSubmitInfo), 72); AT(VkSubmitInfo, commandBufferCount, 40); AT(VkSubmitInfo, pCommandBuffers, 48);
@@ -19,8 +17,6 @@ AT(VkCommandPoolCreateInfo, queueFamilyIndex, 20); AT(VkCommandBufferAllocateInf
 AT(VkRenderingInfo, flags, 16); IS(VK_RENDERING_SUSPENDING_BIT, 2); IS(VK_RENDERING_RESUMING_BIT, 4); IS(VK_ERROR_INCOMPATIBLE_DRIVER, -9);
 IS(VK_COMMAND_POOL_CREATE_PROTECTED_BIT, 4); IS(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, 4); IS(VK_PIPELINE_BIND_POINT_COMPUTE, 1);
 AT(VkLayerDeviceCreateInfo, function, 16); AT(VkLayerDeviceCreateInfo, u, 24); AT(VkNegotiateLayerInterface, pfnGetInstanceProcAddr, 24);
-
-#define EXTENSION(name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))
 
 /* An empty compute shader, in SPIR-V. */
 static const uint32_t SHADER[] = {0x07230203, 0x10000, 0, 5, 0, 0x20011, 1, 0x3000e, 0, 1, 0x5000f, 5, 1, 0x6e69616d, 0, 0x60010, 1, 17,
@@ -61,14 +57,14 @@ static void use(VkDevice device, int at_once) {
     CHECK(vkEndCommandBuffer(secondary));
     for (int i = 0; i < 2; i++) {
         CHECK(vkBeginCommandBuffer(buffers[i], INFO(VkCommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO, .flags = i * VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)));
-        EXTENSION(vkCmdBeginDebugUtilsLabelEXT)(buffers[i], INFO(VkDebugUtilsLabelEXT, DEBUG_UTILS_LABEL_EXT, .pLabelName = "effects"));
+        begin_label(buffers[i], "effects");
         render(buffers[i], 0);
         render(buffers[i], VK_RENDERING_SUSPENDING_BIT);
         render(buffers[i], VK_RENDERING_RESUMING_BIT);
         vkCmdBindPipeline(buffers[i], VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
         vkCmdDispatch(buffers[i], 4, 1, 1);
         if (i == 0) vkCmdExecuteCommands(buffers[i], 1, &secondary);
-        EXTENSION(vkCmdEndDebugUtilsLabelEXT)(buffers[i]);
+        end_label(buffers[i]);
         CHECK(vkEndCommandBuffer(buffers[i]));
     }
     for (int round = 0; round < 10; round++) {

@@ -79,6 +79,8 @@ pub fn scan() {
 fn meet_vulkan(loader: &Object) -> Result<bool, &'static str> {
     static LAST: AtomicUsize = AtomicUsize::new(0);
     let is_new = LAST.swap(loader.base, Relaxed) != loader.base;
+    // This only shows a failed search for a driver, and the layer works without it.
+    let _ = hook(loader, Api::Vulkan);
     is_new.then(vulkan::obstacle).flatten().map_or(Ok(is_new), Err)
 }
 
@@ -100,7 +102,8 @@ const OUT_OF_THUNKS: &str = "the process has loaded more functions than the agen
 fn hook(library: &Object, api: Api) -> Result<bool, &'static str> {
     let (table, symbols) = library.symbols().ok_or("it has no dynamic symbol table")?;
     let mut unlocked = None;
-    for (symbol, name) in symbols {
+    for (symbol, name) in symbols.filter(|(_, name)| api != Api::Vulkan || vulkan::is_hooked_in_loader(name))
+    {
         // SAFETY: the pointer is into the symbol table, which only this scan changes.
         let value = unsafe { (*symbol).is_defined_function().then_some((*symbol).value) };
         let Some((value, call)) = value.and_then(|value| Some((value, CallId::find(api, name)?))) else {

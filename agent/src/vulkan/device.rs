@@ -2,7 +2,8 @@
 
 use super::commands::Buffers;
 use super::driver::Driver;
-use super::submissions::Submissions;
+use super::queue::Queue;
+use super::submissions::Spares;
 use super::{field, key_of};
 use crate::hook::{self, Invocation};
 use crate::link::PerProcess;
@@ -12,19 +13,22 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use trace_ringbuf::{Api, MAX_NAME, Status};
 
-#[derive(Clone, Copy)]
-pub struct Queue {
-    pub id: u64,
-    pub family: u32,
-}
+pub type Name = Arc<[u8]>;
 
 pub struct Device {
     pub driver: Driver,
     pub queues: BTreeMap<usize, Queue>,
     /// The names that the program gave its objects, by handle.
-    pub names: BTreeMap<usize, Vec<u8>>,
+    pub names: BTreeMap<usize, Name>,
     pub buffers: Buffers,
-    pub submissions: Submissions,
+    pub spares: Spares,
+}
+
+impl Device {
+    pub fn name_of(&self, handle: usize, otherwise: &str) -> Name {
+        let given = self.names.get(&handle).filter(|name| !name.is_empty());
+        given.map_or_else(|| otherwise.as_bytes().into(), Name::clone)
+    }
 }
 
 fn devices() -> MutexGuard<'static, BTreeMap<usize, Arc<Mutex<Device>>>> {
@@ -40,7 +44,7 @@ pub unsafe fn add(device: usize, driver: Option<Driver>) {
         queues: BTreeMap::new(),
         names: BTreeMap::new(),
         buffers: Buffers::default(),
-        submissions: Submissions::default(),
+        spares: Spares::default(),
     });
     // SAFETY: the caller vouches for the device.
     devices().extend(state.map(|state| (unsafe { key_of(device) }, Arc::new(Mutex::new(state)))));
@@ -70,7 +74,6 @@ pub unsafe fn destroy(call: &mut Invocation) -> usize {
 }
 
 pub unsafe fn get_queue<const BY_STRUCT: bool>(call: &mut Invocation) -> usize {
-    static COUNT: AtomicU64 = AtomicU64::new(1);
     // SAFETY: the arguments are unchanged, and the last now holds the queue.
     unsafe {
         let result = call.recorded();
@@ -80,7 +83,7 @@ pub unsafe fn get_queue<const BY_STRUCT: bool>(call: &mut Invocation) -> usize {
             (call.args[1] as u32, field(call.args[3], 0))
         };
         with(call, |device| {
-            device.queues.entry(queue).or_insert_with(|| Queue { id: COUNT.fetch_add(1, Relaxed), family });
+            device.queues.entry(queue).or_insert_with(|| Queue::new(family));
         });
         result
     }
@@ -98,7 +101,7 @@ pub fn note_untimed(family: u32) {
 
 /// # Safety
 /// `text` must be null or a C string.
-pub unsafe fn name_at(text: usize) -> Vec<u8> {
+pub unsafe fn name_at(text: usize) -> Name {
     // SAFETY: the caller vouches for it.
     unsafe { sys::bytes_of(text as _) }.iter().take(MAX_NAME).copied().collect()
 }
@@ -113,6 +116,15 @@ pub unsafe fn name_object(call: &mut Invocation) -> usize {
                 device.names.insert(field(call.args[1], 24), name_at(field(call.args[1], 32)))
             });
         }
+        call.recorded()
+    }
+}
+
+/// The next object to get this handle must not inherit its name.
+pub unsafe fn destroy_named(call: &mut Invocation) -> usize {
+    // SAFETY: the first argument is a device, and the arguments are unchanged.
+    unsafe {
+        with(call, |device| device.names.remove(&call.args[1]));
         call.recorded()
     }
 }

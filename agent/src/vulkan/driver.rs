@@ -4,6 +4,7 @@
 
 use super::{GetAddress, field};
 use crate::sys;
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 const TOP_OF_PIPE: usize = 1;
@@ -59,6 +60,8 @@ pub struct Driver {
     pub nanoseconds_a_tick: f64,
     /// By queue family: the bits of its timestamps, or 0 if we cannot time it.
     masks: Vec<u64>,
+    /// By queue family: our command pool.
+    pools: BTreeMap<u32, usize>,
     /// All that we made, to destroy with the device.
     made: Vec<(Function, usize)>,
 }
@@ -95,6 +98,7 @@ impl Driver {
                 name: sys::bytes_of((at + 20) as _).to_vec(),
                 nanoseconds_a_tick: field::<f32>(at, 720).into(),
                 masks: families.iter().take(count as usize).map(|family| mask(family).unwrap_or(0)).collect(),
+                pools: BTreeMap::new(),
                 made: Vec::new(),
             })
         }
@@ -121,34 +125,35 @@ impl Driver {
         )
     }
 
-    pub fn command_pool(&mut self, family: u32) -> Option<usize> {
-        self.create(
-            self.functions.create_pool,
-            &[39, 0, (family as usize) << 32],
-            self.functions.destroy_pool,
-        )
+    fn command_pool(&mut self, family: u32) -> Option<usize> {
+        if !self.pools.contains_key(&family) {
+            let info = [39, 0, (family as usize) << 32];
+            let pool = self.create(self.functions.create_pool, &info, self.functions.destroy_pool)?;
+            self.pools.insert(family, pool);
+        }
+        self.pools.get(&family).copied()
     }
 
     pub fn fence(&mut self) -> Option<usize> {
         self.create(self.functions.create_fence, &[8, 0, 0], self.functions.destroy_fence)
     }
 
-    /// Records a stamp, outside any render pass.
-    pub fn stamp(&self, buffer: usize, (pool, place): Query, is_end: bool) {
-        // SAFETY: the buffer is being recorded by this thread.
-        unsafe {
-            self.functions.reset_queries.call([buffer, pool, place as usize, 1]);
-            self.functions.stamp.call([
-                buffer,
-                if is_end { BOTTOM_OF_PIPE } else { TOP_OF_PIPE },
-                pool,
-                place as usize,
-            ]);
-        }
+    /// Records a reset of `count` queries, outside any render pass.
+    pub fn reset(&self, buffer: usize, (pool, place): Query, count: u32) {
+        // SAFETY: the buffer is being recorded by this thread, and the pool is ours.
+        unsafe { self.functions.reset_queries.call([buffer, pool, place as usize, count as usize]) };
     }
 
-    /// A command buffer that holds one stamp.
-    pub fn stamp_buffer(&self, pool: usize, query: Query, is_end: bool) -> Option<usize> {
+    /// Records a stamp, into a query that will have been reset.
+    pub fn stamp(&self, buffer: usize, (pool, place): Query, is_end: bool) {
+        let stage = if is_end { BOTTOM_OF_PIPE } else { TOP_OF_PIPE };
+        // SAFETY: the buffer is being recorded by this thread, and the pool is ours.
+        unsafe { self.functions.stamp.call([buffer, stage, pool, place as usize]) };
+    }
+
+    /// A command buffer of ours, which holds what `record` puts in it.
+    pub fn buffer(&mut self, family: u32, record: impl FnOnce(&Self, usize)) -> Option<usize> {
+        let pool = self.command_pool(family)?;
         let (mut buffer, allocate, begin) = (0_usize, [40, 0, pool, 1 << 32], [42_usize, 0, 0, 0]);
         // SAFETY: the structs are those that the functions take, and the pool is ours.
         unsafe {
@@ -156,9 +161,16 @@ impl Driver {
                 self.functions.allocate.call([self.device, allocate.as_ptr() as _, &raw mut buffer as _])
                     && self.adopt.call([self.device, buffer])
                     && self.functions.begin.call([buffer, begin.as_ptr() as _]);
-            ready.then(|| self.stamp(buffer, query, is_end))?;
+            ready.then(|| record(self, buffer))?;
             self.functions.end.call([buffer]).then_some(buffer)
         }
+    }
+
+    /// Submits buffers of ours, as a batch of their own.
+    pub fn run(&self, queue: usize, buffers: &[usize]) -> bool {
+        let batch = [4, 0, 0, 0, 0, buffers.len(), buffers.as_ptr() as _, 0, 0];
+        // SAFETY: the program has lent us the queue, and the batch is a VkSubmitInfo.
+        unsafe { self.functions.submit.call([queue, 1, batch.as_ptr() as _, 0]) }
     }
 
     /// Has `fence` signalled once all that is in `queue` has finished.

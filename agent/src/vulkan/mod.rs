@@ -6,13 +6,19 @@
 mod commands;
 mod device;
 mod driver;
+mod marks;
+mod queue;
+mod search;
+mod spans;
 mod submissions;
+
+pub use search::is_hooked_in_loader;
 
 use crate::hook::{self, Handler, Invocation, Library};
 use crate::intern::Registry;
 use crate::{gpu, settings, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, GpuDetail, Status, Variable};
+use trace_ringbuf::{Api, GpuDetail, Variable};
 
 type GetAddress = unsafe extern "C" fn(object: usize, name: *const c_char) -> usize;
 
@@ -25,7 +31,7 @@ const CHAIN: Library = Library(0);
 /// By dispatch key: an instance or device, and the next layer's way of finding its functions.
 static NEXT: Registry<(usize, GetAddress)> = Registry::new();
 
-/// Reads a field of one of Vulkan's structs. The offsets are asserted in `tests/programs/vulkan.c`.
+/// Reads a field of one of Vulkan's structs. The offsets are asserted in `tests/programs/vulkan*.c`.
 ///
 /// # Safety
 /// There must be a `T` at that offset.
@@ -59,26 +65,42 @@ pub fn handler(name: &str) -> Option<Handler> {
     let detail = settings::get()?.gpu_detail;
     let (passes, commands) = (detail != GpuDetail::Frames, detail == GpuDetail::Commands);
     Some(match name.strip_prefix("vk")?.trim_end_matches("KHR") {
+        "GetInstanceProcAddr" => search::get_address,
+        "CreateInstance" => search::create_instance,
+        "EnumeratePhysicalDevices" | "EnumeratePhysicalDeviceGroups" => search::enumerate,
         "DestroyDevice" => device::destroy,
         "GetDeviceQueue" => device::get_queue::<false>,
         "GetDeviceQueue2" => device::get_queue::<true>,
         "SetDebugUtilsObjectNameEXT" => device::name_object,
+        "DestroyRenderPass" | "DestroyPipeline" => device::destroy_named,
         "QueueSubmit" => submissions::submit::<false>,
         "QueueSubmit2" => submissions::submit::<true>,
-        "WaitForFences" | "WaitSemaphores" | "QueueWaitIdle" | "DeviceWaitIdle" => submissions::wait,
+        "WaitForFences" => submissions::wait_for_fences,
+        "WaitSemaphores" => submissions::wait_for_semaphores,
+        "QueueWaitIdle" => submissions::wait_idle::<false>,
+        "DeviceWaitIdle" => submissions::wait_idle::<true>,
         "QueuePresent" => present,
         "CreateCommandPool" => commands::create_pool,
         "DestroyCommandPool" => commands::destroy_pool,
         "AllocateCommandBuffers" => commands::allocate,
         "FreeCommandBuffers" => commands::free,
         "BeginCommandBuffer" => commands::begin,
-        "CmdBeginDebugUtilsLabelEXT" | "QueueBeginDebugUtilsLabelEXT" => commands::begin_label,
-        "CmdEndDebugUtilsLabelEXT" | "QueueEndDebugUtilsLabelEXT" => commands::end_label,
-        "CmdBeginRenderPass" | "CmdBeginRenderPass2" if passes => commands::begin_pass::<false>,
-        "CmdBeginRendering" if passes => commands::begin_pass::<true>,
-        "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" if passes => commands::end_pass,
-        "CmdBindPipeline" if commands => commands::bind_pipeline,
-        "CmdDispatch" | "CmdDispatchBase" | "CmdDispatchIndirect" if commands => commands::dispatch,
+        "EndCommandBuffer" => commands::end,
+        "CmdExecuteCommands" if passes => commands::execute,
+        "CmdBeginDebugUtilsLabelEXT" => spans::begin_label::<false>,
+        "CmdEndDebugUtilsLabelEXT" => spans::end_label::<false>,
+        "QueueBeginDebugUtilsLabelEXT" => spans::begin_label::<true>,
+        "QueueEndDebugUtilsLabelEXT" => spans::end_label::<true>,
+        "CreateRenderPass" if passes => spans::create_pass::<false>,
+        "CreateRenderPass2" if passes => spans::create_pass::<true>,
+        "CmdBeginRenderPass" if passes => spans::begin_pass::<false>,
+        "CmdBeginRenderPass2" if passes => spans::begin_pass::<true>,
+        "CmdNextSubpass" if passes => spans::next_subpass::<false>,
+        "CmdNextSubpass2" if passes => spans::next_subpass::<true>,
+        "CmdBeginRendering" if passes => spans::begin_rendering,
+        "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" if passes => spans::end_pass,
+        "CmdBindPipeline" if commands => spans::bind_pipeline,
+        "CmdDispatch" | "CmdDispatchBase" | "CmdDispatchIndirect" if commands => spans::dispatch,
         _ => return None,
     })
 }
@@ -191,13 +213,6 @@ unsafe extern "C" fn create_instance(info: usize, allocator: usize, instance: &m
         let result = create.map_or(INITIALIZATION_FAILED, |create| create(info, allocator, instance));
         if result == 0 {
             NEXT.insert(key_of(*instance) as u128, (*instance, next));
-            hook::report(Api::Vulkan, Status::InitSucceeded, format_args!("created an instance"));
-        } else if result == -9 {
-            hook::report(
-                Api::Vulkan,
-                Status::InitFailed,
-                format_args!("vkCreateInstance found no compatible driver"),
-            );
         }
         result
     }

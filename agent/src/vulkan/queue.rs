@@ -1,0 +1,132 @@
+//! What is pending on a queue, and the pairing of its marks into spans, in the order in which they ran.
+
+use super::device::Name;
+use super::driver::Driver;
+use super::marks::Mark;
+use super::submissions::Bracket;
+use crate::gpu::{self, Finished, Launch, Times};
+use crate::{link, settings};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use trace_ringbuf::{Api, Cause, Message, Ticks, Work};
+
+/// A program that forgets to end a label in every frame must not use up memory.
+const MOST_OPEN: usize = 1024;
+
+/// One call to submit.
+#[derive(Default)]
+pub struct Submission {
+    pub marks: Vec<Mark>,
+    pub brackets: Vec<Bracket>,
+    /// The query pools that the program's buffers write.
+    pub blocks: Vec<usize>,
+    pub submitted_ns: u64,
+    pub programs_fence: usize,
+    /// Once the call has returned: our fence, which follows it.
+    pub followed: Option<(usize, Launch)>,
+    /// When a wait of the program's showed that it had finished.
+    pub waited: Option<Ticks>,
+}
+
+/// A span whose end has not run yet.
+struct Open {
+    work: Work,
+    name: Name,
+    launch: Launch,
+    /// The start of its batch, and its own.
+    times: Option<(u64, u64)>,
+}
+
+/// Turns ticks that wrap into nanoseconds that do not.
+#[derive(Default)]
+struct Clock {
+    /// The first ticks, the latest with their wraps added back, and when those were submitted.
+    known: Option<(u64, u64, u64)>,
+}
+
+impl Clock {
+    /// Wraps are judged by the time between submits, since a stamp may be read long after it was written.
+    fn nanoseconds(&mut self, ticks: u64, submitted_ns: u64, mask: u64, period: f64) -> u64 {
+        let (first, latest, then) = self.known.get_or_insert((ticks, ticks, submitted_ns));
+        let passed = (submitted_ns.saturating_sub(*then) as f64 / period) as u64;
+        (*latest, *then) = (gpu::unwrap(ticks, mask, latest.wrapping_add(passed)), submitted_ns);
+        // Counted from the first, so that the float keeps every nanosecond, and from well above 0.
+        (1_u64 << 60).wrapping_add_signed((latest.wrapping_sub(*first) as i64 as f64 * period) as i64)
+    }
+}
+
+pub struct Queue {
+    id: u64,
+    pub family: u32,
+    pub pending: VecDeque<Submission>,
+    open: Vec<Open>,
+    clock: Clock,
+}
+
+impl Submission {
+    /// How many spans begin in it.
+    pub fn spans(&self) -> i64 {
+        self.marks.iter().filter(|mark| mark.name.is_some()).count() as i64
+    }
+
+    pub fn uses(&self, blocks: &[usize]) -> bool {
+        self.blocks.iter().any(|block| blocks.contains(block))
+    }
+
+    /// Gives up the stamps in `blocks`, which are about to be overwritten. Their spans will be counted as lost.
+    pub fn give_up(&mut self, blocks: &[usize]) {
+        if self.uses(blocks) {
+            self.blocks.retain(|block| !blocks.contains(block));
+            for mark in &mut self.marks {
+                mark.query.take_if(|(block, _)| blocks.contains(block));
+            }
+        }
+    }
+}
+
+impl Queue {
+    pub fn new(family: u32) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        let id = COUNT.fetch_add(1, Relaxed);
+        Self { id, family, pending: VecDeque::new(), open: Vec::new(), clock: Clock::default() }
+    }
+
+    /// Reports, or counts as lost, each span that ends in a submission that has finished.
+    pub fn report(&mut self, submission: &Submission, launch: Launch, name: &[u8], driver: &Driver) {
+        let (api, id, seen) = (Api::Vulkan, self.id, submission.waited.unwrap_or_else(settings::now));
+        let queue =
+            Message::Queue { api, id, clock: id, name, device: 0, device_name: &driver.name, uuid: &[] };
+        let (mask, period, mut queued) = (driver.mask(self.family), driver.nanoseconds_a_tick, None);
+        for &Mark { work, ref name, query } in &submission.marks {
+            let ticks = query.and_then(|query| driver.read(query));
+            let time =
+                ticks.map(|ticks| self.clock.nanoseconds(ticks, submission.submitted_ns, mask, period));
+            if let Some(name) = name.clone() {
+                queued = if work == Work::Submit { time } else { queued };
+                if self.open.len() == MOST_OPEN {
+                    // It stays in flight, and so is counted.
+                    self.open.remove(0);
+                }
+                self.open.push(Open { work, name, launch, times: queued.zip(time) });
+                continue;
+            }
+            let Some(place) = self.open.iter().rposition(|open| open.work == work) else {
+                link::count(Cause::Unmatched, api, 1);
+                continue;
+            };
+            let Open { name, launch, times, .. } = self.open.remove(place);
+            match times.zip(time) {
+                Some(((queued, start), end)) if start <= end => launch.report(Finished {
+                    queue,
+                    work,
+                    name: &name,
+                    times: Times { queued, start, end },
+                    seen,
+                    args: launch.args(&mut [0; 2]).finish(),
+                }),
+                _ => link::count(Cause::Driver, api, 1),
+            }
+            gpu::in_flight(api, -1);
+        }
+    }
+}
