@@ -5,6 +5,7 @@
 
 mod figures;
 mod files;
+mod graphics;
 mod recording;
 mod ring;
 #[path = "../../tests/support/mod.rs"]
@@ -20,5 +21,6 @@ fn main() {
     ring::run(&mut bench);
     recording::run(&mut bench);
     files::run(&mut bench);
+    graphics::run(&mut bench);
     bench.print();
 }
