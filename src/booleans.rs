@@ -19,12 +19,13 @@ pub fn allow_value(flag: Arg) -> Arg {
 
 /// Rewrites `-f true` as `-f=true`, up to the first word that is not an option.
 ///
-/// In `trace record -f true`, nothing follows, so `true` is the program.
+/// In `trace record -f true`, nothing follows, so `true` is the program. With `--pid` it needs none.
 pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString> {
     command.build();
     let Some(command) = words.get(1).and_then(|name| command.find_subcommand(name)) else { return words };
     let runs_program = command.get_positionals().any(Arg::is_trailing_var_arg_set);
     let (mut rewritten, mut rest) = (words[..2].to_vec(), &words[2..]);
+    let attaches = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--pid"));
     while let Some(word) = rest.split_off_first() {
         rewritten.push(word.clone());
         let word = word.to_string_lossy();
@@ -50,7 +51,8 @@ pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString
                 rewritten.extend(rest.split_off_first().cloned())
             }
             (Some(_), [value, after @ ..])
-                if (value == "true" || value == "false") && !(runs_program && after.is_empty()) =>
+                if (value == "true" || value == "false")
+                    && !(runs_program && after.is_empty() && !attaches) =>
             {
                 rewritten.pop();
                 rewritten.push(format!("{word}={}", value.display()).into());

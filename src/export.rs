@@ -3,14 +3,19 @@
 use crate::booleans;
 use crate::destination::Destination;
 use crate::{Failure, finish_writing, inputs, say};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
-use trace_analysis::{text, write_jsonl};
+use trace_analysis::{Weight, text, write_flame_graph, write_folded, write_jsonl};
+use trace_format::{Kind, Trace};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// One JSON object a line, in order of `end_ns`
     Jsonl,
+    /// A line for each distinct stack, for flamegraph.pl, inferno or speedscope
+    Folded,
+    /// A flame graph, as SVG
+    Flamegraph,
 }
 
 #[derive(clap::Args)]
@@ -27,19 +32,48 @@ pub struct Arguments {
     /// Replace OUT if it exists
     #[arg(short, long)]
     force_overwrite: bool,
+    /// Weigh stacks by the time in blocking calls, and not by CPU samples
+    #[arg(long)]
+    blocked: bool,
     #[command(flatten)]
-    span: inputs::Span,
+    filters: inputs::Filters,
+}
+
+fn check_stacks(trace: &Trace, weight: Weight, name: &str) -> Result<(), Failure> {
+    let catalog = trace.catalog();
+    let has = |kind, source| {
+        catalog.tracks().any(|(_, track)| track.kind == kind && &catalog[track.source] == source)
+    };
+    match weight {
+        Weight::OnCpu if !has(Kind::SAMPLE, "cpu") => {
+            Err("CPU samples; record a longer run with sampling on, or try --blocked")
+        }
+        Weight::Blocked if !has(Kind::CALL, "osrt") => {
+            Err("blocking calls; launch the program with osrt among the APIs of -t")
+        }
+        _ => Ok(()),
+    }
+    .map_err(|lack| Failure::usage(format!("{name} has no {lack}")))
 }
 
 pub fn run(
-    Arguments { file, format: Format::Jsonl, output, force_overwrite, span }: Arguments,
+    Arguments { file, format, output, force_overwrite, blocked, filters }: Arguments,
 ) -> Result<u8, Failure> {
-    let (window, input) = (span.window()?, inputs::open(&file)?);
+    let input = inputs::open(&file)?;
+    let (trace, selection) = (&input.trace, filters.selection(std::slice::from_ref(&input))?);
+    let weight = if blocked { Weight::Blocked } else { Weight::OnCpu };
+    if matches!(format, Format::Folded | Format::Flamegraph) {
+        check_stacks(trace, weight, &input.name)?;
+    } else if blocked {
+        return Err(Failure::usage("--blocked is for --format folded and flamegraph; leave it out".into()));
+    }
+    let write = |out: &mut dyn Write| match format {
+        Format::Jsonl => write_jsonl(trace, &selection, out),
+        Format::Folded => write_folded(trace, &selection, weight, out),
+        Format::Flamegraph => write_flame_graph(trace, &selection, weight, out),
+    };
     let status = match output.filter(|path| path.as_os_str() != "-") {
-        None => finish_writing(
-            write_jsonl(&input.trace, window, &mut BufWriter::new(io::stdout().lock())),
-            "the events",
-        )?,
+        None => finish_writing(write(&mut BufWriter::new(io::stdout().lock())), "the events")?,
         Some(path) if path.canonicalize().ok() == file.canonicalize().ok() => {
             return Err(Failure::usage(format!(
                 "{} is the trace itself; choose another name with -o",
@@ -49,10 +83,7 @@ pub fn run(
         Some(path) => {
             let (destination, file) =
                 Destination::create(path.clone(), force_overwrite).map_err(Failure::usage)?;
-            finish_writing(
-                write_jsonl(&input.trace, window, &mut BufWriter::new(file)),
-                &path.display().to_string(),
-            )?;
+            finish_writing(write(&mut BufWriter::new(file)), &path.display().to_string())?;
             destination.commit().map_err(Failure::usage).map(|_| 0)?
         }
     };

@@ -1,9 +1,9 @@
 //! What the commands that read traces have in common.
 
 use crate::{Failure, units};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use trace_analysis::Input;
+use trace_analysis::{Input, Selection};
 use trace_format::{Nanos, Trace, Window};
 
 pub fn open(path: &Path) -> Result<Input, Failure> {
@@ -19,24 +19,57 @@ pub fn open(path: &Path) -> Result<Input, Failure> {
     }
 }
 
+pub fn existing(text: &str) -> Result<PathBuf, String> {
+    std::fs::canonicalize(text).map_err(|error| format!("{error}; check the path"))
+}
+
+/// Adds `.trace` unless it is there.
+pub fn with_extension(path: PathBuf) -> PathBuf {
+    if path.as_os_str().as_encoded_bytes().ends_with(b".trace") {
+        path
+    } else {
+        path.with_added_extension("trace")
+    }
+}
+
 #[derive(clap::Args)]
-pub struct Span {
+pub struct Filters {
     /// Leave out events that end before this time: seconds from the start, or a number with a unit
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     from: Option<Duration>,
     /// Leave out events that start after this time
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     to: Option<Duration>,
+    /// Keep only these processes
+    #[arg(long, value_name = "PID", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Keep only these threads, and the GPU work that they launched
+    #[arg(long, value_name = "TID", value_delimiter = ',')]
+    tid: Vec<u32>,
 }
 
-impl Span {
-    pub fn window(&self) -> Result<Window, Failure> {
+impl Filters {
+    pub fn selection(self, inputs: &[Input]) -> Result<Selection, Failure> {
         let moment = |time: Duration| Nanos(time.as_nanos() as u64).min(Nanos::MAX);
         let window =
             Window { from: self.from.map_or(Nanos(0), moment), to: self.to.map_or(Nanos::MAX, moment) };
         if window.from > window.to {
             return Err(Failure::usage("--from is later than --to; swap them, or check their units".into()));
         }
-        Ok(window)
+        let catalogs = || inputs.iter().map(|input| input.trace.catalog());
+        let has_pid =
+            |pid| catalogs().any(|catalog| catalog.processes().any(|(_, process)| process.pid == pid));
+        let has_tid = |tid| catalogs().any(|catalog| catalog.threads().any(|(_, thread)| thread.tid == tid));
+        if let Some(pid) = self.pid.iter().find(|&&pid| !has_pid(pid)) {
+            return Err(Failure::usage(format!(
+                "no process with pid {pid} was recorded; `trace stats FILE -r summary -f json` lists them"
+            )));
+        }
+        if let Some(tid) = self.tid.iter().find(|&&tid| !has_tid(tid)) {
+            return Err(Failure::usage(format!(
+                "no thread with tid {tid} was recorded; `trace stats FILE -r thread_sum` lists them"
+            )));
+        }
+        Ok(Selection { window, pids: self.pid, tids: self.tid })
     }
 }

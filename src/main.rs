@@ -8,6 +8,7 @@ mod export;
 mod inputs;
 mod record;
 mod stats;
+mod symbolize;
 mod units;
 
 use clap::{CommandFactory, Parser};
@@ -20,11 +21,13 @@ use trace_analysis::text;
 #[command(name = "trace", version, args_override_self = true)]
 enum Command {
     /// Run a program and record it
-    Record(record::Arguments),
+    Record(Box<record::Arguments>),
     /// Say where the time went
     Stats(stats::Arguments),
     /// Write a trace's events for other tools
     Export(export::Arguments),
+    /// Add function names to a trace of stripped programs
+    Symbolize(symbolize::Arguments),
 }
 
 /// The status for a usage error or an unreadable input, outside `record`.
@@ -62,9 +65,10 @@ fn main() -> ExitCode {
     let usage_status =
         if words.get(1).is_some_and(|word| word == "record") { record::RECORDER_FAILED } else { USAGE };
     let result = match Command::try_parse_from(words) {
-        Ok(Command::Record(arguments)) => record::run(arguments),
+        Ok(Command::Record(arguments)) => record::run(*arguments),
         Ok(Command::Stats(arguments)) => stats::run(arguments),
         Ok(Command::Export(arguments)) => export::run(arguments),
+        Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
         Err(error) => {
             let _ = error.print();
             Ok(if error.use_stderr() { usage_status } else { 0 })

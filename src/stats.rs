@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = crate::units::duration)]
     frame_budget: Option<std::time::Duration>,
     #[command(flatten)]
-    span: inputs::Span,
+    filters: inputs::Filters,
 }
 
 fn report_parser() -> impl TypedValueParser<Value = &'static Report> {
@@ -40,11 +40,13 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
     })
 }
 
-pub fn run(Arguments { files, mut reports, format, frame_budget, span }: Arguments) -> Result<u8, Failure> {
+pub fn run(
+    Arguments { files, mut reports, format, frame_budget, filters }: Arguments,
+) -> Result<u8, Failure> {
     let mut seen = std::collections::BTreeSet::new();
     reports.retain(|report| seen.insert(report.name));
-    let query = Query { reports, window: span.window()?, format, frame_budget };
-    print(&files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?, &query)
+    let inputs = files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?;
+    print(&inputs, &Query { reports, selection: filters.selection(&inputs)?, format, frame_budget })
 }
 
 pub fn print(inputs: &[Input], query: &Query) -> Result<u8, Failure> {

@@ -3,8 +3,9 @@
 //! A call is written once, when it returns. Until then it shows in the ring's header, where the collector
 //! finds it if the process dies or hangs.
 
-use crate::thread::{self, Ring};
-use crate::{link, settings};
+use crate::libc::sandbox;
+use crate::thread::{self, Ring, Thread};
+use crate::{link, settings, sys};
 use trace_ringbuf::{Api, Args, CALL_SLOTS, CallId, CallStart, Cause, Record, Ticks};
 
 /// A thread's calls in progress.
@@ -17,11 +18,43 @@ pub struct Calls {
 
 impl Calls {
     #[inline(always)]
-    fn push(&mut self, ring: &Ring, start: CallStart, frame: usize) {
+    pub fn push(&mut self, ring: &Ring, start: CallStart, frame: usize) {
         if let Some(place) = self.stack.get_mut(self.depth) {
             *place = (start, frame);
             ring.producer.show_call(self.depth, start.0);
             self.depth += 1;
+        }
+    }
+
+    /// Whether every call in progress was made from further up the stack than `frame`.
+    #[inline(always)]
+    pub fn all_enclose(&self, frame: usize) -> bool {
+        self.stack.get(self.depth.wrapping_sub(1)).is_none_or(|&(_, outer)| outer > frame)
+    }
+
+    /// Forgets a call, if it is the innermost.
+    #[inline(always)]
+    pub fn pop(&mut self, ring: &Ring, start: CallStart) -> bool {
+        let depth = self.depth.wrapping_sub(1);
+        let is_innermost = self.stack.get(depth).is_some_and(|&(call, _)| call == start);
+        if is_innermost {
+            self.depth = depth;
+            ring.producer.show_call(depth, 0);
+        }
+        is_innermost
+    }
+
+    /// Has a call that has returned recorded, and forgets it.
+    pub fn finish(&mut self, ring: &mut Ring, start: CallStart, record: impl FnOnce(&mut Ring)) {
+        match self.stack[..self.depth].iter().rposition(|&(call, _)| call == start) {
+            Some(depth) => {
+                self.abandon(ring, depth + 1);
+                record(ring);
+                self.pop(ring, start);
+            }
+            None if self.depth == CALL_SLOTS => record(ring),
+            // It was begun in the parent of a fork, or has been recorded as abandoned.
+            None => {}
         }
     }
 
@@ -45,10 +78,14 @@ fn api_of(call: CallId) -> Api {
     call.signature().map_or(Api::Osrt, |signature| signature.api)
 }
 
-fn write(ring: &mut Ring, start: CallStart, end: Ticks, open: bool, args: Args) {
-    if !ring.send_with(args, 2, |put| Record::call(start, end.into(), open).into_iter().for_each(put)) {
+/// False when the call was counted as lost.
+pub fn write(ring: &mut Ring, start: CallStart, end: Ticks, open: bool, args: Args) -> bool {
+    let written =
+        ring.send_with(args, 2, |put| Record::call(start, end.into(), open).into_iter().for_each(put));
+    if !written {
         ring.count(Cause::RingFull, api_of(start.call()), end);
     }
+    written
 }
 
 /// A call in progress, which ends when this is dropped: on return, or as an exception passes.
@@ -64,7 +101,7 @@ impl Call {
     #[inline(always)]
     pub fn enter(call: CallId, frame: usize) -> Self {
         if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.depth == 0) {
-            let thread::Thread { ring, calls, .. } = &mut *thread;
+            let Thread { ring, calls, .. } = &mut *thread;
             let start = CallStart::new(call, Ticks::counter().into());
             calls.push(ring, start, frame);
             return Self { start };
@@ -75,17 +112,22 @@ impl Call {
     #[cold]
     #[inline(never)]
     extern "C" fn enter_slowly(call: CallId, frame: usize) -> CallStart {
-        let mut thread = match thread::lock() {
-            Ok(thread) => thread,
+        match thread::lock() {
+            Ok(mut thread) => Self::begin(&mut thread, call, frame),
             Err(cause) => {
                 link::count(cause, api_of(call), 1);
-                return Self::UNRECORDED;
+                Self::UNRECORDED
             }
-        };
-        let thread::Thread { ring, calls, .. } = &mut *thread;
-        // Stacks grow down, so a call whose frame is not above this one is over.
-        let live = calls.stack[..calls.depth].iter().take_while(|(_, outer)| *outer > frame).count();
-        calls.abandon(ring, live);
+        }
+    }
+
+    /// Notes that a call has begun, whatever became of those before it.
+    pub fn begin(Thread { ring, calls, .. }: &mut Thread, call: CallId, frame: usize) -> CallStart {
+        // Stacks grow down, so a call whose frame is not above this one is over, unless a handler has interrupted it.
+        if !calls.all_enclose(frame) && (sandbox::is_confined() || !sys::is_on_signal_stack()) {
+            let live = calls.stack[..calls.depth].iter().take_while(|(_, outer)| *outer > frame).count();
+            calls.abandon(ring, live);
+        }
         if calls.is_passed_on(call) {
             return Self::UNRECORDED;
         }
@@ -114,18 +156,8 @@ impl Call {
             Ok(thread) => thread,
             Err(cause) => return link::count(cause, api_of(start.call()), 1),
         };
-        let thread::Thread { ring, calls, .. } = &mut *thread;
-        match calls.stack[..calls.depth].iter().rposition(|&(call, _)| call == start) {
-            Some(depth) => {
-                calls.abandon(ring, depth + 1);
-                write(ring, start, end, false, args);
-                calls.depth = depth;
-                ring.producer.show_call(depth, 0);
-            }
-            None if calls.depth == CALL_SLOTS => write(ring, start, end, false, args),
-            // It was begun in the parent of a fork, or has been recorded as abandoned.
-            None => {}
-        }
+        let Thread { ring, calls, .. } = &mut *thread;
+        calls.finish(ring, start, |ring| _ = write(ring, start, end, false, args));
     }
 
     #[cold]

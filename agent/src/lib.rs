@@ -13,6 +13,7 @@ mod exec;
 mod gpu;
 mod hook;
 mod intern;
+mod libc;
 mod link;
 mod names;
 mod nvtx;

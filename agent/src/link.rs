@@ -3,6 +3,7 @@
 //! The link lives in a page that reads as zero in a forked child, so however a child was made, its first
 //! event finds no link and makes a new one.
 
+use crate::libc::sandbox;
 use crate::settings;
 use crate::sys::{self, Descriptor, Number, syscall};
 use std::ffi::c_int;
@@ -47,14 +48,15 @@ fn link() -> Option<&'static Link> {
 }
 
 extern "C" fn note_pid() {
-    if let Some(link) = link() {
+    if let Some(link) = link().filter(|_| !sandbox::is_confined()) {
         link.pid.store(sys::id(Number::Getpid), Relaxed);
     }
 }
 
 /// Whether this is a `vfork` child, which borrows its parent's memory and must not change it.
 pub fn is_borrowed() -> bool {
-    link().is_some_and(|link| ![0, sys::id(Number::Getpid)].contains(&link.pid.load(Relaxed)))
+    !sandbox::is_confined()
+        && link().is_some_and(|link| ![0, sys::id(Number::Getpid)].contains(&link.pid.load(Relaxed)))
 }
 
 fn mapped() -> Option<Arena<'static>> {
@@ -72,6 +74,7 @@ pub fn arena() -> Option<Arena<'static>> {
         match link.state.load(Acquire) {
             LINKED => return mapped(),
             FAILED => return None,
+            _ if sandbox::is_confined() => return None,
             UNLINKED => {
                 let session = settings::get()?;
                 if link
@@ -160,6 +163,9 @@ fn make_arena(session: &Session) -> Option<()> {
 fn try_connect(session: &Session) -> Result<Descriptor, c_int> {
     const AF_UNIX: u16 = 1;
     const SOCK_SEQPACKET: usize = 5;
+    if sandbox::is_confined() {
+        return Err(sys::ENOSYS);
+    }
     let address = sys::Text::<110>::of(&[&AF_UNIX.to_ne_bytes(), session.socket.as_bytes()]);
     // SAFETY: the address is a sockaddr_un of the length given.
     unsafe {

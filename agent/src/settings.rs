@@ -1,5 +1,6 @@
 //! The session, read once from the environment before the program can change that.
 
+use crate::libc::sandbox;
 use crate::sys::{self, Text};
 use std::sync::OnceLock;
 use trace_ringbuf::{Api, Session, Ticks};
@@ -18,7 +19,8 @@ fn read() -> Option<&'static Session<'static>> {
     // Before libc has set up the environment there is no answer to remember.
     let found = sys::variable(Session::VARIABLE)?;
     let text = TEXT.get_or_init(|| Text::of(&[found]));
-    SESSION.get_or_init(|| Session::parse(str::from_utf8(text.bytes()).ok()?)).as_ref()
+    let parse = || Session::parse(str::from_utf8(text.bytes()).ok()?);
+    SESSION.get_or_init(|| parse().filter(|session| !sandbox::is_inherited(session.filters))).as_ref()
 }
 
 /// The session as the environment had it.
@@ -32,7 +34,9 @@ pub fn traces(api: Api) -> bool {
 
 /// Reads the session's clock. Hot paths read the counter directly instead, once they know that they may.
 pub fn now() -> Ticks {
-    if get().is_some_and(|session| session.use_counter) {
+    if sandbox::forbids_clock() {
+        Ticks(0)
+    } else if get().is_some_and(|session| session.use_counter) {
         Ticks::counter()
     } else {
         Ticks(sys::monotonic_ns())

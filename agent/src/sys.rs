@@ -50,7 +50,12 @@ numbers! {
     Close = 3 57, Mmap = 9 222, Mprotect = 10 226, Munmap = 11 215, Pread = 17 67, Madvise = 28 233,
     Nanosleep = 35 101, Getpid = 39 172, Socket = 41 198, Connect = 42 203, Sendmsg = 46 211, Fcntl = 72 25,
     Ftruncate = 77 46, Getrlimit = 97 163, Getuid = 102 174, Getgid = 104 176, Geteuid = 107 175,
-    Getegid = 108 177, Gettid = 186 178, Openat = 257 56, Faccessat = 269 48, MemfdCreate = 319 279,
+    Getegid = 108 177,
+    Sigaltstack = 131 132,
+    Prctl = 157 167, Gettid = 186 178,
+    Futex = 202 98, Openat = 257 56, Faccessat = 269 48,
+    ProcessVmReadv = 310 270,
+    Seccomp = 317 277, MemfdCreate = 319 279,
     Statx = 332 291,
 }
 
@@ -107,6 +112,15 @@ pub fn map_wiped_on_fork(bytes: usize) -> Option<*mut u8> {
         }
         Some(address as *mut u8)
     }
+}
+
+/// Whether this is a signal handler, on a stack of its own.
+pub fn is_on_signal_stack() -> bool {
+    const SS_ONSTACK: usize = 1;
+    let mut stack = [0_usize; 3];
+    // SAFETY: the array has the layout of a stack_t.
+    unsafe { syscall(Number::Sigaltstack, [0, stack.as_mut_ptr() as usize]) }.is_ok()
+        && stack[1] & SS_ONSTACK != 0
 }
 
 pub fn sleep_micros(micros: i64) {

@@ -4,6 +4,7 @@
 //! the hot path's one test of the status also catches a fork.
 
 use crate::call::Calls;
+use crate::libc::sandbox;
 use crate::names::Names;
 use crate::nvtx::Ranges;
 use crate::sys::{self, Number};
@@ -24,9 +25,23 @@ const READY: u8 = 2;
 const BUSY: u8 = 3;
 const NO_RING: u8 = 4;
 
+/// It had a ring, and may no longer read the clock.
+const SILENCED: u8 = 5;
 /// In `--when-full wait`: how long to sleep, and after how many sleeps to ask whether the recorder lives.
 const NAP_MICROS: i64 = 200;
 const NAPS_BETWEEN_PROBES: u32 = 1000;
+
+/// Stands in for the state of every thread that has given its own back, and is still running destructors.
+static RETIRED: Retired = Retired(Local {
+    status: AtomicU8::new(0),
+    exit_rounds: AtomicU8::new(0),
+    thread: UnsafeCell::new(MaybeUninit::uninit()),
+});
+
+struct Retired(Local);
+
+// SAFETY: its status never lets anyone borrow its thread.
+unsafe impl Sync for Retired {}
 
 #[repr(C)]
 struct Local {
@@ -50,6 +65,7 @@ pub struct Thread {
 pub struct Scratch {
     pub text: [u8; trace_ringbuf::MAX_NAME],
     pub args: [u64; 1024],
+    pub stack: [u64; trace_ringbuf::STACK_WORDS],
 }
 
 // Rust's own thread-locals use the general-dynamic model in a shared library, which costs a call.
@@ -147,8 +163,20 @@ pub fn lock() -> Result<Guard, Cause> {
     match local().map(|local| (local, local.status.load(Relaxed))) {
         Some((local, status @ (FAST | READY))) => Ok(Guard::new(local, status)),
         Some((_, BUSY)) => Err(Cause::Interrupted),
-        Some((_, DETACHED)) | None => attach().ok_or(Cause::NoRing),
+        Some((_, DETACHED | SILENCED)) | None if sandbox::is_confined() => Err(Cause::Confined),
+        Some((_, DETACHED)) | None => attach(true).ok_or(Cause::NoRing),
         Some(_) => Err(Cause::NoRing),
+    }
+}
+
+pub fn has_ring() -> bool {
+    local().is_some_and(|local| matches!(local.status.load(Relaxed), FAST | READY | BUSY))
+}
+
+/// From now on this thread's events are only counted.
+pub fn silence() {
+    if let Ok(mut thread) = lock() {
+        thread.status_after = SILENCED;
     }
 }
 
@@ -164,8 +192,22 @@ pub fn report(message: Message) {
     }
 }
 
+/// Lends a ring for a moment to a thread that has handed its own back. False when it is any other thread.
 #[cold]
-fn attach() -> Option<Guard> {
+pub fn while_retired(work: impl FnOnce(&mut Thread)) -> bool {
+    if !local().is_some_and(|local| std::ptr::eq(local, &RETIRED.0)) || sandbox::is_confined() {
+        return false;
+    }
+    // SAFETY: the slot is this thread's, and null is where every thread starts.
+    unsafe { *local_slot() = std::ptr::null() };
+    let done = attach(false).map(|mut thread| work(&mut thread)).is_some();
+    retire();
+    done
+}
+
+/// Unless it is `to_keep`, the caller must retire the thread.
+#[cold]
+fn attach(to_keep: bool) -> Option<Guard> {
     let _errno = sys::SavedErrno::new();
     let session = settings::get().filter(|_| !link::is_borrowed())?;
     let forked = local().is_some();
@@ -176,7 +218,7 @@ fn attach() -> Option<Guard> {
     }
     let local = local()?;
     let mut guard = Guard::new(local, NO_RING);
-    if let Some(key) = exit_key() {
+    if let Some(key) = exit_key().filter(|_| to_keep) {
         sys::pthread_setspecific(key, std::ptr::from_ref(local).cast());
     }
     let (arena, tid) = (link::arena()?, sys::id(Number::Gettid));
@@ -192,8 +234,8 @@ fn attach() -> Option<Guard> {
     Some(guard)
 }
 
-/// The key whose destructor hands a ring back.
-fn exit_key() -> Option<u32> {
+/// The key whose destructor hands a ring back. Make it early: setting one of the first 32 allocates nothing.
+pub fn exit_key() -> Option<u32> {
     static KEY: AtomicU32 = AtomicU32::new(u32::MAX);
     if KEY.load(Acquire) == u32::MAX {
         let mut key = u32::MAX;
@@ -211,6 +253,11 @@ extern "C" fn detach(value: *mut c_void) {
         sys::pthread_setspecific(key, value);
         return;
     }
+    retire();
+}
+
+fn retire() {
+    let Some(local) = local().filter(|&local| !std::ptr::eq(local, &RETIRED.0)) else { return };
     if matches!(local.status.load(Relaxed), FAST | READY) {
         let mut thread = Guard::new(local, NO_RING);
         let Thread { ring, calls, .. } = &mut *thread;
@@ -221,9 +268,12 @@ extern "C" fn detach(value: *mut c_void) {
     }
     // SAFETY: with the slot cleared, nothing refers to the mapping.
     unsafe {
-        *local_slot() = std::ptr::null();
+        RETIRED.0.status.store(NO_RING, Relaxed);
+        *local_slot() = &RETIRED.0;
         compiler_fence(SeqCst);
-        let _ = sys::syscall(Number::Munmap, [std::ptr::from_ref(local) as usize, size_of::<Local>()]);
+        if !sandbox::is_confined() {
+            let _ = sys::syscall(Number::Munmap, [std::ptr::from_ref(local) as usize, size_of::<Local>()]);
+        }
     }
 }
 
@@ -232,11 +282,11 @@ extern "C" fn detach(value: *mut c_void) {
 pub struct Ring {
     pub producer: Producer<'static>,
     pub arena: Arena<'static>,
-    session: &'static Session<'static>,
+    pub session: &'static Session<'static>,
     pub tid: u32,
     /// The thread came through a fork, so it may end ranges that it began in its parent.
     pub forked: bool,
-    may_wait: bool,
+    pub may_wait: bool,
 }
 
 impl Ring {
@@ -245,7 +295,7 @@ impl Ring {
         let mut naps = 0;
         while !self.producer.write(words, &fill) {
             naps += 1;
-            if naps % NAPS_BETWEEN_PROBES == 0 {
+            if naps % NAPS_BETWEEN_PROBES == 0 || sandbox::is_confined() {
                 self.may_wait = link::recorder_lives(self.session);
             }
             // An empty ring that still has no room never will.

@@ -9,12 +9,15 @@ mod export;
 mod render;
 mod reports;
 mod scan;
+mod selection;
+mod stacks;
 mod table;
 pub mod text;
 
-pub use export::write_jsonl;
+pub use export::{Weight, write_flame_graph, write_folded, write_jsonl};
 pub use render::Format;
 pub use reports::{Query, Report, write_reports};
+pub use selection::Selection;
 
 use trace_format::Trace;
 

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 const NAME_WIDTH: usize = 80;
+const MOST_INDENT: usize = 60;
 /// Column widths are taken from this many rows, so that a long table can stream.
 const MEASURED_ROWS: usize = 2000;
 
@@ -24,6 +25,19 @@ impl Cell<'_> {
             Self::Empty => String::new(),
             Self::Text(name) => text::clip(&text::inert(name), NAME_WIDTH).into(),
             Self::Function(name) => text::shorten_function(&text::inert(name), NAME_WIDTH).into(),
+            Self::Branch(depth, name) => format!(
+                "{}{}",
+                " ".repeat((*depth).min(MOST_INDENT)),
+                text::shorten_function(&text::inert(name), NAME_WIDTH)
+            ),
+            Self::Path(path) => {
+                let start = path
+                    .rmatch_indices('/')
+                    .nth(1)
+                    .filter(|_| path.len() > NAME_WIDTH / 2)
+                    .map_or(0, |(at, _)| at + 1);
+                text::clip(&text::inert(&path[start..]), NAME_WIDTH).into()
+            }
             Self::Id(id) => id.to_string(),
             Self::Count(count) => text::count(*count),
             Self::Nanos(nanos) => text::duration(*nanos as f64),
@@ -37,7 +51,7 @@ impl Cell<'_> {
     fn json(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
-            Self::Text(name) | Self::Function(name) => name.as_ref().into(),
+            Self::Text(_) | Self::Function(_) | Self::Branch(..) | Self::Path(_) => self.name().into(),
             Self::Id(number) | Self::Count(number) | Self::Nanos(number) | Self::Moment(number) => {
                 (*number).into()
             }
@@ -50,13 +64,19 @@ impl Cell<'_> {
 
     /// A spreadsheet would run a name that starts like a formula, so that gets an apostrophe in front.
     fn field(&self) -> Cow<'_, str> {
+        match self.name() {
+            Some(name) if name.starts_with(['=', '+', '-', '@']) => format!("'{}", text::inert(name)).into(),
+            Some(name) => text::inert(name),
+            None if *self == Self::Empty => "".into(),
+            None => self.json().to_string().into(),
+        }
+    }
+
+    fn name(&self) -> Option<&str> {
         match self {
-            Self::Empty => "".into(),
-            Self::Text(name) | Self::Function(name) if name.starts_with(['=', '+', '-', '@']) => {
-                format!("'{}", text::inert(name)).into()
-            }
-            Self::Text(name) | Self::Function(name) => text::inert(name),
-            _ => self.json().to_string().into(),
+            Self::Text(name) | Self::Function(name) | Self::Branch(_, name) => Some(name),
+            Self::Path(path) => Some(path),
+            _ => None,
         }
     }
 }
@@ -106,10 +126,7 @@ fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Resu
         let is_blank = !measured.is_empty()
             && measured.len() < MEASURED_ROWS
             && cells().all(|cell| *cell == Cell::Empty);
-        (
-            if is_blank { 0 } else { width },
-            cells().any(|cell| matches!(cell, Cell::Text(_) | Cell::Function(_))),
-        )
+        (if is_blank { 0 } else { width }, cells().any(|cell| cell.name().is_some()))
     });
     let layout: Vec<_> = layout.collect();
     let mut line = |cells: Vec<String>| {

@@ -1,7 +1,7 @@
 //! One pass over the traces, on every core, for whatever does not depend on the order of events.
 
-use crate::Input;
 use crate::distribution::{Budget, Distribution};
+use crate::{Input, Selection};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -97,6 +97,15 @@ pub struct ThreadTimes {
     pub switches: u64,
 }
 
+impl ThreadTimes {
+    pub fn add(&mut self, other: &Self) {
+        self.running = self.running.saturating_add(other.running);
+        self.blocked = self.blocked.saturating_add(other.blocked);
+        self.preempted = self.preempted.saturating_add(other.preempted);
+        self.switches = self.switches.saturating_add(other.switches);
+    }
+}
+
 /// A kernel, as launched by one function on one thread.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Launched<'a> {
@@ -116,7 +125,11 @@ pub struct Totals<'a> {
     pub events: BTreeMap<&'a str, u64>,
     pub lost: u64,
     pub families: FxHashMap<(Kind, &'a str), Family>,
-    pub samples: FxHashMap<StackId, u64>,
+    pub samples: FxHashMap<(ThreadId, StackId), u64>,
+    /// The time that each thread ran, by the label that names the CPU.
+    pub turns: FxHashMap<(ThreadId, LabelId), u64>,
+    /// Blocked time and a count, by thread and by the thread that woke it, or else what did.
+    pub wakeups: FxHashMap<(ThreadId, ThreadId, TextId), (u64, u64)>,
     pub threads: FxHashMap<ThreadId, ThreadTimes>,
     pub frames: FxHashMap<TrackId, Distribution>,
     /// The bytes of memory operations, by source and label.
@@ -125,14 +138,14 @@ pub struct Totals<'a> {
     pub launches: FxHashMap<Launched<'a>, [Distribution; 4]>,
 }
 
-/// Reads the events of `wanted` kinds that touch `window`.
+/// Reads the selected events of `wanted` kinds.
 pub fn scan<'a>(
     inputs: &'a [Input],
-    window: Window,
+    selection: &Selection,
     wanted: &(dyn Fn(Kind) -> bool + Sync),
 ) -> Vec<Totals<'a>> {
     let parts = inputs.iter().enumerate().flat_map(|(input, Input { trace, .. })| {
-        trace.parts(window, wanted).into_iter().map(move |part| (input, part))
+        trace.parts(selection.window, wanted).into_iter().map(move |part| (input, part))
     });
     let (parts, next, budget) = (parts.collect::<Vec<_>>(), AtomicUsize::new(0), Budget::default());
     let work = || {
@@ -145,8 +158,8 @@ pub fn scan<'a>(
                 current.get_or_insert_with(|| (Totals::new(input, catalog), Decoder::new(trace)));
             decoder.read(
                 part,
-                |track| wanted(catalog[track].kind),
-                |segment| totals.add(segment, window, &mut buffers, &budget),
+                |track| wanted(catalog[track].kind) && selection.has_track(catalog, &catalog[track]),
+                |segment| totals.add(segment, selection, &mut buffers, &budget),
             );
         }
         found.extend(current.map(|(totals, _)| totals));
@@ -174,6 +187,8 @@ impl<'a> Totals<'a> {
             lost: 0,
             families: FxHashMap::default(),
             samples: FxHashMap::default(),
+            turns: FxHashMap::default(),
+            wakeups: FxHashMap::default(),
             threads: FxHashMap::default(),
             frames: FxHashMap::default(),
             sizes: FxHashMap::default(),
@@ -204,11 +219,42 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn add(&mut self, segment: &Segment, window: Window, buffers: &mut [Buffer; BUFFERS], budget: &Budget) {
-        let catalog = self.catalog;
+    /// Takes `time` of a span between context switches.
+    fn add_state(&mut self, segment: &Segment, event: &Event, time: u64) {
+        let (thread, none) = (self.catalog[segment.track].thread, ThreadTimes::default());
+        let times = match self.catalog[event.label].class {
+            Class::RUNNING => {
+                let sum = self.turns.entry((thread, event.label)).or_default();
+                *sum = sum.saturating_add(time);
+                ThreadTimes { running: time, ..none }
+            }
+            Class::RUNNABLE => ThreadTimes { preempted: time, ..none },
+            Class::PREEMPTED => ThreadTimes { preempted: time, switches: 1, ..none },
+            _ => ThreadTimes { blocked: time, switches: 1, ..none },
+        };
+        self.threads.entry(thread).or_default().add(&times);
+        if !segment.args(event).is_empty() {
+            let otherwise =
+                TextId(self.catalog.find_arg(segment.args(event), "woken_by").unwrap_or(0) as u32);
+            let sum = self
+                .wakeups
+                .entry((thread, segment.thread(event).unwrap_or_default(), otherwise))
+                .or_default();
+            *sum = (sum.0.saturating_add(time), sum.1 + 1);
+        }
+    }
+
+    fn add(
+        &mut self,
+        segment: &Segment,
+        selection: &Selection,
+        buffers: &mut [Buffer; BUFFERS],
+        budget: &Budget,
+    ) {
+        let (catalog, window) = (self.catalog, selection.window);
         let track = &catalog[segment.track];
         let source = &catalog[track.source];
-        let events = segment.events.iter().filter(|event| window.touches(event.start, event.end));
+        let events = segment.events.iter().filter(|event| selection.has_event(catalog, segment, event));
         let mut count =
             if matches!(track.kind, Kind::RANGE | Kind::CALL) { 0 } else { events.clone().count() as u64 };
         match track.kind {
@@ -220,29 +266,35 @@ impl<'a> Totals<'a> {
                         .for_each(|event| self.add_work(segment, event, source, budget));
                 }
                 let family = self.families.entry((track.kind, source)).or_default();
-                count = if window == Window::ALL {
+                count = if window == Window::ALL && selection.tids.is_empty() {
                     family.add(segment.events.iter(), buffers, budget)
                 } else {
                     family.add(events, buffers, budget)
                 };
             }
             Kind::SAMPLE => events.for_each(|event| {
-                *self.samples.entry(segment.stack(event).unwrap_or_default()).or_default() += 1
+                *self.samples.entry((track.thread, segment.stack(event).unwrap_or_default())).or_default() +=
+                    1
             }),
             Kind::FRAME => events.for_each(|frame| {
                 self.frames.entry(segment.track).or_default().add(&[frame.duration()], budget)
             }),
-            Kind::SWITCH => {
-                let times = self.threads.entry(track.thread).or_default();
+            Kind::SWITCH => events
+                .for_each(|event| self.add_state(segment, event, window.overlap(event.start, event.end))),
+            Kind::COUNTER if &catalog[track.name] == counters::THREAD_TIMES => {
                 for event in events {
-                    let class = catalog[event.label].class;
-                    times.switches += u64::from(class != Class::RUNNING);
-                    let time = match class {
-                        Class::RUNNING => &mut times.running,
-                        Class::PREEMPTED => &mut times.preempted,
-                        _ => &mut times.blocked,
-                    };
-                    *time = time.saturating_add(window.overlap(event.start, event.end));
+                    let time = window.overlap(event.start, event.end);
+                    let share = time as f64 / event.duration().max(1) as f64;
+                    let read =
+                        |key| (catalog.find_arg(segment.args(event), key).unwrap_or(0) as f64 * share) as u64;
+                    let [running, preempted, switches] = counters::THREAD_KEYS.map(read);
+                    let blocked = time.saturating_sub(running.saturating_add(preempted));
+                    self.threads.entry(track.thread).or_default().add(&ThreadTimes {
+                        running,
+                        blocked,
+                        preempted,
+                        switches,
+                    });
                 }
             }
             Kind::GAP => {

@@ -9,6 +9,10 @@ pub enum Cell<'a> {
     Text(Cow<'a, str>),
     /// The name of a function or kernel, which a table may shorten.
     Function(Cow<'a, str>),
+    /// A function so many levels into a tree.
+    Branch(usize, Cow<'a, str>),
+    /// A file, of which a table may show only the end.
+    Path(&'a str),
     Id(u64),
     Count(u64),
     Nanos(u64),

@@ -8,6 +8,7 @@ mod files;
 mod graphics;
 mod recording;
 mod ring;
+mod sampling;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -21,6 +22,7 @@ fn main() {
     ring::run(&mut bench);
     recording::run(&mut bench);
     files::run(&mut bench);
+    sampling::run(&mut bench);
     graphics::run(&mut bench);
     bench.print();
 }

@@ -12,7 +12,7 @@ pub fn build(scratch: &Scratch, source: &str, flags: &[&str]) -> String {
 }
 
 /// Reads what a benchmark program prints.
-fn parse(output: &str) -> Run {
+pub fn parse(output: &str) -> Run {
     let [elapsed, tick] =
         [0, 1].map(|place| output.split_whitespace().nth(place).unwrap().parse::<f64>().unwrap());
     Run { elapsed: Duration::from_secs_f64(elapsed), tick, extras: Vec::new() }
@@ -59,6 +59,17 @@ pub fn run(bench: &mut Bench) {
     added(bench, "opencl call", "opencl", "opencl_call.c", &["-lOpenCL"]);
     added(bench, "opengl call", "opengl", "opengl_call.c", &["-lEGL", "-lOpenGL"]);
     added(bench, "vulkan call", "vulkan", "vulkan_call.c", &["-lvulkan"]);
+
+    let scratch = Scratch::new();
+    let (program, count) = (LazyCell::new(|| build(&scratch, "libc_call.c", &[])), COUNT.to_string());
+    for (name, form) in [("osrt, free lock", "lock"), ("osrt, quick call", "call")] {
+        bench.measure(name, COUNT, || {
+            let untraced = parse(&succeed(scratch.command(&*program).args([form, &count]))).ticks_each(COUNT);
+            let run = parse(&scratch.record(&["--strict", &program, form, &count]).stdout);
+            let added = run.ticks_each(COUNT) - untraced;
+            run.with("ticks added", added)
+        });
+    }
 
     // The stand-in times our buffer callback alone. Each launch is two records.
     let scratch = Scratch::new();

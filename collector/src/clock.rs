@@ -1,6 +1,7 @@
 //! Puts every other clock onto the recording's, which is CLOCK_MONOTONIC less its value at the start.
 
 use rustix::time::{ClockId, clock_gettime};
+use std::time::Duration;
 use trace_format::{Anchor, Nanos};
 use trace_ringbuf::Ticks;
 
@@ -67,6 +68,17 @@ impl Clock {
     /// What the agent would read now.
     pub fn ticks(&self) -> Ticks {
         if self.uses_counter { Ticks::counter() } else { Ticks(read(ClockId::Monotonic)) }
+    }
+
+    /// How many of the agent's ticks make a duration.
+    pub fn ticks_in(&mut self, duration: Duration) -> u64 {
+        /// Long enough to know the rate to a few parts in ten thousand.
+        const BASELINE_NS: u64 = 100_000;
+        let (first, start) = self.points[0];
+        while self.now().since(start) < BASELINE_NS {}
+        self.calibrate();
+        let (last, end) = self.points[self.points.len() - 1];
+        (duration.as_nanos() as f64 * (last.0 - first.0) as f64 / end.since(start).max(1) as f64) as u64
     }
 
     pub fn anchor(&self) -> Anchor {

@@ -23,7 +23,9 @@ pub fn host() -> String {
 
 pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     let system = rustix::system::uname();
-    let command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
+    let mut command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
+    command.extend(options.pid.map(|pid| format!("(attached to pid {pid})").into()));
+    command.extend(options.is_system_wide().then_some("(system-wide)".into()));
     catalog.add_fact("command", &command.join(" "));
     catalog.add_fact("host", &host());
     catalog.add_fact("kernel", &system.release().to_string_lossy());
@@ -31,7 +33,7 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     catalog.add_fact("recorder", concat!("trace ", env!("CARGO_PKG_VERSION")));
     catalog
         .add_fact("apis", &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","));
-    catalog.add_fact("sampling_hz", &options.sampling_hz.unwrap_or(0).to_string());
+    catalog.add_fact("sampling_hz", &options.samples.map_or(0, |_| options.sampling_hz).to_string());
     if let Ok(version) = std::fs::read_to_string("/sys/module/nvidia/version") {
         catalog.add_fact("nvidia_driver", version.trim());
     }

@@ -16,12 +16,15 @@ mod facts;
 mod launch;
 mod pipeline;
 mod processes;
+mod procfs;
 mod recorder;
+mod stacks;
 mod symbols;
 mod timeline;
 
 pub use facts::host;
 pub use recorder::Recorder;
+pub use symbols::{Symbolized, symbolize};
 pub use trace_ringbuf::{Api, Apis, GpuDetail};
 
 use std::collections::BTreeMap;
@@ -30,21 +33,46 @@ use std::time::Duration;
 use std::{fmt, io};
 use trace_format::Compression;
 
-/// The APIs that the agent can follow.
-pub const TRACEABLE: [Api; 5] = [Api::Cuda, Api::OpenCl, Api::OpenGl, Api::Vulkan, Api::Nvtx];
+/// Whose CPU events to record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The launched program, the process that is attached to, and their descendants.
+    ProcessTree,
+    SystemWide,
+}
+
+/// How to find a sample's callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backtrace {
+    /// As `Dwarf`, unless there is too little locked memory to copy stacks.
+    Auto,
+    Dwarf,
+    FramePointers,
+    /// Neither samples nor blocking calls have any.
+    None,
+}
 
 /// What to record, and how.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The program and its arguments.
+    /// A running process to record.
+    pub pid: Option<u32>,
+    /// The program to launch and its arguments, or nothing.
     pub command: Vec<OsString>,
     /// The agent, as a shared library.
     pub agent: &'static [u8],
     /// The APIs that the user named. `None` follows them all, and expects none.
     pub apis: Option<Apis>,
-    /// `None` takes no samples.
-    pub sampling_hz: Option<u32>,
-    pub switches: bool,
+    pub samples: Option<Scope>,
+    pub sampling_hz: u32,
+    pub backtrace: Backtrace,
+    /// How much of the stack a sample copies. A multiple of 8, below 64 KiB.
+    pub stack_bytes: usize,
+    /// Where to look for debug files, besides the system's places.
+    pub symbol_folders: Vec<std::path::PathBuf>,
+    pub switches: Option<Scope>,
+    /// Quicker blocking calls are left out.
+    pub shortest_call: Duration,
     pub duration: Option<Duration>,
     pub wait_when_full: bool,
     pub ring_bytes: usize,
@@ -60,7 +88,12 @@ pub struct Options {
 
 impl Options {
     fn traced_apis(&self) -> Apis {
-        TRACEABLE.into_iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
+        let all = if self.command.is_empty() { Apis::default() } else { Api::ALL.into_iter().collect() };
+        all.iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
+    }
+
+    fn is_system_wide(&self) -> bool {
+        [self.samples, self.switches].contains(&Some(Scope::SystemWide))
     }
 }
 
@@ -118,14 +151,14 @@ pub enum ApiState {
     Unknown,
     /// It was left out with `-t`.
     NotAsked,
-    /// It was loaded, and is not among [`TRACEABLE`].
-    Unsupported,
+    /// No program was launched, so there was no agent.
+    NeedsLaunch,
 }
 
 /// How a recording ended.
 #[derive(Debug)]
 pub struct Outcome {
-    /// The program's exit status, or 128 plus its signal. `None` when the duration ran out first.
+    /// The program's exit status, or 128 plus its signal. `None` when the duration ran out first, or there was none.
     pub status: Option<i32>,
     pub duration: Duration,
     pub file_bytes: u64,

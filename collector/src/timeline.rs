@@ -19,6 +19,8 @@ pub enum Missing {
     /// The kernel's buffer was full.
     Kernel,
     Throttled,
+    /// The thread that unwinds stacks has stopped.
+    Unwinder,
 }
 
 impl Missing {
@@ -34,6 +36,9 @@ impl Missing {
             Self::Agent(Cause::UnknownRecord) => "unknown record",
             Self::Agent(Cause::Unmatched) => "unmatched end",
             Self::Agent(Cause::Shortened) => "shortened",
+            Self::Agent(Cause::NoStack) => "no stack",
+            Self::Agent(Cause::Confined) => "under seccomp",
+            Self::Unwinder => "not unwound",
             Self::InFlight => "not seen to finish",
             Self::Throttled => "sampling throttled",
             Self::Kernel => "perf buffer full",
@@ -41,7 +46,10 @@ impl Missing {
     }
 
     pub fn loses_events(self) -> bool {
-        !matches!(self, Self::Agent(Cause::Unmatched | Cause::Shortened | Cause::UnknownRecord))
+        !matches!(
+            self,
+            Self::Agent(Cause::Unmatched | Cause::Shortened | Cause::UnknownRecord | Cause::NoStack)
+        )
     }
 }
 
@@ -53,6 +61,7 @@ pub struct Tally {
     pub frames: u64,
     pub samples: u64,
     pub switches: u64,
+    pub counters: u64,
     /// By cause and source.
     pub missing: BTreeMap<(Missing, &'static str), u64>,
 }
@@ -65,8 +74,14 @@ impl Tally {
             ("frames", self.frames),
             ("samples", self.samples),
             ("switches", self.switches),
+            ("counters", self.counters),
         ];
         apis.into_iter().chain(others).filter(|&(_, count)| count > 0).collect()
+    }
+
+    /// How many events there are of every API but libc.
+    pub fn marked(&self) -> u64 {
+        self.api.iter().sum::<u64>() - self.api[Api::Osrt as usize]
     }
 
     /// How many events of the `wanted` sources were lost.
@@ -130,7 +145,11 @@ impl Timeline {
         let known = self.call_labels.get_mut(usize::from(call.0))?;
         if known.is_none() {
             let signature = call.signature()?;
-            *known = Some((self.writer.catalog.label(signature.name, "", Class::PLAIN, &[]), signature.api));
+            // A fortified build calls `__read_chk` where its source says `read`.
+            let inner = signature.name.strip_prefix("__").filter(|_| signature.api == Api::Osrt);
+            let name =
+                inner.map_or(signature.name, |name| name.trim_end_matches("_chk").trim_end_matches("_2"));
+            *known = Some((self.writer.catalog.label(name, "", Class::PLAIN, &[]), signature.api));
         }
         *known
     }

@@ -8,7 +8,7 @@ const PLAIN: u8 = 0;
 const DELTA: u8 = 1;
 const ZIGZAG_DELTA: u8 = 2;
 
-#[derive(Archive, Serialize)]
+#[derive(Archive, Serialize, Default)]
 pub struct Column {
     /// The value before the first, for the delta codings.
     base: u64,

@@ -27,7 +27,9 @@
 
 #![deny(unsafe_code)]
 
+mod amend;
 mod column;
+pub mod counters;
 mod frame;
 pub mod limits;
 mod model;
@@ -35,6 +37,7 @@ mod payload;
 mod read;
 mod write;
 
+pub use amend::Amendment;
 pub use model::{
     Anchor, Arg, ArgType, Class, Device, DeviceId, Kind, Label, LabelId, Launch, Location, LocationId,
     Module, ModuleId, Nanos, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track,

@@ -95,6 +95,8 @@ codes! {
         COUNTER = 8 "counter",
         /// Stands for events that were lost. Its `lost` argument says how many.
         GAP = 9 "gap",
+        /// A thread's turn on the CPU that the track is numbered for. It repeats a running `SWITCH`.
+        CPU = 10 "cpu",
     }
 }
 
@@ -121,6 +123,8 @@ codes! {
         DRAW = 14 "draw",
         PASS = 15 "pass",
         SUBMIT = 16 "submit",
+        /// Woken, and waiting for a CPU.
+        RUNNABLE = 17 "runnable",
     }
 }
 
@@ -139,6 +143,8 @@ codes! {
         /// Nanoseconds from the start of the launching call to the start of this event.
         LAUNCH_LEAD = 9 "launch lead",
         LAUNCH_DURATION = 10 "launch duration",
+        /// On a blocked span, the thread that woke it. On a CPU's, the thread that ran.
+        THREAD = 11 "thread",
     }
 }
 
@@ -174,6 +180,10 @@ impl Arg {
 
     pub fn stack(stack: StackId) -> Self {
         Self::unnamed(ArgType::STACK, stack.0.into())
+    }
+
+    pub fn thread(thread: ThreadId) -> Self {
+        Self::unnamed(ArgType::THREAD, thread.0.into())
     }
 
     pub fn correlation(id: u64) -> Self {
@@ -253,7 +263,7 @@ pub struct Device {
 /// A series of events of one kind, from one source, that belong to a thread, a GPU queue or a process.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Track {
-    /// A queue's number.
+    /// A queue's, a surface's or a CPU's number.
     pub number: u64,
     pub process: ProcessId,
     pub thread: ThreadId,
@@ -292,8 +302,10 @@ pub struct Symbol {
 /// An instruction.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Location {
-    /// Its offset in the module's file, or its address when there is no file.
-    pub offset: u64,
+    /// As the module's own symbol tables would give it or, when there is no file, as it was in memory.
+    pub address: u64,
+    /// The address at which its function starts, or `address` again when that is not known.
+    pub function: u64,
     pub module: ModuleId,
     /// The function that holds it, then each that this was inlined into. Empty when it has no name.
     pub symbols: Vec<Symbol>,

@@ -12,7 +12,7 @@ pub struct Entry<T> {
     pub value: T,
 }
 
-#[derive(Archive, Serialize)]
+#[derive(Archive, Serialize, Default)]
 pub struct CatalogPayload {
     pub text_ids: Column,
     pub text_lengths: Column,

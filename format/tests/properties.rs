@@ -47,7 +47,8 @@ fn write(script: &[(usize, u64, Action)], compression: Compression) -> (Vec<u8>,
     let tracks = [0, 1, 2]
         .map(|number| writer.catalog.add_track(Track { number, kind: Kind::RANGE, ..Track::default() }));
     let key = writer.catalog.text("payload");
-    let locations = [0, 1, 2, 3].map(|offset| writer.catalog.add_location(ModuleId::NONE, offset + 1));
+    let locations = [0, 1, 2, 3]
+        .map(|place| writer.catalog.add_location(Location { address: place + 1, ..Location::default() }));
     let (mut now, mut expected, mut open) = (0, Vec::new(), [const { Vec::new() }; TRACKS]);
     for (lane, pause, action) in script {
         now += pause;
@@ -125,7 +126,7 @@ fn merged(trace: &Trace, order: Order, window: Window) -> Vec<Plain> {
             payload: catalog.find_arg(segment.args(&event), "payload"),
             stack: catalog
                 .unwind(segment.stack(&event).unwrap_or_default())
-                .map(|at| catalog[at].offset)
+                .map(|at| catalog[at].address)
                 .collect(),
         });
     }

@@ -45,6 +45,8 @@ pub(crate) mod ring {
     /// The chunk and chunk count that a released ring hands to its next owner.
     pub const CHUNK: usize = 33;
     pub const CHUNKS: usize = 34;
+    /// The newest blocking call, then its [`Site`](crate::Site).
+    pub const SITE: usize = 40;
     pub const LOSSES: usize = 48;
     pub const WORDS: usize = 128;
 

@@ -40,6 +40,12 @@ impl Stamp {
         self.0
     }
 
+    /// How many ticks it is from here to `later`.
+    #[inline(always)]
+    pub fn until(self, later: Ticks) -> u64 {
+        (Self::from(later).0.wrapping_sub(self.0) as i64 >> (64 - STAMP_BITS)).max(0) as u64
+    }
+
     /// The whole reading, given one that is within four days of it at 3 GHz.
     #[inline(always)]
     pub fn near(self, known: Ticks) -> Ticks {

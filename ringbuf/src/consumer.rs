@@ -1,7 +1,7 @@
 //! The reading side of a ring.
 
 use crate::arena::{CALL_SLOTS, ring};
-use crate::{Arena, Losses, Word};
+use crate::{Arena, CallStart, Losses, Site, Word};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// What was wrong with a ring that makes no sense.
@@ -64,6 +64,13 @@ impl Consumer {
     pub fn calls<'a, W: Word>(&self, arena: &Arena<'a, W>) -> impl Iterator<Item = u64> + use<'a, W> {
         let slots = &arena.ring_header(self.index)[ring::CALLS..][..CALL_SLOTS];
         slots.iter().map(|slot| slot.load(Acquire)).take_while(|&call| call != 0)
+    }
+
+    /// Where a call in progress was made, if it is the newest that says.
+    pub fn site<W: Word>(&self, arena: &Arena<W>, call: CallStart) -> Option<Site> {
+        let header = arena.ring_header(self.index);
+        let [fp, sp, pc, its_call] = [3, 2, 1, 0].map(|place| header[ring::SITE + place].load(Acquire));
+        (its_call == call.0).then_some(Site { pc, sp, fp })
     }
 
     pub fn losses<'a, W: Word>(&self, arena: &Arena<'a, W>) -> Losses<'a, W> {

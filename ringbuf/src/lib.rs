@@ -37,6 +37,7 @@ mod message;
 mod producer;
 mod program;
 mod record;
+mod seccomp;
 mod session;
 mod word;
 
@@ -52,6 +53,7 @@ pub use loss::{Cause, Loss, LossReader, Losses};
 pub use message::{Message, Status, Work};
 pub use producer::Producer;
 pub use program::{Obstacle, Program};
-pub use record::{CallStart, LANES, MAX_DEPTH, MAX_NAME, NAME_SLOTS, Packed, Record};
+pub use record::{CallStart, LANES, MAX_DEPTH, MAX_NAME, NAME_SLOTS, Packed, Record, STACK_WORDS, Site};
+pub use seccomp::FilterCount;
 pub use session::{GpuDetail, Hello, Session};
 pub use word::Word;

@@ -24,10 +24,14 @@ pub enum Cause {
     Unmatched,
     /// A name or payload was cut to its limit. No event is lost.
     Shortened,
+    /// A slow call was kept without its stack. No event is lost.
+    NoStack,
+    /// Its thread had no ring, or no clock, when its process confined itself.
+    Confined,
 }
 
 impl Cause {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::RingFull,
         Self::Interrupted,
         Self::NoRing,
@@ -37,6 +41,8 @@ impl Cause {
         Self::UnknownRecord,
         Self::Unmatched,
         Self::Shortened,
+        Self::NoStack,
+        Self::Confined,
     ];
 }
 

@@ -46,15 +46,25 @@ impl<'a> Field<'a> for &'a [u8] {
     }
 }
 
-impl<'a> Field<'a> for Args<'a> {
+impl<'a> Field<'a> for &'a [u64] {
     fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
-        put(self.0.len() as u64);
-        self.0.iter().for_each(|&word| put(word));
+        put(self.len() as u64);
+        self.iter().for_each(|&word| put(word));
     }
 
     fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt> {
         let count = fields.word()? as usize;
-        fields.words(count).map(Args)
+        fields.words(count)
+    }
+}
+
+impl<'a> Field<'a> for Args<'a> {
+    fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+        self.0.put(put);
+    }
+
+    fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt> {
+        Field::read(fields).map(Args)
     }
 }
 
@@ -104,6 +114,8 @@ pub enum Status {
     NotHooked,
     /// The program did get a device, so any `InitFailed` was only a probe.
     InitSucceeded,
+    /// The process has put itself under seccomp.
+    Confined,
     /// There is no usable CUPTI.
     Missing,
     /// Someone else has CUPTI.
@@ -115,10 +127,11 @@ pub enum Status {
 }
 
 impl Status {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::InitFailed,
         Self::NotHooked,
         Self::InitSucceeded,
+        Self::Confined,
         Self::Missing,
         Self::Busy,
         Self::Buffering,
@@ -167,6 +180,8 @@ messages! {
     2 Name { slot: u16, lane: u16, domain: &'a [u8], text: &'a [u8], args: Args<'a> }
     /// The arguments of the next record, which is published with them.
     3 Args { args: Args<'a> }
+    /// The stack of the next record, a call, from `sp` upwards.
+    20 Stack { pc: u64, sp: u64, fp: u64, words: &'a [u64] }
     /// The start of a range that any thread may stop.
     4 Start { id: u64, slot: u16, at: Ticks }
     5 Stop { id: u64, at: Ticks }

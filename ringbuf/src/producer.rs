@@ -1,7 +1,7 @@
 //! The writing side of a ring.
 
 use crate::arena::{CALL_SLOTS, ring};
-use crate::{Arena, Losses, Word};
+use crate::{Arena, CallStart, Losses, Site, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -228,6 +228,22 @@ impl<'a, W: Word> Producer<'a, W> {
         if depth < CALL_SLOTS {
             self.header[ring::CALLS + depth].store(call, Release);
         }
+    }
+
+    /// Shows where a call in progress was made, in case it never returns.
+    #[inline(always)]
+    pub fn show_site(&self, call: CallStart, Site { pc, sp, fp }: Site) {
+        for (cell, word) in self.header[ring::SITE..].iter().zip([call.0, pc, sp, fp]) {
+            cell.store(word, Release);
+        }
+    }
+
+    /// Whether `words` more would leave most of the ring's room for others.
+    pub fn can_spare(&self, words: usize) -> bool {
+        /// However large the ring may grow. It is also all that a dead recorder can cost.
+        const MOST_BEHIND: u64 = 1 << 20;
+        let behind = self.head().saturating_sub(self.header[ring::TAIL].load(Relaxed)) + words as u64;
+        behind <= MOST_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
     }
 
     /// The counters of what this ring's threads could not record.

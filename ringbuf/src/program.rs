@@ -11,11 +11,13 @@ pub enum Obstacle {
     Setuid,
     /// The process cannot read the agent's file, having changed its user or its root.
     AgentOutOfReach,
+    /// It starts under a seccomp filter that may forbid what the agent does.
+    Seccomp,
 }
 
 impl Obstacle {
-    pub const ALL: [Self; 5] =
-        [Self::Static, Self::WrongArch, Self::OtherLibc, Self::Setuid, Self::AgentOutOfReach];
+    pub const ALL: [Self; 6] =
+        [Self::Static, Self::WrongArch, Self::OtherLibc, Self::Setuid, Self::AgentOutOfReach, Self::Seccomp];
 
     /// Whether the program's loader would complain of the preload, or die of it.
     pub fn forbids_preload(self) -> bool {

@@ -20,6 +20,8 @@ pub const LANES: usize = 256;
 pub const MAX_DEPTH: usize = 4096;
 /// The longest name, in bytes.
 pub const MAX_NAME: usize = 16 * 1024;
+/// The most of a stack that goes with a slow call.
+pub const STACK_WORDS: usize = 4096;
 /// The most words in one message.
 const MAX_MESSAGE: usize = 8 * 1024;
 
@@ -56,6 +58,15 @@ impl CallStart {
     pub fn at(self) -> Stamp {
         Stamp::from_word(self.0)
     }
+}
+
+/// The registers from which a call's stack can be unwound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Site {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
 }
 
 /// One record, as the collector sees it. The functions beside it make the words for the agent.

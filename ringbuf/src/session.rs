@@ -25,6 +25,11 @@ pub struct Session<'a> {
     /// Whether to time each node of a CUDA graph rather than the whole.
     pub graph_nodes: bool,
     pub gpu_detail: GpuDetail,
+    /// In ticks: the shortest blocking call that is kept, and the shortest that is kept with its stack.
+    pub shortest_call: u64,
+    pub shortest_with_stack: u64,
+    /// How many seccomp filters the recorder is under.
+    pub filters: u32,
     pub socket: &'a str,
 }
 
@@ -40,7 +45,7 @@ impl<'a> Session<'a> {
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(7, ',');
+        let mut fields = text.splitn(10, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
@@ -49,6 +54,9 @@ impl<'a> Session<'a> {
             graph_nodes: fields.next()? == "node",
             gpu_detail: *[GpuDetail::Frames, GpuDetail::Passes, GpuDetail::Commands]
                 .get(fields.next()?.parse::<usize>().ok()?)?,
+            shortest_call: fields.next()?.parse().ok()?,
+            shortest_with_stack: fields.next()?.parse().ok()?,
+            filters: fields.next()?.parse().ok()?,
             socket: fields.next()?,
         })
     }
@@ -59,11 +67,9 @@ impl fmt::Display for Session<'_> {
         let when_full = if self.wait_when_full { "wait" } else { "drop" };
         let clock = if self.use_counter { "counter" } else { "monotonic" };
         let graphs = if self.graph_nodes { "node" } else { "graph" };
-        write!(
-            f,
-            "{},{},{when_full},{clock},{graphs},{},{}",
-            self.apis.0, self.ring_bytes, self.gpu_detail as u8, self.socket
-        )
+        let Self { ring_bytes, shortest_call, shortest_with_stack, filters, socket, .. } = self;
+        write!(f, "{},{ring_bytes},{when_full},{clock},{graphs},{},", self.apis.0, self.gpu_detail as u8)?;
+        write!(f, "{shortest_call},{shortest_with_stack},{filters},{socket}")
     }
 }
 

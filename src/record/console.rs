@@ -82,7 +82,7 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
             ApiState::NotLoaded => "not loaded",
             ApiState::Unknown => "unknown",
             ApiState::NotAsked => "left out by -t",
-            ApiState::Unsupported => "loaded but not supported",
+            ApiState::NeedsLaunch => "needs a launch",
         };
         format!("{} {state}", api.title())
     });

@@ -39,8 +39,5 @@ pub fn expand(pattern: &OsStr) -> Result<PathBuf, String> {
     if name.is_empty() || name.ends_with(b"/") {
         return Err(refuse("it has no file name; add one".into()));
     }
-    if !name.ends_with(b".trace") {
-        name.extend(b".trace");
-    }
-    Ok(OsString::from_vec(name).into())
+    Ok(crate::inputs::with_extension(OsString::from_vec(name).into()))
 }

@@ -187,8 +187,15 @@ fn progress_goes_in_the_title_of_a_terminal_and_nowhere_else() {
 #[test]
 fn a_reader_written_from_the_specification_agrees() {
     let scratch = Scratch::new();
-    let recording =
-        scratch.record(&["--compress", "none", &scratch.build("ranges.c", &[]), "mixed", "30000"]);
+    let recording = scratch.record(&[
+        "--compress",
+        "none",
+        "--cpuctxsw",
+        "none",
+        &scratch.build("ranges.c", &[]),
+        "mixed",
+        "30000",
+    ]);
     let mut expected: Vec<_> = recording
         .events()
         .iter()

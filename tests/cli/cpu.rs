@@ -1,7 +1,6 @@
 //! Samples and scheduling.
 
 use crate::support::*;
-use std::os::unix::process::CommandExt;
 
 fn check(recording: &Recording) {
     let own = recording.column("cpu_sum", "Function", "Self Samples");
@@ -22,26 +21,75 @@ fn check(recording: &Recording) {
 #[test]
 fn functions_have_names_after_the_program_is_deleted_and_threads_have_times() {
     let scratch = Scratch::new();
-    let recording = scratch.record_cleanly(&[], &[&scratch.build("busy.c", &["-fno-omit-frame-pointer"])]);
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("busy.c", &[])]);
     std::fs::remove_file(scratch.path("busy")).unwrap();
     check(&recording);
 }
 
 #[test]
 fn an_ordinary_user_gets_the_same() {
-    let scratch = Scratch::new();
-    let program = scratch.build("busy.c", &["-fno-omit-frame-pointer"]);
-    std::fs::copy(TRACE, scratch.path("trace")).unwrap();
-    let mut command = scratch.command("sh");
-    if rustix::process::geteuid().is_root() {
-        std::os::unix::fs::chown(scratch.path(""), Some(65534), Some(65534)).unwrap();
-        command.uid(65534).gid(65534);
-    }
-    // Another test's fork may still hold the copy open for writing, so the shell runs a copy of the copy.
-    let script = format!("cp trace ready && exec ./ready record -o out {program}");
-    let recording = scratch.recording(command.args(["-c", &script]).output().unwrap());
-    recording.assert_clean();
+    let scratch = Scratch::new().unprivileged();
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("busy.c", &[])]);
     check(&recording);
+
+    let running: u64 = recording.column("thread_sum", "Name", "Running (ns)").values().sum();
+    assert_eq!(
+        recording.report("core_sum").iter().map(|cpu| cpu["Busy (ns)"].as_u64().unwrap()).sum::<u64>(),
+        running
+    );
+    let events = recording.events();
+    let readings = |name: &'static str| {
+        events
+            .iter()
+            .filter(move |event| event.name == name)
+            .map(|event| (event.args["value"].as_u64().unwrap(), event.end - event.start))
+    };
+    let counted: u64 = readings("cpu_percent").map(|(percent, length)| percent * length / 100).sum();
+    assert!((400_000_000..700_000_000).contains(&counted), "{counted}");
+    assert!(
+        readings("resident_bytes").count() > 2
+            && readings("resident_bytes").all(|(bytes, _)| (100_000..20_000_000).contains(&bytes))
+    );
+}
+
+#[test]
+fn root_sees_who_woke_whom() {
+    require_root();
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[&scratch.build("blocking.cpp", &[]), "each"]);
+    let events = recording.events();
+    let lock = only(&events, "pthread_mutex_lock");
+    let waits = |tid| events.iter().filter(move |event| event.name == "blocked" && event.tid == tid);
+    assert!(
+        waits(lock.tid).any(|wait| wait.args["waker_tid"] == lock.pid
+            && lock.start <= wait.start
+            && wait.end <= lock.end),
+        "{}",
+        recording.stats(&["-r", "wakeup_sum"])
+    );
+    assert!(
+        recording
+            .report("wakeup_sum")
+            .iter()
+            .any(|row| row["TID"] == lock.tid && row["Waker TID"] == lock.pid)
+    );
+}
+
+#[test]
+fn threads_have_times_where_perf_events_are_refused() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command(scratch.build("without_perf.c", &[]));
+    let recording = scratch.recording(
+        command.args([TRACE, "record", "-o", "out", &scratch.build("busy.c", &[])]).output().unwrap(),
+    );
+    assert_eq!(recording.warnings(), ["perf-denied"]);
+    let [running, blocked] =
+        ["Running (ns)", "Blocked (ns)"].map(|key| recording.column("thread_sum", "Name", key));
+    assert!(
+        (590_000_000..700_000_000).contains(&running["busy"]) && blocked["sleeper"] > 20_000_000,
+        "{running:?} {blocked:?}"
+    );
+    assert!(recording.events().iter().any(|event| event.name == "usleep" && event.stack[0] == "sleeper"));
 }
 
 #[test]

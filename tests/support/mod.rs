@@ -8,8 +8,9 @@ pub mod display;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub const TRACE: &str = env!("CARGO_BIN_EXE_trace");
@@ -60,19 +61,47 @@ pub fn eventually(mut happened: impl FnMut() -> bool) {
     }
 }
 
+#[track_caller]
+pub fn require_root() {
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "this test needs root, and is not skipped without it; run the tests as root"
+    );
+}
+
+/// `pid` must be of a process that the test started.
+pub fn signal(pid: u32, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+pub const NOBODY: u32 = 65534;
+
 /// A folder to work in.
 pub struct Scratch {
     folder: tempfile::TempDir,
     environment: Vec<(String, String)>,
+    /// Who runs its commands, if that is not us.
+    user: Option<u32>,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new(), user: None }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// Its commands run as an ordinary user, whoever runs the tests.
+    pub fn unprivileged(mut self) -> Self {
+        if rustix::process::geteuid().is_root() {
+            // A copy made by this process could still be open for writing in another test's fork.
+            succeed(self.command("cp").args([TRACE, "trace"]));
+            std::os::unix::fs::chown(self.path(""), Some(NOBODY), Some(NOBODY)).unwrap();
+            self.user = Some(NOBODY);
+        }
         self
     }
 
@@ -81,6 +110,17 @@ impl Scratch {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let Some(user) = self.user else { return self.own_command(program) };
+        let mut command = self.own_command(if program.as_ref() == TRACE {
+            self.path("trace")
+        } else {
+            program.as_ref().into()
+        });
+        command.uid(user).gid(user);
+        command
+    }
+
+    fn own_command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("XDG_RUNTIME_DIR", self.folder.path());
         command
@@ -93,7 +133,7 @@ impl Scratch {
     /// Compiles a C or C++ file of `tests/programs`, or one given by its full path, into `output` here.
     #[track_caller]
     pub fn build_as(&self, output: &str, source: &str, flags: &[&str]) -> String {
-        let mut compiler = self.command(if source.ends_with(".cpp") { "c++" } else { "cc" });
+        let mut compiler = self.own_command(if source.ends_with(".cpp") { "c++" } else { "cc" });
         compiler.args([
             "-O2",
             "-Wall",
@@ -115,6 +155,17 @@ impl Scratch {
 
     pub fn trace(&self, args: &[&str]) -> Output {
         self.command(TRACE).args(args).output().unwrap()
+    }
+
+    /// Starts a recording into `out.trace`, and waits until it is under way.
+    pub fn start_recording(&self, args: &[&str]) -> Child {
+        let _ = std::fs::remove_file(self.path("out.trace"));
+        let mut command = self.command(TRACE);
+        command.args(["record", "-o", "out"]).args(args);
+        let recorder =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        eventually(|| self.path("out.trace").metadata().is_ok_and(|file| file.len() > 64));
+        recorder
     }
 
     /// Records, whatever the exit status.
@@ -172,10 +223,21 @@ pub struct Event {
     pub args: Value,
 }
 
+impl Event {
+    pub fn has_caller(&self, name: &str) -> bool {
+        self.stack.as_array().is_some_and(|stack| stack.iter().any(|function| function == name))
+    }
+}
+
 impl Recording<'_> {
     #[track_caller]
     pub fn stats(&self, args: &[&str]) -> String {
         succeed(self.scratch.command(TRACE).args(["stats", "out.trace"]).args(args))
+    }
+
+    #[track_caller]
+    pub fn export(&self, args: &[&str]) -> String {
+        succeed(self.scratch.command(TRACE).args(["export", "out.trace"]).args(args))
     }
 
     pub fn summary(&self) -> Value {
@@ -199,7 +261,7 @@ impl Recording<'_> {
     }
 
     pub fn calls(&self, api: &str) -> BTreeMap<String, u64> {
-        self.column(&format!("{api}_api_sum"), "Name", "Num Calls")
+        self.column(&format!("{api}_api_sum").replace("osrt_api", "osrt"), "Name", "Num Calls")
     }
 
     /// The codes of the warnings, but for two that depend on the machine's speed and libraries.
@@ -223,7 +285,7 @@ impl Recording<'_> {
     }
 
     pub fn events(&self) -> Vec<Event> {
-        let lines = succeed(self.scratch.command(TRACE).args(["export", "out.trace", "--format", "jsonl"]));
+        let lines = self.export(&["--format", "jsonl"]);
         let events = lines.lines().map(|line| {
             let mut event: Value = serde_json::from_str(line).unwrap();
             let [kind, source, name] =
@@ -248,6 +310,10 @@ impl Recording<'_> {
         let events: Vec<_> = events.collect();
         assert!(events.is_sorted_by_key(|event| event.end));
         events
+    }
+
+    pub fn samples(&self) -> Vec<Event> {
+        self.events().into_iter().filter(|event| event.kind == "sample").collect()
     }
 
     pub fn events_of(&self, source: &str) -> Vec<Event> {

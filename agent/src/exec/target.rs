@@ -2,6 +2,7 @@
 
 use super::Path;
 use super::environment::agent_path;
+use crate::libc::sandbox;
 use crate::link;
 use crate::sys::{self, AT_FDCWD, Descriptor, Number, Text, syscall};
 use std::ffi::CStr;
@@ -23,7 +24,7 @@ fn accessible(folder: usize, path: Path, mode: usize) -> bool {
 }
 
 pub fn agent_in_reach() -> bool {
-    agent_path().is_some_and(|agent| accessible(AT_FDCWD, agent.as_ptr(), R_OK))
+    !sandbox::is_confined() && agent_path().is_some_and(|agent| accessible(AT_FDCWD, agent.as_ptr(), R_OK))
 }
 
 impl Target {
@@ -35,6 +36,9 @@ impl Target {
     /// # Safety
     /// `path` must be null or a C string.
     pub unsafe fn at(folder: usize, path: Path) -> Self {
+        if sandbox::is_confined() {
+            return Self { path: Text::of(&[b"?"]), obstacle: Some(Obstacle::Seccomp) };
+        }
         if path.is_null() || !link::is_recording() {
             return Self::NONE;
         }

@@ -12,8 +12,8 @@ pub use thunk::{Hook, Library, real_behind};
 pub use wrapper::{Handler, Invocation, Returned};
 
 use crate::sys::Text;
-use crate::{cuda, opencl, opengl, settings, thread, vulkan};
-use object::{Object, each_object};
+use crate::{cuda, libc, link, opencl, opengl, settings, thread, vulkan};
+use object::{Object, Symbol, each_object};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
@@ -52,10 +52,19 @@ fn handler(signature: Signature) -> Option<Handler> {
 /// Hooks every library of interest that has been loaded since the last scan.
 pub fn scan() {
     static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+    static LIBC_SEEN: [AtomicUsize; libc::SONAMES.len()] = [const { AtomicUsize::new(0) }; _];
     let mut first = true;
     each_object(|object| {
         if std::mem::take(&mut first) && LOADS_SEEN.swap(object.loads, Relaxed) == object.loads {
             return Break(());
+        }
+        if let Some(place) = libc::SONAMES.iter().position(|&name| object.soname() == Some(name))
+            && LIBC_SEEN[place].swap(object.base, Relaxed) != object.base
+            && link::arena().is_some()
+            && let Err(reason) = hook_libc(object)
+            && settings::traces(Api::Osrt)
+        {
+            refuse(object, Api::Osrt, reason);
         }
         let api = interest_in(object.path()).or_else(|| interest_in(object.soname()?));
         if let Some(api) = api.filter(|&api| settings::traces(api)) {
@@ -96,6 +105,7 @@ pub fn report(api: Api, status: Status, detail: fmt::Arguments) {
     thread::report(Message::Status { api, status, detail: Text::<512>::format(detail).bytes() });
 }
 
+const READ_ONLY: &str = "the system forbids writing to its symbol table";
 const OUT_OF_THUNKS: &str = "the process has loaded more functions than the agent has entry points";
 
 /// False when the library was hooked already.
@@ -114,28 +124,62 @@ fn hook(library: &Object, api: Api) -> Result<bool, &'static str> {
             return Ok(false);
         }
         if unlocked.is_none() {
-            unlocked = Some(
-                library
-                    .unlock(table.clone())
-                    .map_err(|_| "the system forbids writing to its symbol table")?,
-            );
+            unlocked = Some(library.unlock(table.clone()).map_err(|_| READ_ONLY)?);
         }
         let thunk = thunk::stand_in(call, real, Library(library.base)).ok_or(OUT_OF_THUNKS)?;
-        // SAFETY: the table is writable. A concurrent lookup sees the old address or the new, and both work.
-        unsafe { AtomicUsize::from_ptr(&raw mut (*symbol).value) }
-            .store(thunk.wrapping_sub(library.base), Relaxed);
+        // SAFETY: the table is unlocked.
+        unsafe { repoint(library, symbol, thunk) };
     }
     unlocked.ok_or("it defines none of the API's functions")?;
+    rebind_users(library, api).map(|()| true)
+}
 
+/// Every process pays for this, so it looks up the few names that it wants.
+fn hook_libc(library: &Object) -> Result<(), &'static str> {
+    thread::exit_key();
+    let ((table, _), find) = library.symbols().zip(library.finder()).ok_or("it has no GNU hash table")?;
+    let unlocked = library.unlock(table).map_err(|_| READ_ONLY)?;
+    // SAFETY: the pointer is into the symbol table, which only this scan changes.
+    let address = |symbol: *mut Symbol| library.base.wrapping_add(unsafe { (*symbol).value });
+    for (call, name) in CallId::all(Api::Osrt) {
+        let Some(plan) = libc::plan(name, call) else { continue };
+        let mut attempt = 0;
+        plan.attempt.inspect(|name| find(name, &mut |symbol| attempt = address(symbol)));
+        // An old libc has stubs of the lock functions, which lead to libpthread's.
+        if plan.attempt.is_some() && attempt == 0 {
+            continue;
+        }
+        find(name, &mut |symbol| {
+            let mut hook = Hook::new(plan.wrapper, address(symbol), call, Library(library.base));
+            hook.attempt = attempt;
+            if let Some(thunk) = thunk::existing(call, hook.real).or_else(|| thunk::add(hook)) {
+                // SAFETY: the table is unlocked.
+                unsafe { repoint(library, symbol, thunk) };
+            }
+        });
+    }
+    drop(unlocked);
+    rebind_users(library, Api::Osrt)
+}
+
+/// # Safety
+/// `symbol` must be one of the library's, and writable.
+unsafe fn repoint(library: &Object, symbol: *mut Symbol, thunk: usize) {
+    // SAFETY: a concurrent lookup sees the old address or the new, and both work.
+    unsafe { AtomicUsize::from_ptr(&raw mut (*symbol).value) }
+        .store(thunk.wrapping_sub(library.base), Relaxed);
+}
+
+fn rebind_users(library: &Object, api: Api) -> Result<(), &'static str> {
     let (code, mut all_rebound) = (library.code(), true);
     each_object(|user| {
-        // The library's references to itself are its own business, and not the program's calls.
-        if user.base != library.base {
+        // The library's references to itself are its own business, as ours are, and not the program's calls.
+        if user.base != library.base && !user.code().contains(&(scan as *const () as usize)) {
             all_rebound &= rebind(user, api, &code);
         }
         Continue(())
     });
-    all_rebound.then_some(true).ok_or("the system forbids writing to the tables of its callers")
+    all_rebound.then_some(()).ok_or("the system forbids writing to the tables of its callers")
 }
 
 /// Points the slots of `user` that are already bound into `code` at the thunks.

@@ -168,6 +168,33 @@ impl Object {
         Some((table, symbols.map(move |symbol| (symbol, string(unsafe { (*symbol).name } as usize)))))
     }
 
+    /// Finds every version of a function by its name, without going through the rest of the table.
+    pub fn finder(&self) -> Option<impl Fn(&str, &mut dyn FnMut(*mut Symbol))> {
+        let (symbols, string) = (self.table(DT_SYMTAB)? as *mut Symbol, self.strings()?);
+        let table = self.table(DT_GNU_HASH)? as *const u32;
+        // SAFETY: every read is inside the hash table, by its own header, or is of a symbol that it lists.
+        Some(move |name: &str, visit: &mut dyn FnMut(*mut Symbol)| unsafe {
+            let [bucket_count, first, filter_words, _] =
+                (*table.cast::<[u32; 4]>()).map(|field| field as usize);
+            let hash =
+                name.bytes().fold(5381_u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+            let buckets = table.add(4 + 2 * filter_words);
+            let start = *buckets.add(hash as usize % bucket_count) as usize;
+            for number in (start..).take_while(|_| start >= first) {
+                let (link, symbol) = (*buckets.add(bucket_count + number - first), symbols.add(number));
+                if link | 1 == hash | 1
+                    && (*symbol).is_defined_function()
+                    && string((*symbol).name as usize) == name.as_bytes()
+                {
+                    visit(symbol);
+                }
+                if link & 1 != 0 {
+                    break;
+                }
+            }
+        })
+    }
+
     /// Visits each word where the loader has stored an address in `target`, with the symbol's name.
     pub fn each_bound_slot(
         &self,

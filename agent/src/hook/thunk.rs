@@ -30,6 +30,8 @@ pub struct Hook {
     pub library: Library,
     pub handler: Option<Handler>,
     pub shape: &'static str,
+    /// For a lock: the function that takes it without waiting.
+    pub attempt: usize,
 }
 
 struct Hooks([UnsafeCell<MaybeUninit<Hook>>; THUNKS]);
@@ -137,16 +139,26 @@ pub fn stand_in(call: CallId, real: usize, library: Library) -> Option<usize> {
         let signature = call.signature()?;
         let handler = super::handler(signature);
         let wrapper = wrapper::choose(signature.shape, handler.is_some())?;
-        let number = USED.fetch_add(1, Relaxed);
-        let place = HOOKS.0.get(number)?;
-        let _ = NEWEST[usize::from(call.0)].fetch_update(AcqRel, Acquire, |previous| {
-            let hook = Hook { wrapper, real, call, previous, library, handler, shape: signature.shape };
-            // SAFETY: the number is ours alone, and unpublished until this update succeeds.
-            unsafe { (*place.get()).write(hook) };
-            Some(number as u32 + 1)
-        });
-        Some(first_thunk() + number * THUNK_BYTES)
+        add(Hook { handler, shape: signature.shape, ..Hook::new(wrapper, real, call, library) })
     })
+}
+
+impl Hook {
+    pub fn new(wrapper: usize, real: usize, call: CallId, library: Library) -> Self {
+        Self { wrapper, real, call, previous: 0, library, handler: None, shape: "", attempt: 0 }
+    }
+}
+
+/// Gives a hook a thunk. `None` when they have run out.
+pub fn add(hook: Hook) -> Option<usize> {
+    let number = USED.fetch_add(1, Relaxed);
+    let place = HOOKS.0.get(number)?;
+    let _ = NEWEST[usize::from(hook.call.0)].fetch_update(AcqRel, Acquire, |previous| {
+        // SAFETY: the number is ours alone, and unpublished until this update succeeds.
+        unsafe { (*place.get()).write(Hook { previous, ..hook }) };
+        Some(number as u32 + 1)
+    });
+    Some(first_thunk() + number * THUNK_BYTES)
 }
 
 impl Library {

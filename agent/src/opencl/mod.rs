@@ -8,9 +8,9 @@ mod driver;
 mod pending;
 mod queues;
 
+use crate::gpu;
 use crate::hook::{self, Handler, Invocation};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use trace_ringbuf::{Api, Status};
+use trace_ringbuf::Api;
 
 pub fn handler(name: &str) -> Option<Handler> {
     Some(match name {
@@ -38,17 +38,6 @@ pub fn handler(name: &str) -> Option<Handler> {
     })
 }
 
-/// Tells the recorder whether a search for a driver or device found one, the first time that each happens.
-fn note_search(found: bool, failure: std::fmt::Arguments) {
-    static TOLD: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
-    if !TOLD[usize::from(found)].swap(true, Relaxed) {
-        match found {
-            true => hook::report(Api::OpenCl, Status::InitSucceeded, format_args!("found a device")),
-            false => hook::report(Api::OpenCl, Status::InitFailed, failure),
-        }
-    }
-}
-
 unsafe fn get_platforms(call: &mut Invocation) -> usize {
     const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;
     // SAFETY: the arguments are unchanged, and after success the third is null or holds the count.
@@ -56,7 +45,8 @@ unsafe fn get_platforms(call: &mut Invocation) -> usize {
         let result = call.recorded();
         let none = result as i32 == 0 && (call.args[2] as *const u32).as_ref() == Some(&0);
         if none || result as i32 == CL_PLATFORM_NOT_FOUND_KHR {
-            note_search(
+            gpu::note_search(
+                Api::OpenCl,
                 false,
                 format_args!("clGetPlatformIDs found no platform (it returned {})", result as i32),
             );
@@ -70,7 +60,11 @@ unsafe fn get_devices(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged.
     let result = unsafe { call.recorded() };
     if let status @ (0 | CL_DEVICE_NOT_FOUND) = result as i32 {
-        note_search(status == 0, format_args!("clGetDeviceIDs found no device of type {:#x}", call.args[1]));
+        gpu::note_search(
+            Api::OpenCl,
+            status == 0,
+            format_args!("clGetDeviceIDs found no device of type {:#x}", call.args[1]),
+        );
     }
     result
 }
@@ -78,7 +72,8 @@ unsafe fn get_devices(call: &mut Invocation) -> usize {
 unsafe fn create_context(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged.
     let context = unsafe { call.recorded() };
-    note_search(
+    gpu::note_search(
+        Api::OpenCl,
         context != 0,
         format_args!("clCreateContextFromType found no device of type {:#x}", call.args[1]),
     );

@@ -1,15 +1,28 @@
 //! One JSON object for each event.
 
-use crate::reports::cpu::functions_of;
+use crate::Selection;
+use crate::stacks::functions_of;
 use serde_json::{Map, Value as Json};
 use std::io::{self, Write};
 use trace_format::*;
 
-/// Writes the events that touch `window`, from all tracks, in order of their ends.
-pub fn write_jsonl(trace: &Trace, window: Window, out: &mut dyn Write) -> io::Result<()> {
+/// Writes the selected events, from all tracks, in order of their ends.
+pub fn write_jsonl(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> io::Result<()> {
     let catalog = trace.catalog();
-    let (mut events, mut line) = (Merge::new(trace, Order::End, window, |_| true, |_| true), Vec::new());
+    let (mut events, mut line) = (
+        Merge::new(
+            trace,
+            Order::End,
+            selection.window,
+            |_| true,
+            |track| selection.has_track(catalog, track),
+        ),
+        Vec::new(),
+    );
     while let Some((segment, event)) = events.next_event() {
+        if !selection.has_event(catalog, segment, &event) {
+            continue;
+        }
         let (track, launch) = (&catalog[segment.track], segment.launch(&event));
         line.clear();
         write!(line, r#"{{"kind":"{}","source":"#, track.kind.name())?;
@@ -52,6 +65,10 @@ fn args(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<String, Json
         object.insert("queue".into(), track.number.into());
         object.insert("device".into(), device.number.into());
         object.insert("device_name".into(), catalog[device.name].into());
+    }
+    if let Some(waker) = segment.thread(event).map(|waker| &catalog[waker]) {
+        object.insert("woken_by".into(), catalog[waker.name].into());
+        object.insert("waker_tid".into(), waker.tid.into());
     }
     for arg in label.args.iter().chain(segment.args(event)) {
         let value: Json = match arg.value() {

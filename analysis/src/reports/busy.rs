@@ -2,7 +2,7 @@
 
 use super::Data;
 use super::durations::is_memory;
-use super::gpu::work_in_order;
+use super::gpu::WorkInOrder;
 use std::collections::BTreeMap;
 use trace_format::{Class, Nanos};
 
@@ -29,10 +29,10 @@ struct Union {
 pub fn devices(data: Data<'_>) -> Vec<Busy<'_>> {
     let mut all = Vec::new();
     for input in 0..data.inputs.len() {
-        let (catalog, mut work) = (data.inputs[input].trace.catalog(), work_in_order(data, input));
+        let (catalog, mut work) = (data.inputs[input].trace.catalog(), WorkInOrder::new(data, input));
         // Compute; that or a copy; anything.
         let mut unions = BTreeMap::<_, [Union; 3]>::new();
-        while let Some((segment, event)) = work.next_event() {
+        while let Some((track, event)) = work.next_with(|segment, event| (segment.track, event)) {
             let label = &catalog[event.label];
             // These enclose the time that the GPU spent waiting for their commands too.
             if matches!(label.class, Class::FRAME | Class::GROUP) {
@@ -47,8 +47,8 @@ pub fn devices(data: Data<'_>) -> Vec<Busy<'_>> {
             } else {
                 2 * usize::from(label.class == Class::KERNEL && communicates)
             };
-            for union in &mut unions.entry(catalog[segment.track].device).or_default()[rank..] {
-                union.length += data.window.overlap(event.start.max(union.reach), event.end);
+            for union in &mut unions.entry(catalog[track].device).or_default()[rank..] {
+                union.length += data.selection.window.overlap(event.start.max(union.reach), event.end);
                 union.reach = union.reach.max(event.end);
             }
         }

@@ -1,28 +1,40 @@
-//! The reports on samples and on scheduling.
+//! The reports on samples.
 
 use super::Data;
-use crate::scan::ThreadTimes;
-use crate::table::{Cell, Table, percent};
+use crate::stacks::{Tree, functions_at, functions_of, module_at};
+use crate::table::{Cell, Row, Table, percent};
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use trace_format::{Catalog, LocationId, StackId};
+use std::hash::Hash;
+use trace_format::{Catalog, StackId, TextId, ThreadId};
 
-/// Each function of a stack, leaf first, with the file name of its module. One with no name is `module+0xoffset`.
-pub fn functions_of(catalog: &Catalog, stack: StackId) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
-    catalog.unwind(stack).flat_map(|location| functions_at(catalog, location))
+const COUNT_COLUMNS: [&str; 4] = ["Self (%)", "Self Samples", "Total (%)", "Total Samples"];
+/// A tree leaves out branches with less than one in this many of the samples.
+const SMALLEST_BRANCH: u64 = 1000;
+
+#[derive(Clone, Copy)]
+pub enum Samples {
+    Functions,
+    Modules,
+    Lines,
+    Threads,
+    TopDown,
+    BottomUp,
 }
 
-fn functions_at(catalog: &Catalog, location: LocationId) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
-    let location = &catalog[location];
-    let module = catalog[catalog[location.module].path].rsplit('/').next().unwrap_or_default();
-    let unnamed = location.symbols.is_empty().then(|| format!("{module}+{:#x}", location.offset).into());
-    let named = location.symbols.iter().map(|symbol| catalog[symbol.function].into());
-    named.chain(unnamed).map(move |function| (function, module))
+fn samples(data: Data<'_>) -> impl Iterator<Item = (&Catalog, ThreadId, StackId, u64)> {
+    data.totals.iter().flat_map(|totals| {
+        totals.samples.iter().map(|(&(thread, stack), &count)| (totals.catalog, thread, stack, count))
+    })
 }
 
-pub fn functions(data: Data) -> Table {
+/// A row for each key. `keys` gives those of a stack, leaf first.
+fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
+    data: Data<'a>,
+    columns: &[&str],
+    keys: impl Fn(&'a Catalog, ThreadId, StackId) -> I,
+    cells: impl Fn(K) -> Row<'a> + 'a,
+) -> Table<'a> {
     #[derive(Default)]
     struct Counts {
         own: u64,
@@ -30,62 +42,109 @@ pub fn functions(data: Data) -> Table {
         /// The last stack that added to `total`, so that recursion counts once.
         last_stack: usize,
     }
-    let (mut functions, mut whole) = (FxHashMap::<_, Counts>::default(), 0.0);
-    let stacks =
-        data.totals.iter().flat_map(|totals| totals.samples.iter().map(|entry| (totals.catalog, entry)));
-    for (number, (catalog, (&stack, &samples))) in (1..).zip(stacks) {
+    let (mut all, mut whole) = (FxHashMap::<K, Counts>::default(), 0.0);
+    for (number, (catalog, thread, stack, samples)) in (1..).zip(samples(data)) {
         whole += samples as f64;
-        let unknown = (stack == StackId::NONE).then_some(("[unknown]".into(), ""));
-        for (depth, function) in functions_of(catalog, stack).chain(unknown).enumerate() {
-            let counts = functions.entry(function).or_default();
+        for (depth, key) in keys(catalog, thread, stack).enumerate() {
+            let counts = all.entry(key).or_default();
             counts.own += if depth == 0 { samples } else { 0 };
             counts.total +=
                 if std::mem::replace(&mut counts.last_stack, number) != number { samples } else { 0 };
         }
     }
-    let mut rows: Vec<_> = functions
-        .into_iter()
-        .map(|(function, counts)| (Reverse((counts.own, counts.total)), function))
-        .collect();
+    let mut rows: Vec<_> =
+        all.into_iter().map(|(key, counts)| (Reverse((counts.own, counts.total)), key)).collect();
     rows.sort_unstable();
-    let rows = rows.into_iter().map(move |(Reverse((own, total)), (function, module))| {
-        let (function, module) = (Cell::Function(function), Cell::Text(module.into()));
-        vec![
-            percent(own, whole),
-            Cell::Count(own),
-            percent(total, whole),
-            Cell::Count(total),
-            function,
-            module,
-        ]
+    let rows = rows.into_iter().map(move |(Reverse((own, total)), key)| {
+        [percent(own, whole), Cell::Count(own), percent(total, whole), Cell::Count(total)]
+            .into_iter()
+            .chain(cells(key))
+            .collect()
     });
-    Table::new(&[&["Self (%)", "Self Samples", "Total (%)", "Total Samples", "Function", "Module"]], rows)
+    Table::new(&[&COUNT_COLUMNS, columns], rows)
 }
 
-pub fn threads(data: Data) -> Table {
-    let mut threads = BTreeMap::<_, ThreadTimes>::new();
-    for totals in data.totals {
-        for (&thread, times) in &totals.threads {
-            let sum = threads.entry((totals.input, thread)).or_default();
-            sum.running = sum.running.saturating_add(times.running);
-            sum.blocked = sum.blocked.saturating_add(times.blocked);
-            sum.preempted = sum.preempted.saturating_add(times.preempted);
-            sum.switches += times.switches;
+fn tree(data: Data, from_leaves: bool) -> Table {
+    let mut tree = Tree::new();
+    for (catalog, _, stack, samples) in samples(data) {
+        let mut path: Vec<_> = functions_of(catalog, stack).collect();
+        if !from_leaves {
+            path.reverse();
+        }
+        tree.add(path, samples);
+    }
+    let whole = tree.total() as f64;
+    let rows = tree.walk(tree.total().div_ceil(SMALLEST_BRANCH)).map(|(node, depth, _)| {
+        let own = if from_leaves { node.total * u64::from(depth == 0) } else { node.own };
+        let mut row =
+            vec![percent(own, whole), Cell::Count(own), percent(node.total, whole), Cell::Count(node.total)];
+        row.extend([
+            Cell::Id(depth as u64),
+            Cell::Branch(depth, node.function.0.clone()),
+            Cell::Text(node.function.1.into()),
+        ]);
+        row
+    });
+    Table::new(&[&COUNT_COLUMNS, &["Depth", "Function", "Module"]], rows.collect::<Vec<_>>())
+}
+
+impl Samples {
+    pub fn table(self, data: Data) -> Table {
+        match self {
+            Self::Functions => flat(
+                data,
+                &["Function", "Module"],
+                |catalog, _, stack| functions_of(catalog, stack),
+                |(function, module)| vec![Cell::Function(function), Cell::Text(module.into())],
+            ),
+            Self::Modules => flat(
+                data,
+                &["Module"],
+                |catalog, _, stack| {
+                    let modules =
+                        catalog.unwind(stack).map(|location| module_at(catalog, location)).enumerate();
+                    modules
+                        .filter(|&(depth, module)| depth == 0 || !module.is_empty())
+                        .map(|(_, module)| module)
+                },
+                |module| vec![Cell::Text(if module.is_empty() { "[unknown]" } else { module }.into())],
+            ),
+            Self::Lines => {
+                let lines = |catalog, _, stack| {
+                    let symbols = Catalog::unwind(catalog, stack).flat_map(move |at| {
+                        catalog[at].symbols.iter().map(Some).chain([None]).zip(functions_at(catalog, at))
+                    });
+                    symbols.map(move |(symbol, (function, _))| {
+                        (
+                            &catalog[symbol.map_or(TextId::NONE, |at| at.file)],
+                            symbol.map_or(0, |at| at.line),
+                            function,
+                        )
+                    })
+                };
+                let table = flat(data, &["File", "Line", "Function"], lines, |(file, line, function)| {
+                    vec![Cell::Path(file), Cell::Id(line.into()), Cell::Function(function)]
+                });
+                Table { rows: Box::new(table.rows.filter(|row| row[5] != Cell::Id(0))), ..table }
+            }
+            Self::Threads => flat(
+                data,
+                &["PID", "TID", "Process", "Name"],
+                |catalog, thread, _| {
+                    let (thread, process) = (&catalog[thread], &catalog[catalog[thread].process]);
+                    [(process.pid, thread.tid, &catalog[process.name], &catalog[thread.name])].into_iter()
+                },
+                |(pid, tid, process, name)| {
+                    vec![
+                        Cell::Id(pid.into()),
+                        Cell::Id(tid.into()),
+                        Cell::Text(process.into()),
+                        Cell::Text(name.into()),
+                    ]
+                },
+            ),
+            Self::TopDown => tree(data, false),
+            Self::BottomUp => tree(data, true),
         }
     }
-    let mut rows: Vec<_> =
-        threads.into_iter().filter(|(_, times)| times.running > 0 || times.switches > 0).collect();
-    rows.sort_by_key(|(_, times)| Reverse(times.running));
-    let rows = rows.into_iter().map(move |((input, thread), times)| {
-        let catalog = data.inputs[input].trace.catalog();
-        let thread = &catalog[thread];
-        let who = [
-            Cell::Id(catalog[thread.process].pid.into()),
-            Cell::Id(thread.tid.into()),
-            Cell::Text(catalog[thread.name].into()),
-        ];
-        let spent = [times.running, times.blocked, times.preempted].map(Cell::Nanos);
-        who.into_iter().chain(spent).chain([Cell::Count(times.switches)]).collect()
-    });
-    Table::new(&[&["PID", "TID", "Name", "Running (ns)", "Blocked (ns)", "Preempted (ns)", "Switches"]], rows)
 }

@@ -1,11 +1,12 @@
 //! The reports on GPU work that go beyond its durations. They treat every API alike.
 
 use super::Data;
+use crate::Selection;
 use crate::distribution::Distribution;
 use crate::table::{Cell, Row, SPREAD_COLUMNS, Table, spread};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Arg, Catalog, Event, Kind, Merge, Order, Segment, TextId};
+use trace_format::{Arg, Catalog, Event, Kind, Merge, Order, Segment, TextId, Track};
 
 pub fn memory_sizes(data: Data) -> Table {
     let mut operations = BTreeMap::<_, Vec<_>>::new();
@@ -78,23 +79,36 @@ pub fn kernel_execution(data: Data) -> Table {
 }
 
 /// One input's GPU work, in order of its start.
-pub fn work_in_order<'a>(data: Data<'a>, input: usize) -> Merge<'a> {
-    let trace = &data.inputs[input].trace;
-    Merge::new(
-        trace,
-        Order::Start,
-        data.window,
-        |kind| kind == Kind::GPU,
-        move |track| data.wants(&trace.catalog()[track.source]),
-    )
+pub struct WorkInOrder<'a>(Merge<'a>, &'a Catalog, &'a Selection);
+
+impl<'a> WorkInOrder<'a> {
+    pub fn new(data: Data<'a>, input: usize) -> Self {
+        let (trace, selection) = (&data.inputs[input].trace, data.selection);
+        let wanted = move |track: &Track| {
+            data.wants(&trace.catalog()[track.source]) && selection.has_track(trace.catalog(), track)
+        };
+        Self(
+            Merge::new(trace, Order::Start, selection.window, |kind| kind == Kind::GPU, wanted),
+            trace.catalog(),
+            selection,
+        )
+    }
+
+    pub fn next_with<T>(&mut self, read: impl FnOnce(&Segment, Event) -> T) -> Option<T> {
+        loop {
+            let (segment, event) = self.0.next_event()?;
+            if self.2.has_event(self.1, segment, &event) {
+                return Some(read(segment, event));
+            }
+        }
+    }
 }
 
 pub fn listing(data: Data) -> Table {
     let rows = (0..data.inputs.len()).flat_map(move |input| {
-        let mut work = work_in_order(data, input);
+        let mut work = WorkInOrder::new(data, input);
         std::iter::from_fn(move || {
-            work.next_event()
-                .map(|(segment, event)| listed(data.inputs[input].trace.catalog(), segment, &event))
+            work.next_with(|segment, event| listed(data.inputs[input].trace.catalog(), segment, &event))
         })
     });
     let shape = ["GrdX", "GrdY", "GrdZ", "BlkX", "BlkY", "BlkZ", "Reg/Trd", "StcSMem (MB)", "DymSMem (MB)"];

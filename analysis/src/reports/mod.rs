@@ -1,20 +1,22 @@
 //! The reports of `trace stats`. Their names and columns are a contract with users' scripts.
 
 mod busy;
-pub mod cpu;
+mod cpu;
 mod durations;
 mod frames;
 mod gpu;
 mod projection;
+mod scheduling;
 mod summary;
 
 use crate::render::{self, Format};
 use crate::scan::{Totals, scan};
 use crate::table::Table;
-use crate::{Input, text};
+use crate::{Input, Selection, text};
+use cpu::Samples;
 use durations::Durations;
 use std::io::{self, Write};
-use trace_format::{Kind, Window};
+use trace_format::Kind;
 
 const OPENGL: Option<&str> = Some("opengl");
 const VULKAN: Option<&str> = Some("vulkan");
@@ -31,8 +33,10 @@ enum Recipe {
     Listing,
     Projection,
     Frames,
-    Functions,
+    Samples(Samples),
     Threads,
+    Cpus,
+    Wakeups,
 }
 
 /// One of the reports.
@@ -58,6 +62,7 @@ impl Report {
     pub const ALL: &[Self] = &[
         report("summary", "The recording as a whole", Recipe::Summary, None),
         report("nvtx_sum", "NVTX ranges", Recipe::Durations(Durations::Ranges), Some("nvtx")),
+        report("osrt_sum", "Blocking calls", Recipe::Durations(Durations::Calls), Some("osrt")),
         report("cuda_api_sum", "CUDA calls", Recipe::Durations(Durations::Calls), CUDA),
         report("opencl_api_sum", "OpenCL calls", Recipe::Durations(Durations::Calls), Some("opencl")),
         report("opengl_api_sum", "OpenGL calls", Recipe::Durations(Durations::Calls), OPENGL),
@@ -80,8 +85,15 @@ impl Report {
         report("cuda_gpu_mem_size_sum", "CUDA's part of gpu_mem_size_sum", Recipe::MemorySizes, CUDA),
         report("cuda_kern_exec_sum", "CUDA's part of kern_exec_sum", Recipe::KernelExecution, CUDA),
         report("cuda_gpu_trace", "CUDA's part of gpu_trace", Recipe::Listing, CUDA),
-        report("cpu_sum", "Functions, by CPU samples", Recipe::Functions, None),
+        report("cpu_sum", "Functions, by CPU samples", Recipe::Samples(Samples::Functions), None),
+        report("cpu_line_sum", "Source lines, by CPU samples", Recipe::Samples(Samples::Lines), None),
+        report("cpu_module_sum", "Modules, by CPU samples", Recipe::Samples(Samples::Modules), None),
+        report("cpu_thread_sum", "Threads, by CPU samples", Recipe::Samples(Samples::Threads), None),
+        report("cpu_top_down", "Call tree: each function above those that it called", Recipe::Samples(Samples::TopDown), None),
+        report("cpu_bottom_up", "Call tree: each function above its callers", Recipe::Samples(Samples::BottomUp), None),
         report("thread_sum", "Threads, by time on a CPU", Recipe::Threads, None),
+        report("core_sum", "CPUs, with the thread that ran longest on each", Recipe::Cpus, None),
+        report("wakeup_sum", "Who woke whom", Recipe::Wakeups, None),
     ];
 
     /// Whether it repeats the report for every API, as it does when all the GPU work is CUDA's.
@@ -95,13 +107,14 @@ impl Report {
     /// Whether the parallel scan must read events of this kind for it.
     fn scans(&self, kind: Kind) -> bool {
         match self.recipe {
-            Recipe::Summary => true,
+            Recipe::Summary => kind != Kind::CPU,
             Recipe::Durations(durations) => kind == durations.kind(),
             Recipe::MemorySizes | Recipe::KernelExecution | Recipe::Listing => kind == Kind::GPU,
             Recipe::Projection => false,
             Recipe::Frames => kind == Kind::FRAME,
-            Recipe::Functions => kind == Kind::SAMPLE,
-            Recipe::Threads => kind == Kind::SWITCH,
+            Recipe::Samples(_) => kind == Kind::SAMPLE,
+            Recipe::Threads => matches!(kind, Kind::SWITCH | Kind::COUNTER),
+            Recipe::Cpus | Recipe::Wakeups => kind == Kind::SWITCH,
         }
     }
 
@@ -115,8 +128,10 @@ impl Report {
             Recipe::Listing => gpu::listing(data),
             Recipe::Projection => projection::table(data),
             Recipe::Frames => frames::table(data),
-            Recipe::Functions => cpu::functions(data),
-            Recipe::Threads => cpu::threads(data),
+            Recipe::Samples(samples) => samples.table(data),
+            Recipe::Threads => scheduling::threads(data),
+            Recipe::Cpus => scheduling::cpus(data),
+            Recipe::Wakeups => scheduling::wakeups(data),
         }
     }
 }
@@ -125,7 +140,7 @@ impl Report {
 pub struct Query {
     /// When empty: the summary, then every report that has rows.
     pub reports: Vec<&'static Report>,
-    pub window: Window,
+    pub selection: Selection,
     pub format: Format,
     /// A frame that takes longer is a hitch. By default, twice the median.
     pub frame_budget: Option<std::time::Duration>,
@@ -136,7 +151,7 @@ pub struct Query {
 pub struct Data<'a> {
     inputs: &'a [Input],
     totals: &'a [Totals<'a>],
-    window: Window,
+    selection: &'a Selection,
     frame_budget_ns: Option<u64>,
     source: Option<&'static str>,
 }
@@ -156,11 +171,11 @@ pub fn write_reports(
 ) -> io::Result<()> {
     let (format, overview) = (query.format, query.reports.is_empty());
     let reports = if overview { Report::ALL.iter().collect() } else { query.reports.clone() };
-    let totals = scan(inputs, query.window, &|kind| reports.iter().any(|report| report.scans(kind)));
+    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
     let data = Data {
         inputs,
         totals: &totals,
-        window: query.window,
+        selection: &query.selection,
         frame_budget_ns: query.frame_budget.map(|budget| budget.as_nanos() as u64),
         source: None,
     };

@@ -4,6 +4,7 @@
 
 use super::Data;
 use super::durations::full_name;
+use crate::Selection;
 use crate::distribution::{Budget, Distribution};
 use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use rustc_hash::FxHashMap;
@@ -25,11 +26,12 @@ struct Projected {
     operations: u64,
 }
 
-/// Visits each range that touches `window` and launched any work.
-fn sweep(trace: &Trace, window: Window, mut visit: impl FnMut(&Open)) {
-    let catalog = trace.catalog();
-    let is_projected =
-        |track: &trace_format::Track| track.kind == Kind::RANGE && &catalog[track.source] == "nvtx";
+/// Visits each range that is selected and launched any work.
+fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
+    let (catalog, window) = (trace.catalog(), selection.window);
+    let is_projected = |track: &trace_format::Track| {
+        track.kind == Kind::RANGE && &catalog[track.source] == "nvtx" && selection.has_track(catalog, track)
+    };
     if !catalog.tracks().any(|(_, track)| track.kind == Kind::GPU)
         || !catalog.tracks().any(|(_, track)| is_projected(track))
     {
@@ -72,7 +74,7 @@ pub fn table(data: Data) -> Table {
     let (mut ranges, budget) = (BTreeMap::<_, Projected>::new(), Budget::default());
     for input in data.inputs {
         let catalog = input.trace.catalog();
-        sweep(&input.trace, data.window, |open| {
+        sweep(&input.trace, data.selection, |open| {
             let label = &catalog[open.range.label];
             let projected = ranges.entry((full_name(catalog, label), label.class.name())).or_default();
             projected.lengths.add(&[open.last.since(open.first)], &budget);

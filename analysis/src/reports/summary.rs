@@ -38,17 +38,19 @@ impl<'a> Summary<'a> {
             *events.entry(source).or_default() += count;
         }
         let processes = traces().map(|trace| trace.catalog()).flat_map(|catalog| {
-            catalog.processes().map(|(_, process)| Process {
-                pid: process.pid,
-                name: &catalog[process.name],
-                untraced: &catalog[process.untraced],
-            })
+            catalog.processes().filter(|(id, _)| data.selection.has_process(catalog, *id)).map(
+                |(_, process)| Process {
+                    pid: process.pid,
+                    name: &catalog[process.name],
+                    untraced: &catalog[process.untraced],
+                },
+            )
         });
         let families = data.totals.iter().flat_map(|totals| totals.families.values());
         Self {
             inputs: data.inputs,
             duration: traces()
-                .map(|trace| data.window.overlap(Nanos(0), trace.duration()))
+                .map(|trace| data.selection.window.overlap(Nanos(0), trace.duration()))
                 .max()
                 .unwrap_or(0),
             complete: traces().all(|trace| !trace.is_truncated() && trace.damage().is_empty()),

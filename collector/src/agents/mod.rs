@@ -12,6 +12,7 @@ pub use listener::{Greeting, Listener, News, SharedMemory};
 
 use crate::diagnosis::Evidence;
 use crate::processes::Threads;
+use crate::stacks::{Capture, Unstacked};
 use crate::timeline::{Missing, Owner, Timeline};
 use crossings::OpenCrossings;
 use gpu::Queues;
@@ -27,6 +28,8 @@ pub struct Context<'a> {
     pub timeline: &'a mut Timeline,
     pub threads: &'a mut Threads,
     pub evidence: &'a mut Evidence,
+    /// Calls that are waiting for their stacks.
+    pub blocked: &'a mut Vec<(Unstacked, Capture)>,
 }
 
 #[derive(Default)]
@@ -68,6 +71,13 @@ impl Agent {
         let owner = Owner { process: context.threads.process, ..Owner::default() };
         report_losses(&mut self.losses, arena.losses(), owner, context.timeline, last);
         largest
+    }
+
+    /// Copies the stacks of calls that have lasted `at_least_ns`, in case the process dies in them.
+    pub fn copy_blocked_stacks(&mut self, pid: u32, at_least_ns: u64, timeline: &mut Timeline) {
+        let (arena, before) =
+            (self.memory.arena(), Nanos(timeline.clock.now().0.saturating_sub(at_least_ns)));
+        self.streams.iter_mut().for_each(|stream| stream.copy_blocked_stack(&arena, pid, before, timeline));
     }
 
     /// Takes all that is left. Whatever is still open is cut at `end`, or at the last event if that is later.

@@ -3,10 +3,14 @@
 use super::crossings::Start;
 use super::names::{Slots, convert_args};
 use super::{Context, Shared, report_losses, work};
+use crate::procfs;
+use crate::stacks::registers::Registers;
+use crate::stacks::{Capture, Unstacked};
 use crate::timeline::{Owner, Timeline};
 use trace_format::{Arg, Class, Kind, LabelId, Nanos, Step, TrackId};
 use trace_ringbuf::{
-    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, Ticks,
+    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, STACK_WORDS, Site,
+    Ticks,
 };
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
@@ -38,6 +42,10 @@ fn track(place: &mut TrackId, make: impl FnOnce() -> TrackId) -> TrackId {
     *place
 }
 
+fn capture(site: Site, stack: Vec<u64>) -> Capture {
+    Capture { chain: Vec::new(), registers: Some(Box::new(Registers::of_site(site))), stack }
+}
+
 pub struct Stream {
     consumer: Consumer,
     losses: LossReader,
@@ -46,6 +54,10 @@ pub struct Stream {
     tenant: Tenant,
     /// The arguments of the next record.
     args: Vec<Arg>,
+    /// The stack of the next record.
+    stack: Option<Capture>,
+    /// A call that is in progress, and its stack.
+    blocked: Option<(CallStart, Capture)>,
     last_call: Option<CallStart>,
     latest: Nanos,
     quarantined: bool,
@@ -59,6 +71,8 @@ impl Stream {
             partial: Vec::new(),
             tenant: Tenant::default(),
             args: Vec::new(),
+            stack: None,
+            blocked: None,
             last_call: None,
             latest: Nanos(0),
             quarantined: false,
@@ -115,13 +129,31 @@ impl Stream {
         }
     }
 
+    pub fn copy_blocked_stack(&mut self, arena: &Arena, pid: u32, before: Nanos, timeline: &mut Timeline) {
+        let innermost = || self.consumer.calls(arena).last().map(CallStart);
+        let call = innermost();
+        self.blocked.take_if(|(known, _)| Some(*known) != call);
+        let Some((call, site)) = call
+            .filter(|_| self.blocked.is_none())
+            .and_then(|call| Some((call, self.consumer.site(arena, call)?)))
+        else {
+            return;
+        };
+        if timeline.clock.of_ticks(call.at().near(timeline.clock.ticks())) <= before {
+            let stack = procfs::memory(pid, site.sp, STACK_WORDS);
+            self.blocked =
+                (!stack.is_empty() && innermost() == Some(call)).then(|| (call, capture(site, stack)));
+        }
+    }
+
     /// Ends whatever the thread was in the middle of.
     pub fn finish(&mut self, arena: &Arena, context: &mut Context, end: Nanos) {
         let now = context.timeline.clock.ticks();
         for start in self.consumer.calls(arena).map(CallStart) {
             // A thread can die between writing a call and clearing its slot.
             if !self.quarantined && self.last_call != Some(start) {
-                let _ = self.call(start, end, true, now, context.timeline);
+                self.stack = self.blocked.take_if(|(call, _)| *call == start).map(|(_, stack)| stack);
+                let _ = self.call(start, end, true, now, context);
             }
         }
         self.end_thread(context, end);
@@ -144,7 +176,7 @@ impl Stream {
         let now = context.timeline.clock.ticks();
         loop {
             match Record::read(&mut &words[..]) {
-                _ if !self.args.is_empty() => {}
+                _ if !self.args.is_empty() || self.stack.is_some() => {}
                 Ok(Some(Record::Begin { .. })) => self.parse_plain_ranges(&mut words, now, context.timeline),
                 Ok(Some(Record::Call { .. })) => self.parse_plain_calls(&mut words, now, context.timeline),
                 _ => {}
@@ -260,7 +292,7 @@ impl Stream {
                 timeline.writer.instant(track, label, self.latest, &self.args);
                 timeline.tally.api[Api::Nvtx as usize] += 1;
             }
-            Record::Call { start, open, .. } => self.call(start, self.latest, open, now, timeline)?,
+            Record::Call { start, open, .. } => self.call(start, self.latest, open, now, context)?,
             Record::ThreadEnd { .. } => {
                 context.threads.left_ring(tenant.tid, self.latest);
                 self.end_thread(context, self.latest);
@@ -269,6 +301,10 @@ impl Stream {
                 Message::Args { args } => {
                     self.args.clear();
                     return convert_args(args, timeline, &mut self.args);
+                }
+                Message::Stack { pc, sp, fp, words } => {
+                    self.stack = Some(capture(Site { pc, sp, fp }, words.into()));
+                    return Ok(());
                 }
                 message => self.handle_message(message, now, context, shared)?,
             },
@@ -283,7 +319,7 @@ impl Stream {
         end: Nanos,
         open: bool,
         now: Ticks,
-        timeline: &mut Timeline,
+        Context { timeline, blocked, .. }: &mut Context,
     ) -> Result<(), Corrupt> {
         let (label, api) =
             timeline.call_label(call.call()).ok_or(Corrupt("a call is of no known function"))?;
@@ -291,7 +327,10 @@ impl Stream {
         let track =
             track(&mut calls[api as usize], || timeline.add_track(*owner, Kind::CALL, api.name(), ""));
         let start = timeline.clock.of_ticks(call.at().near(now));
-        timeline.writer.span(track, label, start, end, open, &self.args);
+        match self.stack.take() {
+            Some(stack) => blocked.push((Unstacked { track, label, start, end: Some(end), open }, stack)),
+            None => timeline.writer.span(track, label, start, end, open, &self.args),
+        }
         timeline.tally.api[api as usize] += 1;
         self.last_call = Some(call);
         Ok(())
@@ -349,7 +388,7 @@ impl Stream {
             }
             Message::Hooked { api, address, path } => context.evidence.hooked(api, address, path),
             Message::Status { api, status, detail } => context.evidence.status(api, status, detail),
-            Message::Args { .. } => {}
+            Message::Args { .. } | Message::Stack { .. } => {}
         }
         Ok(())
     }

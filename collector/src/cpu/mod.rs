@@ -1,12 +1,12 @@
-//! What the kernel can tell of the program: samples, context switches, and its processes and mappings.
+//! What the kernel can tell of a program: samples, context switches, and its processes and mappings.
 
-pub mod maps;
+mod buffer;
+mod events;
 mod perf;
 mod records;
 mod schedule;
-mod stacks;
+mod wakeups;
 
-pub use perf::{Perf, Request};
+pub use perf::Perf;
 pub use records::{Happening, State, Task};
-pub use schedule::{Change, Schedule, Scheduler};
-pub use stacks::{Coverage, Stacks};
+pub use schedule::{Change, Runner, Schedule, Scheduler, Waker};

@@ -1,149 +1,208 @@
-//! Opens perf events, and copies records out of their buffers.
-//!
-//! The events are opened on the recorder's own thread, disabled, to be inherited and enabled on exec. So the
-//! program is followed from its first instruction, and the recorder never is.
+//! The perf events of a recording: the most that the kernel and the limit on locked memory allow.
 
-#![allow(unsafe_code)]
-
+use super::buffer::Buffer;
+use super::events::{self, Event, Sampling, Target, Trigger};
 use super::records::{self, Happening};
-use memmap2::{MmapOptions, MmapRaw};
-use perf_event_open_sys::bindings as abi;
+use super::wakeups;
+use crate::{Backtrace, Options, procfs};
+use rustc_hash::FxHashSet;
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, BorrowedFd};
 
 /// Buffers are locked memory, so on a large machine each gets less.
-const BYTES_IN_ALL: usize = 32 << 20;
-const BYTES_EACH: std::ops::RangeInclusive<usize> = 512 << 10..=2 << 20;
-
-#[derive(Clone, Copy)]
-pub struct Request {
-    pub sampling_hz: Option<u32>,
-    pub switches: bool,
-}
-
-struct Buffer {
-    file: File,
-    map: MmapRaw,
-}
+const BYTES_IN_ALL: usize = 64 << 20;
+const LEAST_BYTES: usize = 512 << 10;
+/// A buffer holds at least this many samples, however little of each stack that leaves.
+const LEAST_SAMPLES: usize = 16;
+/// With less of a stack than this, `-b auto` follows frame pointers.
+const USEFUL_STACK_BYTES: usize = 4 << 10;
+const WAKEUP_BYTES: usize = 1 << 20;
 
 /// One event on each CPU, since an inherited event cannot have one buffer for all of them.
-pub struct Perf {
+struct Source {
+    event: Event,
+    bytes: usize,
     buffers: Vec<Buffer>,
-    /// Whether time in the kernel is sampled too, which takes privileges.
-    pub sees_kernel: bool,
-    copy: Vec<u8>,
 }
 
-fn open(request: Request, cpu: i32, sees_kernel: bool, bytes: usize) -> io::Result<File> {
-    let mut attr = abi::perf_event_attr {
-        size: size_of::<abi::perf_event_attr>() as u32,
-        type_: abi::PERF_TYPE_SOFTWARE,
-        config: abi::PERF_COUNT_SW_DUMMY.into(),
-        sample_type: records::SAMPLE_TYPE,
-        clockid: libc::CLOCK_MONOTONIC,
-        ..Default::default()
+impl Source {
+    fn open(event: Event, target: Target, bytes: usize) -> io::Result<Self> {
+        let buffers =
+            online_cpus().into_iter().map(|cpu| Buffer::new(event.open(target, cpu, bytes)?, cpu, bytes));
+        Ok(Self { event, bytes, buffers: buffers.collect::<io::Result<_>>()? })
+    }
+}
+
+fn online_cpus() -> Vec<i32> {
+    let list = procfs::text("/sys/devices/system/cpu/online").unwrap_or_default();
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(first.parse::<i32>().ok()?..=last.parse().ok()?)
     };
-    if let Some(hz) = request.sampling_hz {
-        attr.config = abi::PERF_COUNT_SW_CPU_CLOCK.into();
-        attr.__bindgen_anon_1.sample_period = 1_000_000_000 / u64::from(hz);
+    let cpus: Vec<_> = list.trim().split(',').filter_map(range).flatten().collect();
+    if cpus.is_empty() {
+        (0..std::thread::available_parallelism().map_or(1, usize::from) as i32).collect()
+    } else {
+        cpus
     }
-    attr.__bindgen_anon_2.wakeup_watermark = (bytes / 4) as u32;
-    attr.set_watermark(1);
-    attr.set_disabled(1);
-    attr.set_inherit(1);
-    attr.set_enable_on_exec(1);
-    attr.set_exclude_kernel((!sees_kernel).into());
-    attr.set_exclude_callchain_kernel((!sees_kernel).into());
-    attr.set_exclude_hv(1);
-    attr.set_use_clockid(1);
-    attr.set_sample_id_all(1);
-    attr.set_task(1);
-    attr.set_comm(1);
-    attr.set_comm_exec(1);
-    attr.set_mmap(1);
-    attr.set_mmap2(1);
-    attr.set_context_switch(request.switches.into());
-    // SAFETY: `attr` is initialised and states its size, and a new descriptor has no other owner.
-    unsafe {
-        match perf_event_open_sys::perf_event_open(&mut attr, 0, cpu, -1, abi::PERF_FLAG_FD_CLOEXEC.into()) {
-            ..0 => Err(io::Error::last_os_error()),
-            file => Ok(File::from_raw_fd(file)),
-        }
-    }
+}
+
+/// The CPU's top speed, in hertz.
+fn cycle_rate() -> Option<u64> {
+    let kilohertz = procfs::text("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    let megahertz = || {
+        let info = io::BufRead::lines(io::BufReader::new(File::open("/proc/cpuinfo").ok()?));
+        info.map_while(Result::ok)
+            .find_map(|line| line.strip_prefix("cpu MHz")?.split_once(':')?.1.trim().parse::<f64>().ok())
+    };
+    kilohertz
+        .and_then(|text| Some(text.trim().parse::<u64>().ok()? * 1000))
+        .or_else(|| Some((megahertz()? * 1e6) as u64))
+}
+
+pub struct Perf {
+    /// The main event, then wake-ups if they are permitted.
+    sources: Vec<Source>,
+    /// The events of threads that were attached to, which write into those buffers.
+    attached: Vec<File>,
 }
 
 impl Perf {
-    /// Follows every program that this thread goes on to launch.
-    pub fn for_children(request: Request) -> io::Result<Self> {
-        // SAFETY: it only reads a setting.
-        let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }.max(1) as usize;
-        let page = rustix::param::page_size();
-        let mut bytes = 1 << (BYTES_IN_ALL / cpus).clamp(*BYTES_EACH.start(), *BYTES_EACH.end()).ilog2();
-        let mut sees_kernel = request.sampling_hz.is_some();
-        'again: loop {
-            let mut buffers = Vec::new();
-            for cpu in 0..cpus as i32 {
-                let file = match open(request, cpu, sees_kernel, bytes) {
-                    // The CPU is offline.
-                    Err(error) if error.raw_os_error() == Some(libc::ENODEV) && cpu > 0 => continue,
-                    Err(_) if sees_kernel => {
-                        sees_kernel = false;
-                        continue 'again;
-                    }
+    pub fn open(options: &Options) -> io::Result<Self> {
+        let target = if options.is_system_wide() { Target::System } else { Target::Children };
+        let mut sources = vec![Self::open_main(options, target)?];
+        if let Some(tracepoint) = options.switches.and_then(|_| wakeups::find()) {
+            sources.extend(Source::open(Event::Wakeups(tracepoint), target, WAKEUP_BYTES));
+        }
+        Ok(Self { sources, attached: Vec::new() })
+    }
+
+    fn open_main(options: &Options, target: Target) -> io::Result<Source> {
+        let (hz, switches) = (u64::from(options.sampling_hz), options.switches.is_some());
+        let copies_stacks =
+            options.samples.is_some() && matches!(options.backtrace, Backtrace::Auto | Backtrace::Dwarf);
+        let most = if copies_stacks { 8 << 20 } else { 2 << 20 };
+        let mut bytes = 1 << (BYTES_IN_ALL / online_cpus().len()).clamp(LEAST_BYTES, most).ilog2();
+        let (clock, cycles) =
+            (Trigger::Clock(1_000_000_000 / hz), options.samples.and_then(|_| cycle_rate()));
+        let triggers = cycles.map(|rate| Trigger::Cycles(rate / hz)).into_iter().chain([clock]);
+        let mut choices: Vec<_> = triggers
+            .flat_map(|trigger| [true, false].map(|sees_kernel| (trigger, sees_kernel)))
+            .rev()
+            .collect();
+        loop {
+            let stack_bytes = options.stack_bytes.min(bytes / LEAST_SAMPLES);
+            let backtrace = match options.backtrace {
+                Backtrace::Auto if stack_bytes < USEFUL_STACK_BYTES.min(options.stack_bytes) => {
+                    Backtrace::FramePointers
+                }
+                asked => asked,
+            };
+            let sampling = options.samples.and(choices.last());
+            let sampling = sampling.map(|&(trigger, sees_kernel)| Sampling {
+                trigger,
+                backtrace,
+                stack_bytes,
+                sees_kernel,
+            });
+            match Source::open(Event::Main { sampling, switches }, target, bytes) {
+                Err(error)
+                    if error.kind() == ErrorKind::OutOfMemory && bytes > rustix::param::page_size() =>
+                {
+                    bytes /= 2
+                }
+                Err(_) if sampling.is_some() && choices.len() > 1 => drop(choices.pop()),
+                result => return result,
+            }
+        }
+    }
+
+    /// For system-wide events. Those for children start by themselves.
+    pub fn enable(&self) -> io::Result<()> {
+        self.sources
+            .iter()
+            .flat_map(|source| &source.buffers)
+            .try_for_each(|buffer| events::enable(&buffer.event, None))
+    }
+
+    /// Follows every thread of a running process. Records that are read meanwhile go to `visit`.
+    pub fn attach(&mut self, pid: u32, mut visit: impl FnMut(u64, Happening)) -> io::Result<()> {
+        let mut followed = FxHashSet::default();
+        loop {
+            // A thread that was started by one that we follow has inherited our events.
+            let tids = procfs::tids(pid);
+            self.drain(|time, happening| {
+                if let Happening::Fork { task, .. } = &happening {
+                    followed.insert(task.tid);
+                }
+                visit(time, happening);
+            });
+            let fresh: Vec<_> = tids.into_iter().filter(|&tid| followed.insert(tid)).collect();
+            if fresh.is_empty() {
+                return Ok(());
+            }
+            for tid in fresh {
+                match self.follow(tid) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     result => result?,
-                };
-                match MmapOptions::new().len(page + bytes).map_raw(&file) {
-                    Ok(map) => buffers.push(Buffer { file, map }),
-                    Err(_) if bytes > page => {
-                        bytes /= 2;
-                        continue 'again;
-                    }
-                    Err(error) => return Err(io::Error::new(io::ErrorKind::OutOfMemory, error)),
                 }
             }
-            return Ok(Self { buffers, sees_kernel, copy: Vec::new() });
         }
+    }
+
+    fn follow(&mut self, tid: u32) -> io::Result<()> {
+        for Source { event, bytes, buffers } in &self.sources {
+            for buffer in buffers {
+                let own = event.open(Target::Thread(tid), buffer.cpu, *bytes)?;
+                events::enable(&own, Some(&buffer.event))?;
+                self.attached.push(own);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn sampling(&self) -> Option<Sampling> {
+        if let Event::Main { sampling, .. } = self.sources[0].event { sampling } else { None }
+    }
+
+    pub fn sees_wakeups(&self) -> bool {
+        self.sources.len() > 1
     }
 
     /// They become readable when a buffer is a quarter full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.buffers.iter().map(|buffer| buffer.file.as_fd())
+        self.sources.iter().flat_map(|source| &source.buffers).map(|buffer| buffer.event.as_fd())
     }
 
-    /// Visits every new record, with its CLOCK_MONOTONIC time. They are in order for each CPU only.
+    /// Visits every new record, with its CLOCK_MONOTONIC time. They are in order for each buffer only.
     pub fn drain(&mut self, mut visit: impl FnMut(u64, Happening)) {
-        for buffer in &self.buffers {
-            buffer.take(&mut self.copy);
-            if self.copy.len() > buffer.map.len() / 4 * 3 {
-                visit(0, Happening::Overflow);
+        for Source { event, buffers, .. } in &self.sources {
+            for buffer in buffers {
+                let is_nearly_full = buffer.drain(|record| {
+                    if let Some((time, happening)) = records::parse(record, event) {
+                        visit(time, happening);
+                    }
+                });
+                if is_nearly_full && matches!(event, Event::Main { .. }) {
+                    visit(0, Happening::Overflow);
+                }
             }
-            records::parse(&self.copy, &mut visit);
         }
     }
 }
 
-impl Buffer {
-    fn take(&self, out: &mut Vec<u8>) {
-        let page = rustix::param::page_size();
-        let (control, size) =
-            (self.map.as_mut_ptr().cast::<abi::perf_event_mmap_page>(), self.map.len() - page);
-        out.clear();
-        // SAFETY: the mapping is a control page and then the data. The kernel does not write between the tail
-        // and the head, and the orderings are those that perf_event.h asks for.
-        unsafe {
-            let (head, tail) = (
-                AtomicU64::from_ptr(&raw mut (*control).data_head),
-                AtomicU64::from_ptr(&raw mut (*control).data_tail),
-            );
-            let (from, to) = (tail.load(Acquire), head.load(Acquire));
-            let (start, length) = (from as usize % size, (to - from) as usize);
-            let (data, first) = (self.map.as_ptr().add(page), length.min(size - start));
-            out.extend_from_slice(std::slice::from_raw_parts(data.add(start), first));
-            out.extend_from_slice(std::slice::from_raw_parts(data, length - first));
-            tail.store(to, Release);
-        }
+impl Sampling {
+    /// For `-v`, `trace doctor` and the trace's facts.
+    pub fn summary(&self) -> String {
+        let trigger =
+            if matches!(self.trigger, Trigger::Cycles(_)) { "hardware cycles" } else { "the CPU clock" };
+        let scope = if self.sees_kernel { "user and kernel code" } else { "user code" };
+        let stacks = match self.backtrace {
+            Backtrace::None => "no stacks".into(),
+            Backtrace::FramePointers => "stacks by frame pointer".into(),
+            _ => format!("stacks unwound from {} KiB", self.stack_bytes >> 10),
+        };
+        format!("{scope} by {trigger}, with {stacks}")
     }
 }

@@ -1,9 +1,13 @@
 //! The wording of causes and fixes.
 
+use crate::procfs;
+use crate::stacks::Coverage;
 use crate::timeline::Missing;
 use std::io;
 use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
 
+pub const SECCOMP: &str =
+    "CPU events do not need the agent; switch its sandbox off for this run, or run trace inside it";
 pub const NO_EVENTS: &str =
     "leave out -t to record whichever APIs the program does use, and add -vv to see what the agent found";
 
@@ -29,6 +33,11 @@ pub fn obstacle(obstacle: Obstacle) -> [&'static str; 3] {
             "setuid",
             "it runs with other privileges than yours, so the loader leaves the agent out",
             "run trace with those privileges instead, as in `sudo trace record PROGRAM`",
+        ],
+        Obstacle::Seccomp => [
+            "seccomp",
+            "it started under a seccomp filter, which might kill it for a system call of the agent's, so the agent stayed out",
+            SECCOMP,
         ],
         Obstacle::AgentOutOfReach => [
             "agent-out-of-reach",
@@ -99,19 +108,57 @@ pub fn missing(cause: Missing) -> String {
              was too large or of an unknown type; the events are kept",
             LANES - 2
         ),
+        Missing::Agent(Cause::NoStack) => "they came faster than they could be unwound; raise --buffer-size, lower --sampling-frequency, or use `-b fp`".into(),
+        Missing::Agent(Cause::Confined) => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),
+        Missing::Unwinder => "the recorder failed on a library's unwinding tables; record with `-b none`, and report it".into(),
         Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
         Missing::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
-        Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency, use --cpuctxsw none, or raise `ulimit -l`".into(),
+        Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),
+    }
+}
+
+/// Why a module has no names, and what to do.
+pub fn no_symbols(module: &Coverage) -> [String; 2] {
+    let lines = match module.path.as_str() {
+        "[kernel]" => ["the kernel hides its addresses", "record as root"],
+        "[generated code]" => [
+            "a runtime names the code that it generates in /tmp/perf-PID.map, but only when asked",
+            "run `node --perf-basic-prof --interpreted-frames-native-stack`, `python -X perf`, \
+             `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`, or .NET with DOTNET_PerfMapEnabled=1",
+        ],
+        path if path.starts_with('[') => ["this code is the kernel's, and has few symbols", ""],
+        _ if module.build_id.is_empty() => [
+            "it is stripped and has no build id, or its file could not be read",
+            "record a build that has its symbol table",
+        ],
+        _ => {
+            return [
+                format!("it is stripped, so its functions show as offsets; its build id is {}", module.build_id),
+                "install its debug package, or run `trace symbolize FILE --symbol-path DIR` on a folder with its debug file".into(),
+            ];
+        }
+    };
+    lines.map(String::from)
+}
+
+pub fn paranoia() -> Option<i32> {
+    procfs::text("/proc/sys/kernel/perf_event_paranoid")?.trim().parse().ok()
+}
+
+/// Why every process cannot be recorded, and what to do.
+pub fn system_wide_denied(error: &io::Error) -> [String; 2] {
+    match (error.raw_os_error(), paranoia()) {
+        (Some(libc::EACCES), Some(level @ 1..)) => [
+            format!("that takes privileges while the sysctl kernel.perf_event_paranoid is {level}"),
+            "run it with sudo, or `sudo sysctl kernel.perf_event_paranoid=0`; without -a, your own program needs neither".into(),
+        ],
+        _ => perf_denied(error),
     }
 }
 
 /// Why the kernel refused perf events, and what to do.
 pub fn perf_denied(error: &io::Error) -> [String; 2] {
-    let paranoid = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
-        .ok()
-        .and_then(|text| text.trim().parse::<i32>().ok());
-    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
-    let filtered = status.lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"]));
+    let (paranoid, filtered) = (paranoia(), procfs::own_filters() > 0);
     match (error.raw_os_error(), paranoid) {
         _ if error.kind() == io::ErrorKind::OutOfMemory => [
             format!("there is no locked memory left for their buffers ({error})"),

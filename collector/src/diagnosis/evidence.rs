@@ -1,6 +1,6 @@
 //! What was seen of one process.
 
-use crate::cpu::maps::Mapped;
+use crate::procfs::Mapped;
 use std::ops::Range;
 use std::path::PathBuf;
 use trace_format::ProcessId;
@@ -30,6 +30,8 @@ pub enum Reach {
     Blocked(Obstacle),
     /// Nothing in the program's file kept the agent out, and yet it never spoke.
     Absent,
+    /// It is no descendant of the launched program.
+    NotLaunched,
 }
 
 #[derive(Default)]
@@ -64,6 +66,10 @@ impl Evidence {
 
     pub fn status(&mut self, api: Api, status: Status, detail: &[u8]) {
         add(&mut self.statuses, (api, status, String::from_utf8_lossy(detail).into()));
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.statuses.iter().any(|(_, status, _)| *status == Status::Confined)
     }
 
     /// The libraries that were mapped and that the agent does not follow.

@@ -1,13 +1,14 @@
 //! Explains what is missing from a recording, from the evidence that each process left.
 
-mod advice;
+pub mod advice;
 mod evidence;
 
 pub use evidence::{Evidence, Reach, Subject};
 
-use crate::cpu::Coverage;
+use crate::stacks::Coverage;
+use crate::symbols::Refusal;
 use crate::timeline::{Missing, Timeline};
-use crate::{ApiState, Options, TRACEABLE};
+use crate::{ApiState, Options};
 use std::io;
 use trace_format::ProcessId;
 use trace_ringbuf::{Api, Apis, Cause, Obstacle, Status};
@@ -28,6 +29,7 @@ struct Finding {
 pub struct Diagnosis {
     named: Option<Apis>,
     traced: Apis,
+    launched: bool,
     findings: Vec<Finding>,
     /// How many findings have been stored in the trace.
     stored: usize,
@@ -45,6 +47,7 @@ impl Diagnosis {
         Self {
             named: options.apis,
             traced: options.traced_apis(),
+            launched: !options.command.is_empty(),
             findings: Vec::new(),
             stored: 0,
             mapped: Apis::default(),
@@ -88,6 +91,9 @@ impl Diagnosis {
 
     /// Takes the evidence of a process that has ended. Returns why it was not traced, or nothing if it was.
     pub fn examine(&mut self, subject: &Subject, reach: Reach, evidence: Evidence) -> &'static str {
+        if reach == Reach::NotLaunched {
+            return "not-launched";
+        }
         self.saw_inside |= reach == Reach::Traced;
         evidence.libraries.iter().for_each(|(api, ..)| self.mapped.insert(*api));
         for (api, _, path) in &evidence.hooked {
@@ -119,7 +125,7 @@ impl Diagnosis {
                 );
                 "its rings could not be mapped"
             }
-            (Reach::Traced, _) => "",
+            (Reach::Traced | Reach::NotLaunched, _) => "",
             (Reach::Blocked(obstacle), _) => self.blocked(subject, obstacle),
             // The shell that `system` starts with a cleared environment. Its children do get the agent.
             (Reach::Absent, _) if subject.name == "sh" => "agent-not-loaded",
@@ -170,6 +176,11 @@ impl Diagnosis {
                         subject,
                         [detail, fix],
                     );
+                }
+                Status::Confined => {
+                    let why = "it put itself under seccomp, so the agent makes no more system calls there: new threads \
+                               and children give no events, and in strict mode nor does the thread that asked";
+                    self.find("seccomp", "the agent stood down in".into(), subject, [why, advice::SECCOMP]);
                 }
                 Status::NotHooked => {
                     self.unhooked.insert(*api);
@@ -232,11 +243,9 @@ impl Diagnosis {
             _ if recorded > 0 || timeline.tally.lost(|source| source == api.name()) > 0 => {
                 ApiState::Used(recorded)
             }
-            _ if !TRACEABLE.contains(&api) && (self.mapped.contains(api) || !api.is_gpu()) => {
-                ApiState::Unsupported
-            }
+            _ if !self.launched => ApiState::NeedsLaunch,
             _ if self.unhooked.contains(api) => ApiState::NotHooked,
-            _ if self.hooked.contains(api) => ApiState::NeverCalled,
+            _ if self.hooked.contains(api) || (api == Api::Osrt && self.saw_inside) => ApiState::NeverCalled,
             _ if self.saw_inside => ApiState::NotLoaded,
             _ => ApiState::Unknown,
         }
@@ -246,7 +255,7 @@ impl Diagnosis {
     pub fn conclude(
         mut self,
         options: &Options,
-        coverage: &[Coverage],
+        (coverage, refusals): (Vec<Coverage>, Vec<Refusal>),
         timeline: &mut Timeline,
     ) -> Vec<(Api, ApiState)> {
         self.store(timeline);
@@ -262,8 +271,11 @@ impl Diagnosis {
             let titles: Vec<_> = named.map(|(api, _)| api.title()).collect();
             let headline = format!("there were no events from {}", titles.join(" or "));
             timeline.warn("no-events", ProcessId::NONE, &[&headline, &reasons.join("; "), advice::NO_EVENTS]);
-        } else if !states.iter().any(used) && tally.gpu + tally.samples == 0 {
-            let why = match options.sampling_hz {
+        } else if !states.iter().any(used)
+            && tally.gpu + tally.samples == 0
+            && (self.launched || tally.switches + tally.counters == 0)
+        {
+            let why = match options.samples.map(|_| options.sampling_hz) {
                 _ if timeline.warnings.iter().any(|warning| warning.code == "perf-denied") => {
                     "it could not be sampled".into()
                 }
@@ -279,7 +291,10 @@ impl Diagnosis {
             );
         }
         warn_of_losses(timeline);
-        warn_of_missing_symbols(coverage, timeline);
+        warn_of_missing_symbols(&coverage, timeline);
+        for lines in refusals.iter().map(Refusal::lines) {
+            timeline.warn(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
+        }
         states.into()
     }
 
@@ -287,8 +302,11 @@ impl Diagnosis {
     fn explain(&self, api: Api, state: ApiState, timeline: &mut Timeline) -> Option<String> {
         let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
         let (code, what, lines) = match state {
-            ApiState::Unsupported if named || api.is_gpu() => {
-                ("api-not-hooked", "is not traced by this version", ["everything else was recorded", ""])
+            ApiState::NeedsLaunch if named => {
+                return Some(format!("{title} calls need a launch: `trace record PROGRAM`"));
+            }
+            ApiState::NeverCalled if api == Api::Osrt && named => {
+                return Some("no blocking call lasted as long as --osrt-threshold".into());
             }
             ApiState::NotLoaded if named => ("api-not-loaded", "was never loaded", advice::not_loaded(api)),
             ApiState::NeverCalled if named => (
@@ -312,8 +330,7 @@ impl Diagnosis {
 
 pub fn warn_of_perf(error: &io::Error, timeline: &mut Timeline) {
     let [why, fix] = advice::perf_denied(error);
-    let headline =
-        "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on";
+    let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
     timeline.warn("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
 }
 
@@ -325,6 +342,9 @@ fn warn_of_losses(timeline: &mut Timeline) {
             }
             Missing::Agent(Cause::UnknownRecord) => {
                 ("unknown-records", format!("{count} {source} records were skipped"))
+            }
+            Missing::Agent(Cause::NoStack) => {
+                ("limit-reached", format!("{count} {source} events were kept without their stacks"))
             }
             Missing::Agent(Cause::Shortened) => {
                 ("limit-reached", format!("{count} {source} names or payloads were shortened"))
@@ -345,19 +365,17 @@ fn warn_of_losses(timeline: &mut Timeline) {
 
 fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {
     let total = timeline.tally.samples;
-    for module in
-        coverage.iter().filter(|module| module.named == 0 && module.samples >= 50.max(total.div_ceil(20)))
+    for module in coverage
+        .iter()
+        .filter(|module| module.named * 10 < module.samples && module.samples >= 50.max(total.div_ceil(20)))
     {
         let headline = format!(
-            "{} has {}% of the samples and no function names",
+            "{} has {}% of the samples and {} function names",
             module.path,
-            100 * module.samples / total
+            100 * module.samples / total,
+            if module.named == 0 { "no" } else { "few" }
         );
-        let fix = match module.path.as_str() {
-            "[kernel]" => "the kernel hides its addresses; record as root",
-            path if path.starts_with('[') => "this code has no file, so it has no symbols",
-            _ => "it is stripped, so its functions show as offsets; record a build that has its symbol table",
-        };
-        timeline.warn("no-symbols", ProcessId::NONE, &[&headline, fix]);
+        let [why, fix] = advice::no_symbols(module);
+        timeline.warn("no-symbols", ProcessId::NONE, &[&headline, &why, &fix]);
     }
 }

@@ -1,12 +1,16 @@
 //! The variables that bring the agent into the launched program.
 
 use super::Folder;
-use crate::Options;
 use crate::timeline::Timeline;
+use crate::{Backtrace, Options, procfs};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 use trace_format::ProcessId;
 use trace_ringbuf::{Session, Variable};
+
+/// A blocking call that lasts this long carries its stack.
+const SHORTEST_WITH_STACK: Duration = Duration::from_micros(80);
 
 /// The variables to change, with their new values.
 pub fn environment(
@@ -22,6 +26,12 @@ pub fn environment(
         use_counter: timeline.clock.uses_counter(),
         graph_nodes: options.graph_nodes,
         gpu_detail: options.gpu_detail,
+        shortest_call: timeline.clock.ticks_in(options.shortest_call),
+        shortest_with_stack: match options.backtrace {
+            Backtrace::None => u64::MAX,
+            _ => timeline.clock.ticks_in(SHORTEST_WITH_STACK),
+        },
+        filters: procfs::own_filters(),
         socket: &socket.to_string_lossy(),
     };
     let (text, mut changes) = (session.to_string(), Vec::new());

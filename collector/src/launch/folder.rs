@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub const AGENT_PREFIX: &str = "libtrace-agent-";
 const SOCKET: &str = "socket";
 /// A socket's path ends at 108 bytes, and this leaves room for our own names.
 const LONGEST_FOLDER: usize = 76;
@@ -121,7 +122,7 @@ fn remove_leftovers(home: &Path) {
 }
 
 fn unpack(home: &Path, agent: &[u8]) -> io::Result<PathBuf> {
-    let path = home.join(format!("libtrace-agent-{:08x}.so", crc32fast::hash(agent)));
+    let path = home.join(format!("{AGENT_PREFIX}{:08x}.so", crc32fast::hash(agent)));
     if fs::read(&path).ok().is_none_or(|found| found != agent) {
         let partial = home.join("partial");
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial);

@@ -8,12 +8,12 @@ pub mod program;
 mod signals;
 
 pub use environment::environment;
-pub use folder::Folder;
+pub use folder::{AGENT_PREFIX, Folder};
 pub use signals::{Received, Signals};
 
-use crate::{Observer, StartError};
+use crate::{Observer, StartError, procfs};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -32,6 +32,7 @@ impl Family {
         words: &[OsString],
         environment: Vec<(&'static str, OsString)>,
         signals: &Signals,
+        files: Rlimit,
         observer: &mut dyn Observer,
     ) -> Result<Self, StartError> {
         let (name, args) =
@@ -42,16 +43,22 @@ impl Family {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let (mut command, inherited) = (Command::new(name), signals.inherited);
         command.args(args).envs(environment);
-        // SAFETY: `restore` makes only calls that are safe after a fork.
+        // SAFETY: these are only system calls, which are safe after a fork.
         unsafe {
             command.pre_exec(move || {
                 inherited.restore();
-                Ok(())
+                Ok(rustix::process::setrlimit(Resource::Nofile, files)?)
             })
         };
         let child = command.spawn().map_err(|error| program::explain_failure(name, &error))?;
         observer.detail(1, format_args!("started {} as pid {}", name.display(), child.id()));
         Ok(Self { pid: child.id(), status: None, is_over: false })
+    }
+
+    /// Whether [`reap`](Self::reap) would find any.
+    pub fn has_news(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(rustix::process::waitid(WaitId::All, options), Ok(Some(_)))
     }
 
     /// Collects the children that have ended, and gives their pids.
@@ -87,13 +94,9 @@ impl Family {
 
     /// The pid and name of every living descendant of the recorder.
     pub fn members(&self, signals: &Signals) -> Vec<(u32, String)> {
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let all = entries.filter_map(|entry| {
-            let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
-            let stat = String::from_utf8_lossy(&std::fs::read(entry.path().join("stat")).ok()?).into_owned();
-            let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-            Some((pid, rest.split_whitespace().nth(1)?.parse::<u32>().ok()?, name.to_owned()))
-        });
+        let all = procfs::pids()
+            .into_iter()
+            .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.parent, stat.name)));
         let mut others: Vec<_> = all.filter(|process| process.0 != signals.witness_pid()).collect();
         let (mut members, mut parents) = (Vec::new(), vec![std::process::id()]);
         while let Some(parent) = parents.pop() {
@@ -111,9 +114,4 @@ impl Family {
             let _ = rustix::process::kill_process(pid, Signal::TERM);
         }
     }
-}
-
-/// Whether a process has ended and been reaped.
-pub fn is_gone(pid: u32) -> bool {
-    Pid::from_raw(pid as i32).is_none_or(|pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH))
 }

@@ -3,40 +3,38 @@
 //! A process here is one program in one pid, so an exec ends one and begins another. The exception is the
 //! short life between a fork and an exec, which counts as the start of the new program.
 
+mod happenings;
+mod process;
 mod threads;
+mod usage;
 
+pub use process::Origin;
 pub use threads::Threads;
 
-use crate::agents::{Agent, Context, Greeting, News};
-use crate::cpu::maps::{self, AddressSpace};
-use crate::cpu::{Change, Happening, Schedule, Scheduler, Stacks, Task};
-use crate::diagnosis::{Diagnosis, Evidence, Reach, Subject};
-use crate::launch;
-use crate::timeline::{CPU, Missing, Owner, Timeline};
+use crate::agents::{Agent, Greeting, News};
+use crate::cpu::{Change, Scheduler, State};
+use crate::diagnosis::{Diagnosis, Reach, Subject};
+use crate::stacks::{Spaces, Stacks};
+use crate::timeline::Timeline;
+use crate::{Options, Scope, launch, procfs};
+use process::Process;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
-use trace_format::{self as format, Arg, Class, Kind, LabelId, Nanos, ProcessId, TextId, TrackId};
+use trace_format::{self as format, Class, LabelId, Nanos, ProcessId, TextId};
 use trace_ringbuf::Obstacle;
 
-struct Process {
-    subject: Subject,
-    /// It was forked, and has not run a program of its own.
-    is_copy: bool,
-    /// Its parent's agent is in it, whether or not that has spoken.
-    inherits_agent: bool,
-    threads: Threads,
-    /// How many threads the kernel says that it has.
-    thread_count: u32,
-    space: AddressSpace,
-    agent: Option<Agent>,
-    evidence: Evidence,
-}
+/// How long after its end a process or a mapping may still be mentioned.
+const MEMORY_NS: u64 = 3_000_000_000;
 
 pub struct Processes {
     living: FxHashMap<u32, Process>,
+    lately_ended: FxHashMap<u32, Nanos>,
+    /// The pid of each thread that is off its CPU, since a wake-up gives only the tid.
+    awake_soon: FxHashMap<u32, u32>,
     /// Whether perf events tell of forks, execs, exits and mappings.
     followed: bool,
-    switches: bool,
+    samples: Option<Scope>,
+    switches: Option<Scope>,
     /// After a loss, a count of threads may be wrong.
     perf_is_whole: bool,
     /// The obstacle in the program that a pid is about to run.
@@ -55,31 +53,42 @@ fn file_name(path: &Path) -> String {
 }
 
 impl Processes {
-    pub fn new(
-        followed: bool,
-        switches: bool,
-        stacks: Option<Stacks>,
-        diagnosis: Diagnosis,
-        timeline: &mut Timeline,
-    ) -> Self {
+    pub fn new(options: &Options, followed: bool, stacks: Option<Stacks>, timeline: &mut Timeline) -> Self {
         Self {
             living: FxHashMap::default(),
+            lately_ended: FxHashMap::default(),
+            awake_soon: FxHashMap::default(),
             followed,
-            switches: switches && followed,
+            samples: options.samples,
+            switches: options.switches,
             perf_is_whole: true,
             obstacles: FxHashMap::default(),
             host: timeline.text(&crate::facts::host()),
             sample_label: timeline.writer.catalog.label("sample", "", Class::PLAIN, &[]),
             scheduler: Scheduler::default(),
             stacks,
-            diagnosis,
+            diagnosis: Diagnosis::new(options, followed),
             buffer: Vec::new(),
             last_perf_record: Nanos(0),
         }
     }
 
-    fn begin(&mut self, pid: u32, parent: ProcessId, start: Nanos, timeline: &mut Timeline) -> &mut Process {
+    /// Whether threads' times have to come from /proc.
+    pub fn polls_threads(&self) -> bool {
+        self.switches.is_some() && !self.followed
+    }
+
+    fn begin(
+        &mut self,
+        pid: u32,
+        parent: ProcessId,
+        origin: Origin,
+        start: Nanos,
+        timeline: &mut Timeline,
+    ) -> &mut Process {
+        let goes_on = self.living.contains_key(&pid);
         self.end(pid, start, Change::Exit, timeline);
+        self.lately_ended.remove(&pid);
         let id = timeline.writer.catalog.add_process(format::Process {
             start,
             pid,
@@ -87,16 +96,13 @@ impl Processes {
             host: self.host,
             ..Default::default()
         });
-        self.living.entry(pid).or_insert(Process {
-            subject: Subject { id, pid, name: String::new(), path: PathBuf::new() },
-            is_copy: false,
-            inherits_agent: false,
-            threads: Threads::new(id, pid, TextId::NONE, self.followed),
-            thread_count: 1,
-            space: AddressSpace::default(),
-            agent: None,
-            evidence: Evidence::default(),
-        })
+        let subject = Subject { id, pid, name: String::new(), path: PathBuf::new() };
+        let mut process =
+            Process::new(subject, origin, Threads::new(id, pid, TextId::NONE, self.followed), start);
+        if goes_on {
+            process.usage.skip_past(pid, self.polls_threads());
+        }
+        self.living.entry(pid).or_insert(process)
     }
 
     /// The process that the recorder launched, which is about to run the program at `path`.
@@ -109,16 +115,48 @@ impl Processes {
         timeline: &mut Timeline,
     ) {
         let followed = self.followed;
-        let process = self.begin(pid, ProcessId::NONE, at, timeline);
+        let process = self.begin(pid, ProcessId::NONE, Origin::Launched, at, timeline);
         process.is_copy = followed;
         process.describe(&file_name(path), path, timeline);
         self.obstacles.extend(obstacle.map(|obstacle| (pid, (obstacle, path.into()))));
     }
 
-    /// The process of `pid`, begun now if the record of its fork was lost.
+    /// Takes in a process that was running before we heard of it.
+    pub fn adopt(&mut self, pid: u32, origin: Origin, at: Nanos, timeline: &mut Timeline) {
+        let (stat, polls_threads) = (procfs::stat(pid, pid), self.polls_threads());
+        let parent =
+            stat.as_ref().and_then(|stat| self.living.get(&stat.parent)).map(|parent| parent.subject.id);
+        let sees_switches = self.switches.is_some() && self.followed && origin == Origin::Attached;
+        let mut stacks = self.stacks.take();
+        let process = self.begin(pid, parent.unwrap_or_default(), origin, at, timeline);
+        let path = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        process.describe(stat.as_ref().map_or("[ended]", |stat| &stat.name), &path, timeline);
+        process.thread_count = None;
+        process.usage.skip_past(pid, polls_threads);
+        process.read_maps(stacks.as_mut(), timeline);
+        process.threads.were_running = true;
+        for tid in if sees_switches { procfs::tids(pid) } else { Vec::new() } {
+            let is_running = procfs::stat(pid, tid).is_some_and(|stat| stat.state == 'R');
+            process
+                .threads
+                .get(tid, timeline)
+                .0
+                .schedule
+                .assume(if is_running { State::Running } else { State::Blocked }, at);
+        }
+        self.awake_soon.extend(procfs::tids(pid).into_iter().filter(|_| sees_switches).map(|tid| (tid, pid)));
+        self.stacks = stacks;
+    }
+
+    /// The process of `pid`, begun now if we missed its beginning.
     fn process(&mut self, pid: u32, at: Nanos, timeline: &mut Timeline) -> &mut Process {
         if !self.living.contains_key(&pid) {
-            self.begin(pid, ProcessId::NONE, at, timeline).inherits_agent = true;
+            if [self.samples, self.switches].contains(&Some(Scope::SystemWide)) {
+                self.adopt(pid, Origin::Stranger, at, timeline);
+            } else {
+                let process = self.begin(pid, ProcessId::NONE, Origin::Launched, at, timeline);
+                (process.inherits_agent, process.maps_are_stale) = (true, true);
+            }
         }
         self.living.get_mut(&pid).expect("it has just been begun")
     }
@@ -129,7 +167,8 @@ impl Processes {
             News::Untraced(obstacle) => {
                 // A process with an agent goes on being recorded, since its exec may yet fail.
                 if !self.followed && known.is_none_or(|(_, has_agent)| !has_agent) {
-                    let process = self.begin(pid, known.unwrap_or_default().0, at, timeline);
+                    let process =
+                        self.begin(pid, known.unwrap_or_default().0, Origin::Launched, at, timeline);
                     process.describe(&file_name(&path), &path, timeline);
                 }
                 self.obstacles.insert(pid, (obstacle, path));
@@ -137,19 +176,28 @@ impl Processes {
             News::Arena(memory) => {
                 // A second arena means an exec that we were not told of.
                 if let Some((earlier, true)) = known {
-                    self.begin(pid, earlier, at, timeline);
+                    self.finish_agent(pid, at, timeline);
+                    let process = self.process(pid, at, timeline);
+                    if process.is_copy && !process.has_own_events {
+                        (process.subject.name, process.spaces) = (String::new(), Spaces::default());
+                    } else {
+                        self.begin(pid, earlier, Origin::Launched, at, timeline);
+                    }
                 }
                 self.obstacles.remove(&pid);
+                let followed = self.followed;
                 let process = self.process(pid, at, timeline);
                 // The kernel's name for a program is cut at 15 bytes, and a descriptor's number is no name.
                 let name = Some(file_name(&path)).filter(|name| name.starts_with(&process.subject.name));
                 process.describe(&name.unwrap_or(process.subject.name.clone()), &path, timeline);
+                process.origin = Origin::Launched;
+                process.maps_are_stale |= !followed;
                 match memory {
                     Ok(memory) => {
                         let introduction = memory.arena().introduction();
                         process.threads.set_inner_pid(introduction.pid);
                         process.is_copy = introduction.forked;
-                        process.agent = Some(Agent::new(memory));
+                        (process.agent, process.had_agent) = (Some(Agent::new(memory)), true);
                     }
                     Err(error) => process.evidence.arena_error = Some(error.to_string()),
                 }
@@ -157,130 +205,35 @@ impl Processes {
         }
     }
 
-    pub fn apply(&mut self, happening: Happening, at: Nanos, timeline: &mut Timeline) {
-        let since = std::mem::replace(&mut self.last_perf_record, at);
-        match happening {
-            Happening::Sample { task, addresses } => self.sample(task, &addresses, at, timeline),
-            Happening::Switch { task, cpu, to } => {
-                // A thread is switched out once more after its exit.
-                let Some(process) = self.living.get_mut(&task.pid) else { return };
-                let (thread, owner) = process.threads.get(task.tid, timeline);
-                if thread.ended.is_none() {
-                    self.scheduler.change(
-                        &mut thread.schedule,
-                        owner,
-                        Change::Switch { to, cpu },
-                        at,
-                        timeline,
-                    );
-                }
-            }
-            Happening::Fork { task, parent } => self.fork(task, parent, at, timeline),
-            Happening::Exit { task } => {
-                let Some(process) = self.living.get_mut(&task.pid) else { return };
-                let (thread, owner) = process.threads.get(task.tid, timeline);
-                thread.ended = Some(at);
-                self.scheduler.change(&mut thread.schedule, owner, Change::Exit, at, timeline);
-                process.thread_count = process.thread_count.saturating_sub(1);
-                if process.thread_count == 0 && self.perf_is_whole {
-                    self.end(task.pid, at, Change::Exit, timeline);
-                }
-            }
-            Happening::Name { task, name, is_exec: true } => self.exec(task.pid, &name, at, timeline),
-            Happening::Name { task, name, .. } => {
-                let name = timeline.text(&name);
-                self.process(task.pid, at, timeline).threads.name_by_kernel(task.tid, name, timeline);
-            }
-            Happening::Map { pid, mapped } => {
-                let Some(process) = self.living.get_mut(&pid) else { return };
-                // The first thing that an exec maps is the program.
-                if process.subject.path.as_os_str().is_empty() {
-                    process.describe(&process.subject.name.clone(), &mapped.path, timeline);
-                }
-                process.evidence.mapped(&mapped);
-                if let Some(stacks) = &mut self.stacks {
-                    stacks.map(pid, &mapped, &mut process.space, timeline);
-                }
-            }
-            Happening::Overflow => self.perf_is_whole = false,
-            Happening::Throttled => timeline.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
-            Happening::Lost { count } => {
-                self.perf_is_whole = false;
-                let threads = self.living.values_mut().flat_map(|process| process.threads.all());
-                threads.for_each(|(thread, _)| thread.schedule.forget());
-                timeline.lose(Owner::default(), CPU, Missing::Kernel, count, (since, at));
-            }
-        }
-    }
-
-    fn sample(&mut self, task: Task, addresses: &[u64], at: Nanos, timeline: &mut Timeline) {
-        let (Some(stacks), Some(process)) = (&mut self.stacks, self.living.get_mut(&task.pid)) else {
-            return;
-        };
-        let stack = stacks.intern(addresses, &process.space, timeline);
-        let (thread, owner) = process.threads.get(task.tid, timeline);
-        if thread.samples == TrackId::NONE {
-            thread.samples = timeline.add_track(owner, Kind::SAMPLE, CPU, "");
-        }
-        timeline.writer.instant(thread.samples, self.sample_label, at, &[Arg::stack(stack)]);
-        timeline.tally.samples += 1;
-    }
-
-    fn fork(&mut self, task: Task, parent: Task, at: Nanos, timeline: &mut Timeline) {
-        let source = self.process(parent.pid, at, timeline);
-        let name = source.threads.get(parent.tid, timeline).0.name;
-        if task.pid == parent.pid {
-            source.thread_count += 1;
-            return source.threads.begin(task.tid, at, name, timeline);
-        }
-        let (subject, space) = (source.subject.clone(), source.space.clone());
-        let inherits_agent = source.inherits_agent || source.agent.is_some();
-        let child = self.begin(task.pid, subject.id, at, timeline);
-        (child.is_copy, child.inherits_agent, child.space) = (true, inherits_agent, space);
-        child.describe(&subject.name, &subject.path, timeline);
-        child.threads.begin(task.tid, at, name, timeline);
-    }
-
-    fn exec(&mut self, pid: u32, name: &str, at: Nanos, timeline: &mut Timeline) {
-        let (switches, obstacle) = (self.switches, self.obstacles.remove(&pid));
-        let earlier = self.process(pid, at, timeline);
-        let (earlier_id, goes_on) = (earlier.subject.id, earlier.is_copy && earlier.agent.is_none());
-        let process = if goes_on { earlier } else { self.begin(pid, earlier_id, at, timeline) };
-        (process.is_copy, process.inherits_agent, process.space) = (false, false, AddressSpace::default());
-        process.describe(name, Path::new(""), timeline);
-        process.threads.name_by_kernel(pid, process.threads.default_name, timeline);
-        let (thread, _) = process.threads.get(pid, timeline);
-        if switches && !thread.schedule.is_known() {
-            thread.schedule = Schedule::running_since(at);
-        }
-        self.obstacles.extend(obstacle.map(|obstacle| (pid, obstacle)));
+    /// Takes all that a process's agent has left. Gives `at`, or the time of its last event if that is later.
+    fn finish_agent(&mut self, pid: u32, at: Nanos, timeline: &mut Timeline) -> Nanos {
+        let Some(process) = self.living.get_mut(&pid) else { return at };
+        let Some(agent) = process.agent.take() else { return at };
+        let end = process.with_context(timeline, |context| agent.finish(context, &mut self.buffer, at));
+        process.unwind_blocked(self.stacks.as_mut(), timeline);
+        end
     }
 
     /// Ends a process, if it has not ended already.
     pub fn end(&mut self, pid: u32, at: Nanos, change: Change, timeline: &mut Timeline) {
+        let end = self.finish_agent(pid, at, timeline);
         let Some(mut process) = self.living.remove(&pid) else { return };
-        let (threads, evidence, obstacle) =
-            (&mut process.threads, &mut process.evidence, self.obstacles.remove(&pid));
-        let had_agent = process.agent.is_some();
-        let end = process.agent.take().map_or(at, |agent| {
-            agent.finish(&mut Context { timeline, threads, evidence }, &mut self.buffer, at)
-        });
-        for (thread, owner) in process.threads.all() {
-            self.scheduler.change(&mut thread.schedule, owner, change, at, timeline);
-        }
-        let reach = match obstacle {
+        self.lately_ended.insert(pid, at);
+        process.threads.all().for_each(|runner| self.scheduler.change(runner, change, at, timeline));
+        let reach = match self.obstacles.remove(&pid) {
+            _ if process.origin != Origin::Launched => Reach::NotLaunched,
             // Perf events stop at the exec of a setuid program, so that is never seen to begin.
-            Some((obstacle, path)) => {
-                if had_agent {
-                    self.diagnosis
-                        .blocked(&Subject { name: file_name(&path), path, ..process.subject }, obstacle);
-                    Reach::Traced
-                } else {
-                    process.describe(&file_name(&path), &path, timeline);
-                    Reach::Blocked(obstacle)
-                }
+            Some((obstacle, path)) if process.had_agent && (process.has_own_events || !process.is_copy) => {
+                self.diagnosis
+                    .blocked(&Subject { name: file_name(&path), path, ..process.subject }, obstacle);
+                Reach::Traced
             }
-            None if had_agent || process.inherits_agent => Reach::Traced,
+            Some((obstacle, path)) => {
+                process.describe(&file_name(&path), &path, timeline);
+                Reach::Blocked(obstacle)
+            }
+            None if process.had_agent || process.inherits_agent => Reach::Traced,
+            None if process.born_confined => Reach::Blocked(Obstacle::Seccomp),
             None => launch::program::obstacle(&process.subject.path).map_or(Reach::Absent, Reach::Blocked),
         };
         let untraced = timeline.text(self.diagnosis.examine(&process.subject, reach, process.evidence));
@@ -291,6 +244,7 @@ impl Processes {
     }
 
     pub fn end_all(&mut self, at: Nanos, timeline: &mut Timeline) {
+        self.look_inside(0, timeline);
         for pid in self.living.keys().copied().collect::<Vec<_>>() {
             self.end(pid, at, Change::EndOfRecording, timeline);
         }
@@ -298,40 +252,55 @@ impl Processes {
 
     /// Gives every ring a turn. Returns the largest backlog, in words.
     pub fn drain(&mut self, timeline: &mut Timeline) -> usize {
-        let backlogs = self.living.values_mut().filter_map(|Process { agent, threads, evidence, .. }| {
-            Some(agent.as_mut()?.drain(&mut Context { timeline, threads, evidence }, &mut self.buffer, false))
-        });
-        backlogs.max().unwrap_or(0)
+        let mut largest = 0;
+        for process in self.living.values_mut() {
+            process.unwind_blocked(self.stacks.as_mut(), timeline);
+            if let Some(mut agent) = process.agent.take() {
+                largest = largest.max(
+                    process.with_context(timeline, |context| agent.drain(context, &mut self.buffer, false)),
+                );
+                process.agent = Some(agent);
+            }
+            if process.maps_are_stale && (self.followed || !process.blocked.is_empty()) {
+                process.read_maps(self.stacks.as_mut(), timeline);
+            }
+        }
+        self.stacks.iter_mut().for_each(|stacks| stacks.exchange(timeline, false));
+        largest
     }
 
     /// The processes that have ended without our hearing of it.
     pub fn vanished(&self) -> Vec<u32> {
-        self.living.keys().copied().filter(|&pid| launch::is_gone(pid)).collect()
+        self.living.keys().copied().filter(|&pid| procfs::is_gone(pid)).collect()
     }
 
     pub fn tidy(&mut self, now: Nanos, timeline: &mut Timeline) {
-        self.living.values_mut().for_each(|process| process.threads.tidy(now, timeline));
-    }
-
-    /// Looks at what each process has mapped, unless perf events tell us. A forked child's libraries were
-    /// hooked, or not, in its parent.
-    pub fn read_maps(&mut self) {
-        for (&pid, process) in
-            self.living.iter_mut().filter(|(_, process)| !self.followed && !process.is_copy)
-        {
-            maps::read_from_proc(pid).iter().for_each(|mapped| process.evidence.mapped(mapped));
+        let long_ago = Nanos(now.0.saturating_sub(MEMORY_NS));
+        self.lately_ended.retain(|_, ended| *ended >= long_ago);
+        for process in self.living.values_mut() {
+            process.threads.tidy(long_ago, timeline);
+            process.spaces.forget_before(long_ago);
         }
+        self.awake_soon
+            .retain(|&tid, pid| self.living.get(pid).is_some_and(|process| process.threads.knows(tid)));
+        self.stacks.iter_mut().for_each(|stacks| stacks.tidy(now, timeline));
     }
-}
 
-impl Process {
-    fn describe(&mut self, name: &str, path: &Path, timeline: &mut Timeline) {
-        (self.subject.name, self.subject.path) = (name.into(), path.into());
-        let (name, path) = (timeline.text(name), timeline.text(&path.to_string_lossy()));
-        self.threads.default_name = name;
-        timeline
-            .writer
-            .catalog
-            .update_process(self.subject.id, |stored| (stored.name, stored.path) = (name, path));
+    /// Asks the kernel what it does not report: counters, the stacks of calls that have been blocked for
+    /// `blocked_ns`, and without perf events, mappings.
+    pub fn look_inside(&mut self, blocked_ns: u64, timeline: &mut Timeline) {
+        let polls_threads = self.polls_threads();
+        for (&pid, process) in &mut self.living {
+            if self.samples.or(self.switches).is_some() {
+                process.usage.read(pid, &mut process.threads, polls_threads, timeline);
+            }
+            if let Some(agent) = process.agent.as_mut().filter(|_| self.stacks.is_some()) {
+                agent.copy_blocked_stacks(pid, blocked_ns, timeline);
+            }
+            if !self.followed {
+                process.read_maps(self.stacks.as_mut(), timeline);
+                process.maps_are_stale = true;
+            }
+        }
     }
 }

@@ -1,12 +1,10 @@
 //! The threads of one process, as the kernel and the agent each tell of them.
 
-use crate::cpu::Schedule;
+use crate::cpu::{Runner, Schedule};
+use crate::procfs;
 use crate::timeline::{Owner, Timeline};
 use rustc_hash::FxHashMap;
 use trace_format::{self as format, Nanos, ProcessId, TextId, ThreadId, TrackId};
-
-/// An ended thread is remembered this long, since its ring may be drained after its exit is seen.
-const MEMORY_NS: u64 = 3_000_000_000;
 
 #[derive(Default)]
 pub struct Thread {
@@ -16,7 +14,8 @@ pub struct Thread {
     named_by_program: bool,
     pub schedule: Schedule,
     pub samples: TrackId,
-    pub ended: Option<Nanos>,
+    /// It is remembered for a while after, since its ring may be drained after its exit is seen.
+    ended: Option<Nanos>,
 }
 
 pub struct Threads {
@@ -26,6 +25,8 @@ pub struct Threads {
     pub default_name: TextId,
     /// Whether the kernel tells us of threads. If not, we look in /proc.
     followed: bool,
+    /// The process is older than the recording, so a thread may have been named already.
+    pub were_running: bool,
     by_tid: FxHashMap<u32, Thread>,
     /// For a process in another pid namespace: our tid for each of its own.
     outer_tids: Option<FxHashMap<u32, u32>>,
@@ -33,7 +34,15 @@ pub struct Threads {
 
 impl Threads {
     pub fn new(process: ProcessId, pid: u32, default_name: TextId, followed: bool) -> Self {
-        Self { process, pid, default_name, followed, by_tid: FxHashMap::default(), outer_tids: None }
+        Self {
+            process,
+            pid,
+            default_name,
+            followed,
+            were_running: false,
+            by_tid: FxHashMap::default(),
+            outer_tids: None,
+        }
     }
 
     /// The agent says that its pid is `inner_pid`.
@@ -42,11 +51,12 @@ impl Threads {
     }
 
     pub fn get(&mut self, tid: u32, timeline: &mut Timeline) -> (&mut Thread, Owner) {
-        let (process, name) = (self.process, self.default_name);
-        let thread = self.by_tid.entry(tid).or_insert_with(|| Thread {
-            id: timeline.writer.catalog.add_thread(format::Thread { process, tid, name }),
-            name,
-            ..Thread::default()
+        let process = self.process;
+        let thread = self.by_tid.entry(tid).or_insert_with(|| {
+            let stat = self.were_running.then(|| procfs::stat(self.pid, tid)).flatten();
+            let name = stat.map_or(self.default_name, |stat| timeline.text(&stat.name));
+            let id = timeline.writer.catalog.add_thread(format::Thread { process, tid, name });
+            Thread { id, name, ..Thread::default() }
         });
         let owner = Owner { process, thread: thread.id };
         (thread, owner)
@@ -60,11 +70,26 @@ impl Threads {
         self.name_by_kernel(tid, name, timeline);
     }
 
-    pub fn all(&mut self) -> impl Iterator<Item = (&mut Thread, Owner)> {
+    pub fn knows(&self, tid: u32) -> bool {
+        self.by_tid.contains_key(&tid)
+    }
+
+    pub fn end(&mut self, tid: u32, at: Nanos) {
+        self.by_tid.entry(tid).and_modify(|thread| thread.ended = Some(at));
+    }
+
+    /// `None` once it has ended, although it is switched out once more.
+    pub fn runner(&mut self, tid: u32, timeline: &mut Timeline) -> Option<Runner<'_>> {
+        let (thread, owner) = self.get(tid, timeline);
+        thread.ended.is_none().then_some(Runner { schedule: &mut thread.schedule, owner, name: thread.name })
+    }
+
+    pub fn all(&mut self) -> impl Iterator<Item = Runner<'_>> {
         let process = self.process;
-        self.by_tid.values_mut().map(move |thread| {
-            let owner = Owner { process, thread: thread.id };
-            (thread, owner)
+        self.by_tid.values_mut().map(move |Thread { id, name, schedule, .. }| Runner {
+            schedule,
+            owner: Owner { process, thread: *id },
+            name: *name,
         })
     }
 
@@ -85,18 +110,11 @@ impl Threads {
     fn outer_tid(&mut self, inner_tid: u32) -> u32 {
         let Some(known) = &mut self.outer_tids else { return inner_tid };
         if !known.contains_key(&inner_tid) {
-            let tasks = std::fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();
-            known.extend(tasks.filter_map(|task| {
-                let status =
-                    String::from_utf8_lossy(&std::fs::read(task.path().join("status")).ok()?).into_owned();
-                let mut tids = status
-                    .lines()
-                    .find_map(|line| line.strip_prefix("NSpid:"))?
-                    .split_whitespace()
-                    .map(str::parse::<u32>);
-                let outer = tids.next()?.ok()?;
-                Some((tids.next_back()?.ok()?, outer))
-            }));
+            known.extend(
+                procfs::tids(self.pid)
+                    .into_iter()
+                    .filter_map(|tid| Some((procfs::status(self.pid, tid, "NSpid")?, tid))),
+            );
         }
         *known.entry(inner_tid).or_insert(inner_tid)
     }
@@ -124,15 +142,15 @@ impl Threads {
     }
 
     fn read_name(&mut self, tid: u32, timeline: &mut Timeline) {
-        if let Ok(name) = std::fs::read(format!("/proc/{}/task/{tid}/comm", self.pid)) {
-            let name = timeline.text(&String::from_utf8_lossy(name.trim_ascii_end()));
+        if let Some(stat) = procfs::stat(self.pid, tid) {
+            let name = timeline.text(&stat.name);
             self.name_by_kernel(tid, name, timeline);
         }
     }
 
     /// Forgets threads that ended a while ago, and looks for new names if the kernel does not send them.
-    pub fn tidy(&mut self, now: Nanos, timeline: &mut Timeline) {
-        self.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| now.since(ended) < MEMORY_NS));
+    pub fn tidy(&mut self, long_ago: Nanos, timeline: &mut Timeline) {
+        self.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| ended >= long_ago));
         if !self.followed {
             let living: Vec<_> = self
                 .by_tid

@@ -1,62 +1,90 @@
 //! Names instructions, on a thread of its own so that reading a large library never holds up the rings.
 //! A module's symbols are read when it is first sampled.
 
+mod code;
+mod dwarf;
+mod jit;
+mod later;
+mod names;
+mod search;
 mod table;
 
+pub use code::{Code, Source, Stamp};
+pub use jit::JitMap;
+pub use later::{Symbolized, symbolize};
+pub use search::Refusal;
+
 use crossbeam::channel::{Receiver, Sender, unbounded};
-use rustc_hash::FxHashMap;
+use names::Names;
+use search::Search;
 use std::fs::File;
 use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
-use table::SymbolTable;
-use trace_format::{LocationId, ModuleId};
+use trace_format::{LocationId, ModuleId, Symbol, TextId};
 
-/// Where a module's symbols are.
-pub enum Code {
-    File(File),
-    Kernel,
-    Vdso,
+type Elf<'a> = object::read::elf::ElfFile64<'a, object::Endianness, &'a object::ReadCache<File>>;
+
+/// A function, and where in its source an instruction is. The file is empty and the line 0 when not known.
+#[derive(Default)]
+pub struct Function {
+    name: String,
+    file: String,
+    line: u32,
 }
 
-struct Question {
-    module: ModuleId,
-    /// Given with a module's first question.
-    code: Option<Code>,
-    location: LocationId,
-    offset: u64,
+impl Function {
+    pub fn symbol(&self, mut text: impl FnMut(&str) -> TextId) -> Symbol {
+        Symbol { function: text(&self.name), file: text(&self.file), line: self.line }
+    }
 }
 
 pub enum Answer {
     BuildId(ModuleId, String),
-    Function(LocationId, Option<String>),
+    Refused(Refusal),
+    /// The innermost inlined function first.
+    Functions(LocationId, Vec<Function>),
 }
 
 pub struct Symbolizer {
-    questions: Sender<Question>,
+    questions: Sender<(Arc<Code>, LocationId, u64)>,
     answers: Receiver<Answer>,
     unanswered: u64,
 }
 
+fn functions_at(code: &Code, address: u64, search: &mut Search, answer: &Sender<Answer>) -> Vec<Function> {
+    let mut names = code.names.lock().unwrap_or_else(PoisonError::into_inner);
+    let names = names.get_or_insert_with(|| {
+        let names = Names::of(code, search);
+        let _ = answer.send(Answer::BuildId(code.id, names.build_id.clone()));
+        search.refusals.drain(..).for_each(|refusal| drop(answer.send(Answer::Refused(refusal))));
+        names
+    });
+    let Source::Jit(map) = &code.source else { return names.functions_at(address) };
+    match (names.generated.function_at(map, address), &map.parent) {
+        (Some(name), _) => vec![Function { name: name.into(), ..Function::default() }],
+        (None, Some(parent)) => functions_at(parent, address, search, answer),
+        (None, None) => Vec::new(),
+    }
+}
+
 impl Symbolizer {
-    pub fn start() -> io::Result<Self> {
-        let ((questions, asked), (answer, answers)) = (unbounded::<Question>(), unbounded());
+    /// `folders` are searched for debug files.
+    pub fn start(folders: Vec<PathBuf>) -> io::Result<Self> {
+        let ((questions, asked), (answer, answers)) = (unbounded::<(Arc<Code>, _, _)>(), unbounded());
         std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
-            let mut tables = FxHashMap::default();
-            for Question { module, code, location, offset } in asked {
-                if let Some(mut table) = code.and_then(SymbolTable::read) {
-                    table.build_id.take().map(|build_id| answer.send(Answer::BuildId(module, build_id)));
-                    tables.insert(module, table);
-                }
-                let function = tables.get(&module).and_then(|table| table.function_at(offset)).map(demangle);
-                let _ = answer.send(Answer::Function(location, function));
+            let mut search = Search::new(folders);
+            for (code, location, address) in asked {
+                let _ = answer
+                    .send(Answer::Functions(location, functions_at(&code, address, &mut search, &answer)));
             }
         })?;
         Ok(Self { questions, answers, unanswered: 0 })
     }
 
-    pub fn ask(&mut self, module: ModuleId, code: Option<Code>, location: LocationId, offset: u64) {
-        self.unanswered +=
-            u64::from(self.questions.send(Question { module, code, location, offset }).is_ok());
+    pub fn ask(&mut self, code: Arc<Code>, location: LocationId, address: u64) {
+        self.unanswered += u64::from(self.questions.send((code, location, address)).is_ok());
     }
 
     /// The answers that are ready. If `patient`, it waits a moment for one.
@@ -68,7 +96,7 @@ impl Symbolizer {
         }
         let answers: Vec<_> = first.and_then(Result::ok).into_iter().chain(self.answers.try_iter()).collect();
         self.unanswered -=
-            answers.iter().filter(|answer| matches!(answer, Answer::Function(..))).count() as u64;
+            answers.iter().filter(|answer| matches!(answer, Answer::Functions(..))).count() as u64;
         answers
     }
 

@@ -146,6 +146,10 @@ impl Catalog {
         args.iter().find(|arg| &self[arg.key] == key).map(|arg| arg.bits)
     }
 
+    pub(crate) fn text_count(&self) -> usize {
+        self.texts.0.len()
+    }
+
     pub(super) fn load(&mut self, payload: &ArchivedCatalogPayload) -> Result<(), Damage> {
         self.load_texts(payload)?;
         self.load_stacks(payload)?;

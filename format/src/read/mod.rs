@@ -66,6 +66,7 @@ pub struct Part(usize);
 pub struct Trace {
     file: Mapping,
     catalog: Catalog,
+    headers: Vec<Header>,
     /// Each events frame, with the summary before it.
     frames: Vec<(Header, Option<Header>)>,
     /// What a truncated file left open. It is one more part, after the frames.
@@ -103,6 +104,7 @@ impl Trace {
         let mut trace = Self {
             file,
             catalog,
+            headers,
             frames,
             unfinished: Vec::new(),
             duration: duration.unwrap_or_default().max(latest),
@@ -157,6 +159,17 @@ impl Trace {
     pub fn damage(&self) -> Vec<(u64, &'static str)> {
         let damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
         damage.iter().map(|(&offset, damage)| (offset as u64, damage.0)).collect()
+    }
+
+    /// Visits each frame but for indexes and the end, with its padded payload, unchecked.
+    pub(crate) fn each_frame(&self, mut visit: impl FnMut(Header, &[u8])) {
+        for header in &self.headers {
+            self.file
+                .bytes()
+                .get(header.offset + frame::HEADER..header.next())
+                .inspect(|payload| visit(*header, payload));
+            self.file.release(header.offset..header.next());
+        }
     }
 
     fn note(&self, offset: usize, damage: Damage) {

@@ -52,6 +52,11 @@ impl Segment {
         self.bits(event, ArgType::STACK).map(|bits| StackId(bits as u32))
     }
 
+    /// Who woke a blocked thread, or who ran on a CPU.
+    pub fn thread(&self, event: &Event) -> Option<ThreadId> {
+        self.bits(event, ArgType::THREAD).map(|bits| ThreadId(bits as u32))
+    }
+
     pub fn correlation(&self, event: &Event) -> Option<u64> {
         self.bits(event, ArgType::CORRELATION)
     }

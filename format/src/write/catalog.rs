@@ -79,8 +79,7 @@ impl CatalogWriter {
     }
 
     fn intern(&mut self, text: &str, share: usize) -> TextId {
-        let cut = (0..=text.len().min(limits::TEXT_LENGTH)).rfind(|&at| text.is_char_boundary(at));
-        let text = &text[..cut.unwrap_or(0)];
+        let text = &text[..text.floor_char_boundary(limits::TEXT_LENGTH)];
         if let Some(&id) = self.text_ids.get(text) {
             return id;
         }
@@ -180,17 +179,25 @@ impl CatalogWriter {
         self.modules.update(id.0, change);
     }
 
-    /// A location with no name yet.
-    pub fn add_location(&mut self, module: ModuleId, offset: u64) -> LocationId {
-        let id = self.locations.add(Location { offset, module, symbols: Vec::new() });
+    pub fn module(&self, id: ModuleId) -> &Module {
+        self.modules.get(id.0)
+    }
+
+    pub fn add_location(&mut self, mut location: Location) -> LocationId {
+        self.admit(&mut location.symbols);
+        let id = self.locations.add(location);
         LocationId(self.counted(id))
     }
 
     /// Names a location, at any time before the file ends.
     pub fn name_location(&mut self, id: LocationId, mut symbols: Vec<Symbol>) {
+        self.admit(&mut symbols);
+        self.locations.update(id.0, |location| location.symbols = symbols);
+    }
+
+    fn admit(&mut self, symbols: &mut Vec<Symbol>) {
         symbols.truncate(limits::ARGS.min((limits::NESTED_ITEMS / 2).saturating_sub(self.nested_items)));
         self.nested_items += symbols.len();
-        self.locations.update(id.0, |location| location.symbols = symbols);
     }
 
     pub fn add_warning(&mut self, code: &str, message: &str, process: ProcessId) -> WarningId {
@@ -225,7 +232,7 @@ impl CatalogWriter {
         let mut id = arg.bits as u32;
         match arg.kind {
             ArgType::TEXT => _ = self.texts.need(id),
-            ArgType::LAUNCH_THREAD => _ = self.threads.need(id),
+            ArgType::LAUNCH_THREAD | ArgType::THREAD => _ = self.threads.need(id),
             ArgType::LAUNCH_LABEL => _ = self.labels.need(id),
             ArgType::STACK => {
                 while self.stacks.need(id) {
@@ -304,11 +311,6 @@ impl CatalogWriter {
             let column =
                 |field: fn(&Entry<Stack>) -> u32| stacks.iter().map(move |stack| field(stack).into());
             let payload = CatalogPayload {
-                text_ids: Column::delta(&texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
-                text_lengths: Column::plain(
-                    &texts.iter().map(|text| text.value.len() as u64).collect::<Vec<_>>(),
-                ),
-                text_bytes: texts.iter().flat_map(|text| text.value.bytes()).collect(),
                 stack_ids: Column::delta(&column(|stack| stack.id).collect::<Vec<_>>()),
                 stack_callers: Column::plain(
                     &column(|s| s.id.wrapping_sub(s.value.caller.0)).collect::<Vec<u64>>(),
@@ -324,12 +326,25 @@ impl CatalogWriter {
                 warnings: room.take(&mut warnings, |_| 0),
                 facts: room.take(&mut facts, |_| 0),
                 anchors: room.take(&mut self.anchors, |_| 0),
+                ..text_columns(&texts)
             };
             if room.0 == limits::PAYLOAD_BYTES / 4 {
                 return payloads;
             }
             payloads.push(payload);
         }
+    }
+}
+
+/// A payload that defines only strings.
+pub(crate) fn text_columns(texts: &[Entry<impl AsRef<str>>]) -> CatalogPayload {
+    CatalogPayload {
+        text_ids: Column::delta(&texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
+        text_lengths: Column::plain(
+            &texts.iter().map(|text| text.value.as_ref().len() as u64).collect::<Vec<_>>(),
+        ),
+        text_bytes: texts.iter().flat_map(|text| text.value.as_ref().bytes()).collect(),
+        ..CatalogPayload::default()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Puts frames into a file, and indexes them.
 
 use super::encode::{Frame, Piece};
-use super::{Batch, Compression, Encoded, Encoder, Sink};
+use super::{Batch, Compression, Contents, Encoded, Encoder, Sink};
 use crate::Nanos;
-use crate::frame::{self, Extent};
-use crate::payload::{EndPayload, IndexEntry, IndexPayload};
+use crate::frame::{self, Extent, Header};
+use crate::payload::{CatalogPayload, EndPayload, IndexEntry, IndexPayload};
 use std::io::{self, Write};
 
 /// Appends to a file, and never seeks. As a [`Sink`], it encodes on the writer's own thread.
@@ -42,6 +42,23 @@ impl<W: Write> FileSink<W> {
         }
     }
 
+    /// Appends a frame of another file, in the same epoch as it was there.
+    pub(crate) fn copy(&mut self, header: Header, payload: &[u8]) {
+        if header.epoch > self.epoch {
+            self.append(Ok(Encoded(Piece::EndOfEpoch(header.extent.end))));
+            self.epoch = header.epoch;
+        }
+        self.append(Ok(Encoded(Piece::Frames(vec![Frame { header, payload: payload.into() }]))));
+    }
+
+    pub(crate) fn define(&mut self, payload: CatalogPayload, now: Nanos) {
+        self.submit(Batch(Contents::Catalog(Box::new(payload), now)));
+    }
+
+    pub(crate) fn end(&mut self, duration: Nanos) {
+        self.submit(Batch(Contents::EndOfFile(duration)));
+    }
+
     pub fn bytes_written(&self) -> u64 {
         self.offset as u64
     }
@@ -77,7 +94,7 @@ impl<W: Write> FileSink<W> {
         let index = IndexPayload { previous: self.last_index, entries: std::mem::take(&mut self.entries) };
         let frame = self.encoder.frame(frame::INDEX, Extent::moment(now), &index)?;
         self.last_index = self.write_frame(frame)?.offset;
-        self.epoch += 1;
+        self.epoch = self.epoch.saturating_add(1);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod summary;
 mod table;
 
 pub use catalog::CatalogWriter;
+pub(crate) use catalog::text_columns;
 pub use encode::{Compression, Encoded, Encoder};
 pub use file::FileSink;
 

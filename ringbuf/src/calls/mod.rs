@@ -1,7 +1,7 @@
 //! The functions that the agent wraps, numbered alike on both sides of a ring.
 //!
-//! `tools/generate_calls.py` writes the tables, but for the few functions with which a client takes CUPTI.
-//! They are text, indexed at compile time, because a table of
+//! `tools/generate_calls.py` writes the tables, but for libc's and for the few functions with which a
+//! client takes CUPTI. They are text, indexed at compile time, because a table of
 //! pointers would cost every traced `exec` thousands of relocations.
 
 use crate::Api;
@@ -48,11 +48,12 @@ macro_rules! table {
     }};
 }
 
-static TABLES: [Table; 4] = [
+static TABLES: [Table; 5] = [
     table!(Api::OpenCl, "opencl.txt"),
     table!(Api::Cuda, "cupti.txt"),
     table!(Api::OpenGl, "opengl.txt"),
     table!(Api::Vulkan, "vulkan.txt"),
+    table!(Api::Osrt, "osrt.txt"),
 ];
 
 impl Table {
@@ -88,6 +89,16 @@ impl CallId {
         let starts = &table.lines[..table.len()];
         let line = starts.binary_search_by(|&start| table.line_at(start).0.as_bytes().cmp(name)).ok()?;
         Some(Self((1 + TABLES[..place].iter().map(Table::len).sum::<usize>() + line) as u16))
+    }
+
+    /// Every function of an API, with its name.
+    pub fn all(api: Api) -> impl Iterator<Item = (Self, &'static str)> {
+        let before = TABLES.iter().take_while(|table| table.api != api).map(Table::len).sum::<usize>();
+        let lines = TABLES
+            .iter()
+            .filter(move |table| table.api == api)
+            .flat_map(|table| table.lines[..table.len()].iter().map(|&start| table.line_at(start).0));
+        (1 + before as u16..).map(Self).zip(lines)
     }
 
     pub fn signature(self) -> Option<Signature> {

@@ -1,21 +1,17 @@
 //! The main loop.
 
+mod start;
+
 use crate::agents::{Greeting, Listener, News};
-use crate::clock::{self, Clock};
-use crate::cpu::{Change, Happening, Perf, Request, Stacks};
-use crate::diagnosis::{self, Diagnosis};
-use crate::launch::{self, Family, Folder, Signals, program};
-use crate::pipeline::Pipeline;
+use crate::cpu::{Change, Happening, Perf};
+use crate::launch::{Family, Folder, Signals};
 use crate::processes::Processes;
 use crate::timeline::Timeline;
-use crate::{Observer, Options, Outcome, StartError, Warning, facts};
+use crate::{Observer, Options, Outcome, Warning, procfs};
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Resource, getrlimit, setrlimit};
-use std::fs::File;
 use std::os::fd::AsFd;
 use std::time::Duration;
 use trace_format::Nanos;
-use trace_ringbuf::{Apis, Variable};
 
 const MS: u64 = 1_000_000;
 /// How often to look for processes that have gone, and to report progress.
@@ -42,7 +38,8 @@ pub struct Recorder {
     options: Options,
     timeline: Timeline,
     processes: Processes,
-    family: Family,
+    /// `None` when no program was launched.
+    family: Option<Family>,
     perf: Option<Perf>,
     /// `None` when no API is traced.
     agents: Option<(Listener, Folder)>,
@@ -54,72 +51,8 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Launches the program. Call it on the main thread, before starting any other.
-    pub fn start(options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
-        let signals = Signals::intercept().map_err(StartError::doing("take over signals"))?;
-        let pipeline =
-            Pipeline::new(file, options.compression).map_err(StartError::doing("write the trace"))?;
-        let agents = (options.traced_apis() != Apis::default()).then(|| {
-            let folder = Folder::create(options.agent).map_err(StartError::Recorder)?;
-            options
-                .cupti
-                .iter()
-                .try_for_each(|path| folder.choose_cupti(path))
-                .map_err(StartError::doing("pass on --cupti"))?;
-            Ok((Listener::bind(&folder.socket()).map_err(StartError::doing("listen for the agent"))?, folder))
-        });
-        let agents = agents.transpose()?;
-        let request = Request { sampling_hz: options.sampling_hz, switches: options.switches };
-        let perf = (request.sampling_hz.is_some() || request.switches)
-            .then(|| Perf::for_children(request))
-            .transpose();
-
-        let mut timeline = Timeline::new(pipeline, Clock::start(clock::counter_is_trusted()));
-        facts::write(&mut timeline.writer.catalog, &options);
-        let perf =
-            perf.inspect_err(|error| diagnosis::warn_of_perf(error, &mut timeline)).unwrap_or_default();
-        let clock = if timeline.clock.uses_counter() { "the CPU's counter" } else { "CLOCK_MONOTONIC" };
-        observer.detail(1, format_args!("the agent stamps events with {clock}"));
-        if let Some(perf) = &perf {
-            let scope = if perf.sees_kernel { "user and kernel code" } else { "user code" };
-            observer
-                .detail(1, format_args!("perf events follow {scope} on {} CPUs", perf.descriptors().count()));
-        }
-        let stacks = (perf.is_some() && request.sampling_hz.is_some()).then(|| Stacks::new(&mut timeline));
-        let stacks = stacks.transpose().map_err(StartError::doing("start a thread"))?;
-        let diagnosis = Diagnosis::new(&options, perf.is_some());
-        let mut processes =
-            Processes::new(perf.is_some(), options.switches, stacks, diagnosis, &mut timeline);
-
-        let name = options.command.first().cloned().unwrap_or_default();
-        let path = program::find(&name).unwrap_or(name.into());
-        let obstacle = program::obstacle(&path);
-        let mut environment = agents
-            .as_ref()
-            .map_or(Vec::new(), |(_, folder)| launch::environment(&options, folder, &mut timeline));
-        environment.retain(|(name, _)| {
-            *name != Variable::PRELOAD || !obstacle.is_some_and(|found| found.forbids_preload())
-        });
-        let launched_at = timeline.clock.now();
-        let family = Family::launch(&options.command, environment, &signals, observer)?;
-        processes.launched(family.pid, &path, obstacle, launched_at, &mut timeline);
-        // We hold a descriptor for each library. The program has its own limit by now.
-        let files = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, rustix::process::Rlimit { current: files.maximum, ..files });
-        Ok(Self {
-            options,
-            timeline,
-            processes,
-            family,
-            perf,
-            agents,
-            steps: Vec::new(),
-            settled: launched_at,
-            signals,
-        })
-    }
-
-    /// Records until the program and its descendants have ended or the duration is up, then finishes the file.
+    /// Records until the program and its descendants have ended, the duration is up, or with no program until a
+    /// signal comes or the process that was attached to ends. Then it finishes the file.
     pub fn run(mut self, observer: &mut dyn Observer) -> Outcome {
         let deadline = self
             .options
@@ -128,24 +61,32 @@ impl Recorder {
         let longest_nap = (self.options.ring_bytes as u64 / 4).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
         let (mut next_check, mut next_flush, mut told) = (Nanos(CHECK_NS), Nanos(0), [false; 2]);
         loop {
-            let mut gone = self.family.reap();
-            let now = self.timeline.clock.now();
+            // A thread's times can be read for the last time just before it is reaped.
+            if self.processes.polls_threads() && self.family.as_ref().is_some_and(Family::has_news) {
+                self.processes.look_inside(CHECK_NS, &mut self.timeline);
+            }
+            let mut gone = self.family.as_mut().map_or(Vec::new(), Family::reap);
+            let (now, mut is_over) =
+                (self.timeline.clock.now(), self.family.as_ref().is_some_and(|family| family.is_over));
             if now >= next_check {
-                next_check = Nanos(now.0 + CHECK_NS);
                 gone.extend(self.processes.vanished());
                 self.report(now, &mut told, observer);
+                self.processes.look_inside(CHECK_NS, &mut self.timeline);
+                is_over |= self.family.is_none() && self.options.pid.is_some_and(procfs::has_ended);
+                // With thousands of threads to read, it is done less often.
+                next_check =
+                    Nanos(now.0 + CHECK_NS.max(20 * self.timeline.clock.now().since(now)).min(20 * CHECK_NS));
             }
             let backlog = self.round(gone);
             if now >= next_flush {
                 next_flush = Nanos(now.0 + FLUSH_NS);
                 self.flush(observer);
             }
-            let mut interrupted = false;
             while let Some(signal) = self.signals.next() {
-                self.family.relay(&signal);
-                interrupted |= self.family.status.is_some();
+                self.family.iter().for_each(|family| family.relay(&signal));
+                is_over |= self.family.as_ref().is_none_or(|family| family.status.is_some());
             }
-            if self.family.is_over || interrupted || now >= deadline {
+            if is_over || now >= deadline {
                 return self.finish(now >= deadline, observer);
             }
             if backlog * 8 < (URGENT_WORDS * 8).min(self.options.ring_bytes / 4) {
@@ -214,8 +155,11 @@ impl Recorder {
         if pipeline.has_failed() && !std::mem::replace(&mut told[0], true) {
             observer.notice("the trace can no longer be written; the program carries on");
         }
-        if self.family.status.is_some() && !std::mem::replace(&mut told[1], true) {
-            let members = self.family.members(&self.signals);
+        if let Some(family) = &self.family
+            && family.status.is_some()
+            && !std::mem::replace(&mut told[1], true)
+        {
+            let members = family.members(&self.signals);
             let names: Vec<_> =
                 members.iter().take(5).map(|(pid, name)| format!("{name} (pid {pid})")).collect();
             if !names.is_empty() {
@@ -225,7 +169,6 @@ impl Recorder {
                 ));
             }
         }
-        self.processes.read_maps();
     }
 
     fn flush(&mut self, observer: &mut dyn Observer) {
@@ -234,9 +177,6 @@ impl Recorder {
         processes.tidy(anchor.at, timeline);
         processes.diagnosis.store(timeline);
         processes.diagnosis.details.drain(..).for_each(|detail| observer.detail(2, format_args!("{detail}")));
-        if let Some(stacks) = &mut processes.stacks {
-            stacks.collect_names(timeline, false);
-        }
         timeline.writer.catalog.add_anchor(anchor);
         timeline.writer.flush(anchor.at);
     }
@@ -244,38 +184,34 @@ impl Recorder {
     fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
         self.round(Vec::new());
         self.processes.end_all(self.timeline.clock.now(), &mut self.timeline);
-        let (end, status) = (self.timeline.clock.now(), self.family.status);
+        let (end, status) =
+            (self.timeline.clock.now(), self.family.as_ref().and_then(|family| family.status));
         (self.perf, self.agents) = (None, None);
-        if timed_out {
-            self.family.terminate(&self.signals);
-        }
-        let mut coverage = Vec::new();
-        if let Some(stacks) = &mut self.processes.stacks {
-            let total = stacks.collect_names(&mut self.timeline, false);
-            while let due @ 1.. = stacks.collect_names(&mut self.timeline, true) {
-                observer.finishing(total - due, total);
-            }
-            coverage = stacks.coverage();
-        }
+        let mut doomed = self.family.filter(|_| timed_out);
+        doomed.iter().for_each(|family| family.terminate(&self.signals));
+        let stacks = self.processes.stacks.take();
+        let naming = stacks
+            .map(|stacks| stacks.finish(&mut self.timeline, |done, total| observer.finishing(done, total)));
         self.processes
             .diagnosis
             .details
             .drain(..)
             .for_each(|detail| observer.detail(2, format_args!("{detail}")));
-        let apis = self.processes.diagnosis.conclude(&self.options, &coverage, &mut self.timeline);
+        let apis =
+            self.processes.diagnosis.conclude(&self.options, naming.unwrap_or_default(), &mut self.timeline);
         let Timeline { writer, tally, mut warnings, clock, .. } = self.timeline;
         let (file_bytes, write_error) = writer.finish(end).close();
         warnings.extend(write_error.as_ref().map(|error| Warning {
             code: "disk-full",
             message: format!("writing stopped: {error}\nthe trace opens, up to that point; free some space, or write elsewhere with -o"),
         }));
-        while timed_out && !self.family.is_over {
+        while let Some(family) = doomed.as_mut().filter(|family| !family.is_over) {
             if clock.now().since(end) > GRACE_NS {
                 observer.notice("the program has not obeyed SIGTERM, and is still running");
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));
-            self.family.reap();
+            family.reap();
         }
         let (events, lost) = (tally.by_source(), tally.lost(|_| true));
         Outcome {

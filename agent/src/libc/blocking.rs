@@ -1,0 +1,147 @@
+//! Times a call that may block, and keeps it if it was slow.
+
+use super::{Arguments, forward, stack};
+use crate::call::Call;
+use crate::hook::Hook;
+use crate::thread::{self, Ring, Scratch, Thread};
+use crate::{link, settings};
+use trace_ringbuf::{Api, Args, CallId, CallStart, Cause, Site, Ticks};
+
+/// Words into a `FILE` at which a cursor stands, with its end after it. `getc_unlocked` relies on them too.
+pub const READ_CURSOR: usize = 1;
+pub const WRITE_CURSOR: usize = 5;
+
+#[inline(always)]
+pub fn timed(call: CallId, real: impl FnOnce() -> usize) -> usize {
+    let site = stack::here();
+    let start = enter(call, site);
+    let result = real();
+    if !leave_if_quick(start) {
+        leave(start, &site);
+    }
+    result
+}
+
+#[inline(always)]
+fn enter(call: CallId, site: Site) -> CallStart {
+    if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.all_enclose(site.sp as usize)) {
+        let Thread { ring, calls, .. } = &mut *thread;
+        let start = CallStart::new(call, Ticks::counter().into());
+        calls.push(ring, start, site.sp as usize);
+        ring.producer.show_site(start, site);
+        return start;
+    }
+    enter_slowly(call, &site)
+}
+
+/// A call that cannot have the thread is still timed, since only a slow one counts as lost.
+#[cold]
+#[inline(never)]
+extern "C" fn enter_slowly(call: CallId, site: &Site) -> CallStart {
+    let Ok(mut thread) = thread::lock() else { return CallStart::new(call, settings::now().into()) };
+    let start = Call::begin(&mut thread, call, site.sp as usize);
+    thread.ring.producer.show_site(start, *site);
+    start
+}
+
+#[inline(always)]
+fn leave_if_quick(start: CallStart) -> bool {
+    let Some(mut thread) = thread::fast() else { return false };
+    let Thread { ring, calls, .. } = &mut *thread;
+    start.at().until(Ticks::counter()) < ring.session.shortest_call && calls.pop(ring, start)
+}
+
+#[inline(never)]
+extern "C" fn leave(start: CallStart, site: &Site) {
+    let (end, Some(session)) = (settings::now(), settings::get()) else { return };
+    let length = start.at().until(end);
+    let is_kept = length >= session.shortest_call;
+    let record = |ring: &mut Ring, scratch: &mut Scratch| {
+        let wants_stack = length >= session.shortest_with_stack;
+        if !is_kept || ring.arena.is_stopped() {
+            return;
+        }
+        let has_stack = wants_stack && stack::send(ring, &mut scratch.stack, *site, start, end);
+        let is_written = has_stack || crate::call::write(ring, start, end, false, Args::default());
+        if is_written && wants_stack && !has_stack {
+            ring.count(Cause::NoStack, Api::Osrt, end);
+        }
+    };
+    match thread::lock() {
+        Ok(mut thread) => {
+            let Thread { ring, calls, scratch, .. } = &mut *thread;
+            calls.finish(ring, start, |ring| record(ring, scratch));
+        }
+        // A `vfork` child is only a moment in its parent's life.
+        Err(_) if !is_kept || link::is_borrowed() => {}
+        // An allocator frees a thread's memory after its last destructor.
+        Err(_) if thread::while_retired(|thread| record(&mut thread.ring, &mut thread.scratch)) => {}
+        Err(cause) => link::count(cause, Api::Osrt, 1),
+    }
+}
+
+/// A lock counts only when it is contended.
+///
+/// # Safety
+/// The arguments must be valid for the hook's function, whose attempt must take nothing when it fails.
+#[inline(always)]
+pub unsafe fn lock(hook: &'static Hook, args: Arguments) -> usize {
+    /// # Safety
+    /// As for `lock`.
+    #[inline(never)]
+    unsafe extern "C-unwind" fn contended(lock: usize, a1: usize, a2: usize, hook: &Hook) -> usize {
+        // SAFETY: no lock function takes more than three arguments.
+        timed(hook.call, || unsafe { forward(hook.real, [lock, a1, a2, 0, 0, 0]) })
+    }
+    // SAFETY: the attempt takes the lock alone, and the caller vouches for the rest.
+    unsafe {
+        match std::mem::transmute::<usize, unsafe extern "C" fn(usize) -> i32>(hook.attempt)(args[0]) {
+            0 => 0,
+            _ => contended(args[0], args[1], args[2], hook),
+        }
+    }
+}
+
+/// # Safety
+/// The arguments must be valid for the hook's function, which locks a `pthread_mutex_t`.
+#[inline(always)]
+pub unsafe fn mutex(hook: &'static Hook, args: Arguments) -> usize {
+    /// Robust, priority-inheriting and priority-protected, in the mutex's kind. Trying one has side effects.
+    const SPECIAL: u32 = 16 | 32 | 64;
+    /// # Safety
+    /// As for `mutex`.
+    #[cold]
+    unsafe extern "C-unwind" fn special(lock: usize, a1: usize, a2: usize, hook: &Hook) -> usize {
+        // SAFETY: the caller vouches for the arguments, and a mutex starts with its lock word.
+        unsafe {
+            let real = || forward(hook.real, [lock, a1, a2, 0, 0, 0]);
+            if (lock as *const u32).read_volatile() == 0 { real() } else { timed(hook.call, real) }
+        }
+    }
+    // SAFETY: static initialisers fix the kind at the fifth 32-bit field of a mutex.
+    unsafe {
+        match (args[0] as *const u32).add(4).read_volatile() & SPECIAL {
+            0 => lock(hook, args),
+            _ => special(args[0], args[1], args[2], hook),
+        }
+    }
+}
+
+/// `fread` or `fwrite`, which is not timed when the stream's buffer can serve it.
+///
+/// # Safety
+/// The arguments must be valid for the hook's function, and `cursor` must be that function's.
+#[inline(always)]
+pub unsafe fn buffered(hook: &'static Hook, args: Arguments, cursor: usize) -> usize {
+    let [_, size, count, stream, ..] = args;
+    // SAFETY: the caller vouches for the arguments. A cursor that another thread is moving only misjudges.
+    unsafe {
+        let word = |place| (stream as *const usize).add(place).read_volatile();
+        match size.wrapping_mul(count) {
+            bytes if bytes == 0 || bytes <= word(cursor + 1).saturating_sub(word(cursor)) => {
+                forward(hook.real, args)
+            }
+            _ => timed(hook.call, || forward(hook.real, args)),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Copies the stack of a slow call, for the collector to unwind.
+
+use super::sandbox;
+use crate::sys::{self, Number};
+use crate::thread::Ring;
+use std::arch::asm;
+use trace_ringbuf::{CallStart, Message, Record, STACK_WORDS, Site, Ticks};
+
+unsafe extern "C" {
+    /// The top of the first thread's stack.
+    static __libc_stack_end: usize;
+}
+
+const SMALLEST_PAGE: usize = 4096;
+/// No thread's stack is smaller, so an address this close below its top is inside it and in no fiber's.
+const SMALLEST_STACK: usize = 16 * 1024;
+
+/// The registers of the function that this is inlined into.
+#[inline(always)]
+pub fn here() -> Site {
+    let (pc, sp, fp);
+    // SAFETY: it only reads registers.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("lea {}, [rip]", "mov {}, rsp", "mov {}, rbp", out(reg) pc, out(reg) sp, out(reg) fp, options(nomem, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("adr {}, .", "mov {}, sp", "mov {}, x29", out(reg) pc, out(reg) sp, out(reg) fp, options(nomem, preserves_flags));
+    }
+    Site { pc, sp, fp }
+}
+
+/// Fills `out` from `from` upwards, as far as is safe, and says how many words that was.
+fn copy(from: usize, out: &mut [u64; STACK_WORDS], tid: u32) -> usize {
+    // glibc keeps every other thread's descriptor at the top of its stack.
+    // SAFETY: the loader sets the variable before any code of ours runs.
+    let tops = [unsafe { __libc_stack_end }, sys::pthread_self()];
+    let near = tops.into_iter().find(|top| top.wrapping_sub(from) <= SMALLEST_STACK);
+    if near.is_none() && !sandbox::is_confined() {
+        // It may be a fiber's stack, with anything above it, so the kernel reads it. That stops at a bad page.
+        let bytes = tops.map(|top| top.wrapping_sub(from)).into_iter().fold(size_of_val(out), usize::min);
+        let (to, source) = ([out.as_mut_ptr() as usize, bytes], [from, bytes]);
+        let args = [tid as usize, to.as_ptr() as usize, 1, source.as_ptr() as usize, 1];
+        // SAFETY: both arrays are iovecs, and the first lies within `out`.
+        if let Ok(bytes) = unsafe { sys::syscall(Number::ProcessVmReadv, args) } {
+            return bytes / 8;
+        }
+    }
+    let words = (near.unwrap_or(from.next_multiple_of(SMALLEST_PAGE)) - from) / 8;
+    for (place, word) in out.iter_mut().take(words).enumerate() {
+        // SAFETY: the word is in this thread's stack. It is volatile so as not to become a call to `memcpy`,
+        // which a sanitizer would check against its red zones.
+        *word = unsafe { (from as *const u64).add(place).read_volatile() };
+    }
+    words
+}
+
+/// Publishes a call with its stack. False when that would take room that events may need.
+pub fn send(
+    ring: &mut Ring,
+    room: &mut [u64; STACK_WORDS],
+    site: Site,
+    start: CallStart,
+    end: Ticks,
+) -> bool {
+    let words = copy(site.sp as usize, room, ring.tid);
+    let stack = Message::Stack { pc: site.pc, sp: site.sp, fp: site.fp, words: &room[..words] };
+    let length = stack.words() + 2;
+    (ring.may_wait || ring.producer.can_spare(length))
+        && ring.write(length, |put| {
+            stack.put(put);
+            Record::call(start, end.into(), false).into_iter().for_each(put);
+        })
+}

@@ -1,0 +1,140 @@
+//! Stacks added up over time: as folded lines for other tools, and as a flame graph.
+
+use crate::stacks::{Tree, functions_of};
+use crate::{Selection, text};
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+use trace_format::{Decoder, Kind, StackId, Trace};
+
+const WIDTH: f64 = 1200.0;
+const MARGIN: f64 = 10.0;
+const ROW: usize = 17;
+const HEADING: usize = 40;
+/// Of the monospaced 11-pixel font.
+const LETTER: f64 = 6.7;
+
+/// What the stacks are weighed by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    /// Samples.
+    OnCpu,
+    /// The time in blocking calls.
+    Blocked,
+}
+
+/// Each path starts with its process's name. Blocked time is in nanoseconds, and ends in the call's name.
+pub fn tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Tree<'a> {
+    let (catalog, mut decoder, mut sums) =
+        (trace.catalog(), Decoder::new(trace), FxHashMap::<_, u64>::default());
+    let (kind, source) = if weight == Weight::OnCpu { (Kind::SAMPLE, "cpu") } else { (Kind::CALL, "osrt") };
+    let wanted = |track| {
+        let track: &trace_format::Track = &catalog[track];
+        track.kind == kind && &catalog[track.source] == source && selection.has_track(catalog, track)
+    };
+    for part in trace.parts(selection.window, |other| other == kind) {
+        decoder.read(part, wanted, |segment| {
+            let process = catalog[catalog[segment.track].process].name;
+            for event in segment.events.iter().filter(|event| selection.has_event(catalog, segment, event)) {
+                let sum = sums.entry((process, segment.stack(event), event.label)).or_default();
+                *sum = sum.saturating_add(if kind == Kind::SAMPLE {
+                    1
+                } else {
+                    selection.window.overlap(event.start, event.end)
+                });
+            }
+        });
+    }
+    let mut tree = Tree::new();
+    for ((process, stack, label), sum) in sums {
+        let mut path: Vec<_> =
+            (kind == Kind::CALL).then(|| (catalog[catalog[label].name].into(), "")).into_iter().collect();
+        match stack {
+            None if kind == Kind::CALL => path.push(("[no stack]".into(), "")),
+            _ => path.extend(functions_of(catalog, stack.unwrap_or(StackId::NONE))),
+        }
+        tree.add([(catalog[process].into(), "")].into_iter().chain(path.into_iter().rev()), sum);
+    }
+    tree
+}
+
+/// A line for each distinct stack, with its samples or its microseconds.
+pub fn write_folded(
+    trace: &Trace,
+    selection: &Selection,
+    weight: Weight,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (tree, mut path) = (tree(trace, selection, weight), Vec::new());
+    for (node, depth, _) in tree.walk(1) {
+        path.truncate(depth);
+        path.push(text::inert(&node.function.0).replace(';', ":"));
+        if let count @ 1.. =
+            if weight == Weight::OnCpu { node.own } else { node.own.saturating_add(500) / 1000 }
+        {
+            writeln!(out, "{} {count}", path.join(";"))?;
+        }
+    }
+    out.flush()
+}
+
+fn escaped(name: &str) -> String {
+    // XML has no way at all to write the last two.
+    text::inert(name)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+/// An SVG with no script in it. Each box says the rest when pointed at.
+pub fn write_flame_graph(
+    trace: &Trace,
+    selection: &Selection,
+    weight: Weight,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let tree = tree(trace, selection, weight);
+    let (whole, inner) = (tree.total().max(1) as f64, WIDTH - 2.0 * MARGIN);
+    let amount = |total: u64| match weight {
+        Weight::OnCpu => format!("{} samples", text::count(total)),
+        Weight::Blocked => text::duration(total as f64),
+    };
+    let nodes: Vec<_> = tree.walk((whole / inner / 4.0).ceil() as u64).collect();
+    let height = HEADING + ROW * (2 + nodes.iter().map(|(_, depth, _)| *depth).max().unwrap_or(0));
+    let (title, hues) =
+        if weight == Weight::OnCpu { ("Time on a CPU", 0) } else { ("Time in blocking calls", 180) };
+    writeln!(
+        out,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="monospace" font-size="11">
+<style>g:hover rect {{ stroke: black }}</style><rect width="100%" height="100%" fill="white"/>
+<text x="{MARGIN}" y="24" font-size="15">{title}: {}</text>"#,
+        amount(tree.total())
+    )?;
+    for (node, depth, left) in nodes {
+        let ((name, module), share) = (&node.function, node.total as f64 / whole);
+        let (x, y, width) =
+            (MARGIN + inner * left as f64 / whole, height - ROW * (depth + 1) - ROW / 2, inner * share);
+        let hue = hues
+            + name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) % 55;
+        let module = if module.is_empty() { String::new() } else { format!(" in {}", escaped(module)) };
+        write!(
+            out,
+            "<g><title>{}{module}: {}, {:.1}%</title>",
+            escaped(name),
+            amount(node.total),
+            100.0 * share
+        )?;
+        write!(
+            out,
+            r#"<rect x="{x:.1}" y="{y}" width="{width:.1}" height="{}" rx="2" fill="hsl({hue},80%,72%)"/>"#,
+            ROW - 1
+        )?;
+        if let letters @ 3.. = ((width - 6.0) / LETTER) as usize {
+            let label = escaped(&text::shorten_function(&text::inert(name), letters));
+            write!(out, r#"<text x="{:.1}" y="{}">{label}</text>"#, x + 3.0, y + 12)?;
+        }
+        writeln!(out, "</g>")?;
+    }
+    writeln!(out, "</svg>")?;
+    out.flush()
+}

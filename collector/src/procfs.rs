@@ -1,0 +1,146 @@
+//! What the kernel tells of a running process when asked.
+
+#![allow(unsafe_code)]
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// An executable mapping.
+pub struct Mapped {
+    pub addresses: Range<u64>,
+    /// In the file.
+    pub offset: u64,
+    pub inode: u64,
+    pub path: PathBuf,
+}
+
+/// The first fields of a task's `stat`.
+pub struct Stat {
+    pub name: String,
+    /// Such as `R` for running, or `Z` for ended and not yet reaped.
+    pub state: char,
+    pub parent: u32,
+    pub threads: u32,
+    /// In clock ticks since the machine started.
+    born: u64,
+}
+
+pub fn text(path: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+}
+
+fn numbers_in(folder: &str) -> Vec<u32> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn pids() -> Vec<u32> {
+    numbers_in("/proc")
+}
+
+pub fn tids(pid: u32) -> Vec<u32> {
+    numbers_in(&format!("/proc/{pid}/task"))
+}
+
+pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
+    let text = text(&format!("/proc/{pid}/task/{tid}/stat"))?;
+    let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+    let mut fields = rest.split_whitespace();
+    Some(Stat {
+        name: name.into(),
+        state: fields.next()?.chars().next()?,
+        parent: fields.next()?.parse().ok()?,
+        threads: fields.nth(15)?.parse().ok()?,
+        born: fields.nth(1)?.parse().ok()?,
+    })
+}
+
+pub fn age(pid: u32) -> Option<Duration> {
+    let born =
+        Duration::from_secs_f64(stat(pid, pid)?.born as f64 / rustix::param::clock_ticks_per_second() as f64);
+    Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?.checked_sub(born)
+}
+
+/// The last number on a line of a task's `status`.
+pub fn status(pid: u32, tid: u32, key: &str) -> Option<u32> {
+    let text = text(&format!("/proc/{pid}/task/{tid}/status"))?;
+    text.lines()
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?
+        .split_whitespace()
+        .last()?
+        .parse()
+        .ok()
+}
+
+/// Whether a process has ended and been reaped.
+pub fn is_gone(pid: u32) -> bool {
+    // SAFETY: it takes and gives only numbers.
+    unsafe { libc::getpgid(pid as i32) == -1 && *libc::__errno_location() == libc::ESRCH }
+}
+
+pub fn has_ended(pid: u32) -> bool {
+    stat(pid, pid).is_none_or(|stat| matches!(stat.state, 'Z' | 'X') && stat.threads <= 1)
+}
+
+/// The nanoseconds that all a process's threads have run.
+pub fn cpu_time(pid: u32) -> Option<u64> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each pointer is to a value of the right type.
+    let read = unsafe {
+        libc::clock_getcpuclockid(pid as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
+    };
+    read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    let pages: u64 = text(&format!("/proc/{pid}/statm"))?.split_whitespace().nth(1)?.parse().ok()?;
+    Some(pages * rustix::param::page_size() as u64)
+}
+
+/// A thread's nanoseconds on a CPU, its nanoseconds waiting for one, and how often it has been given one.
+pub fn schedstat(pid: u32, tid: u32) -> Option<[u64; 3]> {
+    let text = text(&format!("/proc/{pid}/task/{tid}/schedstat"))?;
+    text.split_whitespace().filter_map(|field| field.parse().ok()).collect::<Vec<_>>().first_chunk().copied()
+}
+
+/// As many of `words` words from `address` as are readable in one stretch.
+pub fn memory(pid: u32, address: u64, words: usize) -> Vec<u64> {
+    let mut copy = vec![0_u64; words];
+    let [to, from] =
+        [copy.as_mut_ptr().cast(), address as _].map(|iov_base| libc::iovec { iov_base, iov_len: 8 * words });
+    // SAFETY: the kernel writes only into the vector, and at most its length.
+    let bytes = unsafe { libc::process_vm_readv(pid as i32, &to, 1, &from, 1, 0) };
+    copy.truncate(bytes.max(0) as usize / 8);
+    copy.shrink_to_fit();
+    copy
+}
+
+/// The executable mappings that a process has now.
+pub fn mappings(pid: u32) -> Vec<Mapped> {
+    let text = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let parse = |line: &[u8]| {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut field = || str::from_utf8(fields.next()?).ok();
+        let (addresses, rights, offset, _device, inode) = (field()?, field()?, field()?, field()?, field()?);
+        let ((start, end), hex) = (addresses.split_once('-')?, |text| u64::from_str_radix(text, 16).ok());
+        let path = OsStr::from_bytes(fields.next()?.trim_ascii_start()).into();
+        let mapped = Mapped {
+            addresses: hex(start)?..hex(end)?,
+            offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            path,
+        };
+        rights.contains('x').then_some(mapped)
+    };
+    text.split(|&byte| byte == b'\n').filter_map(parse).collect()
+}
+
+/// How many seccomp filters the recorder is under.
+pub fn own_filters() -> u32 {
+    let mut count = trace_ringbuf::FilterCount::default();
+    count.read(&std::fs::read("/proc/self/status").unwrap_or_default());
+    count.get()
+}

@@ -1,0 +1,137 @@
+//! Turns what was captured of a thread into the instructions on its stack.
+
+use super::frames::Rule;
+use super::registers::{ADDRESS_BITS, FP, PC, Registers, SP};
+use super::space::AddressSpace;
+use crate::symbols::Code;
+use perf_event_open_sys::bindings as abi;
+use rustc_hash::FxHashMap;
+use trace_format::{ModuleId, limits};
+
+/// The cache of rules starts again at this size.
+const MOST_RULES: usize = 200_000;
+/// Leaves room for the kernel's frames and a marker.
+const MOST_FRAMES: usize = limits::STACK_DEPTH - 256;
+
+#[derive(Default)]
+pub struct Capture {
+    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
+    pub chain: Vec<u64>,
+    /// The user's registers, to unwind from.
+    pub registers: Option<Box<Registers>>,
+    /// From the stack pointer upwards.
+    pub stack: Vec<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// The addresses are those of the module's own tables. `function` is `address` when its start is not known.
+    Code {
+        module: ModuleId,
+        address: u64,
+        function: u64,
+    },
+    Kernel(u64),
+    /// In no mapping that we know of.
+    Nowhere,
+    /// Stands for callers that could not be found.
+    Truncated,
+}
+
+#[derive(Default)]
+pub struct Unwinder {
+    /// By module and offset in its file.
+    rules: FxHashMap<(ModuleId, u64), (Place, Option<Rule>)>,
+    context: gimli::UnwindContext<usize>,
+}
+
+impl Unwinder {
+    fn look_up(&mut self, code: &Code, offset: u64) -> &(Place, Option<Rule>) {
+        self.rules.entry((code.id, offset)).or_insert_with(|| {
+            let address = code.frames().address_of(offset);
+            let rule = code.frames().rule(address, &mut self.context);
+            let function = rule.as_ref().map_or(address, |rule| rule.function);
+            (Place::Code { module: code.id, address, function }, rule)
+        })
+    }
+
+    /// Leaf first. Frames of the agent are left out, but for those in which a sample caught the thread.
+    pub fn unwind(&mut self, capture: &Capture, space: &AddressSpace, is_sample: bool) -> Vec<Place> {
+        if self.rules.len() > MOST_RULES {
+            self.rules.clear();
+        }
+        let (mut places, mut in_leaf) = (Vec::with_capacity(32), is_sample);
+        let mut add = |place, is_agent: bool| {
+            in_leaf &= is_agent;
+            places.extend((in_leaf || !is_agent).then_some(place));
+        };
+        let (mut in_kernel, mut is_return) = (false, false);
+        for &address in &capture.chain {
+            if address >= abi::PERF_CONTEXT_MAX {
+                (in_kernel, is_return) = (address == abi::PERF_CONTEXT_KERNEL, false);
+                continue;
+            }
+            // A return address may be in the next function, so we take one that is inside the call.
+            let address = address.wrapping_sub(is_return.into());
+            match space.find(address) {
+                _ if in_kernel => add(Place::Kernel(address), false),
+                Some((code, offset)) => add(self.look_up(code, offset).0, code.is_agent),
+                // A frame pointer that was really something else. Nothing further up can be believed.
+                None if is_return => break,
+                None => add(Place::Nowhere, false),
+            }
+            is_return = true;
+        }
+        if let Some(registers) = &capture.registers
+            && self.walk(**registers, &capture.stack, space, &mut add).is_none()
+        {
+            add(Place::Truncated, false);
+        }
+        places
+    }
+
+    /// `None` unless it reaches the start of the thread.
+    fn walk(
+        &mut self,
+        mut own: Registers,
+        stack: &[u64],
+        space: &AddressSpace,
+        add: &mut impl FnMut(Place, bool),
+    ) -> Option<()> {
+        let bottom = own.get(SP)?;
+        let read = |address: u64| {
+            stack.get(address.checked_sub(bottom).filter(|at| at % 8 == 0)? as usize / 8).copied()
+        };
+        let mut is_return = false;
+        for depth in 0..MOST_FRAMES {
+            let address = own.get(PC)? & ADDRESS_BITS;
+            let Some((code, offset)) = space.find(address.wrapping_sub(is_return.into())) else {
+                if depth == 0 {
+                    add(Place::Nowhere, false);
+                }
+                return (address == 0).then_some(());
+            };
+            let (place, rule) = self.look_up(code, offset);
+            add(*place, code.is_agent);
+            let caller = match rule {
+                Some(rule) if rule.is_outermost() => return Some(()),
+                Some(rule) => code.frames().apply(rule, &own, &read)?,
+                // Generated code and Go have no such tables, and do keep frame pointers.
+                None => match own.get(FP)? {
+                    0 => return Some(()),
+                    frame => Registers::UNKNOWN
+                        .with(FP, read(frame))
+                        .with(PC, read(frame.wrapping_add(8)))
+                        .with(SP, frame.checked_add(16)),
+                },
+            };
+            // On Arm, a leaf may use no stack at all.
+            if caller.get(SP) < own.get(SP) || (caller.get(SP), caller.get(PC)) == (own.get(SP), own.get(PC))
+            {
+                return None;
+            }
+            (own, is_return) = (caller, !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
+        }
+        None
+    }
+}

@@ -1,0 +1,205 @@
+//! The flags of `trace record`.
+
+use crate::{booleans, inputs, units};
+use clap::builder::PossibleValuesParser;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+use trace_collector::{self as collector, Api, Backtrace, GpuDetail, Options};
+use trace_format::Compression;
+
+static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtrace_agent.so"));
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Scope {
+    #[value(alias = "cpu")]
+    ProcessTree,
+    SystemWide,
+    None,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum WhenFull {
+    Drop,
+    Wait,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Codec {
+    Zstd,
+    None,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum GraphDetail {
+    Graph,
+    Node,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Detail {
+    Frames,
+    Passes,
+    Commands,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Unwinding {
+    Auto,
+    Dwarf,
+    Fp,
+    None,
+}
+
+#[derive(clap::Args)]
+#[command(mut_args(booleans::allow_value))]
+pub struct Arguments {
+    /// The trace's name, with %p (pid), %h (host), %q{VARIABLE} and %% expanded [default: reportN.trace]
+    #[arg(short, long, value_name = "NAME")]
+    pub output: Option<OsString>,
+    /// Replace the trace if it exists
+    #[arg(short, long)]
+    pub force_overwrite: bool,
+    /// The APIs to trace [default: all]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Api::ALL.map(Api::name).into_iter().chain(["none"])))]
+    trace: Vec<String>,
+    /// Record a running process, and leave it running. API calls need a launch
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
+    pid: Option<u32>,
+    /// Record the CPU stacks and scheduling of every process. It needs privileges
+    #[arg(short = 'a', long)]
+    system_wide: bool,
+    /// Whose CPU stacks to sample
+    #[arg(short, long, value_name = "SCOPE", default_value = "process-tree")]
+    sample: Scope,
+    /// Whose context switches to record
+    #[arg(long, value_name = "SCOPE", default_value = "process-tree")]
+    cpuctxsw: Scope,
+    /// Samples for each second that a thread runs
+    #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    sampling_frequency: u32,
+    /// How to find callers: by the unwinding tables that every program has (dwarf), or by frame pointers
+    #[arg(short, long, value_name = "METHOD", default_value = "auto")]
+    backtrace: Unwinding,
+    /// How much of the stack a sample copies for unwinding, from 1K to 64K
+    #[arg(long, value_name = "SIZE", default_value = "32K", value_parser = stack_size)]
+    stack_size: usize,
+    /// A folder with debug files or unstripped copies, at any depth; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = inputs::existing)]
+    symbol_path: Vec<PathBuf>,
+    /// Leave out blocking calls that are quicker than this: nanoseconds, or a number with a unit
+    #[arg(long, value_name = "TIME", default_value = "1us", value_parser = threshold)]
+    osrt_threshold: Duration,
+    /// Stop after this long, and send the program SIGTERM: seconds, or a number with a unit
+    #[arg(short, long, value_name = "TIME", value_parser = units::duration)]
+    duration: Option<Duration>,
+    /// What a thread does when its ring is full: drop events and count them, or wait for room
+    #[arg(long, value_name = "ACTION", default_value = "drop")]
+    when_full: WhenFull,
+    /// The most that one thread's ring may hold, from 64K to 4G. A ring grows only as it needs to
+    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = buffer_size)]
+    buffer_size: usize,
+    /// How to compress the trace
+    #[arg(long, value_name = "CODEC", default_value = "zstd")]
+    compress: Codec,
+    /// How finely to time OpenGL and Vulkan on the GPU: frames or submits, passes and groups too, or each draw and dispatch too
+    #[arg(long, value_name = "DETAIL", default_value = "passes")]
+    gpu_detail: Detail,
+    /// Time a CUDA graph as a whole, or each of its nodes
+    #[arg(long, value_name = "DETAIL", default_value = "graph")]
+    cuda_graph_trace: GraphDetail,
+    /// The CUPTI library to use, or its folder [default: search for one]
+    #[arg(long, value_name = "PATH", value_parser = inputs::existing)]
+    cupti: Option<PathBuf>,
+    /// A fact to store in the trace; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = fact)]
+    meta: Vec<(String, String)>,
+    /// Print the default reports afterwards
+    #[arg(long)]
+    pub stats: bool,
+    /// Exit 125 if an API named with -t gave no events, or any event was lost
+    #[arg(long)]
+    pub strict: bool,
+    /// Say what the recorder did; twice for what the agent did too
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// The program to run, and its arguments
+    #[arg(trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+fn buffer_size(text: &str) -> Result<usize, String> {
+    Some(units::size(text)?)
+        .filter(|size| (64 << 10..=4 << 30).contains(size))
+        .ok_or("give a size from 64K to 4G".into())
+}
+
+fn stack_size(text: &str) -> Result<usize, String> {
+    /// A whole sample, with the kernel's frames, must fit in 64K.
+    const MOST: usize = 63 << 10;
+    let size = Some(units::size(text)?).filter(|size| (1 << 10..=64 << 10).contains(size));
+    Ok(size.ok_or("give a size from 1K to 64K")?.min(MOST) / 8 * 8)
+}
+
+/// As in Nsight Systems, a bare number is in nanoseconds here.
+fn threshold(text: &str) -> Result<Duration, String> {
+    text.trim().parse().map(Duration::from_nanos).or_else(|_| units::duration(text))
+}
+
+fn fact(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE".into())
+}
+
+impl Arguments {
+    pub fn options(&self) -> Result<Options, String> {
+        let scope = |asked| match asked {
+            Scope::None => None,
+            Scope::ProcessTree if !self.system_wide => Some(collector::Scope::ProcessTree),
+            Scope::ProcessTree | Scope::SystemWide => Some(collector::Scope::SystemWide),
+        };
+        let (samples, switches) = (scope(self.sample), scope(self.cpuctxsw));
+        let is_wide = self.system_wide || [self.sample, self.cpuctxsw].contains(&Scope::SystemWide);
+        if self.command.is_empty() && self.pid.is_none() && !is_wide {
+            return Err(
+                "there is nothing to record; give a PROGRAM to run, --pid PID, or -a for every process"
+                    .into(),
+            );
+        }
+        if (self.pid.is_some() || is_wide) && samples.or(switches).is_none() {
+            return Err("without samples or context switches, nothing can be recorded of a running process; leave one on".into());
+        }
+        let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
+        Ok(Options {
+            pid: self.pid,
+            command: self.command.clone(),
+            agent: AGENT,
+            apis: (!self.trace.is_empty()).then(|| Api::ALL.into_iter().filter(is_named).collect()),
+            samples,
+            sampling_hz: self.sampling_frequency,
+            backtrace: match self.backtrace {
+                Unwinding::Auto => Backtrace::Auto,
+                Unwinding::Dwarf => Backtrace::Dwarf,
+                Unwinding::Fp => Backtrace::FramePointers,
+                Unwinding::None => Backtrace::None,
+            },
+            stack_bytes: self.stack_size,
+            symbol_folders: self.symbol_path.clone(),
+            switches,
+            shortest_call: self.osrt_threshold,
+            // As in Nsight Systems, 0 is no limit.
+            duration: self.duration.filter(|duration| !duration.is_zero()),
+            wait_when_full: self.when_full == WhenFull::Wait,
+            ring_bytes: self.buffer_size,
+            compression: if self.compress == Codec::Zstd { Compression::Zstd } else { Compression::None },
+            graph_nodes: self.cuda_graph_trace == GraphDetail::Node,
+            gpu_detail: match self.gpu_detail {
+                Detail::Frames => GpuDetail::Frames,
+                Detail::Passes => GpuDetail::Passes,
+                Detail::Commands => GpuDetail::Commands,
+            },
+            cupti: self.cupti.clone(),
+            facts: self.meta.clone(),
+        })
+    }
+}

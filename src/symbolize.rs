@@ -1,0 +1,57 @@
+//! `trace symbolize`.
+
+use crate::destination::Destination;
+use crate::{Failure, booleans, finish_writing, inputs, say};
+use std::io::BufWriter;
+use std::path::PathBuf;
+use trace_analysis::text;
+use trace_collector::{Symbolized, symbolize};
+
+#[derive(clap::Args)]
+#[command(mut_args(booleans::allow_value))]
+pub struct Arguments {
+    /// The trace to read, which is left as it is
+    file: PathBuf,
+    /// A folder with debug files or unstripped copies, at any depth; may be repeated. /usr/lib/debug is always searched
+    #[arg(long, value_name = "DIR", value_parser = inputs::existing)]
+    symbol_path: Vec<PathBuf>,
+    /// The trace to write [default: FILE with -symbolized before .trace]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Replace OUT if it exists
+    #[arg(short, long)]
+    force_overwrite: bool,
+}
+
+pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) -> Result<u8, Failure> {
+    let input = inputs::open(&file)?;
+    let path = output.unwrap_or_else(|| {
+        let mut name = file.file_stem().unwrap_or_default().to_owned();
+        name.push("-symbolized");
+        file.with_file_name(name)
+    });
+    let (destination, out) =
+        Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;
+    let Symbolized { amendment, improved, unnamed, warnings } = symbolize(&input.trace, symbol_path);
+    warnings.iter().for_each(|warning| say(&text::warning(warning.code, &warning.message)));
+    for (module, build_id) in &unnamed {
+        let why = if build_id.is_empty() {
+            "it has no build id to match".into()
+        } else {
+            format!("no file has its build id, {build_id}")
+        };
+        say(&text::inert(&format!("trace: no new names for {module}: {why}")));
+    }
+    if improved.is_empty() {
+        let advice = "give --symbol-path a folder that has the debug files of the builds that ran";
+        let cause = if unnamed.is_empty() { "every function in it has a name already" } else { advice };
+        return Err(Failure::usage(format!("there is nothing to add to {}; {cause}", input.name)));
+    }
+    finish_writing(amendment.write(&input.trace, BufWriter::new(out)).map(drop), "the new trace")?;
+    let path = destination.commit().map_err(Failure::usage)?;
+    improved.iter().for_each(|(module, count)| {
+        say(&text::inert(&format!("trace: named {count} addresses in {module}")))
+    });
+    say(&text::inert(&format!("trace: wrote {}", path.display())));
+    Ok(0)
+}
