@@ -13,7 +13,11 @@ pub struct Destination {
 
 /// Never follows a symbolic link. A trace holds command lines and names, so only its owner may read it.
 fn create_new(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    // Under sudo, that is the user who asked. A file system with no owners refuses, and needs none.
+    let id = |name| std::env::var(name).ok()?.parse().ok().filter(|_| rustix::process::geteuid().is_root());
+    let _ = std::os::unix::fs::fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
+    Ok(file)
 }
 
 fn explain(path: &Path, error: &io::Error) -> String {

@@ -4,6 +4,7 @@
 
 mod booleans;
 mod destination;
+mod doctor;
 mod export;
 mod inputs;
 mod record;
@@ -28,6 +29,8 @@ enum Command {
     Export(export::Arguments),
     /// Add function names to a trace of stripped programs
     Symbolize(symbolize::Arguments),
+    /// Say what can be recorded here, and the fix for what cannot
+    Doctor(doctor::Arguments),
 }
 
 /// The status for a usage error or an unreadable input, outside `record`.
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Ok(Command::Record(arguments)) => record::run(*arguments),
         Ok(Command::Stats(arguments)) => stats::run(arguments),
         Ok(Command::Export(arguments)) => export::run(arguments),
+        Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
         Err(error) => {
             let _ = error.print();

@@ -13,10 +13,18 @@ fn read(clock: ClockId) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// What the kernel keeps time by.
+pub fn source() -> Option<String> {
+    Some(
+        crate::procfs::text("/sys/devices/system/clocksource/clocksource0/current_clocksource")?
+            .trim()
+            .into(),
+    )
+}
+
 /// The kernel keeps time by the CPU's counter only if that is steady, and the same on every CPU.
 pub fn counter_is_trusted() -> bool {
-    let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    source.is_ok_and(|source| matches!(source.trim(), "tsc" | "arch_sys_counter"))
+    matches!(source().as_deref(), Some("tsc" | "arch_sys_counter"))
 }
 
 /// Part of the straight line between two calibration points: little enough for 64-bit arithmetic.

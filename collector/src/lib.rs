@@ -12,6 +12,7 @@ mod agents;
 mod clock;
 mod cpu;
 mod diagnosis;
+mod doctor;
 mod facts;
 mod launch;
 mod pipeline;
@@ -22,7 +23,12 @@ mod stacks;
 mod symbols;
 mod timeline;
 
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use agents::trial::drain_arbitrary;
+pub use doctor::{Check, Health, check_up};
 pub use facts::host;
+pub use launch::User;
 pub use recorder::Recorder;
 pub use symbols::{Symbolized, symbolize};
 pub use trace_ringbuf::{Api, Apis, GpuDetail};
@@ -59,6 +65,8 @@ pub struct Options {
     pub pid: Option<u32>,
     /// The program to launch and its arguments, or nothing.
     pub command: Vec<OsString>,
+    /// Who runs it, if that is not the recorder's own user.
+    pub user: Option<User>,
     /// The agent, as a shared library.
     pub agent: &'static [u8],
     /// The APIs that the user named. `None` follows them all, and expects none.

@@ -116,6 +116,8 @@ pub enum Status {
     InitSucceeded,
     /// The process has put itself under seccomp.
     Confined,
+    /// It has changed its user or root, and its children cannot reach the recorder.
+    OutOfReach,
     /// There is no usable CUPTI.
     Missing,
     /// Someone else has CUPTI.
@@ -127,11 +129,12 @@ pub enum Status {
 }
 
 impl Status {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::InitFailed,
         Self::NotHooked,
         Self::InitSucceeded,
         Self::Confined,
+        Self::OutOfReach,
         Self::Missing,
         Self::Busy,
         Self::Buffering,

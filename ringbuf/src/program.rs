@@ -7,6 +7,8 @@ pub enum Obstacle {
     WrongArch,
     /// Its dynamic loader is not glibc's.
     OtherLibc,
+    /// Its glibc is older than the one that the agent was built for.
+    OldLibc,
     /// It runs with other privileges, so the loader ignores preloads.
     Setuid,
     /// The process cannot read the agent's file, having changed its user or its root.
@@ -16,8 +18,15 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    pub const ALL: [Self; 6] =
-        [Self::Static, Self::WrongArch, Self::OtherLibc, Self::Setuid, Self::AgentOutOfReach, Self::Seccomp];
+    pub const ALL: [Self; 7] = [
+        Self::Static,
+        Self::WrongArch,
+        Self::OtherLibc,
+        Self::OldLibc,
+        Self::Setuid,
+        Self::AgentOutOfReach,
+        Self::Seccomp,
+    ];
 
     /// Whether the program's loader would complain of the preload, or die of it.
     pub fn forbids_preload(self) -> bool {
@@ -28,8 +37,8 @@ impl Obstacle {
 /// What the start of an executable file says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program<'a> {
-    /// The agent will load, or there is no telling.
-    Loadable,
+    /// It is run by the dynamic loader at this path. That is empty when there is no telling.
+    Loadable(&'a [u8]),
     /// It is run by the program at this path.
     Script(&'a [u8]),
     Blocked(Obstacle),
@@ -48,13 +57,13 @@ impl<'a> Program<'a> {
     /// `read_at` fills a buffer from an offset in the file, and says how many bytes it got.
     pub fn inspect(head: &'a mut [u8; 256], read_at: impl Fn(&mut [u8], u64) -> usize) -> Self {
         let length = read_at(head, 0);
-        let head = &head[..length];
-        if let Some(line) = head.strip_prefix(b"#!") {
-            let mut words = line.split(|byte| byte.is_ascii_whitespace()).filter(|word| !word.is_empty());
-            return words.next().map_or(Self::Loadable, Self::Script);
+        if head[..length].starts_with(b"#!") {
+            let mut words =
+                head[2..length].split(|byte| byte.is_ascii_whitespace()).filter(|word| !word.is_empty());
+            return words.next().map_or(Self::Loadable(b""), Self::Script);
         }
         if length < 52 || !head.starts_with(b"\x7fELF") {
-            return Self::Loadable;
+            return Self::Loadable(b"");
         }
         if head[4] != 2 || head[5] != 1 || field(head, 18, 2) != MACHINE || length < 64 {
             return Self::Blocked(Obstacle::WrongArch);
@@ -63,16 +72,15 @@ impl<'a> Program<'a> {
         for number in 0..field(head, 56, 2) {
             let mut segment = [0; 56];
             if read_at(&mut segment, field(head, 32, 8).wrapping_add(56 * number)) < segment.len() {
-                return Self::Loadable;
+                return Self::Loadable(b"");
             }
             let (offset, size) = (field(&segment, 8, 8), field(&segment, 32, 8));
             match field(&segment, 0, 4) {
                 PT_INTERP => {
-                    let mut path = [0; 256];
-                    let length = read_at(&mut path[..size.min(256) as usize], offset);
-                    let other =
-                        path[..length].windows(8).any(|name| name == b"ld-musl-" || name == b"linker64");
-                    return if other { Self::Blocked(Obstacle::OtherLibc) } else { Self::Loadable };
+                    let length = read_at(&mut head[..size.min(256) as usize], offset);
+                    let path = head[..length].split(|&byte| byte == 0).next().unwrap_or_default();
+                    let other = path.windows(8).any(|name| name == b"ld-musl-" || name == b"linker64");
+                    return if other { Self::Blocked(Obstacle::OtherLibc) } else { Self::Loadable(path) };
                 }
                 PT_DYNAMIC => dynamic = offset..offset.saturating_add(size.min(4096)),
                 _ => {}
@@ -82,6 +90,6 @@ impl<'a> Program<'a> {
         let mut tag = [0; 8];
         let named =
             dynamic.step_by(16).any(|at| read_at(&mut tag, at) == 8 && field(&tag, 0, 8) == DT_SONAME);
-        if named { Self::Loadable } else { Self::Blocked(Obstacle::Static) }
+        if named { Self::Loadable(b"") } else { Self::Blocked(Obstacle::Static) }
     }
 }

@@ -1,6 +1,6 @@
 //! How the agent and the recorder meet: an environment variable one way, and a Unix socket the other.
 
-use crate::{Apis, Obstacle};
+use crate::{Apis, LibcNeed, Obstacle};
 use std::fmt;
 
 /// How finely graphics work is timed on the GPU.
@@ -30,6 +30,7 @@ pub struct Session<'a> {
     pub shortest_with_stack: u64,
     /// How many seccomp filters the recorder is under.
     pub filters: u32,
+    pub libc: LibcNeed,
     pub socket: &'a str,
 }
 
@@ -45,7 +46,7 @@ impl<'a> Session<'a> {
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(10, ',');
+        let mut fields = text.splitn(12, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
@@ -57,6 +58,7 @@ impl<'a> Session<'a> {
             shortest_call: fields.next()?.parse().ok()?,
             shortest_with_stack: fields.next()?.parse().ok()?,
             filters: fields.next()?.parse().ok()?,
+            libc: LibcNeed { minor: fields.next()?.parse().ok()?, good_inode: fields.next()?.parse().ok()? },
             socket: fields.next()?,
         })
     }
@@ -67,9 +69,13 @@ impl fmt::Display for Session<'_> {
         let when_full = if self.wait_when_full { "wait" } else { "drop" };
         let clock = if self.use_counter { "counter" } else { "monotonic" };
         let graphs = if self.graph_nodes { "node" } else { "graph" };
-        let Self { ring_bytes, shortest_call, shortest_with_stack, filters, socket, .. } = self;
+        let Self { ring_bytes, shortest_call, shortest_with_stack, filters, libc, socket, .. } = self;
         write!(f, "{},{ring_bytes},{when_full},{clock},{graphs},{},", self.apis.0, self.gpu_detail as u8)?;
-        write!(f, "{shortest_call},{shortest_with_stack},{filters},{socket}")
+        write!(
+            f,
+            "{shortest_call},{shortest_with_stack},{filters},{},{},{socket}",
+            libc.minor, libc.good_inode
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use trace_collector::{self as collector, Api, Backtrace, GpuDetail, Options};
+use trace_collector::{self as collector, Api, Backtrace, GpuDetail, Options, User};
 use trace_format::Compression;
 
 static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtrace_agent.so"));
@@ -70,6 +70,9 @@ pub struct Arguments {
     /// Record the CPU stacks and scheduling of every process. It needs privileges
     #[arg(short = 'a', long)]
     system_wide: bool,
+    /// As root, run the program as this user
+    #[arg(long, value_name = "USER")]
+    run_as: Option<String>,
     /// Whose CPU stacks to sample
     #[arg(short, long, value_name = "SCOPE", default_value = "process-tree")]
     sample: Scope,
@@ -151,6 +154,16 @@ fn fact(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE".into())
 }
 
+/// The options of `trace record COMMAND`.
+pub fn default_options(command: impl IntoIterator<Item = OsString>) -> Result<Options, String> {
+    let words = ["record".into(), "--".into()].into_iter().chain(command);
+    let matches =
+        <Arguments as clap::Args>::augment_args(clap::Command::new("record")).get_matches_from(words);
+    <Arguments as clap::FromArgMatches>::from_arg_matches(&matches)
+        .map_err(|error| error.to_string())?
+        .options()
+}
+
 impl Arguments {
     pub fn options(&self) -> Result<Options, String> {
         let scope = |asked| match asked {
@@ -172,6 +185,7 @@ impl Arguments {
         let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
             pid: self.pid,
+            user: self.run_as.as_deref().map(User::find).transpose()?,
             command: self.command.clone(),
             agent: AGENT,
             apis: (!self.trace.is_empty()).then(|| Api::ALL.into_iter().filter(is_named).collect()),

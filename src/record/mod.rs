@@ -4,7 +4,7 @@ mod arguments;
 mod console;
 mod name;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, default_options};
 
 use crate::destination::Destination;
 use crate::{Failure, inputs, stats};

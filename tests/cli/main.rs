@@ -6,13 +6,17 @@ mod cpu;
 mod cuda;
 mod diagnosis;
 mod gpu_reports;
+mod habits;
 mod lifetime;
 mod nvtx;
 mod opencl;
 mod opengl;
+mod privileges;
+mod real_programs;
 mod running;
 mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 mod symbols;
 mod vulkan;

@@ -129,3 +129,11 @@ fn an_event_callback_may_call_opencl_and_unwaited_work_is_collected_at_exit() {
     assert_eq!(recording.stdout, "-7\n");
     assert_eq!(recording.column("gpu_kern_sum", "Name", "Instances"), counts(&[("twice", 1)]));
 }
+
+#[test]
+fn work_that_fails_or_is_still_queued_at_exit_is_counted_and_not_invented() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[&scratch.build("opencl.c", &["-lOpenCL"]), "failed"]);
+    let summary = recording.summary();
+    assert_eq!((&summary["events"]["gpu"], &summary["lost"]), (&1.into(), &2.into()), "{}", recording.stderr);
+}

@@ -89,6 +89,15 @@ int main(int argc, char **argv) {
         for (alarm(60); seen_in_callback == 1;) usleep(1000);
         printf("%d\n", seen_in_callback);
     }
+    if (IS("failed")) { /* One kernel's gate fails, and another's is still shut at exit. */
+        cl_event gates[2] = {clCreateUserEvent(context, NULL), clCreateUserEvent(context, NULL)};
+        launch(queue, NULL, NULL);
+        CHECK(clFinish(queue));
+        launch(queue, &gates[0], NULL);
+        CHECK(clSetUserEventStatus(gates[0], -1));
+        launch(clCreateCommandQueue(context, device, 0, NULL), &gates[1], NULL);
+        exit(0);
+    }
     if (IS("stuck")) {
         cl_event never = clCreateUserEvent(context, NULL);
         launch(queue, NULL, NULL);

@@ -274,6 +274,16 @@ impl Recording<'_> {
             .collect()
     }
 
+    /// The name of each process that was not traced, and why.
+    pub fn untraced(&self) -> Vec<(String, String)> {
+        let summary = self.summary();
+        let untraced =
+            summary["processes"].as_array().unwrap().iter().filter(|process| process["traced"] == false);
+        untraced
+            .map(|process| ["name", "reason"].map(|key| process[key].as_str().unwrap().to_owned()).into())
+            .collect()
+    }
+
     #[track_caller]
     pub fn assert_clean(&self) {
         let summary = self.summary();

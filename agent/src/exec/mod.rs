@@ -6,6 +6,9 @@
 mod environment;
 mod target;
 
+pub use environment::agent_path;
+pub use target::agent_in_reach;
+
 use crate::link;
 use crate::sys::{self, Text};
 use environment::with_environment;

@@ -3,10 +3,10 @@
 use super::Path;
 use super::environment::agent_path;
 use crate::libc::sandbox;
-use crate::link;
 use crate::sys::{self, AT_FDCWD, Descriptor, Number, Text, syscall};
+use crate::{link, settings};
 use std::ffi::CStr;
-use trace_ringbuf::{Obstacle, Program};
+use trace_ringbuf::{LibcNeed, Obstacle, Program};
 
 const R_OK: usize = 4;
 const X_OK: usize = 1;
@@ -83,38 +83,70 @@ impl Target {
     }
 }
 
-fn inspect(folder: usize, path: &CStr, interpreters: usize) -> Option<Obstacle> {
-    const STATX_TYPE_MODE_UID_GID: usize = 0x1b;
-    let mut status = [0_u32; 64];
-    // SAFETY: the path is a C string, and `status` has the size of a statx.
-    unsafe {
-        syscall(
-            Number::Statx,
-            [folder, path.as_ptr() as _, 0, STATX_TYPE_MODE_UID_GID, status.as_mut_ptr() as _],
-        )
+/// What `statx` says of a regular file. Opening anything else could have effects.
+struct RegularFile<'a> {
+    folder: usize,
+    path: &'a CStr,
+    owner: u32,
+    group: u32,
+    mode: u32,
+    inode: u64,
+}
+
+impl<'a> RegularFile<'a> {
+    fn at(folder: usize, path: &'a CStr) -> Option<Self> {
+        const STATX_TYPE_MODE_UID_GID_INO: usize = 0x11b;
+        let mut status = [0_u32; 64];
+        let args = [folder, path.as_ptr() as _, 0, STATX_TYPE_MODE_UID_GID_INO, status.as_mut_ptr() as _];
+        // SAFETY: the path is a C string, and `status` has the size of a statx.
+        unsafe { syscall(Number::Statx, args) }.ok()?;
+        let (mode, inode) = (status[7] & 0xffff, u64::from(status[8]) | u64::from(status[9]) << 32);
+        (mode & 0o170000 == 0o100000).then_some(Self {
+            folder,
+            path,
+            owner: status[5],
+            group: status[6],
+            mode,
+            inode,
+        })
     }
-    .ok()?;
-    let [owner, group, mode] = [status[5], status[6], status[7] & 0xffff];
-    // Opening anything but a regular file could have effects.
-    if mode & 0o170000 != 0o100000 {
-        return None;
+
+    /// Fills a buffer from an offset, and says how many bytes it got.
+    fn reader(&self) -> impl Fn(&mut [u8], u64) -> usize {
+        let args = [self.folder, self.path.as_ptr() as _, sys::O_CLOEXEC | sys::O_NONBLOCK];
+        // SAFETY: the path is a C string.
+        let file = unsafe { syscall(Number::Openat, args) }.map(Descriptor);
+        move |buffer, offset| {
+            let Ok(file) = &file else { return 0 };
+            // SAFETY: the kernel writes at most the buffer's length.
+            unsafe { syscall(Number::Pread, [file.0, buffer.as_mut_ptr() as _, buffer.len(), offset as _]) }
+                .unwrap_or(0)
+        }
     }
-    // SAFETY: the path is a C string.
-    let file =
-        unsafe { syscall(Number::Openat, [folder, path.as_ptr() as _, sys::O_CLOEXEC | sys::O_NONBLOCK]) }
-            .map(Descriptor);
-    let read_at = |buffer: &mut [u8], offset: u64| {
-        let Ok(file) = &file else { return 0 };
-        // SAFETY: the kernel writes at most the buffer's length.
-        unsafe { syscall(Number::Pread, [file.0, buffer.as_mut_ptr() as _, buffer.len(), offset as _]) }
-            .unwrap_or(0)
+}
+
+#[inline(never)]
+fn has_old_libc(loader: &[u8]) -> bool {
+    let Some(need) = settings::get().map(|session| session.libc).filter(|_| !loader.is_empty()) else {
+        return false;
     };
-    match Program::inspect(&mut [0; 256], read_at) {
+    let verdict = LibcNeed::places(loader).iter().find_map(|pieces| {
+        let path = Text::<288>::of(pieces);
+        let libc = RegularFile::at(AT_FDCWD, path.c_str())?;
+        Some(libc.inode != need.good_inode && LibcNeed::newest_in(libc.reader()) < need.minor)
+    });
+    verdict == Some(true)
+}
+
+fn inspect(folder: usize, path: &CStr, interpreters: usize) -> Option<Obstacle> {
+    let file @ RegularFile { owner, group, mode, .. } = RegularFile::at(folder, path)?;
+    match Program::inspect(&mut [0; 256], file.reader()) {
         Program::Blocked(obstacle) => Some(obstacle),
         Program::Script(interpreter) => {
             inspect(AT_FDCWD, Text::<256>::of(&[interpreter]).c_str(), interpreters.checked_sub(1)?)
         }
-        Program::Loadable => {
+        Program::Loadable(loader) if has_old_libc(loader) => Some(Obstacle::OldLibc),
+        Program::Loadable(_) => {
             let user = if mode & 0o4000 != 0 { owner } else { sys::id(Number::Geteuid) };
             let group = if mode & 0o2010 == 0o2010 { group } else { sys::id(Number::Getegid) };
             (user != sys::id(Number::Getuid) || group != sys::id(Number::Getgid)).then_some(Obstacle::Setuid)

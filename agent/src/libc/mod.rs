@@ -4,6 +4,7 @@
 //! each reaches its own code, and a preload of the user's or a sanitizer stays in front of us.
 
 mod blocking;
+mod identity;
 pub mod sandbox;
 mod stack;
 
@@ -77,11 +78,7 @@ pub fn plan(name: &str, call: CallId) -> Option<Plan> {
             hook.real, args
         )))),
         "setuid" | "seteuid" | "setreuid" | "setresuid" | "chroot" | "setns" => {
-            plain(wrapper!(|hook, args| {
-                // Afterwards the recorder's socket may be out of reach.
-                drop(crate::thread::lock());
-                forward(hook.real, args)
-            }))
+            plain(wrapper!(|hook, args| identity::around(|| forward(hook.real, args))))
         }
         _ if !settings::traces(Api::Osrt) => None,
         "fread" => plain(wrapper!(|hook, args| blocking::buffered(hook, args, blocking::READ_CURSOR))),

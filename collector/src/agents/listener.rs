@@ -37,7 +37,16 @@ impl SharedMemory {
         Ok(memory)
     }
 
-    fn words(&self) -> &[AtomicU64] {
+    /// Two mappings of a new arena.
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub(super) fn pair(bytes: usize) -> io::Result<[Self; 2]> {
+        let file = rustix::fs::memfd_create("trace", rustix::fs::MemfdFlags::ALLOW_SEALING)?;
+        rustix::fs::ftruncate(&file, bytes as u64)?;
+        rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
+        Ok([Self::map(file.try_clone()?)?, Self::map(file)?])
+    }
+
+    pub(super) fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned, cannot shrink, and is used only through atomics.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
     }
@@ -66,10 +75,12 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(path: &Path) -> io::Result<Self> {
+    /// Only `user`, or else the recorder's own, can connect.
+    pub fn bind(path: &Path, user: Option<u32>) -> io::Result<Self> {
         let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
         net::bind(&socket, &net::SocketAddrUnix::new(path)?)?;
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
+        std::os::unix::fs::chown(path, user, None)?;
         net::listen(&socket, 4096)?;
         Ok(Self { socket, waiting: Vec::new() })
     }

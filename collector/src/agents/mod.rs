@@ -6,6 +6,8 @@ mod listener;
 mod names;
 mod reported;
 mod stream;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod trial;
 mod work;
 
 pub use listener::{Greeting, Listener, News, SharedMemory};

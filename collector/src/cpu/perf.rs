@@ -22,6 +22,7 @@ const WAKEUP_BYTES: usize = 1 << 20;
 /// One event on each CPU, since an inherited event cannot have one buffer for all of them.
 struct Source {
     event: Event,
+    target: Target,
     bytes: usize,
     buffers: Vec<Buffer>,
 }
@@ -30,7 +31,7 @@ impl Source {
     fn open(event: Event, target: Target, bytes: usize) -> io::Result<Self> {
         let buffers =
             online_cpus().into_iter().map(|cpu| Buffer::new(event.open(target, cpu, bytes)?, cpu, bytes));
-        Ok(Self { event, bytes, buffers: buffers.collect::<io::Result<_>>()? })
+        Ok(Self { event, target, bytes, buffers: buffers.collect::<io::Result<_>>()? })
     }
 }
 
@@ -73,7 +74,8 @@ impl Perf {
         let target = if options.is_system_wide() { Target::System } else { Target::Children };
         let mut sources = vec![Self::open_main(options, target)?];
         if let Some(tracepoint) = options.switches.and_then(|_| wakeups::find()) {
-            sources.extend(Source::open(Event::Wakeups(tracepoint), target, WAKEUP_BYTES));
+            // Inherited, it was measured to add a third of a millisecond to every fork and new thread.
+            sources.extend(Source::open(Event::Wakeups(tracepoint), Target::System, WAKEUP_BYTES));
         }
         Ok(Self { sources, attached: Vec::new() })
     }
@@ -118,10 +120,11 @@ impl Perf {
         }
     }
 
-    /// For system-wide events. Those for children start by themselves.
+    /// Starts the system-wide events. Those for children start by themselves.
     pub fn enable(&self) -> io::Result<()> {
         self.sources
             .iter()
+            .filter(|source| source.target == Target::System)
             .flat_map(|source| &source.buffers)
             .try_for_each(|buffer| events::enable(&buffer.event, None))
     }
@@ -152,12 +155,11 @@ impl Perf {
     }
 
     fn follow(&mut self, tid: u32) -> io::Result<()> {
-        for Source { event, bytes, buffers } in &self.sources {
-            for buffer in buffers {
-                let own = event.open(Target::Thread(tid), buffer.cpu, *bytes)?;
-                events::enable(&own, Some(&buffer.event))?;
-                self.attached.push(own);
-            }
+        let Source { event, bytes, buffers, .. } = &self.sources[0];
+        for buffer in buffers {
+            let own = event.open(Target::Thread(tid), buffer.cpu, *bytes)?;
+            events::enable(&own, Some(&buffer.event))?;
+            self.attached.push(own);
         }
         Ok(())
     }

@@ -6,6 +6,9 @@ use crate::timeline::Missing;
 use std::io;
 use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
 
+pub const NEEDS_FOLDER: &str =
+    "set TMPDIR to a writable folder that is not mounted noexec, and check `ulimit -f`";
+pub const IN_MEMORY: &str = "no folder can run code, so the agent is served from the recorder's memory, and a child that outlives the recording cannot load it";
 pub const SECCOMP: &str =
     "CPU events do not need the agent; switch its sandbox off for this run, or run trace inside it";
 pub const NO_EVENTS: &str =
@@ -29,6 +32,11 @@ pub fn obstacle(obstacle: Obstacle) -> [&'static str; 3] {
             "it uses another C library than glibc, such as musl, so the agent cannot be loaded into it",
             "use a glibc build to trace its API calls",
         ],
+        Obstacle::OldLibc => [
+            "old-libc",
+            "its glibc is older than the one that trace was built with, so the agent cannot be loaded into it",
+            "build trace on the system that the program is for, or run the program with a newer glibc",
+        ],
         Obstacle::Setuid => [
             "setuid",
             "it runs with other privileges than yours, so the loader leaves the agent out",
@@ -42,9 +50,28 @@ pub fn obstacle(obstacle: Obstacle) -> [&'static str; 3] {
         Obstacle::AgentOutOfReach => [
             "agent-out-of-reach",
             "it runs as another user or under another root, from where the agent's private folder cannot be read",
-            "run trace on the inside instead, as in `sudo -u USER trace record PROGRAM`",
+            "use `sudo trace record --run-as USER PROGRAM`, or run trace on the inside of the change",
         ],
     }
+}
+
+/// For a command that only asks a daemon or another machine to run the real program: why, and what to do.
+pub fn runs_elsewhere(command: &std::ffi::OsStr) -> Option<[String; 2]> {
+    let name = std::path::Path::new(command).file_name()?.to_str()?;
+    let (runner, example) = match name {
+        "ssh" => ("another machine", "ssh HOST trace record PROGRAM".into()),
+        "docker" | "podman" | "nerdctl" => (
+            "a container",
+            format!("{name} run --cap-add PERFMON -v $(which trace):/trace IMAGE /trace record PROGRAM"),
+        ),
+        "kubectl" => ("a cluster", "kubectl exec POD -- trace record PROGRAM".into()),
+        "srun" | "sbatch" => ("a scheduler", "srun trace record -o rank%q{SLURM_PROCID} PROGRAM".into()),
+        _ => return None,
+    };
+    Some([
+        format!("{name} hands it to {runner}, where the agent cannot follow"),
+        format!("run trace on the inside, as in `{example}`"),
+    ])
 }
 
 /// Why a program might not have used an API that was asked for, and what to try.

@@ -68,8 +68,13 @@ impl Evidence {
         add(&mut self.statuses, (api, status, String::from_utf8_lossy(detail).into()));
     }
 
-    pub fn is_confined(&self) -> bool {
-        self.statuses.iter().any(|(_, status, _)| *status == Status::Confined)
+    /// What keeps the agent out of the children that it has from now on.
+    pub fn legacy(&self) -> Option<Obstacle> {
+        self.statuses.iter().find_map(|(_, status, _)| match status {
+            Status::Confined => Some(Obstacle::Seccomp),
+            Status::OutOfReach => Some(Obstacle::AgentOutOfReach),
+            _ => None,
+        })
     }
 
     /// The libraries that were mapped and that the agent does not follow.

@@ -32,6 +32,7 @@ pub fn environment(
             _ => timeline.clock.ticks_in(SHORTEST_WITH_STACK),
         },
         filters: procfs::own_filters(),
+        libc: super::program::libc_need(options.agent),
         socket: &socket.to_string_lossy(),
     };
     let (text, mut changes) = (session.to_string(), Vec::new());

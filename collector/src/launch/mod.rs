@@ -6,12 +6,14 @@ mod environment;
 mod folder;
 pub mod program;
 mod signals;
+mod user;
 
 pub use environment::environment;
 pub use folder::{AGENT_PREFIX, Folder};
 pub use signals::{Received, Signals};
+pub use user::User;
 
-use crate::{Observer, StartError, procfs};
+use crate::{Observer, Options, StartError, procfs};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::OsString;
@@ -25,34 +27,38 @@ pub struct Family {
     pub status: Option<i32>,
     /// Every descendant has ended.
     pub is_over: bool,
+    /// The signal that has stopped the program, until this is taken.
+    pub stopped_by: Option<i32>,
 }
 
 impl Family {
     pub fn launch(
-        words: &[OsString],
+        options: &Options,
         environment: Vec<(&'static str, OsString)>,
         signals: &Signals,
         files: Rlimit,
         observer: &mut dyn Observer,
     ) -> Result<Self, StartError> {
         let (name, args) =
-            words.split_first().ok_or(StartError::Recorder("there is no program to run".into()))?;
+            options.command.split_first().ok_or(StartError::Recorder("there is no program to run".into()))?;
         for (name, value) in &environment {
             observer.detail(1, format_args!("set {name}={}", value.display()));
         }
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let (mut command, inherited) = (Command::new(name), signals.inherited);
-        command.args(args).envs(environment);
+        let user = options.user.clone();
+        command.args(args).envs(environment).envs(user.iter().flat_map(User::variables));
         // SAFETY: these are only system calls, which are safe after a fork.
         unsafe {
             command.pre_exec(move || {
                 inherited.restore();
-                Ok(rustix::process::setrlimit(Resource::Nofile, files)?)
+                rustix::process::setrlimit(Resource::Nofile, files)?;
+                user.as_ref().map_or(Ok(()), User::assume)
             })
         };
         let child = command.spawn().map_err(|error| program::explain_failure(name, &error))?;
         observer.detail(1, format_args!("started {} as pid {}", name.display(), child.id()));
-        Ok(Self { pid: child.id(), status: None, is_over: false })
+        Ok(Self { pid: child.id(), status: None, is_over: false, stopped_by: None })
     }
 
     /// Whether [`reap`](Self::reap) would find any.
@@ -65,7 +71,13 @@ impl Family {
     pub fn reap(&mut self) -> Vec<u32> {
         let mut ended = Vec::new();
         loop {
-            match rustix::process::wait(WaitOptions::NOHANG) {
+            match rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                Ok(Some((pid, status))) if status.stopped() => {
+                    self.stopped_by = status
+                        .stopping_signal()
+                        .filter(|_| pid.as_raw_pid() as u32 == self.pid)
+                        .or(self.stopped_by);
+                }
                 Ok(Some((pid, status))) => {
                     ended.push(pid.as_raw_pid() as u32);
                     if ended.last() == Some(&self.pid) {
@@ -89,6 +101,13 @@ impl Family {
             Signal::from_named_raw(signal.number).filter(|_| !(signal.to_group && in_our_group))
         {
             let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
+    /// Wakes the program, unless whatever woke the recorder has.
+    pub fn resume(&self) {
+        if procfs::stat(self.pid, self.pid).is_some_and(|stat| stat.state == 'T') {
+            self.relay(&Received { number: libc::SIGCONT, to_group: false });
         }
     }
 

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use trace_ringbuf::{Obstacle, Program};
+use trace_ringbuf::{LibcNeed, Obstacle, Program};
 
 /// The file that a shell would run for `name`, if there is one.
 pub fn find(name: &OsStr) -> Option<PathBuf> {
@@ -21,29 +21,59 @@ pub fn find(name: &OsStr) -> Option<PathBuf> {
     candidates.find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
 }
 
-pub fn obstacle(path: &Path) -> Option<Obstacle> {
+fn reader(path: &Path) -> impl Fn(&mut [u8], u64) -> usize + use<> {
+    let file = File::open(path);
+    move |buffer, offset| file.as_ref().map_or(0, |file| file.read_at(buffer, offset).unwrap_or(0))
+}
+
+/// The path and inode of a dynamic loader's libc.
+fn libc_of(loader: &[u8]) -> Option<(PathBuf, u64)> {
+    let mut paths =
+        LibcNeed::places(loader).into_iter().map(|pieces| PathBuf::from(OsStr::from_bytes(&pieces.concat())));
+    paths
+        .find_map(|path| Some((path.clone(), path.metadata().ok().filter(fs::Metadata::is_file)?.ino())))
+        .filter(|_| !loader.is_empty())
+}
+
+/// The recorder was built beside the agent, so its own libc will do.
+pub fn libc_need(mut agent: &[u8]) -> LibcNeed {
+    agent = &agent[..agent.len().min(32 << 10)];
+    let minor = LibcNeed::newest_in(|buffer, offset| {
+        io::Read::read(&mut agent.get(offset as usize..).unwrap_or_default(), buffer).unwrap_or(0)
+    });
+    let good_inode = match Program::inspect(&mut [0; 256], reader("/proc/self/exe".as_ref())) {
+        Program::Loadable(loader) => libc_of(loader).map_or(0, |(_, inode)| inode),
+        _ => 0,
+    };
+    LibcNeed { minor, good_inode }
+}
+
+/// The file that runs in the end, which for a script is its interpreter, and what keeps the agent out of it.
+pub fn examine(path: &Path, need: LibcNeed) -> (PathBuf, Option<Obstacle>) {
     let mut path = path.to_owned();
+    let is_old = |(libc, inode): (PathBuf, u64)| {
+        inode != need.good_inode && LibcNeed::newest_in(reader(&libc)) < need.minor
+    };
     // The kernel follows a few `#!` lines.
     for _ in 0..5 {
-        let found = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        let file = File::open(&path);
-        let read_at = |buffer: &mut [u8], offset| {
-            file.as_ref().map_or(0, |file| file.read_at(buffer, offset).unwrap_or(0))
-        };
-        match Program::inspect(&mut [0; 256], read_at) {
-            Program::Blocked(obstacle) => return Some(obstacle),
+        let Some(found) = fs::metadata(&path).ok().filter(fs::Metadata::is_file) else { break };
+        match Program::inspect(&mut [0; 256], reader(&path)) {
+            Program::Blocked(obstacle) => return (path, Some(obstacle)),
             Program::Script(interpreter) => path = OsStr::from_bytes(interpreter).into(),
-            Program::Loadable => {
+            Program::Loadable(loader) if libc_of(loader).is_some_and(is_old) => {
+                return (path, Some(Obstacle::OldLibc));
+            }
+            Program::Loadable(_) => {
                 let user = if found.mode() & 0o4000 != 0 { found.uid() } else { geteuid().as_raw() };
                 let group = if found.mode() & 0o2010 == 0o2010 { found.gid() } else { getegid().as_raw() };
                 let capable = !getuid().is_root()
                     && rustix::fs::getxattr(&path, "security.capability", &mut [0_u8; 64]).is_ok();
-                return (user != getuid().as_raw() || group != getgid().as_raw() || capable)
-                    .then_some(Obstacle::Setuid);
+                let is_privileged = user != getuid().as_raw() || group != getgid().as_raw() || capable;
+                return (path, is_privileged.then_some(Obstacle::Setuid));
             }
         }
     }
-    None
+    (path, None)
 }
 
 /// Says why `name` did not start, and what to do.

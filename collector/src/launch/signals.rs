@@ -14,8 +14,16 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const RELAYED: [c_int; 7] =
-    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+const RELAYED: [c_int; 8] = [
+    libc::SIGINT,
+    libc::SIGTERM,
+    libc::SIGHUP,
+    libc::SIGQUIT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGTSTP,
+];
 /// How long the witness waits, for a sender that signals processes one by one.
 const WITNESS_PATIENCE_NS: i64 = 30_000_000;
 
@@ -89,7 +97,9 @@ impl Signals {
         let ignored =
             [(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed)), (libc::SIGCHLD, is_ignored(libc::SIGCHLD))];
         // With SIGXFSZ blocked, a file that reaches `ulimit -f` gives an error like any full disk.
-        let blocked = set_of(RELAYED.into_iter().chain([libc::SIGCHLD, libc::SIGXFSZ]));
+        // The terminal's signals stop the recorder only by way of the program.
+        let blocked =
+            set_of(RELAYED.into_iter().chain([libc::SIGCHLD, libc::SIGXFSZ, libc::SIGTTIN, libc::SIGTTOU]));
         let (mut mask, (witness, far_end)) = (set_of([]), UnixStream::pair()?);
         // SAFETY: the sets are valid, the new descriptor has no other owner, and the child only makes system calls.
         unsafe {
@@ -115,6 +125,16 @@ impl Signals {
 
     pub fn witness_pid(&self) -> u32 {
         self.witness_pid as u32
+    }
+
+    /// Stops the recorder as `signal` would, until it is continued.
+    pub fn stop_as(&self, signal: c_int) {
+        // SAFETY: the sets are valid. The signal is for this thread, so the others may keep it blocked.
+        unsafe {
+            libc::raise(signal);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set_of([signal]), std::ptr::null_mut());
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set_of([signal]), std::ptr::null_mut());
+        }
     }
 
     /// The next signal that was meant for the program.
@@ -157,11 +177,6 @@ fn bear_witness(recorders_end: c_int, mut socket: UnixStream) -> ! {
         libc::close(recorders_end);
         // Under another name, `pkill trace` reaches the recorder alone and so is passed on.
         libc::prctl(libc::PR_SET_NAME, c"signal-witness".as_ptr());
-        libc::sigprocmask(
-            libc::SIG_BLOCK,
-            &set_of([libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU]),
-            std::ptr::null_mut(),
-        );
         let (mut number, patience) = ([0], libc::timespec { tv_sec: 0, tv_nsec: WITNESS_PATIENCE_NS });
         while socket.read_exact(&mut number).is_ok() {
             let got = libc::sigtimedwait(&set_of([number[0].into()]), std::ptr::null_mut(), &patience);

@@ -132,13 +132,15 @@ impl Processes {
         }
         let (subject, mut spaces, origin) = (source.subject.clone(), source.spaces.clone(), source.origin);
         let inherits_agent = source.inherits_agent || source.agent.is_some();
-        let is_confined = source.evidence.is_confined();
+        // What it said just before the fork may bear on the child.
+        source.drain(&mut Vec::new(), timeline);
+        let legacy = source.legacy();
         if let Some(stacks) = self.stacks.as_mut().filter(|_| spaces.now.generated.is_some()) {
             stacks.modules.add_generated(task.pid, &mut spaces, timeline);
         }
         let child = self.begin(task.pid, subject.id, origin, at, timeline);
-        (child.is_copy, child.inherits_agent, child.spaces, child.born_confined) =
-            (true, inherits_agent, spaces, is_confined);
+        (child.is_copy, child.inherits_agent, child.spaces, child.born_under) =
+            (true, inherits_agent, spaces, legacy);
         child.describe(&subject.name, &subject.path, timeline);
         child.threads.begin(task.tid, at, name, timeline);
     }
@@ -149,13 +151,13 @@ impl Processes {
         self.finish_agent(pid, at, timeline);
         let earlier = self.process(pid, at, timeline);
         let (earlier_id, origin) = (earlier.subject.id, earlier.origin);
-        let is_confined = earlier.born_confined || earlier.evidence.is_confined();
+        let legacy = earlier.legacy();
         let process = match earlier.is_copy && !earlier.has_own_events {
             true => earlier,
             false => self.begin(pid, earlier_id, origin, at, timeline),
         };
-        (process.is_copy, process.inherits_agent, process.had_agent, process.born_confined) =
-            (false, false, false, is_confined);
+        (process.is_copy, process.inherits_agent, process.had_agent, process.born_under) =
+            (false, false, false, legacy);
         (process.spaces, process.thread_count) = (Spaces::default(), Some(1));
         process.describe(name, Path::new(""), timeline);
         process.threads.name_by_kernel(pid, process.threads.default_name, timeline);

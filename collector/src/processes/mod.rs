@@ -21,7 +21,7 @@ use process::Process;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use trace_format::{self as format, Class, LabelId, Nanos, ProcessId, TextId};
-use trace_ringbuf::Obstacle;
+use trace_ringbuf::{LibcNeed, Obstacle};
 
 /// How long after its end a process or a mapping may still be mentioned.
 const MEMORY_NS: u64 = 3_000_000_000;
@@ -39,6 +39,7 @@ pub struct Processes {
     perf_is_whole: bool,
     /// The obstacle in the program that a pid is about to run.
     obstacles: FxHashMap<u32, (Obstacle, PathBuf)>,
+    libc: LibcNeed,
     host: TextId,
     sample_label: LabelId,
     scheduler: Scheduler,
@@ -63,6 +64,7 @@ impl Processes {
             switches: options.switches,
             perf_is_whole: true,
             obstacles: FxHashMap::default(),
+            libc: launch::program::libc_need(options.agent),
             host: timeline.text(&crate::facts::host()),
             sample_label: timeline.writer.catalog.label("sample", "", Class::PLAIN, &[]),
             scheduler: Scheduler::default(),
@@ -232,9 +234,14 @@ impl Processes {
                 process.describe(&file_name(&path), &path, timeline);
                 Reach::Blocked(obstacle)
             }
-            None if process.had_agent || process.inherits_agent => Reach::Traced,
-            None if process.born_confined => Reach::Blocked(Obstacle::Seccomp),
-            None => launch::program::obstacle(&process.subject.path).map_or(Reach::Absent, Reach::Blocked),
+            None if process.had_agent => Reach::Traced,
+            None if process.inherits_agent => process.born_under.map_or(Reach::Traced, Reach::Blocked),
+            None => {
+                let obstacle = process
+                    .born_under
+                    .or_else(|| launch::program::examine(&process.subject.path, self.libc).1);
+                obstacle.map_or(Reach::Absent, Reach::Blocked)
+            }
         };
         let untraced = timeline.text(self.diagnosis.examine(&process.subject, reach, process.evidence));
         timeline
@@ -255,12 +262,7 @@ impl Processes {
         let mut largest = 0;
         for process in self.living.values_mut() {
             process.unwind_blocked(self.stacks.as_mut(), timeline);
-            if let Some(mut agent) = process.agent.take() {
-                largest = largest.max(
-                    process.with_context(timeline, |context| agent.drain(context, &mut self.buffer, false)),
-                );
-                process.agent = Some(agent);
-            }
+            largest = largest.max(process.drain(&mut self.buffer, timeline));
             if process.maps_are_stale && (self.followed || !process.blocked.is_empty()) {
                 process.read_maps(self.stacks.as_mut(), timeline);
             }

@@ -9,6 +9,7 @@ use crate::stacks::{Capture, Spaces, Stacks, Unstacked};
 use crate::timeline::Timeline;
 use std::path::Path;
 use trace_format::Nanos;
+use trace_ringbuf::Obstacle;
 
 /// How a process came to be in the recording. Its descendants share it.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,8 +27,8 @@ pub struct Process {
     pub is_copy: bool,
     /// Its parent's agent is in it, whether or not that has spoken.
     pub inherits_agent: bool,
-    /// It began under a seccomp filter of the program's.
-    pub born_confined: bool,
+    /// What an ancestor did that keeps the agent out.
+    pub born_under: Option<Obstacle>,
     pub threads: Threads,
     /// How many threads the kernel says that it has. `None` when we did not see it begin.
     pub thread_count: Option<u32>,
@@ -51,7 +52,7 @@ impl Process {
             origin,
             is_copy: false,
             inherits_agent: false,
-            born_confined: false,
+            born_under: None,
             threads,
             thread_count: Some(1),
             spaces: Spaces::default(),
@@ -101,6 +102,18 @@ impl Process {
         let result = work(&mut Context { timeline, threads, evidence, blocked });
         self.has_own_events |= timeline.tally.marked() != before;
         result
+    }
+
+    /// Gives each of its rings a turn. Returns the largest backlog, in words.
+    pub fn drain(&mut self, buffer: &mut Vec<u64>, timeline: &mut Timeline) -> usize {
+        let Some(mut agent) = self.agent.take() else { return 0 };
+        let backlog = self.with_context(timeline, |context| agent.drain(context, buffer, false));
+        self.agent = Some(agent);
+        backlog
+    }
+
+    pub fn legacy(&self) -> Option<Obstacle> {
+        self.born_under.or(self.evidence.legacy())
     }
 
     /// Sends its blocking calls off for their stacks.

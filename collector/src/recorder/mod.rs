@@ -33,6 +33,12 @@ enum Step {
     Gone(u32),
 }
 
+/// Whether a program that stopped at `signal` is being suspended as a job, and not just paused by someone.
+fn is_job_control(signal: i32) -> bool {
+    let group = std::fs::File::open("/dev/tty").ok().map(rustix::termios::tcgetpgrp);
+    group.is_some_and(|group| signal != libc::SIGSTOP || group == Ok(rustix::process::getpgrp()))
+}
+
 /// A recording in progress.
 pub struct Recorder {
     options: Options,
@@ -60,6 +66,7 @@ impl Recorder {
             .map_or(Nanos::MAX, |duration| Nanos(duration.as_nanos().min(Nanos::MAX.0.into()) as u64));
         let longest_nap = (self.options.ring_bytes as u64 / 4).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
         let (mut next_check, mut next_flush, mut told) = (Nanos(CHECK_NS), Nanos(0), [false; 2]);
+        let mut asked_to_stop = false;
         loop {
             // A thread's times can be read for the last time just before it is reaped.
             if self.processes.polls_threads() && self.family.as_ref().is_some_and(Family::has_news) {
@@ -84,7 +91,20 @@ impl Recorder {
             }
             while let Some(signal) = self.signals.next() {
                 self.family.iter().for_each(|family| family.relay(&signal));
-                is_over |= self.family.as_ref().is_none_or(|family| family.status.is_some());
+                let has_program = self.family.as_ref().is_some_and(|family| family.status.is_none());
+                match signal.number {
+                    libc::SIGTSTP if has_program => asked_to_stop = true,
+                    libc::SIGTSTP => self.signals.stop_as(libc::SIGTSTP),
+                    _ => is_over |= !has_program,
+                }
+            }
+            // A shell waits for the recorder, which must therefore stop when the program does, and no sooner.
+            if let Some(signal) = self.family.as_mut().and_then(|family| family.stopped_by.take())
+                && (std::mem::take(&mut asked_to_stop) || is_job_control(signal))
+            {
+                self.flush(observer);
+                self.signals.stop_as(signal);
+                self.family.iter().for_each(Family::resume);
             }
             if is_over || now >= deadline {
                 return self.finish(now >= deadline, observer);

@@ -14,7 +14,7 @@ use crate::{Api, Backtrace, Observer, Options, StartError, facts, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
 use std::io::ErrorKind;
-use trace_format::Nanos;
+use trace_format::{Nanos, ProcessId};
 use trace_ringbuf::{Apis, Variable};
 
 fn refuse(what: &str, [why, fix]: [String; 2]) -> StartError {
@@ -39,19 +39,19 @@ fn check_attachable(pid: u32) -> Result<(), StartError> {
     Err(refuse(&format!("attach to pid {pid}"), lines))
 }
 
-fn listen(options: &Options) -> Result<(Listener, Folder), StartError> {
-    let folder = Folder::create(options.agent).map_err(StartError::Recorder)?;
+fn listen(options: &Options, folder: Folder) -> Result<(Listener, Folder), StartError> {
+    let user = options.user.as_ref().map(|user| user.uid);
     options
         .cupti
         .iter()
         .try_for_each(|path| folder.choose_cupti(path))
         .map_err(StartError::doing("pass on --cupti"))?;
-    Ok((Listener::bind(&folder.socket()).map_err(StartError::doing("listen for the agent"))?, folder))
+    Ok((Listener::bind(&folder.socket(), user).map_err(StartError::doing("listen for the agent"))?, folder))
 }
 
 impl Recorder {
     /// Call it on the main thread, before starting any other.
-    pub fn start(options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
+    pub fn start(mut options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
         options.pid.map(check_attachable).transpose()?;
         let signals = Signals::intercept().map_err(StartError::doing("take over signals"))?;
         // We hold a descriptor for each library and each perf event. The program gets its own limit back.
@@ -59,11 +59,24 @@ impl Recorder {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
         let pipeline =
             Pipeline::new(file, options.compression).map_err(StartError::doing("write the trace"))?;
-        let agents = (options.traced_apis() != Apis::default()).then(|| listen(&options)).transpose()?;
+        let folder = (options.traced_apis() != Apis::default())
+            .then(|| Folder::create(options.agent, options.user.is_some()));
+        let (agents, no_folder) = match folder.transpose() {
+            Ok(folder) => (folder.map(|folder| listen(&options, folder)).transpose()?, None),
+            Err(failures) => (None, Some(failures)),
+        };
         let perf = options.samples.or(options.switches).map(|_| Perf::open(&options)).transpose();
 
         let mut timeline = Timeline::new(pipeline, Clock::start(clock::counter_is_trusted()));
         facts::write(&mut timeline.writer.catalog, &options);
+        if let Some(failures) = no_folder {
+            let headline = "no API events, because there is nowhere to unpack the agent";
+            timeline.warn("agent-not-loaded", ProcessId::NONE, &[headline, &failures, advice::NEEDS_FOLDER]);
+            options.apis = Some(Apis::default());
+        }
+        if agents.as_ref().is_some_and(|(_, folder)| folder.is_in_memory()) {
+            observer.notice(&format!("{}; {}", advice::IN_MEMORY, advice::NEEDS_FOLDER));
+        }
         let perf = match perf {
             Err(error) if options.is_system_wide() => {
                 return Err(refuse("record every process", advice::system_wide_denied(&error)));
@@ -110,18 +123,15 @@ impl Recorder {
     fn watch_others(&mut self) -> Result<(), StartError> {
         let Self { options, timeline, processes, perf, steps, .. } = self;
         let start = timeline.clock.now();
-        match (perf, options.pid) {
-            (Some(perf), _) if options.is_system_wide() => {
-                perf.enable().map_err(StartError::doing("start perf events"))?
-            }
-            (Some(perf), Some(pid)) => {
+        if let Some(perf) = perf {
+            perf.enable().map_err(StartError::doing("start perf events"))?;
+            if let Some(pid) = options.pid.filter(|_| !options.is_system_wide()) {
                 let attached = perf.attach(pid, |time, happening| {
                     steps.push((timeline.clock.of_monotonic(time), Step::Perf(happening)))
                 });
                 attached
                     .map_err(|error| refuse(&format!("attach to pid {pid}"), advice::perf_denied(&error)))?;
             }
-            _ => {}
         }
         options.pid.inspect(|&pid| processes.adopt(pid, Origin::Attached, start, timeline));
         Ok(())
@@ -130,7 +140,12 @@ impl Recorder {
     fn launch(&mut self, files: Rlimit, observer: &mut dyn Observer) -> Result<(), StartError> {
         let Self { options, timeline, .. } = self;
         let path = program::find(&options.command[0]).unwrap_or(options.command[0].clone().into());
-        let obstacle = program::obstacle(&path);
+        let (_, obstacle) = program::examine(&path, program::libc_need(options.agent));
+        if let Some([why, fix]) = advice::runs_elsewhere(&options.command[0]) {
+            let headline =
+                format!("the program that {} runs is not in this recording", options.command[0].display());
+            timeline.warn("runs-elsewhere", ProcessId::NONE, &[&headline, &why, &fix]);
+        }
         let mut environment = self
             .agents
             .as_ref()
@@ -139,7 +154,7 @@ impl Recorder {
             *name != Variable::PRELOAD || !obstacle.is_some_and(|found| found.forbids_preload())
         });
         self.settled = timeline.clock.now();
-        let family = Family::launch(&options.command, environment, &self.signals, files, observer)?;
+        let family = Family::launch(options, environment, &self.signals, files, observer)?;
         self.processes.launched(family.pid, &path, obstacle, self.settled, timeline);
         self.family = Some(family);
         Ok(())

@@ -7,6 +7,7 @@ use crate::symbols::{Code, JitMap, Source, Stamp};
 use crate::timeline::Timeline;
 use rustc_hash::FxHashMap;
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use trace_format::{Module, ModuleId, Nanos};
 
 /// A file that no process maps is closed after this long, and its tables are freed.
 const IDLE_NS: u64 = 5_000_000_000;
+const SPARE_DESCRIPTORS: u64 = 12;
 
 #[derive(Default)]
 pub struct Modules {
@@ -29,10 +31,13 @@ fn open(pid: u32, path: &Path, mapped: &Mapped) -> Option<File> {
     let paths = [in_its_root, path.into(), by_mapping.into(), format!("/proc/{pid}/exe").into()];
     let is_it =
         |path: &&PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.ino() == mapped.inode);
-    paths
+    let file = paths
         .iter()
         .filter(is_it)
-        .find_map(|path| File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok())
+        .find_map(|path| File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok());
+    // Events matter more than names, and an agent cannot hand over its rings without a descriptor of ours.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+    file.filter(|file| file.as_raw_fd() as u64 + SPARE_DESCRIPTORS < limit)
 }
 
 fn is_generated(path: &str) -> bool {

@@ -70,9 +70,8 @@ pub struct Code {
 
 impl Code {
     pub fn new(id: ModuleId, path: PathBuf, source: Source) -> Self {
-        let is_agent = path
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(crate::launch::AGENT_PREFIX.as_bytes()));
+        let is_agent =
+            path.file_name().is_some_and(|name| name.to_string_lossy().contains(crate::launch::AGENT_PREFIX));
         Self { id, path, source, is_agent, frames: OnceLock::new(), names: Mutex::new(None) }
     }
 

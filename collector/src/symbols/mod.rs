@@ -12,6 +12,7 @@ mod table;
 pub use code::{Code, Source, Stamp};
 pub use jit::JitMap;
 pub use later::{Symbolized, symbolize};
+pub use names::{Naming, naming_of};
 pub use search::Refusal;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
@@ -19,8 +20,9 @@ use names::Names;
 use search::Search;
 use std::fs::File;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use trace_format::{LocationId, ModuleId, Symbol, TextId};
 
@@ -48,13 +50,14 @@ pub enum Answer {
 }
 
 pub struct Symbolizer {
-    questions: Sender<(Arc<Code>, LocationId, u64)>,
+    /// For files, and for the kernel, whose list takes a tenth of a second to read.
+    questions: [Sender<(Arc<Code>, LocationId, u64)>; 2],
     answers: Receiver<Answer>,
     unanswered: u64,
 }
 
 fn functions_at(code: &Code, address: u64, search: &mut Search, answer: &Sender<Answer>) -> Vec<Function> {
-    let mut names = code.names.lock().unwrap_or_else(PoisonError::into_inner);
+    let Ok(mut names) = code.names.lock() else { return Vec::new() };
     let names = names.get_or_insert_with(|| {
         let names = Names::of(code, search);
         let _ = answer.send(Answer::BuildId(code.id, names.build_id.clone()));
@@ -72,28 +75,34 @@ fn functions_at(code: &Code, address: u64, search: &mut Search, answer: &Sender<
 impl Symbolizer {
     /// `folders` are searched for debug files.
     pub fn start(folders: Vec<PathBuf>) -> io::Result<Self> {
-        let ((questions, asked), (answer, answers)) = (unbounded::<(Arc<Code>, _, _)>(), unbounded());
-        std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
-            let mut search = Search::new(folders);
-            for (code, location, address) in asked {
-                let _ = answer
-                    .send(Answer::Functions(location, functions_at(&code, address, &mut search, &answer)));
-            }
-        })?;
-        Ok(Self { questions, answers, unanswered: 0 })
+        let (answer, answers) = unbounded();
+        let start = |mut search: Search| {
+            let ((questions, asked), answer) = (unbounded::<(Arc<Code>, _, _)>(), answer.clone());
+            let thread = std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
+                for (code, location, address) in asked {
+                    // A file that breaks a parser costs its own names, and not the recording.
+                    let work = AssertUnwindSafe(|| functions_at(&code, address, &mut search, &answer));
+                    let _ = answer.send(Answer::Functions(location, catch_unwind(work).unwrap_or_default()));
+                }
+            });
+            thread.map(|_| questions)
+        };
+        Ok(Self {
+            questions: [start(Search::new(folders))?, start(Search::new(Vec::new()))?],
+            answers,
+            unanswered: 0,
+        })
     }
 
     pub fn ask(&mut self, code: Arc<Code>, location: LocationId, address: u64) {
-        self.unanswered += u64::from(self.questions.send((code, location, address)).is_ok());
+        let questions = &self.questions[usize::from(matches!(code.source, Source::Kernel))];
+        self.unanswered += u64::from(questions.send((code, location, address)).is_ok());
     }
 
     /// The answers that are ready. If `patient`, it waits a moment for one.
     pub fn answers(&mut self, patient: bool) -> Vec<Answer> {
         let first =
             (patient && self.unanswered > 0).then(|| self.answers.recv_timeout(Duration::from_millis(50)));
-        if first.as_ref().is_some_and(|first| first.as_ref().is_err_and(|error| error.is_disconnected())) {
-            self.unanswered = 0;
-        }
         let answers: Vec<_> = first.and_then(Result::ok).into_iter().chain(self.answers.try_iter()).collect();
         self.unanswered -=
             answers.iter().filter(|answer| matches!(answer, Answer::Functions(..))).count() as u64;

@@ -19,8 +19,27 @@ const MOST_MINI_BYTES: usize = 64 << 20;
 pub struct Names {
     pub build_id: String,
     table: SymbolTable,
+    /// It has more symbols than those that it exports.
+    has_full_table: bool,
     dwarf: Option<Dwarf>,
     pub generated: JitNames,
+}
+
+/// How much is known of a file's functions.
+pub enum Naming {
+    Stripped,
+    Functions,
+    Lines,
+}
+
+pub fn naming_of(path: &Path) -> Naming {
+    let source = search::open(path).and_then(|file| Source::file(file, None)).unwrap_or(Source::Missing);
+    let code = Code::new(trace_format::ModuleId::NONE, path.canonicalize().unwrap_or_default(), source);
+    match Names::of(&code, &mut Search::new(Vec::new())) {
+        Names { dwarf: Some(_), .. } => Naming::Lines,
+        Names { has_full_table: true, .. } => Naming::Functions,
+        _ => Naming::Stripped,
+    }
 }
 
 fn path_of(bytes: &[u8]) -> &Path {
@@ -68,6 +87,8 @@ impl Names {
 
     fn add(&mut self, elf: &Elf, path: &Path, search: &mut Search) {
         self.table.add_elf(elf);
+        self.has_full_table |=
+            [".symtab", ".gnu_debugdata"].iter().any(|name| elf.section_by_name(name).is_some());
         // MiniDebugInfo: the symbols that `.dynsym` lacks, as an ELF file in xz.
         if let Some(mut packed) =
             elf.section_by_name(".gnu_debugdata").and_then(|section| section.data().ok())

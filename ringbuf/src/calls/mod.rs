@@ -61,6 +61,11 @@ impl Table {
         self.lines.len() - 1
     }
 
+    /// Reads no further than a comparison does, since every exec makes thousands.
+    fn name_at(&self, start: u32) -> impl Iterator<Item = &u8> {
+        self.text.as_bytes()[start as usize..].iter().take_while(|&&byte| byte > b' ')
+    }
+
     fn line_at(&self, start: u32) -> (&'static str, &'static str) {
         let line = self.text[start as usize..].lines().next().unwrap_or_default();
         line.split_once(' ').unwrap_or((line, ""))
@@ -87,7 +92,7 @@ impl CallId {
         let place = TABLES.iter().position(|table| table.api == api)?;
         let table = &TABLES[place];
         let starts = &table.lines[..table.len()];
-        let line = starts.binary_search_by(|&start| table.line_at(start).0.as_bytes().cmp(name)).ok()?;
+        let line = starts.binary_search_by(|&start| table.name_at(start).cmp(name.iter())).ok()?;
         Some(Self((1 + TABLES[..place].iter().map(Table::len).sum::<usize>() + line) as u16))
     }
 
