@@ -69,7 +69,9 @@ def exec_cost():
     script = "TIMEFORMAT=%R; time sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'"
 
     def milliseconds(prefix):
-        return float(subprocess.run([*prefix, "bash", "-c", script], capture_output=True).stderr.split()[0])
+        return float(
+            subprocess.run([*prefix, "bash", "-c", script], check=True, capture_output=True).stderr.split()[0]
+        )
 
     return sorted(milliseconds(RECORD) - milliseconds([]) for _ in range(9))[4]
 

@@ -8,11 +8,13 @@ use crate::settings;
 use crate::sys::{self, Descriptor, Number, syscall};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 use trace_ringbuf::{Api, Arena, Cause, Hello, Introduction, Session};
 
 /// Address space only: memory is taken as rings grow.
 const ARENA_BYTES: usize = 1 << 30;
+/// Under `ulimit -v`, the arena takes one part in this many.
+pub const SHARE_OF_LIMIT: usize = 16;
 
 const UNLINKED: u32 = 0;
 const LINKED: u32 = 1;
@@ -32,6 +34,9 @@ static LINK: AtomicPtr<Link> = AtomicPtr::new(std::ptr::null_mut());
 /// The newest arena of this process or, in a child that has none of its own, of an ancestor. The address
 /// is page-aligned, and its low bits hold the log of the size.
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
+
+/// That arena has no holes, in which the program might have mapped something of its own.
+static IS_WHOLE: AtomicBool = AtomicBool::new(true);
 
 fn link() -> Option<&'static Link> {
     let mut link = LINK.load(Acquire);
@@ -61,7 +66,7 @@ pub fn is_borrowed() -> bool {
 
 fn mapped() -> Option<Arena<'static>> {
     let mapped = Some(MAPPED.load(Acquire)).filter(|&mapped| mapped != 0)?;
-    // SAFETY: arenas are page-aligned, are never unmapped once published, and are used only through atomics.
+    // SAFETY: arenas are page-aligned, keep every page that is still in use, and are used only through atomics.
     Arena::new(unsafe {
         std::slice::from_raw_parts((mapped & !63) as *const AtomicU64, (1 << (mapped & 63)) / 8)
     })
@@ -95,10 +100,35 @@ pub fn arena() -> Option<Arena<'static>> {
 
 /// Whether there is still a recorder to bring children to.
 pub fn is_recording() -> bool {
+    let Some(session) = settings::get() else { return false };
     let is_own = link().is_some_and(|link| link.state.load(Acquire) == LINKED);
     // An ancestor's arena stops when that process ends, which says nothing of the recorder.
-    mapped()
-        .is_some_and(|arena| !arena.is_stopped() || (!is_own && settings::get().is_some_and(recorder_lives)))
+    mapped().is_some_and(|arena| !arena.is_stopped()) || (!is_own && recorder_lives(session))
+}
+
+/// Unmaps some words of the arena at `mapped`, as far as they are whole pages.
+///
+/// # Safety
+/// Nothing may touch them again.
+unsafe fn unmap(mapped: usize, words: std::ops::Range<usize>) {
+    let (base, page) = (mapped & !63, sys::page_size());
+    let (start, end) = ((8 * words.start).next_multiple_of(page), 8 * words.end / page * page);
+    if start < end {
+        // SAFETY: the caller vouches for it.
+        let _ = unsafe { syscall(Number::Munmap, [base + start, end - start]) };
+    }
+}
+
+/// Gives back all but about `bytes` of the address space that the arena is not using.
+pub fn shrink(bytes: usize) {
+    /// How many words have gone from the end of each stretch. Something else may be mapped there now.
+    static GONE: PerProcess<[AtomicUsize; 3]> = PerProcess::new();
+    for (unused, gone) in arena().iter().flat_map(|arena| arena.shrink(bytes / 8)).zip(GONE.get()) {
+        let before = unused.end - gone.fetch_max(unused.len(), Relaxed);
+        // SAFETY: the arena has given these words up, and they have not been unmapped before.
+        unsafe { unmap(MAPPED.load(Acquire), unused.start..before) };
+        IS_WHOLE.fetch_and(unused.is_empty(), Relaxed);
+    }
 }
 
 /// Counts events that had no ring to go to. A child that could not link counts them in its parent's arena.
@@ -129,7 +159,8 @@ fn make_arena(session: &Session) -> Option<()> {
     // Sizing a file past `ulimit -f` raises SIGXFSZ, and under `ulimit -v` the program needs the room more.
     let wanted = ARENA_BYTES.max(session.ring_bytes.saturating_mul(4));
     let log_bytes =
-        wanted.min(soft_limit(RLIMIT_FSIZE)).min(soft_limit(RLIMIT_AS) / 16).checked_ilog2()? as usize;
+        wanted.min(soft_limit(RLIMIT_FSIZE)).min(soft_limit(RLIMIT_AS) / SHARE_OF_LIMIT).checked_ilog2()?
+            as usize;
     let bytes = 1 << log_bytes;
     // SAFETY: the name is a C string, and the rest acts on the new descriptor and on its new mapping.
     unsafe {
@@ -153,7 +184,13 @@ fn make_arena(session: &Session) -> Option<()> {
             },
         );
         match sent {
-            Some(()) => MAPPED.store(address | log_bytes, Release),
+            Some(()) => {
+                // Of an ancestor's, only the header is still of use: to a thread that is counting a loss just now.
+                let ancestors = MAPPED.swap(address | log_bytes, AcqRel);
+                if ancestors != 0 && IS_WHOLE.swap(true, Relaxed) {
+                    unmap(ancestors, 1..(1 << (ancestors & 63)) / 8);
+                }
+            }
             None => _ = syscall(Number::Munmap, [address, bytes]),
         }
         sent

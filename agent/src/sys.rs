@@ -24,6 +24,11 @@ unsafe extern "C" {
     pub safe fn pthread_atfork(before: usize, in_parent: usize, in_child: extern "C" fn()) -> c_int;
 }
 
+unsafe extern "C-unwind" {
+    /// It acts on a cancellation that is pending, if that has become asynchronous.
+    pub safe fn pthread_setcanceltype(kind: c_int, old: &mut c_int) -> c_int;
+}
+
 pub const RTLD_NEXT: isize = -1;
 pub const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOLOAD: c_int = 4;
@@ -47,7 +52,8 @@ macro_rules! numbers {
 }
 
 numbers! {
-    Close = 3 57, Mmap = 9 222, Mprotect = 10 226, Munmap = 11 215, Pread = 17 67, Madvise = 28 233,
+    Close = 3 57, Mmap = 9 222, Mprotect = 10 226, Munmap = 11 215,
+    Sigprocmask = 14 135, Pread = 17 67, Madvise = 28 233,
     Nanosleep = 35 101, Getpid = 39 172, Socket = 41 198, Connect = 42 203, Sendmsg = 46 211, Fcntl = 72 25,
     Ftruncate = 77 46, Getrlimit = 97 163, Getuid = 102 174, Getgid = 104 176, Geteuid = 107 175,
     Getegid = 108 177,
@@ -112,6 +118,18 @@ pub fn map_wiped_on_fork(bytes: usize) -> Option<*mut u8> {
         }
         Some(address as *mut u8)
     }
+}
+
+/// Sets this thread's mask, even for libc's own signals, and gives the old one. A handler may run before it returns.
+#[inline(always)]
+pub fn swap_signal_mask(mask: u64) -> u64 {
+    const SIG_SETMASK: usize = 2;
+    let mut old = 0;
+    // SAFETY: the kernel's set is one word.
+    let _ = unsafe {
+        syscall(Number::Sigprocmask, [SIG_SETMASK, &raw const mask as usize, &raw mut old as usize, 8])
+    };
+    old
 }
 
 /// Whether this is a signal handler, on a stack of its own.

@@ -169,6 +169,21 @@ pub fn lock() -> Result<Guard, Cause> {
     }
 }
 
+/// Whether it has yet to ask for a ring.
+#[inline(always)]
+pub fn is_new() -> bool {
+    local().is_none_or(|local| local.status.load(Relaxed) == DETACHED)
+}
+
+/// For a handler that is about to jump out of whatever it interrupted. If that was a write, the ring may be in any
+/// state, so the thread leaves it to the collector as it stands and starts again.
+pub fn before_jump() {
+    if local().is_some_and(|local| local.status.load(Relaxed) == BUSY) {
+        // SAFETY: the slot is this thread's. The mapping stays, so the write could even be finished after all.
+        unsafe { *local_slot() = std::ptr::null() };
+    }
+}
+
 pub fn has_ring() -> bool {
     local().is_some_and(|local| matches!(local.status.load(Relaxed), FAST | READY | BUSY))
 }
@@ -227,7 +242,15 @@ fn attach(to_keep: bool) -> Option<Guard> {
     producer.write(start.words(), |put| start.put(put));
     // The thread's end takes a word, as a range's does.
     producer.open();
-    let ring = Ring { producer, arena, session, tid, forked, may_wait: session.wait_when_full };
+    let ring = Ring {
+        producer,
+        arena,
+        session,
+        tid,
+        forked,
+        is_first: tid == sys::id(Number::Getpid),
+        may_wait: session.wait_when_full,
+    };
     // SAFETY: the status is `BUSY`, so nothing else reads the thread. Its other fields are valid as zeros.
     unsafe { (&raw mut (*(*local.thread.get()).as_mut_ptr()).ring).write(ring) };
     guard.status_after = if session.use_counter { FAST } else { READY };
@@ -284,6 +307,8 @@ pub struct Ring {
     pub arena: Arena<'static>,
     pub session: &'static Session<'static>,
     pub tid: u32,
+    /// It is its process's first thread.
+    pub is_first: bool,
     /// The thread came through a fork, so it may end ranges that it began in its parent.
     pub forked: bool,
     pub may_wait: bool,

@@ -13,6 +13,10 @@ fn read(clock: ClockId) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+pub fn monotonic_ns() -> u64 {
+    read(ClockId::Monotonic)
+}
+
 /// What the kernel keeps time by.
 pub fn source() -> Option<String> {
     Some(

@@ -26,6 +26,8 @@ pub struct Stat {
     pub threads: u32,
     /// In clock ticks since the machine started.
     born: u64,
+    /// Where it ran last.
+    pub cpu: u32,
 }
 
 pub fn text(path: &str) -> Option<String> {
@@ -55,6 +57,7 @@ pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
         parent: fields.next()?.parse().ok()?,
         threads: fields.nth(15)?.parse().ok()?,
         born: fields.nth(1)?.parse().ok()?,
+        cpu: fields.nth(16)?.parse().ok()?,
     })
 }
 
@@ -73,6 +76,11 @@ pub fn status(pid: u32, tid: u32, key: &str) -> Option<u32> {
         .last()?
         .parse()
         .ok()
+}
+
+/// A process's parent, then that one's, and so on.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |&pid| Some(stat(pid, pid)?.parent)).skip(1).take(1000)
 }
 
 /// Whether a process has ended and been reaped.
@@ -106,21 +114,22 @@ pub fn schedstat(pid: u32, tid: u32) -> Option<[u64; 3]> {
     text.split_whitespace().filter_map(|field| field.parse().ok()).collect::<Vec<_>>().first_chunk().copied()
 }
 
-/// As many of `words` words from `address` as are readable in one stretch.
-pub fn memory(pid: u32, address: u64, words: usize) -> Vec<u64> {
-    let mut copy = vec![0_u64; words];
+/// As many of `words` words from `address` as are readable in one stretch. `copy` is room to work in.
+pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<u64> {
+    copy.resize(words, 0);
     let [to, from] =
         [copy.as_mut_ptr().cast(), address as _].map(|iov_base| libc::iovec { iov_base, iov_len: 8 * words });
     // SAFETY: the kernel writes only into the vector, and at most its length.
     let bytes = unsafe { libc::process_vm_readv(pid as i32, &to, 1, &from, 1, 0) };
-    copy.truncate(bytes.max(0) as usize / 8);
-    copy.shrink_to_fit();
-    copy
+    copy[..bytes.max(0) as usize / 8].into()
 }
 
 /// The executable mappings that a process has now.
 pub fn mappings(pid: u32) -> Vec<Mapped> {
-    let text = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    // The first thread may have ended, and then has none.
+    let read =
+        |tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok().filter(|text| !text.is_empty());
+    let text = read(pid).or_else(|| read(tids(pid).pop()?)).unwrap_or_default();
     let parse = |line: &[u8]| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut field = || str::from_utf8(fields.next()?).ok();

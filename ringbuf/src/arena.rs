@@ -31,6 +31,9 @@ mod header {
     pub const RINGS_USED: usize = 18;
     pub const POOL_USED: usize = 19;
     pub const PARKED: usize = 20;
+    /// How many rings, and how many chunks from the end of the pool, have been given up.
+    pub const RINGS_SPARED: usize = 21;
+    pub const POOL_SPARED: usize = 22;
     pub const IN_FLIGHT: usize = 32;
     pub const LOSSES: usize = 48;
     pub const WORDS: usize = 128;
@@ -159,7 +162,7 @@ impl<'a, W: Word> Arena<'a, W> {
                 }
             }
             let index = self.rings_used();
-            if index == self.rings {
+            if index >= self.rings.saturating_sub(self.words[header::RINGS_SPARED].load(Acquire) as usize) {
                 return None;
             }
             if self.words[header::RINGS_USED].replace(index as u64, index as u64 + 1) {
@@ -169,6 +172,27 @@ impl<'a, W: Word> Arena<'a, W> {
                     .then(|| Producer::start(*self, index, max_words));
             }
         }
+    }
+
+    /// Gives up all but about `more` words of the room that is not in use. Returns the stretches of words that
+    /// nothing will touch again, but for a margin for threads that are taking room just now.
+    pub fn shrink(&self, more: usize) -> [std::ops::Range<usize>; 3] {
+        const MARGIN: usize = 64;
+        let pool_at = self.chunks_at + 2 * self.rings * W::CHUNK;
+        let pool = (self.words.len() - pool_at) / W::CHUNK;
+        let keep = |place: usize, all: usize, wanted: usize| {
+            let spared = all.saturating_sub(wanted).max(self.words[place].load(Relaxed) as usize).min(all);
+            self.words[place].store(spared as u64, Release);
+            (all - spared + MARGIN).min(all)
+        };
+        let pool_used = (self.words[header::POOL_USED].load(Relaxed) as usize).min(pool);
+        let rings = keep(header::RINGS_SPARED, self.rings, self.rings_used() + 1 + more / 3 / (2 * W::CHUNK));
+        let pool = keep(header::POOL_SPARED, pool, pool_used + more / 2 / W::CHUNK);
+        [
+            header::WORDS + rings * ring::WORDS..self.cells_at,
+            self.chunks_at + 2 * rings * W::CHUNK..pool_at,
+            pool_at + pool * W::CHUNK..self.words.len(),
+        ]
     }
 
     /// How many rings have ever been claimed.
@@ -195,10 +219,11 @@ impl<'a, W: Word> Arena<'a, W> {
     pub(crate) fn take_from_pool(&self) -> Option<u64> {
         let used = &self.words[header::POOL_USED];
         let number = |used: u64| used.saturating_add(2 * self.rings as u64);
+        let spared = self.words[header::POOL_SPARED].load(Acquire);
         // Looking first keeps threads that found the pool empty from fighting over its cache line.
-        self.chunk(number(used.load(Relaxed)))?;
+        self.chunk(number(used.load(Relaxed)).saturating_add(spared))?;
         let taken = number(used.fetch_add(1, Relaxed));
-        self.chunk(taken).map(|_| taken)
+        self.chunk(taken.saturating_add(spared)).map(|_| taken)
     }
 
     pub(crate) fn len(&self) -> usize {

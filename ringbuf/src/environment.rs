@@ -21,6 +21,10 @@ impl<'a> Variable<'a> {
     /// The most that [`Variable::all`] gives.
     pub const MOST: usize = 7;
 
+    pub fn preload(agent: &'a [u8]) -> Self {
+        Self { name: Self::PRELOAD, value: agent, separators: b": " }
+    }
+
     /// What a program needs, given the path of the agent and the session as text.
     pub fn all(
         session: &Session<'a>,
@@ -30,7 +34,7 @@ impl<'a> Variable<'a> {
         let variable = |name, value, separators| Some(Self { name, value, separators });
         let for_api = |api, variable: Option<Self>| variable.filter(|_| session.apis.contains(api));
         let all: [_; Variable::MOST] = [
-            variable(Self::PRELOAD, agent, b": "),
+            Some(Self::preload(agent)),
             variable(Session::VARIABLE, text, b""),
             // Without this, a program built with AddressSanitizer refuses to start under any preload.
             variable("ASAN_OPTIONS", b"verify_asan_link_order=0", b":, "),

@@ -93,6 +93,13 @@ fn a_call_may_be_left_by_any_means_or_made_from_any_stack() {
 }
 
 #[test]
+fn a_call_may_be_cancelled_or_jumped_out_of_at_any_instruction() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[&scratch.build("blocking.cpp", &[]), "random"]);
+    assert_eq!((&*recording.stdout, recording.calls("osrt")["poll"]), ("done\n", 10));
+}
+
+#[test]
 fn a_deadlock_shows_as_two_open_locks_with_their_stacks() {
     let scratch = Scratch::new().unprivileged();
     let program = scratch.build("blocking.cpp", &[]);

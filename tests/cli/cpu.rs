@@ -93,6 +93,30 @@ fn threads_have_times_where_perf_events_are_refused() {
 }
 
 #[test]
+fn what_the_kernel_drops_while_the_recorder_is_stopped_is_counted() {
+    let scratch = Scratch::new();
+    let script = format!("read line; {} burn; touch done", scratch.build("stacks.c", &[]));
+    let mut recorder = scratch.start_recording(&[
+        "--sampling-frequency",
+        "10000",
+        "--cpuctxsw",
+        "none",
+        "-t",
+        "none",
+        "sh",
+        "-c",
+        &script,
+    ]);
+    signal(recorder.id(), rustix::process::Signal::STOP);
+    drop(recorder.stdin.take());
+    eventually(|| scratch.path("done").exists());
+    signal(recorder.id(), rustix::process::Signal::CONT);
+    let summary = scratch.recording(recorder.wait_with_output().unwrap()).summary();
+    let [kept, lost] = [&summary["events"]["samples"], &summary["lost"]].map(|count| count.as_u64().unwrap());
+    assert!(lost > 0 && kept + lost > 1800, "{summary}");
+}
+
+#[test]
 fn each_cpu_source_can_be_switched_off() {
     let scratch = Scratch::new();
     let program = scratch.build("busy.c", &[]);

@@ -62,7 +62,14 @@ fn threads_and_programs_that_start_under_a_filter_survive_and_are_named() {
     let recording = scratch.record(&[&scratch.build("habits.c", &[]), "sandbox"]);
     assert_eq!((&*recording.stdout, recording.ranges()), ("from a shell\n", counts(&[("before", 10)])));
     assert!(recording.stderr.contains("1 nvtx events were lost: under seccomp"), "{}", recording.stderr);
-    assert_eq!(recording.untraced(), [("sh".into(), "seccomp".into()), ("habits".into(), "seccomp".into())]);
+    assert_eq!(
+        recording.untraced(),
+        [
+            ("sh".into(), "seccomp".into()),
+            ("echo".into(), "seccomp".into()),
+            ("habits".into(), "seccomp".into())
+        ]
+    );
 }
 
 #[test]
@@ -70,9 +77,9 @@ fn programs_built_with_sanitizers_run_and_are_traced() {
     let scratch = Scratch::new();
     for sanitizer in ["-fsanitize=address", "-fsanitize=thread"] {
         // An older ThreadSanitizer cannot start under a newer kernel's random addresses.
-        let recording =
-            scratch.record_cleanly(&[], &["setarch", "-R", &scratch.build("habits.c", &[sanitizer]), "exit"]);
+        let recording = scratch.record(&["setarch", "-R", &scratch.build("habits.c", &[sanitizer]), "exit"]);
         assert_eq!(recording.ranges(), counts(&[("atexit", 10), ("destructor", 10)]));
+        assert!(recording.warnings() == ["api-not-hooked"] && recording.stderr.contains("a sanitizer calls"));
         assert!(!recording.stderr.contains("Sanitizer"), "{}", recording.stderr);
     }
 }
@@ -122,4 +129,14 @@ fn ten_million_names_meet_a_stated_limit_in_bounded_memory() {
     );
     let peak_kb: u64 = std::fs::read_to_string(scratch.path("peak")).unwrap().trim().parse().unwrap();
     assert!(peak_kb < 600_000, "{peak_kb}");
+}
+
+#[test]
+fn a_program_can_lower_its_limit_on_address_space_and_lock_its_memory() {
+    require_root();
+    let scratch = Scratch::new();
+    let program = scratch.build("habits.c", &[]);
+    assert_eq!(scratch.record_cleanly(&[], &[&program, "limit"]).ranges(), counts(&[("limited", 100_000)]));
+    let locked_kb: u64 = scratch.record(&[&program, "lock"]).stdout.trim().parse().unwrap();
+    assert!(locked_kb < 50_000, "{locked_kb}");
 }

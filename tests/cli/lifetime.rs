@@ -88,7 +88,7 @@ fn a_duration_ends_the_program_and_exits_0() {
 fn a_signal_reaches_the_program_once_whether_sent_to_the_recorder_or_the_group() {
     let scratch = Scratch::new();
     let (child, mut output) = start(&scratch, &[&scratch.build("count_signals.c", &[])]);
-    for signal in [Signal::INT, Signal::TERM, Signal::USR1] {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::USR1, Signal::USR2] {
         for send in [kill_process, kill_process_group] {
             send(Pid::from_child(&child), signal).unwrap();
             output.read_line(&mut String::new()).unwrap();
@@ -98,7 +98,7 @@ fn a_signal_reaches_the_program_once_whether_sent_to_the_recorder_or_the_group()
         }
     }
     let recording = scratch.recording(child.wait_with_output().unwrap());
-    assert_eq!((recording.status, output.lines().last().unwrap().unwrap()), (Some(0), "2 2 2".into()));
+    assert_eq!((recording.status, output.lines().last().unwrap().unwrap()), (Some(0), "2 2 2 2 2".into()));
     recording.assert_clean();
 }
 
@@ -173,4 +173,27 @@ fn a_ring_that_the_program_overwrites_is_set_aside_and_nobody_waits_for_it() {
         (recording.warnings(), recording.ranges()),
         (vec!["ring-corrupt".into()], counts(&[("worker", 1000)]))
     );
+}
+
+#[test]
+fn the_recorder_is_not_held_or_ended_by_what_is_meant_for_a_parent() {
+    let scratch = Scratch::new();
+    let scripts = [
+        "$0 record -f -o out echo done > >(cat)",
+        "$0 record -f -o out sh -c 'kill -USR1 $PPID; sleep 0.2; echo done'",
+        "setsid -w $0 record -f -o out bash -c 'trap : RTMIN XCPU; kill -RTMIN 0; kill -XCPU 0; sleep 0.2; echo done'",
+        "script -qec \"$0 record -f -o out sh -c '(while sleep 0.2; kill -CONT \\$\\$; do :; done) & kill -STOP \\$\\$; kill \\$!; echo done' 2>/dev/null\" /dev/null",
+    ];
+    for script in scripts {
+        let recording = scratch.recording(
+            scratch.command("timeout").args(["60", "bash", "-c", script, TRACE]).output().unwrap(),
+        );
+        assert_eq!(
+            (recording.status, recording.stdout.trim()),
+            (Some(0), "done"),
+            "{script}: {}",
+            recording.stderr
+        );
+        assert_eq!(recording.summary()["complete"], true);
+    }
 }

@@ -38,12 +38,15 @@ fn a_full_shared_memory_and_awkward_temporary_folders_cost_no_api_event() {
     for (setup, said) in [
         (format!("{}; {full}; mkdir '/tmp/a b'; TMPDIR='/tmp/a b'", all("rw")), ""),
         (format!("{}; mount -t tmpfs none /dev/shm;", all("ro")), ""),
-        (format!("{}; {full};", all("noexec")), "served from the recorder's memory"),
+        (
+            format!("{}; {full}; chmod 777 .; setpriv --reuid=65534", all("noexec")),
+            "served from the recorder's memory",
+        ),
     ] {
         let recording = script(
             &scratch,
             &["unshare", "-m"],
-            &format!("cp $0 own; {setup} {bare} ./own record -f -o out './a program' plain"),
+            &format!("rm -f out.trace; cp $0 own; {setup} {bare} ./own record -f -o out './a program' plain"),
         );
         assert!(
             recording.status == Some(0) && recording.stderr.contains(said),
@@ -120,6 +123,34 @@ fn a_32_bit_a_musl_and_an_old_glibc_program_run_and_are_named() {
     let loader = format!("-Wl,--dynamic-linker={}", scratch.path("old/ld-linux-x86-64.so.2").display());
     scratch.build_as("aged", "bare.c", &["-nostartfiles", &loader]);
     assert_named(&scratch, "aged", "old-libc");
+}
+
+#[test]
+fn a_program_that_outlives_the_recording_can_still_start_a_musl_child() {
+    let scratch = Scratch::new();
+    succeed(scratch.command("musl-gcc").args(["-o", "musl", &program("hello.c")]));
+    let wait = "trap '' TERM; touch started; while [ -e ${TRACE_SESSION##*,} ] || [ ! -e ended ]; do sleep 0.05; done; exec ./musl";
+    let recorder = scratch.start_recording(&["sh", "-c", "sh -c \"$0\" &", wait]);
+    eventually(|| scratch.path("started").exists());
+    eventually(|| {
+        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", recorder.id()))
+            .unwrap()
+            .split_whitespace()
+            .count()
+            == 2
+    });
+    signal(recorder.id(), rustix::process::Signal::INT);
+    std::fs::write(scratch.path("ended"), "").unwrap();
+    assert_eq!(text(&recorder.wait_with_output().unwrap().stdout), "hello\n");
+}
+
+#[test]
+fn sudo_as_the_command_is_named_for_a_user_and_followed_for_root() {
+    require_root();
+    let scratch = Scratch::new().unprivileged();
+    assert_eq!(scratch.record(&["sudo", "--version"]).warnings(), ["setuid"]);
+    let scratch = Scratch::new();
+    assert_eq!(scratch.record(&["sudo", &scratch.build("habits.c", &[]), "exit"]).ranges()["atexit"], 10);
 }
 
 #[test]

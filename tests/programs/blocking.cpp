@@ -36,13 +36,21 @@ static timespec after(clockid_t clock, long milliseconds) {
     return {time.tv_sec + time.tv_nsec / 1000000000, time.tv_nsec % 1000000000};
 }
 
+// Runs a handler once this thread, the first, is blocked.
 static void soon(void (*handler)(int), int flags = 0) {
     struct sigaction action = {};
     action.sa_handler = handler;
     action.sa_flags = SA_NODEFER | flags;
     sigaction(SIGALRM, &action, nullptr);
-    itimerval timer = {{0, 0}, {0, 100000}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
+    std::thread([thread = pthread_self()] {
+        // The first thread's state is its process's.
+        for (char state = 0; state != 'S'; sched_yield()) {
+            FILE *stat = fopen("/proc/self/stat", "r");
+            if (fscanf(stat, "%*d %*s %c", &state) != 1) abort();
+            fclose(stat);
+        }
+        pthread_kill(thread, SIGALRM);
+    }).detach();
 }
 
 APART void nap() {
@@ -177,6 +185,26 @@ static void leaving() {
     nvtxRangePop();
 }
 
+// Leaves calls at any instruction, many times over.
+static void at_random() {
+    for (int i = 0; i < 300; i++) {
+        pthread_t thread;
+        pthread_create(&thread, nullptr, [](void *) -> void * {
+            pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+            for (;;) usleep(50);
+        }, nullptr);
+        usleep(i);
+        pthread_cancel(thread);
+        pthread_join(thread, nullptr);
+    }
+    static volatile int jumps;
+    signal(SIGALRM, [](int) { siglongjmp(back, 1); });
+    if (!sigsetjmp(back, 1)) ualarm(333, 333);
+    for (jumps = jumps + 1; jumps < 1000;) byte = jumps % 2 ? usleep(50) : write(-1, "", 0);
+    signal(SIGALRM, SIG_IGN);
+    for (int i = 0; i < 10; i++) poll(nullptr, 0, 1);
+}
+
 int main(int, char **argv) {
     std::string scenario = argv[1];
     if (pipe(never)) return 2;
@@ -184,6 +212,7 @@ int main(int, char **argv) {
     if (scenario == "conditions") conditions();
     if (scenario == "undisturbed") undisturbed();
     if (scenario == "leaving") leaving();
+    if (scenario == "random") at_random();
     if (scenario == "deadlock") {
         pthread_barrier_t together;
         pthread_barrier_init(&together, nullptr, 2);

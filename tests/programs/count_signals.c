@@ -11,9 +11,9 @@ static void count(int number) {
 }
 
 int main(void) {
-    signal(SIGINT, count), signal(SIGTERM, count), signal(SIGUSR1, count);
+    signal(SIGINT, count), signal(SIGTERM, count), signal(SIGHUP, count), signal(SIGUSR1, count), signal(SIGUSR2, count);
     puts("ready");
     fflush(stdout);
     while (getchar() != EOF) {}
-    printf("%d %d %d\n", counts[SIGINT], counts[SIGTERM], counts[SIGUSR1]);
+    printf("%d %d %d %d %d\n", counts[SIGINT], counts[SIGTERM], counts[SIGHUP], counts[SIGUSR1], counts[SIGUSR2]);
 }

@@ -10,7 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -95,14 +97,23 @@ int main(int argc, char **argv) {
         if (write(slow[1], "", 1) != 1) return 1;
         wait_for_all();
     } else if (IS("sandbox")) { /* Forbids what the agent needs, then starts a thread and a program. */
-        struct sock_filter filter[] = {LOAD_NUMBER, KILL(memfd_create), KILL(socket), KILL(gettid), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+        struct sock_filter filter[] = {LOAD_NUMBER, KILL(memfd_create), KILL(socket), KILL(gettid), KILL(ftruncate), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
         pthread_t thread;
         emit("before", 10);
         confine(filter, sizeof filter);
         pthread_create(&thread, NULL, emit_once, NULL);
         pthread_join(thread, NULL);
-        if (system("echo from a shell")) return 1;
+        if (system("/bin/echo from a shell; true")) return 1;
         execl(argv[0], argv[0], "exit", NULL);
+    } else if (IS("limit")) { /* In a fork, which has its parent's mappings too. */
+        if (fork() == 0) {
+            if (setrlimit(RLIMIT_AS, &(struct rlimit){400 << 20, 400 << 20})) return 1;
+            emit("limited", 100000);
+            return mmap(NULL, 300 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
+        }
+        wait_for_all();
+    } else if (IS("lock")) {
+        return mlockall(MCL_CURRENT) || system("awk '/VmLck/ { print $2 }' /proc/$PPID/status");
     } else if (IS("drop")) {
         if (setgid(65534) || setuid(65534)) return 1;
         emit("dropped", 10);

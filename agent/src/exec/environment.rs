@@ -14,8 +14,8 @@ pub fn agent_path() -> Option<&'static CStr> {
 }
 
 /// What a child needs. Nothing once the recording is over.
-fn variables() -> impl Iterator<Item = Variable<'static>> {
-    let known = settings::get().zip(agent_path()).filter(|_| link::is_recording());
+fn variables(is_recording: bool) -> impl Iterator<Item = Variable<'static>> {
+    let known = settings::get().zip(agent_path()).filter(|_| is_recording);
     known.into_iter().flat_map(|(session, agent)| Variable::all(session, settings::text(), agent.to_bytes()))
 }
 
@@ -35,15 +35,18 @@ pub unsafe fn with_environment(
     obstacle: Option<Obstacle>,
     run: impl FnOnce(List) -> usize,
 ) -> usize {
-    let no_preload = obstacle.is_some_and(Obstacle::forbids_preload);
+    // With no recorder, nobody has looked whether the program could load the agent, and it has no use for it.
+    let is_recording = link::is_recording();
+    let no_preload = !is_recording || obstacle.is_some_and(Obstacle::forbids_preload);
     // SAFETY: the caller vouches for the environment, and each array has room for it and all of ours.
     unsafe {
-        if !no_preload && variables().all(|variable| variable.extend(present(given, &variable)).is_none()) {
+        if !no_preload && variables(true).all(|variable| variable.extend(present(given, &variable)).is_none())
+        {
             return run(given);
         }
         match sys::strings(given).count() + Variable::MOST {
-            ..256 => with_copy::<256, 4096>(given, no_preload, run),
-            256..8192 => with_copy::<8192, 16384>(given, no_preload, run),
+            ..256 => with_copy::<256, 4096>(given, is_recording, no_preload, run),
+            256..8192 => with_copy::<8192, 16384>(given, is_recording, no_preload, run),
             _ => run(given),
         }
     }
@@ -54,13 +57,15 @@ pub unsafe fn with_environment(
 #[inline(never)]
 unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
     given: List,
+    is_recording: bool,
     no_preload: bool,
     run: impl FnOnce(List) -> usize,
 ) -> usize {
     let mut text = Text::<BYTES>::new();
     // Each changed variable's name, and where its new entry starts in `text` unless it is to go.
     let mut changes = [None; Variable::MOST];
-    for (variable, change) in variables().zip(&mut changes) {
+    let leftover = agent_path().filter(|_| !is_recording).map(|agent| Variable::preload(agent.to_bytes()));
+    for (variable, change) in variables(is_recording).chain(leftover).zip(&mut changes) {
         // SAFETY: the caller vouches for the environment.
         let (present, start) = (unsafe { present(given, &variable) }, text.bytes().len());
         let name = [variable.name.as_bytes(), b"="];
@@ -99,10 +104,10 @@ unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
 /// # Safety
 /// `environment` must be null or valid.
 pub unsafe fn shell_exports<const N: usize>(environment: List, script: &mut Text<N>) {
-    if !super::target::agent_in_reach() {
+    if settings::get().is_none() || !super::target::agent_in_reach() {
         return;
     }
-    for variable in variables() {
+    for variable in variables(link::is_recording()) {
         // SAFETY: the caller vouches for the environment.
         let Some(pieces) = variable.extend(unsafe { present(environment, &variable) }) else { continue };
         [b"export ", variable.name.as_bytes(), b"='"].into_iter().for_each(|piece| script.push(piece));

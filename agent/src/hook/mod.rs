@@ -159,7 +159,16 @@ fn hook_libc(library: &Object) -> Result<(), &'static str> {
         });
     }
     drop(unlocked);
-    rebind_users(library, Api::Osrt)
+    rebind_users(library, Api::Osrt)?;
+    // It has taken libc's addresses for itself before any library's first instruction.
+    let mut is_sanitized = false;
+    each_object(|object| {
+        for name in ["__asan_init", "__tsan_init", "__msan_init"] {
+            object.finder().inspect(|find| find(name, &mut |_| is_sanitized = true));
+        }
+        Continue(())
+    });
+    if is_sanitized { Err("a sanitizer calls most of its blocking functions directly") } else { Ok(()) }
 }
 
 /// # Safety

@@ -1,10 +1,10 @@
 //! Times a call that may block, and keeps it if it was slow.
 
-use super::{Arguments, forward, stack};
+use super::{Arguments, forward, sandbox, stack};
 use crate::call::Call;
 use crate::hook::Hook;
 use crate::thread::{self, Ring, Scratch, Thread};
-use crate::{link, settings};
+use crate::{link, settings, sys};
 use trace_ringbuf::{Api, Args, CallId, CallStart, Cause, Site, Ticks};
 
 /// Words into a `FILE` at which a cursor stands, with its end after it. `getc_unlocked` relies on them too.
@@ -17,7 +17,26 @@ pub fn timed(call: CallId, real: impl FnOnce() -> usize) -> usize {
     let start = enter(call, site);
     let result = real();
     if !leave_if_quick(start) {
-        leave(start, &site);
+        undisturbed(|| is_long(start), || leave(start, &site));
+    }
+    result
+}
+
+/// Runs work that must not be left half done: with cancellation put off and, if it `is_slow`, signals too.
+/// Whatever was put off then happens in the wrapper's own frame.
+#[inline(always)]
+fn undisturbed<T: Copy>(is_slow: impl FnOnce() -> bool, work: impl FnOnce() -> T) -> T {
+    const PTHREAD_CANCEL_DEFERRED: i32 = 0;
+    let mut kind = PTHREAD_CANCEL_DEFERRED;
+    sys::pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &mut kind);
+    // A seccomp filter may answer a system call with SIGSYS, which kills if it is blocked.
+    let mask = (is_slow() && !sandbox::is_confined()).then(|| sys::swap_signal_mask(!(1 << 30)));
+    let result = work();
+    if let Some(mask) = mask {
+        sys::swap_signal_mask(mask);
+    }
+    if kind != PTHREAD_CANCEL_DEFERRED {
+        sys::pthread_setcanceltype(kind, &mut 0);
     }
     result
 }
@@ -31,7 +50,7 @@ fn enter(call: CallId, site: Site) -> CallStart {
         ring.producer.show_site(start, site);
         return start;
     }
-    enter_slowly(call, &site)
+    undisturbed(thread::is_new, || enter_slowly(call, &site))
 }
 
 /// A call that cannot have the thread is still timed, since only a slow one counts as lost.
@@ -49,6 +68,11 @@ fn leave_if_quick(start: CallStart) -> bool {
     let Some(mut thread) = thread::fast() else { return false };
     let Thread { ring, calls, .. } = &mut *thread;
     start.at().until(Ticks::counter()) < ring.session.shortest_call && calls.pop(ring, start)
+}
+
+#[inline(never)]
+extern "C" fn is_long(start: CallStart) -> bool {
+    settings::get().is_some_and(|session| start.at().until(settings::now()) >= session.shortest_with_stack)
 }
 
 #[inline(never)]

@@ -5,6 +5,7 @@
 
 mod blocking;
 mod identity;
+mod limits;
 pub mod sandbox;
 mod stack;
 
@@ -80,6 +81,22 @@ pub fn plan(name: &str, call: CallId) -> Option<Plan> {
         "setuid" | "seteuid" | "setreuid" | "setresuid" | "chroot" | "setns" => {
             plain(wrapper!(|hook, args| identity::around(|| forward(hook.real, args))))
         }
+        "setrlimit" | "setrlimit64" => plain(wrapper!(|hook, args| {
+            limits::before_limit(args[0], args[1]);
+            forward(hook.real, args)
+        })),
+        "prlimit" | "prlimit64" => plain(wrapper!(|hook, args| {
+            limits::before_limit(args[1], if args[0] as u32 == 0 { args[2] } else { 0 });
+            forward(hook.real, args)
+        })),
+        "mlockall" => plain(wrapper!(|hook, args| {
+            limits::before_locking(args);
+            forward(hook.real, args)
+        })),
+        _ if name.contains("longjmp") => plain(wrapper!(|hook, args| {
+            crate::thread::before_jump();
+            forward(hook.real, args)
+        })),
         _ if !settings::traces(Api::Osrt) => None,
         "fread" => plain(wrapper!(|hook, args| blocking::buffered(hook, args, blocking::READ_CURSOR))),
         "fwrite" => plain(wrapper!(|hook, args| blocking::buffered(hook, args, blocking::WRITE_CURSOR))),

@@ -30,16 +30,16 @@ pub fn here() -> Site {
 }
 
 /// Fills `out` from `from` upwards, as far as is safe, and says how many words that was.
-fn copy(from: usize, out: &mut [u64; STACK_WORDS], tid: u32) -> usize {
+fn copy(from: usize, out: &mut [u64; STACK_WORDS], ring: &Ring) -> usize {
     // glibc keeps every other thread's descriptor at the top of its stack.
     // SAFETY: the loader sets the variable before any code of ours runs.
-    let tops = [unsafe { __libc_stack_end }, sys::pthread_self()];
+    let tops = [unsafe { __libc_stack_end }, if ring.is_first { 0 } else { sys::pthread_self() }];
     let near = tops.into_iter().find(|top| top.wrapping_sub(from) <= SMALLEST_STACK);
     if near.is_none() && !sandbox::is_confined() {
         // It may be a fiber's stack, with anything above it, so the kernel reads it. That stops at a bad page.
         let bytes = tops.map(|top| top.wrapping_sub(from)).into_iter().fold(size_of_val(out), usize::min);
         let (to, source) = ([out.as_mut_ptr() as usize, bytes], [from, bytes]);
-        let args = [tid as usize, to.as_ptr() as usize, 1, source.as_ptr() as usize, 1];
+        let args = [ring.tid as usize, to.as_ptr() as usize, 1, source.as_ptr() as usize, 1];
         // SAFETY: both arrays are iovecs, and the first lies within `out`.
         if let Ok(bytes) = unsafe { sys::syscall(Number::ProcessVmReadv, args) } {
             return bytes / 8;
@@ -62,7 +62,7 @@ pub fn send(
     start: CallStart,
     end: Ticks,
 ) -> bool {
-    let words = copy(site.sp as usize, room, ring.tid);
+    let words = copy(site.sp as usize, room, ring);
     let stack = Message::Stack { pc: site.pc, sp: site.sp, fp: site.fp, words: &room[..words] };
     let length = stack.words() + 2;
     (ring.may_wait || ring.producer.can_spare(length))

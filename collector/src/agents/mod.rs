@@ -76,10 +76,18 @@ impl Agent {
     }
 
     /// Copies the stacks of calls that have lasted `at_least_ns`, in case the process dies in them.
-    pub fn copy_blocked_stacks(&mut self, pid: u32, at_least_ns: u64, timeline: &mut Timeline) {
+    pub fn copy_blocked_stacks(
+        &mut self,
+        pid: u32,
+        at_least_ns: u64,
+        buffer: &mut Vec<u64>,
+        timeline: &mut Timeline,
+    ) {
         let (arena, before) =
             (self.memory.arena(), Nanos(timeline.clock.now().0.saturating_sub(at_least_ns)));
-        self.streams.iter_mut().for_each(|stream| stream.copy_blocked_stack(&arena, pid, before, timeline));
+        self.streams
+            .iter_mut()
+            .for_each(|stream| stream.copy_blocked_stack(&arena, pid, before, buffer, timeline));
     }
 
     /// Takes all that is left. Whatever is still open is cut at `end`, or at the last event if that is later.

@@ -62,7 +62,7 @@ impl Name {
 
 /// A ring's name slots.
 #[derive(Default)]
-pub struct Slots(Vec<Option<Box<Name>>>);
+pub struct Slots(rustc_hash::FxHashMap<u16, Name>);
 
 impl Slots {
     pub fn fill(
@@ -81,12 +81,11 @@ impl Slots {
         let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let mut name = Name { lane, domain, text, args: Vec::new(), label: None };
         convert_args(args, timeline, &mut name.args)?;
-        self.0.resize_with(NAME_SLOTS, || None);
-        self.0[slot] = Some(Box::new(name));
+        self.0.insert(slot as u16, name);
         Ok(())
     }
 
     pub fn get(&mut self, slot: u16) -> Result<&mut Name, Corrupt> {
-        self.0.get_mut(usize::from(slot)).and_then(Option::as_deref_mut).ok_or(NO_NAME)
+        self.0.get_mut(&slot).ok_or(NO_NAME)
     }
 }

@@ -129,7 +129,14 @@ impl Stream {
         }
     }
 
-    pub fn copy_blocked_stack(&mut self, arena: &Arena, pid: u32, before: Nanos, timeline: &mut Timeline) {
+    pub fn copy_blocked_stack(
+        &mut self,
+        arena: &Arena,
+        pid: u32,
+        before: Nanos,
+        buffer: &mut Vec<u64>,
+        timeline: &mut Timeline,
+    ) {
         let innermost = || self.consumer.calls(arena).last().map(CallStart);
         let call = innermost();
         self.blocked.take_if(|(known, _)| Some(*known) != call);
@@ -140,7 +147,7 @@ impl Stream {
             return;
         };
         if timeline.clock.of_ticks(call.at().near(timeline.clock.ticks())) <= before {
-            let stack = procfs::memory(pid, site.sp, STACK_WORDS);
+            let stack = procfs::memory(pid, site.sp, STACK_WORDS, buffer);
             self.blocked =
                 (!stack.is_empty() && innermost() == Some(call)).then(|| (call, capture(site, stack)));
         }

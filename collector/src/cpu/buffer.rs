@@ -23,27 +23,28 @@ impl Buffer {
     }
 
     /// Visits each new record where it lies, since most of a sample is room for stack that was not used.
-    /// True when the buffer was nearly full.
-    pub fn drain(&self, mut visit: impl FnMut(&[u8])) -> bool {
+    /// Returns the least room that the kernel has had since the last time.
+    pub fn drain(&self, mut visit: impl FnMut(&[u8])) -> usize {
         let page = rustix::param::page_size();
         let (control, size) =
             (self.map.as_mut_ptr().cast::<abi::perf_event_mmap_page>(), self.map.len() - page);
         // SAFETY: the mapping is a control page and then the data. The kernel does not write between the tail
         // and the head, and the orderings are those that perf_event.h asks for.
-        let (tail, to, mut first, mut second) = unsafe {
+        let (head, tail, to, mut first, mut second) = unsafe {
             let tail = AtomicU64::from_ptr(&raw mut (*control).data_tail);
-            let (from, to) =
-                (tail.load(Acquire), AtomicU64::from_ptr(&raw mut (*control).data_head).load(Acquire));
+            let head = AtomicU64::from_ptr(&raw mut (*control).data_head);
+            let (from, to) = (tail.load(Acquire), head.load(Acquire));
             let (start, length) = (from as usize % size, (to - from) as usize);
             let (data, first) = (self.map.as_ptr().add(page), length.min(size - start));
             (
+                head,
                 tail,
                 to,
                 std::slice::from_raw_parts(data.add(start), first),
                 std::slice::from_raw_parts(data, length - first),
             )
         };
-        let is_nearly_full = first.len() + second.len() > size / 4 * 3;
+
         // A record is a multiple of 8 bytes, so its header never wraps.
         while let Some(&[.., low, high]) = first.first_chunk::<8>() {
             let length = usize::from(u16::from_ne_bytes([low, high])).max(8);
@@ -58,7 +59,7 @@ impl Buffer {
                 first = std::mem::take(&mut second);
             }
         }
-        tail.store(to, Release);
-        is_nearly_full
+        let from = tail.swap(to, Release);
+        size.saturating_sub((head.load(Acquire) - from) as usize)
     }
 }

@@ -55,12 +55,35 @@ pub enum Target {
 impl Event {
     /// It wakes a poll when a quarter of `buffer_bytes` is waiting.
     pub fn open(self, target: Target, cpu: i32, buffer_bytes: usize) -> io::Result<File> {
+        // An event can say how much it has lost from Linux 6.0.
+        match self.open_as(target, cpu, buffer_bytes, abi::PERF_FORMAT_LOST.into()) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                self.open_as(target, cpu, buffer_bytes, 0)
+            }
+            result => result,
+        }
+    }
+
+    /// The most bytes in one of its records.
+    pub fn largest_record(self) -> usize {
+        const PATH_AND_MORE: usize = 4352;
+        match self {
+            Self::Main {
+                sampling: Some(Sampling { backtrace: Backtrace::Auto | Backtrace::Dwarf, stack_bytes, .. }),
+                ..
+            } => PATH_AND_MORE + stack_bytes,
+            _ => PATH_AND_MORE,
+        }
+    }
+
+    fn open_as(self, target: Target, cpu: i32, buffer_bytes: usize, read_format: u64) -> io::Result<File> {
         let mut attr = abi::perf_event_attr {
             size: size_of::<abi::perf_event_attr>() as u32,
             type_: abi::PERF_TYPE_SOFTWARE,
             config: abi::PERF_COUNT_SW_DUMMY.into(),
             sample_type: records::IDENTITY.into(),
             clockid: libc::CLOCK_MONOTONIC,
+            read_format,
             ..Default::default()
         };
         attr.__bindgen_anon_2.wakeup_watermark = (buffer_bytes / 4) as u32;
@@ -141,4 +164,10 @@ pub fn enable(event: &File, owner: Option<&File>) -> io::Result<()> {
             || ioctls::ENABLE(event.as_raw_fd(), 0) < 0
     };
     if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// How many records an event has lost in all, where the kernel can say.
+pub fn lost(mut event: &File) -> Option<u64> {
+    let mut words = [[0; 8]; 2];
+    (io::Read::read(&mut event, words.as_flattened_mut()).ok()? == 16).then(|| u64::from_ne_bytes(words[1]))
 }

@@ -17,7 +17,6 @@ const LEAST_BYTES: usize = 512 << 10;
 const LEAST_SAMPLES: usize = 16;
 /// With less of a stack than this, `-b auto` follows frame pointers.
 const USEFUL_STACK_BYTES: usize = 4 << 10;
-const WAKEUP_BYTES: usize = 1 << 20;
 
 /// One event on each CPU, since an inherited event cannot have one buffer for all of them.
 struct Source {
@@ -67,6 +66,10 @@ pub struct Perf {
     sources: Vec<Source>,
     /// The events of threads that were attached to, which write into those buffers.
     attached: Vec<File>,
+    /// How many lost records the kernel has told of. It tells only with the next record that fits.
+    reported: u64,
+    /// A buffer has been full since it last told.
+    may_owe: bool,
 }
 
 impl Perf {
@@ -75,9 +78,9 @@ impl Perf {
         let mut sources = vec![Self::open_main(options, target)?];
         if let Some(tracepoint) = options.switches.and_then(|_| wakeups::find()) {
             // Inherited, it was measured to add a third of a millisecond to every fork and new thread.
-            sources.extend(Source::open(Event::Wakeups(tracepoint), Target::System, WAKEUP_BYTES));
+            sources.extend(Source::open(Event::Wakeups(tracepoint), Target::System, sources[0].bytes / 2));
         }
-        Ok(Self { sources, attached: Vec::new() })
+        Ok(Self { sources, attached: Vec::new(), reported: 0, may_owe: false })
     }
 
     fn open_main(options: &Options, target: Target) -> io::Result<Source> {
@@ -181,16 +184,36 @@ impl Perf {
     pub fn drain(&mut self, mut visit: impl FnMut(u64, Happening)) {
         for Source { event, buffers, .. } in &self.sources {
             for buffer in buffers {
-                let is_nearly_full = buffer.drain(|record| {
-                    if let Some((time, happening)) = records::parse(record, event) {
-                        visit(time, happening);
+                let mut last = 0;
+                let room = buffer.drain(|record| {
+                    let Some((time, happening)) = records::parse(record, event) else { return };
+                    if let Happening::Lost { count } = happening {
+                        (self.reported, self.may_owe) = (self.reported + count, false);
                     }
+                    last = time;
+                    visit(time, happening);
                 });
-                if is_nearly_full && matches!(event, Event::Main { .. }) {
-                    visit(0, Happening::Overflow);
+                if room < event.largest_record() && last > 0 && matches!(event, Event::Main { .. }) {
+                    self.may_owe = true;
+                    visit(last, Happening::Full);
+                    visit(crate::clock::monotonic_ns(), Happening::Drained);
                 }
             }
         }
+    }
+
+    /// At the end: how many records were lost that the kernel has not told of. An old one cannot say, so that is 1.
+    pub fn untold_losses(&self) -> u64 {
+        let events = self
+            .sources
+            .iter()
+            .flat_map(|source| &source.buffers)
+            .map(|buffer| &buffer.event)
+            .chain(&self.attached);
+        events
+            .map(events::lost)
+            .sum::<Option<u64>>()
+            .map_or(self.may_owe.into(), |lost| lost.saturating_sub(self.reported))
     }
 }
 

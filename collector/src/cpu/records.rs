@@ -32,6 +32,7 @@ pub enum State {
 pub enum Happening {
     Sample {
         task: Task,
+        cpu: u32,
         capture: Capture,
     },
     /// `by` is `None` for an interrupt.
@@ -54,19 +55,20 @@ pub enum Happening {
     Name {
         task: Task,
         name: String,
+        cpu: u32,
         is_exec: bool,
     },
     Map {
         pid: u32,
         mapped: Mapped,
     },
-    /// A buffer was found nearly full. The kernel reports a loss only with the next record that fits.
-    Overflow,
+    /// A buffer filled up, and records may be missing from now until the next `Drained`.
+    Full,
+    Drained,
     /// The kernel left out at least one sample, to bound the time that it spends on them.
     Throttled,
     Lost {
         count: u64,
-        only_wakeups: bool,
     },
 }
 
@@ -129,7 +131,7 @@ pub fn parse(record: &[u8], event: &Event) -> Option<(u64, Happening)> {
     let (task, time, cpu) = (identity.task()?, identity.u64()?, identity.u32()?);
     let happening = match kind {
         abi::PERF_RECORD_SAMPLE => match event {
-            Event::Main { .. } => Happening::Sample { task, capture: fields.capture()? },
+            Event::Main { .. } => Happening::Sample { task, cpu, capture: fields.capture()? },
             Event::Wakeups(tracepoint) => {
                 let raw = fields.0.get(4..)?;
                 let by = (raw.get(tracepoint.flags_at)? & IN_INTERRUPT == 0).then_some(task);
@@ -159,6 +161,7 @@ pub fn parse(record: &[u8], event: &Event) -> Option<(u64, Happening)> {
         }
         abi::PERF_RECORD_COMM => Happening::Name {
             task: fields.task()?,
+            cpu,
             name: String::from_utf8_lossy(fields.text()).into(),
             is_exec: misc & abi::PERF_RECORD_MISC_COMM_EXEC != 0,
         },
@@ -174,10 +177,7 @@ pub fn parse(record: &[u8], event: &Event) -> Option<(u64, Happening)> {
             }
         }
         abi::PERF_RECORD_THROTTLE => Happening::Throttled,
-        abi::PERF_RECORD_LOST => Happening::Lost {
-            count: fields.u64().and_then(|_id| fields.u64())?,
-            only_wakeups: matches!(event, Event::Wakeups(_)),
-        },
+        abi::PERF_RECORD_LOST => Happening::Lost { count: fields.u64().and_then(|_id| fields.u64())? },
         _ => return None,
     };
     Some((time, happening))

@@ -27,8 +27,10 @@ pub struct Schedule {
 
 impl Schedule {
     /// Says what it is doing, unless that is known.
-    pub fn assume(&mut self, state: State, since: Nanos) {
-        self.since.get_or_insert((state, since));
+    pub fn assume(&mut self, state: State, since: Nanos, cpu: u32) {
+        if self.since.is_none() {
+            (self.since, self.cpu) = (Some((state, since)), Some(cpu));
+        }
     }
 
     pub fn forget(&mut self) {
@@ -39,9 +41,14 @@ impl Schedule {
 /// How a state came to an end.
 #[derive(Clone, Copy)]
 pub enum Change {
-    Switch { to: State, cpu: u32 },
+    Switch {
+        to: State,
+        cpu: u32,
+    },
     Wake(Waker),
     Exit,
+    /// Records are being lost, so what follows is not known.
+    Unknown,
     EndOfRecording,
 }
 
@@ -75,7 +82,7 @@ impl Scheduler {
             (Change::Wake(waker), Some((State::Blocked, _))) => (Some(State::Runnable), Some(waker)),
             (Change::Wake(waker), Some((State::Running, _))) => return schedule.early_waker = Some(waker),
             (Change::Wake(_), _) => return,
-            (Change::Exit | Change::EndOfRecording, _) => (None, None),
+            (Change::Exit | Change::Unknown | Change::EndOfRecording, _) => (None, None),
         };
         let Some((state, since)) = std::mem::replace(&mut schedule.since, next.map(|next| (next, at))) else {
             return;

@@ -58,9 +58,10 @@ impl Folder {
                 Err(error) => failures.push(format!("{}: {error}", place.display())),
             }
         }
+        // A root daemon left behind would preload whatever file the next process of our pid had open.
         let in_memory = places
             .iter()
-            .filter(|_| !for_another_user)
+            .filter(|_| !rustix::process::geteuid().is_root())
             .find_map(|place| Self::create_in(place, agent, false, true).ok());
         in_memory.ok_or(failures.join("; "))
     }

@@ -29,6 +29,8 @@ pub struct Family {
     pub is_over: bool,
     /// The signal that has stopped the program, until this is taken.
     pub stopped_by: Option<i32>,
+    /// Children that the recorder had before, from a shell that became it. They are none of the program's.
+    inherited: Vec<u32>,
 }
 
 impl Family {
@@ -56,9 +58,17 @@ impl Family {
                 user.as_ref().map_or(Ok(()), User::assume)
             })
         };
+        let has_children = rustix::process::waitid(
+            WaitId::All,
+            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+        )
+        .is_ok();
+        let is_child = |&pid: &u32| procfs::ancestors(pid).next() == Some(std::process::id());
+        let inherited =
+            if has_children { procfs::pids().into_iter().filter(is_child).collect() } else { Vec::new() };
         let child = command.spawn().map_err(|error| program::explain_failure(name, &error))?;
         observer.detail(1, format_args!("started {} as pid {}", name.display(), child.id()));
-        Ok(Self { pid: child.id(), status: None, is_over: false, stopped_by: None })
+        Ok(Self { pid: child.id(), status: None, is_over: false, stopped_by: None, inherited })
     }
 
     /// Whether [`reap`](Self::reap) would find any.
@@ -68,7 +78,7 @@ impl Family {
     }
 
     /// Collects the children that have ended, and gives their pids.
-    pub fn reap(&mut self) -> Vec<u32> {
+    pub fn reap(&mut self, signals: &Signals) -> Vec<u32> {
         let mut ended = Vec::new();
         loop {
             match rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
@@ -86,28 +96,41 @@ impl Family {
                     }
                 }
                 result => {
-                    self.is_over = matches!(result, Err(Errno::CHILD));
+                    self.is_over = matches!(result, Err(Errno::CHILD))
+                        || (self.status.is_some()
+                            && !self.inherited.is_empty()
+                            && self.members(signals).is_empty());
                     return ended;
                 }
             }
         }
     }
 
-    /// Passes a signal on to the program, unless it has had it already.
-    pub fn relay(&self, signal: &Received) {
-        let Some(pid) = Pid::from_raw(self.pid as i32).filter(|_| self.status.is_none()) else { return };
-        let in_our_group = rustix::process::getpgid(Some(pid)) == Ok(rustix::process::getpgrp());
-        if let Some(signal) =
-            Signal::from_named_raw(signal.number).filter(|_| !(signal.to_group && in_our_group))
-        {
-            let _ = rustix::process::kill_process(pid, signal);
+    /// Passes a signal on to the program, unless it has had it already, or it is for the recorder as its parent.
+    pub fn relay(&self, &Received { number, to_group, sender }: &Received) {
+        let in_our_group =
+            rustix::process::getpgid(Pid::from_raw(self.pid as i32)) == Ok(rustix::process::getpgrp());
+        let is_its_own = sender == self.pid || procfs::ancestors(sender).any(|ancestor| ancestor == self.pid);
+        let is_our_limit = (number, sender) == (libc::SIGXCPU, 0);
+        if !(is_its_own || is_our_limit || (to_group && in_our_group)) {
+            self.send(number);
         }
     }
 
-    /// Wakes the program, unless whatever woke the recorder has.
+    fn send(&self, signal: i32) {
+        if self.status.is_none() {
+            // SAFETY: it takes only numbers, and the pid is that of a child which has not been reaped.
+            unsafe { libc::kill(self.pid as i32, signal) };
+        }
+    }
+
+    /// Wakes the program, unless whatever woke the recorder has. It may have stopped again since.
     pub fn resume(&self) {
-        if procfs::stat(self.pid, self.pid).is_some_and(|stat| stat.state == 'T') {
-            self.relay(&Received { number: libc::SIGCONT, to_group: false });
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        if procfs::stat(self.pid, self.pid).is_some_and(|stat| stat.state == 'T')
+            && matches!(rustix::process::waitid(WaitId::All, options), Ok(None))
+        {
+            self.send(libc::SIGCONT);
         }
     }
 
@@ -116,7 +139,9 @@ impl Family {
         let all = procfs::pids()
             .into_iter()
             .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.parent, stat.name)));
-        let mut others: Vec<_> = all.filter(|process| process.0 != signals.witness_pid()).collect();
+        let mut others: Vec<_> = all
+            .filter(|process| process.0 != signals.witness_pid() && !self.inherited.contains(&process.0))
+            .collect();
         let (mut members, mut parents) = (Vec::new(), vec![std::process::id()]);
         while let Some(parent) = parents.pop() {
             for (pid, _, name) in others.extract_if(.., |process| process.1 == parent) {

@@ -14,16 +14,16 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const RELAYED: [c_int; 8] = [
-    libc::SIGINT,
-    libc::SIGTERM,
-    libc::SIGHUP,
-    libc::SIGQUIT,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-    libc::SIGTSTP,
-];
+/// Every signal that would end or stop the recorder, and that no fault of its own raises.
+fn relayed() -> impl Iterator<Item = c_int> {
+    use libc::*;
+    let named = [
+        SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGXCPU, SIGPWR, SIGIO,
+        SIGVTALRM, SIGPROF,
+    ];
+    named.into_iter().chain(SIGRTMIN()..=SIGRTMAX())
+}
+
 /// How long the witness waits, for a sender that signals processes one by one.
 const WITNESS_PATIENCE_NS: i64 = 30_000_000;
 
@@ -82,10 +82,14 @@ pub struct Received {
     pub number: c_int,
     /// The rest of the process group got it too.
     pub to_group: bool,
+    /// 0 for the kernel.
+    pub sender: u32,
 }
 
 pub struct Signals {
     pub inherited: Inherited,
+    /// It was started by `nohup`.
+    pub ignores_hangup: bool,
     queue: File,
     witness: UnixStream,
     witness_pid: libc::pid_t,
@@ -98,8 +102,7 @@ impl Signals {
             [(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed)), (libc::SIGCHLD, is_ignored(libc::SIGCHLD))];
         // With SIGXFSZ blocked, a file that reaches `ulimit -f` gives an error like any full disk.
         // The terminal's signals stop the recorder only by way of the program.
-        let blocked =
-            set_of(RELAYED.into_iter().chain([libc::SIGCHLD, libc::SIGXFSZ, libc::SIGTTIN, libc::SIGTTOU]));
+        let blocked = set_of(relayed().chain([libc::SIGCHLD, libc::SIGXFSZ, libc::SIGTTIN, libc::SIGTTOU]));
         let (mut mask, (witness, far_end)) = (set_of([]), UnixStream::pair()?);
         // SAFETY: the sets are valid, the new descriptor has no other owner, and the child only makes system calls.
         unsafe {
@@ -115,6 +118,7 @@ impl Signals {
                 -1 => Err(io::Error::last_os_error()),
                 queue => Ok(Self {
                     inherited: Inherited { mask, ignored },
+                    ignores_hangup: is_ignored(libc::SIGHUP),
                     queue: File::from_raw_fd(queue),
                     witness,
                     witness_pid,
@@ -143,11 +147,15 @@ impl Signals {
             let mut info = [0; size_of::<libc::signalfd_siginfo>()];
             self.queue.read_exact(&mut info).ok()?;
             let number = c_int::from(info[0]);
-            if RELAYED.contains(&number) {
+            if relayed().any(|known| known == number) {
                 let mut answer = [0];
                 let _ =
                     self.witness.write_all(&info[..1]).and_then(|()| self.witness.read_exact(&mut answer));
-                return Some(Received { number, to_group: answer == [1] });
+                return Some(Received {
+                    number,
+                    to_group: answer == [1],
+                    sender: u32::from_ne_bytes(*info[12..].first_chunk()?),
+                });
             }
         }
     }

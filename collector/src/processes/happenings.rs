@@ -10,9 +10,11 @@ use trace_format::{Kind, Nanos, TrackId};
 
 impl Processes {
     pub fn apply(&mut self, happening: Happening, at: Nanos, timeline: &mut Timeline) {
-        let since = std::mem::replace(&mut self.last_perf_record, at);
         match happening {
-            Happening::Sample { task, capture } => self.sample(task, capture, at, timeline),
+            Happening::Sample { task, cpu, capture } => {
+                self.sample(task, capture, at, timeline);
+                self.saw_running(task, cpu, at, timeline);
+            }
             Happening::Switch { task, cpu, to } => {
                 match to {
                     State::Running => self.awake_soon.remove(&task.tid),
@@ -50,8 +52,9 @@ impl Processes {
                     self.end(task.pid, at, Change::Exit, timeline);
                 }
             }
-            Happening::Name { task, name, is_exec: true } if task.pid != 0 => {
-                self.exec(task.pid, &name, at, timeline)
+            Happening::Name { task, name, cpu, is_exec: true } if task.pid != 0 => {
+                self.exec(task.pid, &name, at, timeline);
+                self.saw_running(task, cpu, at, timeline);
             }
             Happening::Name { task, name, .. } if task.pid != 0 => {
                 let name = timeline.text(&name);
@@ -67,18 +70,39 @@ impl Processes {
                 }
                 process.map(&mapped, self.stacks.as_mut(), at, timeline);
             }
-            Happening::Overflow => self.perf_is_whole = false,
-            Happening::Throttled => timeline.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
-            Happening::Lost { count, only_wakeups } => {
-                timeline.lose(Owner::default(), CPU, Missing::Kernel, count, (since, at));
-                if !only_wakeups {
-                    self.perf_is_whole = false;
-                    for process in self.living.values_mut() {
-                        process.threads.all().for_each(|runner| runner.schedule.forget());
-                        process.maps_are_stale = true;
+            Happening::Full => {
+                (self.perf_is_whole, self.full_at) = (false, Some(at));
+                let runners = self.living.values_mut().flat_map(|process| process.threads.all());
+                runners.for_each(|runner| self.scheduler.change(runner, Change::Unknown, at, timeline));
+            }
+            Happening::Drained => {
+                for process in self.living.values_mut() {
+                    process.threads.all().for_each(|runner| runner.schedule.forget());
+                    if self.switches.is_some() && process.origin != Origin::Stranger {
+                        process.threads.read_states(at, timeline);
                     }
+                    process.maps_are_stale = true;
                 }
             }
+            Happening::Throttled => timeline.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
+            Happening::Lost { count } => {
+                timeline.lose(
+                    Owner::default(),
+                    CPU,
+                    Missing::Kernel,
+                    count,
+                    (self.full_at.take().unwrap_or(at), at),
+                );
+            }
+        }
+    }
+
+    /// A thread that has not been switched since we began to look has a state all the same.
+    fn saw_running(&mut self, task: Task, cpu: u32, at: Nanos, timeline: &mut Timeline) {
+        if task.tid as i32 > 0 && self.within(task.pid, self.switches, at, timeline) {
+            let runner =
+                self.living.get_mut(&task.pid).and_then(|process| process.threads.runner(task.tid, timeline));
+            runner.into_iter().for_each(|runner| runner.schedule.assume(State::Running, at, cpu));
         }
     }
 
@@ -146,7 +170,7 @@ impl Processes {
     }
 
     fn exec(&mut self, pid: u32, name: &str, at: Nanos, timeline: &mut Timeline) {
-        let (switches, obstacle) = (self.switches, self.obstacles.remove(&pid));
+        let obstacle = self.obstacles.remove(&pid);
         self.process(pid, at, timeline);
         self.finish_agent(pid, at, timeline);
         let earlier = self.process(pid, at, timeline);
@@ -161,9 +185,6 @@ impl Processes {
         (process.spaces, process.thread_count) = (Spaces::default(), Some(1));
         process.describe(name, Path::new(""), timeline);
         process.threads.name_by_kernel(pid, process.threads.default_name, timeline);
-        if switches == Some(Scope::SystemWide) || (switches.is_some() && origin != Origin::Stranger) {
-            process.threads.get(pid, timeline).0.schedule.assume(State::Running, at);
-        }
         self.obstacles.extend(obstacle.map(|obstacle| (pid, obstacle)));
     }
 }

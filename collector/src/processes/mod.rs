@@ -12,7 +12,7 @@ pub use process::Origin;
 pub use threads::Threads;
 
 use crate::agents::{Agent, Greeting, News};
-use crate::cpu::{Change, Scheduler, State};
+use crate::cpu::{Change, Scheduler};
 use crate::diagnosis::{Diagnosis, Reach, Subject};
 use crate::stacks::{Spaces, Stacks};
 use crate::timeline::Timeline;
@@ -46,7 +46,8 @@ pub struct Processes {
     pub stacks: Option<Stacks>,
     pub diagnosis: Diagnosis,
     buffer: Vec<u64>,
-    last_perf_record: Nanos,
+    /// When a buffer was last found full.
+    full_at: Option<Nanos>,
 }
 
 fn file_name(path: &Path) -> String {
@@ -71,7 +72,7 @@ impl Processes {
             stacks,
             diagnosis: Diagnosis::new(options, followed),
             buffer: Vec::new(),
-            last_perf_record: Nanos(0),
+            full_at: None,
         }
     }
 
@@ -137,14 +138,8 @@ impl Processes {
         process.usage.skip_past(pid, polls_threads);
         process.read_maps(stacks.as_mut(), timeline);
         process.threads.were_running = true;
-        for tid in if sees_switches { procfs::tids(pid) } else { Vec::new() } {
-            let is_running = procfs::stat(pid, tid).is_some_and(|stat| stat.state == 'R');
-            process
-                .threads
-                .get(tid, timeline)
-                .0
-                .schedule
-                .assume(if is_running { State::Running } else { State::Blocked }, at);
+        if sees_switches {
+            process.threads.read_states(at, timeline);
         }
         self.awake_soon.extend(procfs::tids(pid).into_iter().filter(|_| sees_switches).map(|tid| (tid, pid)));
         self.stacks = stacks;
@@ -297,7 +292,7 @@ impl Processes {
                 process.usage.read(pid, &mut process.threads, polls_threads, timeline);
             }
             if let Some(agent) = process.agent.as_mut().filter(|_| self.stacks.is_some()) {
-                agent.copy_blocked_stacks(pid, blocked_ns, timeline);
+                agent.copy_blocked_stacks(pid, blocked_ns, &mut self.buffer, timeline);
             }
             if !self.followed {
                 process.read_maps(self.stacks.as_mut(), timeline);

@@ -1,6 +1,6 @@
 //! The threads of one process, as the kernel and the agent each tell of them.
 
-use crate::cpu::{Runner, Schedule};
+use crate::cpu::{Runner, Schedule, State};
 use crate::procfs;
 use crate::timeline::{Owner, Timeline};
 use rustc_hash::FxHashMap;
@@ -82,6 +82,20 @@ impl Threads {
     pub fn runner(&mut self, tid: u32, timeline: &mut Timeline) -> Option<Runner<'_>> {
         let (thread, owner) = self.get(tid, timeline);
         thread.ended.is_none().then_some(Runner { schedule: &mut thread.schedule, owner, name: thread.name })
+    }
+
+    /// Takes the state of each thread that has none from /proc.
+    pub fn read_states(&mut self, at: Nanos, timeline: &mut Timeline) {
+        let pid = self.pid;
+        for (tid, stat) in
+            procfs::tids(pid).into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)))
+        {
+            let state = if stat.state == 'R' { State::Running } else { State::Blocked };
+            self.runner(tid, timeline)
+                .filter(|_| stat.state != 'Z')
+                .into_iter()
+                .for_each(|runner| runner.schedule.assume(state, at, stat.cpu));
+        }
     }
 
     pub fn all(&mut self) -> impl Iterator<Item = Runner<'_>> {

@@ -94,6 +94,7 @@ impl Usage {
                 counter.add(threads.get(tid, timeline).1, counters::THREAD_TIMES, between, &values, timeline);
                 self.threads.insert(tid, (counter, after));
             }
+            before.into_keys().for_each(|tid| threads.end(tid, now));
         }
     }
 }

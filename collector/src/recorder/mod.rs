@@ -26,6 +26,9 @@ const SHORTEST_NAP_NS: u64 = MS / 4;
 /// With this many words waiting in a ring, there is no time to sleep.
 const URGENT_WORDS: usize = 1 << 17;
 
+/// With this many steps waiting, more are left in the kernel's buffers, where loss is counted.
+const MOST_STEPS: usize = 1 << 18;
+
 /// Something that changes the table of processes, and so must be applied in order of time.
 enum Step {
     Perf(Happening),
@@ -35,8 +38,7 @@ enum Step {
 
 /// Whether a program that stopped at `signal` is being suspended as a job, and not just paused by someone.
 fn is_job_control(signal: i32) -> bool {
-    let group = std::fs::File::open("/dev/tty").ok().map(rustix::termios::tcgetpgrp);
-    group.is_some_and(|group| signal != libc::SIGSTOP || group == Ok(rustix::process::getpgrp()))
+    signal != libc::SIGSTOP && std::fs::File::open("/dev/tty").is_ok()
 }
 
 /// A recording in progress.
@@ -72,7 +74,7 @@ impl Recorder {
             if self.processes.polls_threads() && self.family.as_ref().is_some_and(Family::has_news) {
                 self.processes.look_inside(CHECK_NS, &mut self.timeline);
             }
-            let mut gone = self.family.as_mut().map_or(Vec::new(), Family::reap);
+            let mut gone = self.family.as_mut().map_or(Vec::new(), |family| family.reap(&self.signals));
             let (now, mut is_over) =
                 (self.timeline.clock.now(), self.family.as_ref().is_some_and(|family| family.is_over));
             if now >= next_check {
@@ -95,7 +97,9 @@ impl Recorder {
                 match signal.number {
                     libc::SIGTSTP if has_program => asked_to_stop = true,
                     libc::SIGTSTP => self.signals.stop_as(libc::SIGTSTP),
-                    _ => is_over |= !has_program,
+                    libc::SIGHUP if self.signals.ignores_hangup => {}
+                    libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT => is_over |= !has_program,
+                    _ => {}
                 }
             }
             // A shell waits for the recorder, which must therefore stop when the program does, and no sooner.
@@ -147,13 +151,21 @@ impl Recorder {
             previous = (greeting.pid, at);
             steps.push((at, Step::Greeting(greeting)));
         }
-        if let Some(perf) = &mut self.perf {
-            perf.drain(|time, happening| {
-                steps.push((timeline.clock.of_monotonic(time), Step::Perf(happening)))
-            });
-        }
+        let mut read_perf = |steps: &mut Vec<_>, timeline: &Timeline| {
+            if let Some(perf) = self.perf.as_mut().filter(|_| steps.len() < MOST_STEPS) {
+                perf.drain(|time, happening| {
+                    steps.push((timeline.clock.of_monotonic(time), Step::Perf(happening)))
+                });
+            }
+        };
+        read_perf(steps, timeline);
         steps.sort_by_key(|(at, _)| *at);
-        for (at, step) in steps.drain(..steps.partition_point(|(at, _)| *at <= settled)) {
+        let later = steps.split_off(steps.partition_point(|(at, _)| *at <= settled));
+        for (number, (at, step)) in (1..).zip(std::mem::replace(steps, later)) {
+            // The kernel's buffers cannot grow, so they must not wait for the end of a long round.
+            if number % 1024 == 0 {
+                read_perf(steps, timeline);
+            }
             match step {
                 Step::Perf(happening) => self.processes.apply(happening, at, timeline),
                 Step::Greeting(greeting) => self.processes.greet(greeting, at, timeline),
@@ -203,6 +215,11 @@ impl Recorder {
 
     fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
         self.round(Vec::new());
+        // The second takes what the first found to be too recent.
+        self.round(Vec::new());
+        if let Some(count @ 1..) = self.perf.as_ref().map(Perf::untold_losses) {
+            self.processes.apply(Happening::Lost { count }, self.timeline.clock.now(), &mut self.timeline);
+        }
         self.processes.end_all(self.timeline.clock.now(), &mut self.timeline);
         let (end, status) =
             (self.timeline.clock.now(), self.family.as_ref().and_then(|family| family.status));
@@ -231,7 +248,7 @@ impl Recorder {
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));
-            family.reap();
+            family.reap(&self.signals);
         }
         let (events, lost) = (tally.by_source(), tally.lost(|_| true));
         Outcome {

@@ -45,6 +45,25 @@ pub struct Unwinder {
     context: gimli::UnwindContext<usize>,
 }
 
+/// Python names each of its functions with a stub that calls back into the interpreter. On x86-64 that takes one word
+/// of stack, and may keep no frame pointer.
+fn past_trampoline(
+    callee: &Code,
+    own: &Registers,
+    space: &AddressSpace,
+    read: &impl Fn(u64) -> Option<u64>,
+) -> Option<Registers> {
+    let is_python = cfg!(target_arch = "x86_64") && callee.path.file_name()?.to_str()?.contains("python");
+    let (sp, fp) = (own.get(SP).filter(|_| is_python)?, own.get(FP));
+    let caller = read(sp.wrapping_add(8))
+        .filter(|&caller| space.find(caller).is_some_and(|(code, _)| code.id == callee.id));
+    Some(
+        own.with(PC, Some(caller?))
+            .with(SP, Some(sp.wrapping_add(16)))
+            .with(FP, if fp == Some(sp) { read(sp) } else { fp }),
+    )
+}
+
 impl Unwinder {
     fn look_up(&mut self, code: &Code, offset: u64) -> &(Place, Option<Rule>) {
         self.rules.entry((code.id, offset)).or_insert_with(|| {
@@ -82,6 +101,11 @@ impl Unwinder {
             }
             is_return = true;
         }
+        if capture.chain.iter().filter(|&&address| address < abi::PERF_CONTEXT_MAX).count()
+            >= abi::PERF_MAX_STACK_DEPTH as usize
+        {
+            add(Place::Truncated, false);
+        }
         if let Some(registers) = &capture.registers
             && self.walk(**registers, &capture.stack, space, &mut add).is_none()
         {
@@ -102,7 +126,7 @@ impl Unwinder {
         let read = |address: u64| {
             stack.get(address.checked_sub(bottom).filter(|at| at % 8 == 0)? as usize / 8).copied()
         };
-        let mut is_return = false;
+        let (mut is_return, mut callee) = (false, None::<&Code>);
         for depth in 0..MOST_FRAMES {
             let address = own.get(PC)? & ADDRESS_BITS;
             let Some((code, offset)) = space.find(address.wrapping_sub(is_return.into())) else {
@@ -116,9 +140,14 @@ impl Unwinder {
             let caller = match rule {
                 Some(rule) if rule.is_outermost() => return Some(()),
                 Some(rule) => code.frames().apply(rule, &own, &read)?,
+                None if let Some(caller) =
+                    callee.and_then(|callee| past_trampoline(callee, &own, space, &read)) =>
+                {
+                    caller
+                }
                 // Generated code and Go have no such tables, and do keep frame pointers.
                 None => match own.get(FP)? {
-                    0 => return Some(()),
+                    0 => return (depth > 0).then_some(()),
                     frame => Registers::UNKNOWN
                         .with(FP, read(frame))
                         .with(PC, read(frame.wrapping_add(8)))
@@ -130,6 +159,7 @@ impl Unwinder {
             {
                 return None;
             }
+            callee = Some(code);
             (own, is_return) = (caller, !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
         }
         None

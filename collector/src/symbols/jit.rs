@@ -69,7 +69,13 @@ impl JitNames {
             .is_ok_and(|length| length > 0)
         {
             if self.line.ends_with(b"\n") || self.line.len() as u64 >= LONGEST_LINE {
-                self.functions.extend(parse(&String::from_utf8_lossy(&std::mem::take(&mut self.line))));
+                let Some((start, (end, name))) =
+                    parse(&String::from_utf8_lossy(&std::mem::take(&mut self.line)))
+                else {
+                    continue;
+                };
+                self.functions.extract_if(start..end, |_, _| true).for_each(drop);
+                self.functions.insert(start, (end, name));
             }
         }
         let (_, (end, name)) = self.functions.range(..=address).next_back()?;

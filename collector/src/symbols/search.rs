@@ -9,6 +9,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const SYSTEM_FOLDER: &str = "usr/lib/debug";
+const DWARF: [&str; 2] = [".debug_info", ".debug_str"];
+const SYMBOLS: [&str; 2] = [".symtab", ".gnu_debugdata"];
 /// How many entries of the user's folders are looked at for their build ids.
 const MOST_ENTRIES: usize = 1_000_000;
 
@@ -119,8 +121,8 @@ impl Search {
                 None => false,
             };
             match is_same {
-                true if is_informative(&path) => return vec![path],
-                true => {}
+                true if has_any(&path, &DWARF) => return vec![path],
+                true => found.extend(has_any(&path, &SYMBOLS).then_some(path)),
                 false => refusals.push(Refusal {
                     file: path,
                     found: its_id,
@@ -132,7 +134,12 @@ impl Search {
         if !wanted.build_id.is_empty() {
             let index = self.index.get_or_insert_with(|| index(&self.folders));
             found.extend(
-                index.get(wanted.build_id).into_iter().flatten().filter(|path| is_informative(path)).cloned(),
+                index
+                    .get(wanted.build_id)
+                    .into_iter()
+                    .flatten()
+                    .filter(|path| has_any(path, &[DWARF, SYMBOLS].concat()))
+                    .cloned(),
             );
         }
         if found.is_empty() {
@@ -142,13 +149,9 @@ impl Search {
     }
 }
 
-fn is_informative(path: &Path) -> bool {
+fn has_any(path: &Path, sections: &[&str]) -> bool {
     let Some(data) = open(path).map(ReadCache::new) else { return false };
-    Elf::parse(&data).is_ok_and(|elf| {
-        [".symtab", ".debug_info", ".debug_str", ".gnu_debugdata"]
-            .iter()
-            .any(|name| elf.section_by_name(name).is_some())
-    })
+    Elf::parse(&data).is_ok_and(|elf| sections.iter().any(|name| elf.section_by_name(name).is_some()))
 }
 
 /// Links to folders are not followed, so there is no loop.

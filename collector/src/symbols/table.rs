@@ -23,8 +23,9 @@ impl SymbolTable {
         let underscores = |function: &Function| {
             self.names[function.name.clone()].bytes().take_while(|&b| b == b'_').count()
         };
-        self.functions
-            .sort_by_key(|function| (function.addresses.start, underscores(function), function.name.len()));
+        self.functions.sort_by_key(|function| {
+            (function.addresses.start, function.addresses.end, underscores(function), function.name.len())
+        });
         self.functions.dedup_by_key(|function| function.addresses.start);
     }
 
@@ -34,9 +35,10 @@ impl SymbolTable {
     }
 
     pub fn add_elf<'a>(&mut self, elf: &ElfFile64<'a, Endianness, impl ReadRef<'a>>) {
-        for (symbols, listing) in
-            [(elf.symbols(), elf.elf_symbol_table()), (elf.dynamic_symbols(), elf.elf_dynamic_symbol_table())]
-        {
+        for (symbols, listing, is_whole) in [
+            (elf.symbols(), elf.elf_symbol_table(), true),
+            (elf.dynamic_symbols(), elf.elf_dynamic_symbol_table(), false),
+        ] {
             // One read for all the names, rather than one for each.
             let strings = elf
                 .section_by_index(listing.string_section())
@@ -47,11 +49,19 @@ impl SymbolTable {
                 let name =
                     strings.get(symbol.elf_symbol().st_name.get(elf.endian()) as usize..).unwrap_or_default();
                 let name = name.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default();
-                if !name.is_empty() && symbol.size() > 0 {
-                    self.add(
-                        symbol.address()..symbol.address().saturating_add(symbol.size()),
-                        &String::from_utf8_lossy(name),
-                    );
+                // Assembly often has no sizes. In a table with every function, one then runs until the next.
+                let section = || {
+                    symbol
+                        .section_index()
+                        .and_then(|index| elf.section_by_index(index).ok())
+                        .filter(|_| is_whole)
+                };
+                let end = match symbol.size() {
+                    0 => section().map(|section| section.address().saturating_add(section.size())),
+                    size => Some(symbol.address().saturating_add(size)),
+                };
+                if let Some(end) = end.filter(|_| !name.is_empty()) {
+                    self.add(symbol.address()..end, &String::from_utf8_lossy(name));
                 }
             }
         }
