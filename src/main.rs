@@ -11,6 +11,7 @@ mod record;
 mod stats;
 mod symbolize;
 mod units;
+mod view;
 
 use clap::{CommandFactory, Parser};
 use std::io::{self, Write};
@@ -25,6 +26,8 @@ enum Command {
     Record(Box<record::Arguments>),
     /// Say where the time went
     Stats(stats::Arguments),
+    /// Show the timeline in a browser
+    View(view::Arguments),
     /// Write a trace's events for other tools
     Export(export::Arguments),
     /// Add function names to a trace of stripped programs
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Ok(Command::Stats(arguments)) => stats::run(arguments),
         Ok(Command::Export(arguments)) => export::run(arguments),
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
+        Ok(Command::View(arguments)) => view::run(arguments),
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
         Err(error) => {
             let _ = error.print();

@@ -13,11 +13,13 @@ mod selection;
 mod stacks;
 mod table;
 pub mod text;
+mod timeline;
 
 pub use export::{Weight, write_flame_graph, write_folded, write_jsonl};
 pub use render::Format;
 pub use reports::{Query, Report, write_reports};
 pub use selection::Selection;
+pub use timeline::Timeline;
 
 use trace_format::Trace;
 

@@ -98,6 +98,22 @@ pub fn write(table: Table, format: Format, most: usize, out: &mut dyn Write) -> 
     }
 }
 
+/// Each figure of a table for people has its own unit.
+fn without_units(columns: &[String]) -> Vec<String> {
+    columns.iter().map(|name| name.trim_end_matches(" (ns)").trim_end_matches(" (MB)").to_owned()).collect()
+}
+
+/// The first `most` rows as people read them, for a page to lay out. `None` when there are none.
+pub fn readable(table: Table, most: usize) -> Option<Value> {
+    let rows: Vec<Row> = table.rows.take(most + 1).collect();
+    let note = table.note.or((rows.len() > most).then(|| format!("These are the first {most} rows.")));
+    let numeric: Vec<_> =
+        (0..table.columns.len()).map(|column| rows.iter().all(|row| row[column].name().is_none())).collect();
+    let rows: Vec<Vec<_>> =
+        rows.iter().take(most).map(|row| row.iter().map(Cell::readable).collect()).collect();
+    (!rows.is_empty() || note.is_some()).then(|| serde_json::json!({"columns": without_units(&table.columns), "numeric": numeric, "rows": rows, "note": note}))
+}
+
 fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(out);
     // The error's kind is kept, since a closed pipe is no failure.
@@ -114,12 +130,7 @@ fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Resu
 
 fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
     let measured: Vec<Row> = table.rows.by_ref().take(most.min(MEASURED_ROWS)).collect();
-    // Each figure has its own unit.
-    let header: Vec<_> = table
-        .columns
-        .iter()
-        .map(|name| name.trim_end_matches(" (ns)").trim_end_matches(" (MB)").to_owned())
-        .collect();
+    let header = without_units(&table.columns);
     let layout = header.iter().enumerate().map(|(column, name)| {
         let cells = || measured.iter().map(|row| &row[column]);
         let width = cells().map(|cell| text::width(&cell.readable())).fold(text::width(name), usize::max);

@@ -43,6 +43,11 @@ impl Bench {
         Self { criterion, lines: Vec::new() }
     }
 
+    /// For a run whose cost in ticks means nothing.
+    pub fn measure_whole(&mut self, name: &str, run: impl FnMut() -> Run) {
+        self.measure(name, 1, run);
+    }
+
     /// Each call of `run` handles `count` things.
     pub fn measure(&mut self, name: &str, count: u64, mut run: impl FnMut() -> Run) {
         let mut runs = Vec::new();
@@ -71,8 +76,11 @@ impl Bench {
             .iter()
             .enumerate()
             .map(|(place, (unit, _))| figure(unit, &|run| run.extras[place].1));
-        let figures: Vec<_> =
-            [figure("ticks", &|run| run.ticks_each(count))].into_iter().chain(extras).collect();
+        let figures: Vec<_> = (count > 1)
+            .then(|| figure("ticks", &|run| run.ticks_each(count)))
+            .into_iter()
+            .chain(extras)
+            .collect();
         self.lines.push(format!("{name:<20} {}", figures.join(", ")));
     }
 

@@ -22,7 +22,7 @@ pub fn run(bench: &mut Bench) {
     let command: Vec<_> = ["glmark2"].into_iter().chain(scenes.iter().map(String::as_str)).collect();
     let untraced = |scratch: &Scratch| score(&succeed(scratch.command(command[0]).args(&command[1..])));
     let mut pairs = 0;
-    bench.measure("glmark2", 1, || {
+    bench.measure_whole("glmark2", || {
         let (scratch, mut traced) = (&display.1, 0.0);
         // The two take turns to go first, so that a trend in the machine's speed favours neither.
         pairs += 1;

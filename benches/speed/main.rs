@@ -11,6 +11,7 @@ mod ring;
 mod sampling;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod viewer;
 
 use criterion::Criterion;
 use std::time::Duration;
@@ -23,6 +24,7 @@ fn main() {
     recording::run(&mut bench);
     files::run(&mut bench);
     sampling::run(&mut bench);
+    viewer::run(&mut bench);
     graphics::run(&mut bench);
     bench.print();
 }

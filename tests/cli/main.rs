@@ -19,4 +19,5 @@ mod stacks;
 mod support;
 mod surroundings;
 mod symbols;
+mod viewer;
 mod vulkan;

@@ -30,7 +30,7 @@ static void emit(const char *name, long count) {
 }
 
 static void *emit_until_done(void *count) {
-    for (; !__atomic_load_n(&done, __ATOMIC_RELAXED); ++*(long *)count, usleep(50)) emit("thread", 1);
+    for (; !__atomic_load_n(&done, __ATOMIC_RELAXED); ++*(long *)count, usleep(200)) emit("thread", 1);
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 
 pub mod cuda;
 pub mod display;
+pub mod viewer;
 
 use serde_json::Value;
 use std::collections::BTreeMap;

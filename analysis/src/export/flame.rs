@@ -23,7 +23,7 @@ pub enum Weight {
 }
 
 /// Each path starts with its process's name. Blocked time is in nanoseconds, and ends in the call's name.
-pub fn tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Tree<'a> {
+pub fn stack_tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Tree<'a> {
     let (catalog, mut decoder, mut sums) =
         (trace.catalog(), Decoder::new(trace), FxHashMap::<_, u64>::default());
     let (kind, source) = if weight == Weight::OnCpu { (Kind::SAMPLE, "cpu") } else { (Kind::CALL, "osrt") };
@@ -64,7 +64,7 @@ pub fn write_folded(
     weight: Weight,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (tree, mut path) = (tree(trace, selection, weight), Vec::new());
+    let (tree, mut path) = (stack_tree(trace, selection, weight), Vec::new());
     for (node, depth, _) in tree.walk(1) {
         path.truncate(depth);
         path.push(text::inert(&node.function.0).replace(';', ":"));
@@ -93,7 +93,7 @@ pub fn write_flame_graph(
     weight: Weight,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let tree = tree(trace, selection, weight);
+    let tree = stack_tree(trace, selection, weight);
     let (whole, inner) = (tree.total().max(1) as f64, WIDTH - 2.0 * MARGIN);
     let amount = |total: u64| match weight {
         Weight::OnCpu => format!("{} samples", text::count(total)),

@@ -44,14 +44,14 @@ pub fn write_jsonl(trace: &Trace, selection: &Selection, out: &mut dyn Write) ->
             )?;
         }
         write!(line, r#","open":{},"args":"#, event.open)?;
-        serde_json::to_writer(&mut line, &args(catalog, segment, &event))?;
+        serde_json::to_writer(&mut line, &args_of(catalog, segment, &event))?;
         line.extend(b"}\n");
         out.write_all(&line)?;
     }
     out.flush()
 }
 
-fn args(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<String, Json> {
+pub fn args_of(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<String, Json> {
     let (track, label, mut object) = (&catalog[segment.track], &catalog[event.label], Map::new());
     if label.domain != TextId::NONE {
         object.insert("domain".into(), catalog[label.domain].into());
@@ -66,7 +66,9 @@ fn args(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<String, Json
         object.insert("device".into(), device.number.into());
         object.insert("device_name".into(), catalog[device.name].into());
     }
-    if let Some(waker) = segment.thread(event).map(|waker| &catalog[waker]) {
+    if let Some(waker) =
+        segment.thread(event).map(|waker| &catalog[waker]).filter(|_| track.kind == Kind::SWITCH)
+    {
         object.insert("woken_by".into(), catalog[waker.name].into());
         object.insert("waker_tid".into(), waker.tid.into());
     }

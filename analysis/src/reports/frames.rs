@@ -1,9 +1,14 @@
 //! Frames: the time from each present to the next, on each surface.
 
 use super::Data;
-use crate::distribution::Distribution;
+use crate::distribution::{Distribution, Statistics};
 use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use std::collections::BTreeMap;
+
+/// A frame that takes longer is a hitch, unless the user has given a budget.
+pub fn hitch_limit(times: &Statistics) -> u64 {
+    (2.0 * times.median) as u64
+}
 
 pub fn table(data: Data) -> Table {
     let mut surfaces = BTreeMap::<_, Vec<_>>::new();
@@ -16,7 +21,7 @@ pub fn table(data: Data) -> Table {
     let rows = surfaces.into_iter().map(move |((input, track), parts)| {
         let (catalog, mut frames) = (data.inputs[input].trace.catalog(), Distribution::joined(parts));
         let (track, times) = (&catalog[track], frames.statistics());
-        let hitches = frames.count_above(data.frame_budget_ns.unwrap_or((2.0 * times.median) as u64));
+        let hitches = frames.count_above(data.frame_budget_ns.unwrap_or(hitch_limit(&times)));
         let mut row =
             vec![Cell::Id(catalog[track.process].pid.into()), Cell::Text(catalog[track.source].into())];
         row.extend([

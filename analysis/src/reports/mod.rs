@@ -2,10 +2,10 @@
 
 mod busy;
 mod cpu;
-mod durations;
-mod frames;
+pub mod durations;
+pub mod frames;
 mod gpu;
-mod projection;
+pub mod projection;
 mod scheduling;
 mod summary;
 
@@ -160,6 +160,21 @@ impl Data<'_> {
     fn wants(&self, source: &str) -> bool {
         self.source.is_none_or(|wanted| wanted == source)
     }
+}
+
+/// Every report that has rows, for a page.
+pub fn readable(inputs: &[Input], selection: &Selection, most_rows: usize) -> serde_json::Value {
+    let totals = scan(inputs, selection, &|kind| kind != Kind::CPU);
+    let data = Data { inputs, totals: &totals, selection, frame_budget_ns: None, source: None };
+    let shown = Report::ALL
+        .iter()
+        .filter(|report| !matches!(report.recipe, Recipe::Summary) && !report.is_repeat(&totals));
+    let tables = shown.filter_map(|report| {
+        let mut table = render::readable(report.table(data), most_rows)?;
+        (table["name"], table["title"]) = (report.name.into(), report.title.into());
+        Some(table)
+    });
+    tables.collect()
 }
 
 /// Writes reports on all the inputs together. Warnings that `out` has no place for go to `remarks`.

@@ -10,13 +10,29 @@ use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Event, Kind, Merge, Nanos, Order, ThreadId, Trace, Window};
+use trace_format::{Event, Kind, Merge, Nanos, Order, ThreadId, Trace, TrackId, Window};
 
-struct Open {
-    range: Event,
-    first: Nanos,
-    last: Nanos,
+pub struct Open {
+    pub range: Event,
+    /// Each queue that it launched work on, with the first start and the last end there.
+    pub queues: Vec<(TrackId, Nanos, Nanos)>,
     operations: u64,
+}
+
+impl Open {
+    fn add(&mut self, queue: TrackId, work: &Event) {
+        match self.queues.iter_mut().find(|(known, ..)| *known == queue) {
+            Some((_, first, last)) => (*first, *last) = (work.start.min(*first), work.end.max(*last)),
+            None => self.queues.push((queue, work.start, work.end)),
+        }
+        self.operations += 1;
+    }
+
+    fn length(&self) -> u64 {
+        let (firsts, lasts) =
+            (self.queues.iter().map(|queue| queue.1), self.queues.iter().map(|queue| queue.2));
+        lasts.max().unwrap_or_default().since(firsts.min().unwrap_or_default())
+    }
 }
 
 #[derive(Default)]
@@ -27,7 +43,7 @@ struct Projected {
 }
 
 /// Visits each range that is selected and launched any work.
-fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
+pub fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
     let (catalog, window) = (trace.catalog(), selection.window);
     let is_projected = |track: &trace_format::Track| {
         track.kind == Kind::RANGE && &catalog[track.source] == "nvtx" && selection.has_track(catalog, track)
@@ -55,8 +71,7 @@ fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
         {
             retire(open, launch.start);
             for open in open.iter_mut().filter(|open| launch.end <= open.range.end) {
-                (open.first, open.last) = (open.first.min(event.start), open.last.max(event.end));
-                open.operations += 1;
+                open.add(segment.track, &event);
             }
         } else if track.kind == Kind::RANGE && !event.open && window.touches(event.start, event.end) {
             let open = threads.entry(track.thread).or_default();
@@ -64,7 +79,7 @@ fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
                 retire(open, event.start);
                 open.reserve(open.len().max(16));
             }
-            open.push(Open { range: event, first: Nanos::MAX, last: Nanos(0), operations: 0 });
+            open.push(Open { range: event, queues: Vec::new(), operations: 0 });
         }
     }
     threads.values_mut().for_each(|open| retire(open, Nanos(u64::MAX)));
@@ -77,7 +92,7 @@ pub fn table(data: Data) -> Table {
         sweep(&input.trace, data.selection, |open| {
             let label = &catalog[open.range.label];
             let projected = ranges.entry((full_name(catalog, label), label.class.name())).or_default();
-            projected.lengths.add(&[open.last.since(open.first)], &budget);
+            projected.lengths.add(&[open.length()], &budget);
             projected.range_time = projected.range_time.saturating_add(open.range.duration());
             projected.operations += open.operations;
         });

@@ -68,6 +68,8 @@ impl Recorder {
             .map_or(Nanos::MAX, |duration| Nanos(duration.as_nanos().min(Nanos::MAX.0.into()) as u64));
         let longest_nap = (self.options.ring_bytes as u64 / 4).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
         let (mut next_check, mut next_flush, mut told) = (Nanos(CHECK_NS), Nanos(0), [false; 2]);
+        // Where it is allowed, a crowd of the program's threads is not to starve the one that empties their buffers.
+        let _ = rustix::process::nice(-10);
         let mut asked_to_stop = false;
         loop {
             // A thread's times can be read for the last time just before it is reaped.

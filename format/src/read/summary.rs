@@ -10,7 +10,7 @@ pub struct Cell {
     /// The first start and the last end, so a lone event is a cell of exactly its own size.
     pub start: Nanos,
     pub end: Nanos,
-    /// The events' durations, added up.
+    /// The events' durations, added up. Between context switches, only the time running counts.
     pub busy_ns: u64,
     pub count: u32,
     /// Of the longest event.
@@ -26,6 +26,8 @@ pub struct Summary {
     pub cells: Vec<Cell>,
     /// How many events of each label begin in it.
     pub counts: Vec<(LabelId, u32)>,
+    /// The labels of the ranges that are still open after it, outermost first.
+    pub open: Vec<LabelId>,
 }
 
 pub fn decode(payload: &ArchivedSummaryPayload) -> Result<Vec<Summary>, Damage> {
@@ -48,6 +50,7 @@ pub fn decode(payload: &ArchivedSummaryPayload) -> Result<Vec<Summary>, Damage> 
         track: TrackId(segment.track.0.to_native()),
         cells: cells.by_ref().take(segment.cells.to_native() as usize).collect(),
         counts: counts.by_ref().take(segment.counts.to_native() as usize).collect(),
+        open: segment.open.iter().map(|range| range.get().label).collect(),
     });
     Ok(summaries.collect())
 }

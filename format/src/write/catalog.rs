@@ -214,6 +214,10 @@ impl CatalogWriter {
         self.anchors.push(anchor);
     }
 
+    pub(super) fn class_of(&self, label: LabelId) -> Class {
+        self.labels.get(label.0).class
+    }
+
     pub(super) fn label_count(&self) -> usize {
         self.labels.len()
     }

@@ -15,7 +15,7 @@ pub use encode::{Compression, Encoded, Encoder};
 pub use file::FileSink;
 
 use crate::payload::{CatalogPayload, OpenRange, step};
-use crate::{Arg, Kind, LabelId, Nanos, TrackId, limits};
+use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, limits};
 use std::mem::take;
 
 /// An epoch ends at the first flush this long after it began, or after this many frames.
@@ -61,6 +61,8 @@ struct Sealed {
     kind: Kind,
     steps: Steps,
     labels: Vec<u32>,
+    /// For context switches: whether each of `labels` is for running.
+    running: Vec<bool>,
 }
 
 #[derive(Default)]
@@ -309,7 +311,10 @@ impl<S: Sink> Writer<S> {
         self.catalog.need_track(track);
 
         self.sealed_items += steps.codes.len() + steps.args.len() + steps.carried.len();
-        self.sealed.push(Sealed { track, kind: self.catalog.track(track).kind, steps, labels });
+        let kind = self.catalog.track(track).kind;
+        let states = labels.iter().filter(|_| kind == Kind::SWITCH);
+        let running = states.map(|&label| self.catalog.class_of(LabelId(label)) == Class::RUNNING).collect();
+        self.sealed.push(Sealed { track, kind, steps, labels, running });
         if self.sealed_items + 2 >= SEGMENT_STEPS {
             self.send();
             if self.epoch_frames >= EPOCH_FRAMES {

@@ -64,6 +64,21 @@ impl Growing {
     }
 }
 
+/// A thread is always in some state, so all of their time would say nothing.
+fn count_only_running(segment: &Sealed, cells: &mut [Cell]) {
+    cells.iter_mut().for_each(|cell| cell.busy_ns = 0);
+    for (&[begin, _], &[start, end]) in
+        segment.steps.codes.as_chunks().0.iter().zip(segment.steps.times.as_chunks().0)
+    {
+        let holder = cells.partition_point(|cell| cell.start.0 <= start).checked_sub(1);
+        if let Some(holder) =
+            holder.filter(|_| begin > step::CUT && segment.running[step::label(begin) as usize])
+        {
+            cells[holder].busy_ns = cells[holder].busy_ns.saturating_add(end.saturating_sub(start));
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct SummaryBuilder {
     cells: Vec<Cell>,
@@ -137,6 +152,9 @@ impl SummaryBuilder {
         self.cells.extend(growing.into_iter().flatten().map(|done| done.cell));
         let cells = &mut self.cells[first_cell..];
         cells.sort_unstable_by_key(|cell| (cell.depth, cell.start));
+        if !segment.running.is_empty() {
+            count_only_running(segment, cells);
+        }
         extent.start = cells.iter().map(|cell| cell.start).fold(extent.start, Nanos::min);
         let ends = cells.iter().map(|cell| cell.end).chain(open.iter().map(|range| range.start));
         extent.end = ends.fold(extent.end, Nanos::max);

@@ -1,0 +1,62 @@
+//! The viewer's server, over HTTP, on real recordings of the nested workload.
+
+use crate::figures::{Bench, Run};
+use crate::recording::build;
+use crate::support::viewer::Viewer;
+use crate::support::{Scratch, TRACE, succeed};
+use serde_json::{Value, json};
+use std::cell::LazyCell;
+use std::time::Instant;
+
+const PIXELS: u64 = 1600;
+const VIEWS: u64 = 200;
+
+/// Asks what the page does before its first picture. Gives the trace's duration, and every strip.
+fn first_picture(viewer: &Viewer) -> (u64, Value) {
+    let outline: Value = serde_json::from_str(&viewer.ask("outline", &json!({}))).unwrap();
+    let list = |value: &Value, key: &str| value[key].as_array().unwrap().clone();
+    let rows = list(&outline, "groups").into_iter().flat_map(|group| list(&group, "rows"));
+    let strips: Value = rows.flat_map(|row| list(&row, "strips")).map(|strip| strip["id"].clone()).collect();
+    let duration = outline["duration"].as_u64().unwrap();
+    viewer.ask("tile", &json!({"strips": strips, "from": 0, "to": duration, "pixels": PIXELS}));
+    (duration, strips)
+}
+
+pub fn run(bench: &mut Bench) {
+    for (name, ranges) in [("viewport, 10M", 10_000_000), ("viewport, 100M", 100_000_000)] {
+        let scratch = Scratch::new();
+        let recorded = LazyCell::new(|| {
+            drop(scratch.record(&["--strict", &build(&scratch, "nested.c", &[]), &u64::to_string(&ranges)]))
+        });
+        bench.measure_whole(name, || {
+            LazyCell::force(&recorded);
+            let stats =
+                Run::time(|| drop(succeed(scratch.command(TRACE).args(["stats", "out.trace"])))).elapsed;
+            let start = Instant::now();
+            let viewer = Viewer::start(&scratch);
+            let ((duration, strips), first) = (first_picture(&viewer), start.elapsed());
+
+            // Every scale from the whole down to a millionth of it, each at another place.
+            let mut times = Vec::new();
+            let run = Run::time(|| {
+                for view in 0..VIEWS {
+                    let length = (duration as f64 * 1e-6_f64.powf(view as f64 / VIEWS as f64)) as u64;
+                    let (from, start) = ((duration - length) / VIEWS * (view * 73 % VIEWS), Instant::now());
+                    viewer.ask(
+                        "tile",
+                        &json!({"strips": strips, "from": from, "to": from + length, "pixels": PIXELS}),
+                    );
+                    times.push(start.elapsed().as_secs_f64() * 1e3);
+                }
+            });
+            times.sort_by(f64::total_cmp);
+            let status = std::fs::read_to_string(format!("/proc/{}/status", viewer.server.id())).unwrap();
+            let peak_kb: f64 =
+                status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+            run.with("ms at the 95th percentile", times[times.len() * 95 / 100])
+                .with("s to the first picture", first.as_secs_f64())
+                .with("of a stats pass", first.div_duration_f64(stats))
+                .with("MB peak", peak_kb / 1024.0)
+        });
+    }
+}

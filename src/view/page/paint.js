@@ -1,0 +1,164 @@
+// Draws one strip, in the manner of its kind.
+
+/** @import { Band } from "./layout.js" */
+/** @import { Block } from "./tiles.js" */
+import { colorOf, mutedColorOf, themed } from "./colors.js";
+import { count, duration, size } from "./format.js";
+import { labelOf, lanesOf } from "./tiles.js";
+import { view, xOf } from "./view.js";
+
+/** @typedef {{left: number, right: number, top: number, height: number}} Box */
+/** @typedef {(pen: CanvasRenderingContext2D, block: Block, box: Box, isMuted: boolean) => void} Painter */
+
+const INK = "#14171a";
+const FRAME = "#a9c9e8";
+
+/**
+ * Where a block is across the canvas. However short, it has a pixel.
+ * @param {{start: number, end: number}} block
+ * @param {number} width
+ * @returns {[number, number]}
+ */
+export function edges(block, width) {
+  const left = Math.round(Math.min(Math.max(xOf(block.start, width), -4), width - 1));
+  return [left, Math.max(Math.round(Math.min(xOf(block.end, width), width + 4)), left + 1)];
+}
+
+/**
+ * Writes as much of a text as fits.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {Box} box
+ * @param {string} color
+ */
+function write(pen, text, { left, right, top, height }, color) {
+  const start = Math.max(left, 0) + 4;
+  const room = right - start - 3;
+  if (room < 18) return;
+  const needed = pen.measureText(text).width;
+  const shown =
+    needed <= room ? text : `${text.slice(0, Math.max(1, Math.floor((text.length * (room - 12)) / needed)))}…`;
+  pen.fillStyle = color;
+  pen.fillText(shown, start, top + height / 2 + 0.5, room);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string | CanvasGradient} color
+ * @param {Box} box
+ */
+function fill(pen, color, { left, right, top, height }) {
+  pen.fillStyle = color;
+  // Neighbours are told apart by a hairline.
+  pen.fillRect(left, top, right - left - (right - left > 4 ? 1 : 0), height);
+}
+
+/** @param {Block} block */
+const density = (block) => Math.min(1, block.amount / Math.max(1, block.end - block.start));
+
+/** @type {Painter} */
+function span(pen, block, box, isMuted) {
+  const { name } = labelOf(block.label);
+  const color = isMuted ? mutedColorOf(name) : colorOf(name);
+  if (block.count > 1) pen.globalAlpha *= 0.5 + 0.5 * density(block);
+  if (block.open && box.right - box.left > 8) {
+    const fade = pen.createLinearGradient(Math.max(box.left, box.right - 90), 0, box.right, 0);
+    fade.addColorStop(0, color);
+    fade.addColorStop(1, color.replace(")", " / 5%)"));
+    fill(pen, fade, box);
+  } else {
+    fill(pen, color, box);
+  }
+  if (block.count === 1) write(pen, block.open ? `${name} (never ended)` : name, box, INK);
+}
+
+/** @type {Record<string, Painter>} */
+const PAINTERS = {
+  switch(pen, block, box) {
+    const state = labelOf(block.label).class;
+    pen.fillStyle = themed("line");
+    pen.fillRect(box.left, box.top + box.height / 2 - 1, box.right - box.left, 2);
+    const isWaiting = state === "preempted" || state === "runnable";
+    if (isWaiting && (block.count === 1 || density(block) < 0.5)) return fill(pen, themed("waiting"), box);
+    if (block.amount === 0) return;
+    pen.globalAlpha = block.count > 1 ? 0.2 + 0.8 * density(block) : 1;
+    fill(pen, themed("running"), box);
+  },
+  sample(pen, block, box) {
+    pen.globalAlpha = block.count > 1 ? 0.6 : 0.9;
+    fill(pen, themed("faint"), { ...box, top: box.top + 3, height: box.height - 5 });
+  },
+  mark(pen, block, { left, top, height }) {
+    pen.fillStyle = colorOf(labelOf(block.label).name);
+    pen.fill(new Path2D(`M${left} ${top}l5 ${height / 2}l-5 ${height / 2}l-5 ${-height / 2}z`));
+  },
+  frame(pen, block, box) {
+    fill(pen, block.hitch ? themed("lost") : FRAME, box);
+    const text = `${block.hitch ? "hitch, " : ""}${duration(block.end - block.start)}`;
+    if (block.count === 1 && box.right - box.left > 50) write(pen, text, box, block.hitch ? "#fff" : INK);
+  },
+  gap(pen, block, box) {
+    fill(pen, themed("lost"), { ...box, right: Math.max(box.right, box.left + 3) });
+    write(pen, `${count(block.amount)} lost: ${labelOf(block.label).name}`, box, "#fff");
+  },
+};
+
+/**
+ * @param {Block} block
+ * @returns {string}
+ */
+export function reading(block) {
+  return labelOf(block.label).name === "resident_bytes" ? size(block.amount) : `${count(block.amount)}%`;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Block[]} blocks
+ * @param {number} top
+ * @param {number} height
+ * @param {number} width
+ */
+function counter(pen, blocks, top, height, width) {
+  if (!blocks.length) return;
+  const highest = blocks.reduce((most, block) => (block.amount > most.amount ? block : most));
+  pen.fillStyle = themed("accent");
+  for (const block of blocks) {
+    const [left, right] = edges(block, width);
+    const tall = Math.max(1, Math.round((height * block.amount) / Math.max(1, highest.amount)));
+    pen.globalAlpha = 0.25;
+    pen.fillRect(left, top + height - tall, right - left, tall);
+    pen.globalAlpha = 1;
+    pen.fillRect(left, top + height - tall, right - left, 1);
+  }
+  const text = `up to ${reading(highest)}`;
+  pen.fillStyle = themed("back");
+  pen.fillRect(0, top + height - 14, pen.measureText(text).width + 8, 14);
+  write(pen, text, { left: 0, right: width, top: top + height - 14, height: 14 }, themed("faint"));
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Band} band
+ * @param {number} top Of its row.
+ * @param {number} width
+ */
+export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width) {
+  if (strip.kind === "counter") return counter(pen, lanesOf(strip.id).flat(), top + offset, laneHeight - 1, width);
+  const [painter, search] = [PAINTERS[strip.kind] ?? span, view.search.toLowerCase()];
+  lanesOf(strip.id)
+    .slice(0, lanes)
+    .forEach((blocks, lane) => {
+      for (const block of blocks) {
+        if (block.end < view.from || block.start > view.to) continue;
+        const [left, right] = edges(block, width);
+        pen.globalAlpha = search && !labelOf(block.label).name.toLowerCase().includes(search) ? 0.25 : 1;
+        painter(
+          pen,
+          block,
+          { left, right, top: top + offset + lane * laneHeight, height: laneHeight - 1 },
+          strip.source === "osrt",
+        );
+      }
+    });
+  pen.globalAlpha = 1;
+}

@@ -1,0 +1,145 @@
+//! `trace view`, in Chromium. What is done in the page is in `tests/viewer/scenarios.js`.
+
+use crate::support::viewer::Viewer;
+use crate::support::*;
+use std::io::{BufRead, BufReader};
+use trace_format::*;
+
+/// Ten seconds with one of everything that is hard to draw.
+fn write_known_trace(scratch: &Scratch) {
+    let mut writer = Writer::new(
+        FileSink::new(std::fs::File::create(scratch.path("out.trace")).unwrap(), Compression::Zstd).unwrap(),
+    );
+    let name = writer.catalog.text("<b>app</b>");
+    let process = writer.catalog.add_process(Process { pid: 7, name, ..Process::default() });
+    writer.catalog.add_warning("events-lost", "<i>some</i> were lost\nand why", process);
+    let mut track = |kind, source, thread: Option<(u32, &str)>| {
+        let (source, name) = (writer.catalog.text(source), writer.catalog.text(thread.unwrap_or_default().1));
+        let thread = thread
+            .map_or(ThreadId::NONE, |(tid, _)| writer.catalog.add_thread(Thread { process, tid, name }));
+        writer.catalog.add_track(Track { process, thread, kind, source, ..Track::default() })
+    };
+    let [nested, lonely, crossing] =
+        [(7, "main"), (8, "lonely"), (9, "crossing")].map(|thread| track(Kind::RANGE, "nvtx", Some(thread)));
+    let [queue, frames, gaps] = [Kind::GPU, Kind::FRAME, Kind::GAP].map(|kind| track(kind, "vulkan", None));
+    let idle: Vec<_> = (1000..2000).map(|tid| track(Kind::SWITCH, "cpu", Some((tid, "worker")))).collect();
+
+    let (lost, waiting) = (
+        Arg::new(writer.catalog.text("lost"), Value::Unsigned(1234)),
+        writer.catalog.label("waiting", "", Class::PUSH_POP, &[]),
+    );
+    let mut span = |track, name: &str, class, from: f64, to: f64, args: &[Arg]| {
+        let label = writer.catalog.label(name, "", class, &[]);
+        writer.span(track, label, Nanos((from * 1e9) as u64), Nanos((to * 1e9) as u64), false, args);
+    };
+    (0..200_000)
+        .map(|step| f64::from(step) * 1e-5)
+        .for_each(|at| span(nested, "tiny", Class::PUSH_POP, at, at + 5e-6, &[]));
+    span(nested, r#"<img src=x onerror="alert(1)">"#, Class::PUSH_POP, 2.0, 5.0, &[]);
+    [0.3, 7.5].into_iter().for_each(|at| span(lonely, "blink", Class::PUSH_POP, at, at + 1e-9, &[]));
+    span(crossing, "early", Class::START_END, 1.0, 3.0, &[]);
+    span(crossing, "late", Class::START_END, 2.0, 4.0, &[]);
+    span(queue, "second", Class::KERNEL, 2.0, 3.0, &[]);
+    span(queue, "first", Class::KERNEL, 1.0, 4.0, &[]);
+    (0..90)
+        .map(|frame| f64::from(frame) / 10.0)
+        .for_each(|at| span(frames, "frame", Class::PLAIN, at, at + 0.1, &[]));
+    span(frames, "frame", Class::PLAIN, 9.0, 10.0, &[]);
+    span(gaps, "ring full", Class::PLAIN, 5.0, 7.0, &[lost]);
+    idle.into_iter().for_each(|track| span(track, "blocked", Class::BLOCKED, 0.0, 10.0, &[]));
+    writer.begin(nested, waiting, Nanos(6_000_000_000), &[]);
+    writer.flush(Nanos(10_000_000_000));
+    std::fs::copy(scratch.path("out.trace"), scratch.path("cut.trace")).unwrap();
+    writer.finish(Nanos(10_000_000_000)).close().unwrap();
+}
+
+#[test]
+fn a_launch_is_found_and_followed_to_its_kernel_and_a_selection_agrees_with_stats() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[&python(), &program("pyopencl_steps.py")]);
+    let shown = Viewer::start(&scratch).drive("gpu");
+    let printed = recording.stats(&["-r", "gpu_kern_sum"]);
+    assert!(
+        shown.split_whitespace().eq(printed.lines().last().unwrap().split_whitespace()),
+        "{shown}\n{printed}"
+    );
+}
+
+#[test]
+fn every_kind_of_track_is_drawn_as_text_and_answers_to_the_mouse_and_keys() {
+    let scratch = Scratch::new();
+    write_known_trace(&scratch);
+    Viewer::start(&scratch).drive("known");
+    std::fs::rename(scratch.path("cut.trace"), scratch.path("out.trace")).unwrap();
+    Viewer::start(&scratch).drive("truncated");
+}
+
+#[test]
+fn an_empty_trace_explains_itself() {
+    let scratch = Scratch::new();
+    scratch.record(&["-s", "none", "--cpuctxsw", "none", "true"]);
+    Viewer::start(&scratch).drive("empty");
+}
+
+#[test]
+fn a_busy_port_a_bad_token_a_foreign_host_and_an_absurd_question_are_refused() {
+    let scratch = Scratch::new();
+    write_known_trace(&scratch);
+    let mut viewer = Viewer::start(&scratch);
+    let said = BufReader::new(viewer.server.stderr.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    let (address, token) = viewer.parts();
+    let port = address.strip_prefix("127.0.0.1:").unwrap();
+    assert!(said.contains(&format!("ssh -N -L {port}:{address} ")) && token.len() == 32, "{said}");
+    let busy = scratch.trace(&["view", "out.trace", "--port", port]);
+    assert!(busy.status.code() == Some(2) && text(&busy.stderr).contains("it is in use"));
+
+    let [page, tile, outside] = ["", "tile", "../Cargo.toml"].map(|name| format!("/{token}/{name}"));
+    let huge = " ".repeat(70_000);
+    for (method, path, host, body, status, words) in [
+        ("GET", &*page, "localhost:9000", "", 200, "<canvas"),
+        ("GET", "/", address, "", 403, "token"),
+        ("POST", &format!("/{}/outline", "0".repeat(32)), address, "{}", 403, "token"),
+        ("GET", &page, "localhost.example", "", 403, "only to 127.0.0.1"),
+        ("GET", &outside, address, "", 404, "no such page"),
+        (
+            "POST",
+            &tile,
+            address,
+            r#"{"strips": [0], "from": 0, "to": 4611686018427387903, "pixels": 1}"#,
+            200,
+            "strips",
+        ),
+        (
+            "POST",
+            &tile,
+            address,
+            r#"{"strips": [0], "from": 0, "to": 9, "pixels": 1000000000}"#,
+            400,
+            "`pixels` must be",
+        ),
+        (
+            "POST",
+            &tile,
+            address,
+            r#"{"strips": [0], "from": 9, "to": 0, "pixels": 9}"#,
+            400,
+            "must not be after",
+        ),
+        (
+            "POST",
+            &tile,
+            address,
+            r#"{"strips": [99999], "from": 0, "to": 9, "pixels": 9}"#,
+            400,
+            "no strip 99999",
+        ),
+        ("POST", &tile, address, "{", 400, "not JSON"),
+        ("POST", &tile, address, &huge, 413, "at most"),
+    ] {
+        let reply = viewer.request(method, path, host, body);
+        assert!(
+            reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.contains(words),
+            "{method} {path}: {reply:.400}"
+        );
+    }
+}

@@ -1,0 +1,64 @@
+//! A running `trace view`.
+
+use super::{Scratch, TRACE, repository, succeed};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+
+pub struct Viewer {
+    pub server: Child,
+    url: String,
+}
+
+impl Viewer {
+    pub fn start(scratch: &Scratch) -> Self {
+        let mut command = scratch.command(TRACE);
+        command.args(["view", "out.trace"]).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        let (mut server, mut url) =
+            (command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), String::new());
+        BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
+        Self { server, url: url.trim().into() }
+    }
+
+    #[track_caller]
+    pub fn drive(&self, scenario: &str) -> String {
+        succeed(
+            std::process::Command::new("node")
+                .arg(repository("tests/viewer/scenarios.js"))
+                .args([scenario, &self.url]),
+        )
+    }
+
+    /// The address and port, and the token.
+    pub fn parts(&self) -> (&str, &str) {
+        self.url.trim_start_matches("http://").trim_end_matches('/').split_once('/').unwrap()
+    }
+
+    #[track_caller]
+    pub fn ask(&self, question: &str, fields: &serde_json::Value) -> String {
+        let reply = self.request(
+            "POST",
+            &format!("/{}/{question}", self.parts().1),
+            "localhost",
+            &fields.to_string(),
+        );
+        assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
+        reply.split_once("\r\n\r\n").unwrap().1.into()
+    }
+
+    pub fn request(&self, method: &str, path: &str, host: &str, body: &str) -> String {
+        let (mut socket, mut reply) = (std::net::TcpStream::connect(self.parts().0).unwrap(), String::new());
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        socket.write_all(request.as_bytes()).unwrap();
+        socket.read_to_string(&mut reply).unwrap();
+        reply
+    }
+}
+
+impl Drop for Viewer {
+    fn drop(&mut self) {
+        let _ = self.server.kill().and_then(|()| self.server.wait());
+    }
+}

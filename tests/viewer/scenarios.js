@@ -1,0 +1,162 @@
+// node scenarios.js NAME URL: drives the viewer as a user would. tests/cli/viewer.rs makes each trace.
+
+import assert from "node:assert/strict";
+import { open } from "./browser.js";
+
+const viewer = await open(process.argv[3]);
+const { page, find, written, span } = viewer;
+const selected = (name) => page.locator("#tabs strong").getByText(name, { exact: true }).waitFor();
+const fact = (key) =>
+  page
+    .locator(".facts tr", { has: page.getByText(key, { exact: true }) })
+    .locator("td")
+    .innerText();
+const middleOf = async (locator) => {
+  const { y, height } = await locator.boundingBox();
+  return y + height / 2;
+};
+
+async function search(text) {
+  await page.keyboard.press("/");
+  await page.fill("#search", text);
+  await page.keyboard.press("Enter");
+}
+
+const scenarios = {
+  /** Fifty steps of two kernels each, from Python. */
+  async gpu() {
+    const names = await page.locator("#names").innerText();
+    for (const name of ["python", "GPU 0", "NVTX, projected", "OpenCL calls", "samples"])
+      assert(names.includes(name), names);
+    assert((await written("axis")).length > 3);
+    const whole = await span();
+
+    await search("STEP");
+    await selected("step");
+    assert.equal(await page.innerText("#matches"), "50 matches");
+    for (const [key, payload] of [
+      ["Enter", 1],
+      ["Enter", 2],
+      ["Shift+Enter", 1],
+      ["Shift+Enter", 0],
+      ["Shift+Enter", 49],
+    ]) {
+      await page.keyboard.press(key);
+      await page.locator(".facts tr", { hasText: "payload" }).getByText(String(payload), { exact: true }).waitFor();
+    }
+    await search("clEnqueueNDRangeKernel");
+    await selected("clEnqueueNDRangeKernel");
+    const correlation = await fact("correlation");
+    await page.fill("#search", "");
+    await page.keyboard.press("Escape");
+
+    await page.getByRole("button", { name: "launched add" }).click();
+    await selected("add");
+    assert.deepEqual([await fact("correlation"), await fact("global_size")], [correlation, "[1000,1,1]"]);
+    await page.keyboard.press("f");
+    const kernel = await find("add");
+    await find("launch");
+    await page.mouse.move(kernel.x + 20, kernel.y);
+    assert.match(await page.innerText("#tip"), /^add\n.*s$/);
+    await page.keyboard.press("l");
+    await selected("clEnqueueNDRangeKernel");
+    assert.equal(await fact("correlation"), correlation);
+
+    const before = await span();
+    await page.reload();
+    await selected("clEnqueueNDRangeKernel");
+    assert.deepEqual(await span(), before);
+
+    await page.keyboard.press("0");
+    assert.deepEqual(await span(), whole);
+    await page.keyboard.press("r");
+    await page.getByRole("button", { name: "gpu_kern_sum", exact: true }).click();
+    const cells = await page.locator("#content tbody td").allInnerTexts();
+    console.log(cells.join(" "));
+    await page.getByRole("button", { name: "flame graph", exact: true }).click();
+    await page.locator(".flame div", { hasText: "python" }).first().waitFor();
+  },
+
+  /** Ten seconds: see `write_known_trace`. */
+  async known() {
+    const hostile = await find('<img src=x onerror="alert(1)">');
+    assert.equal(await page.locator("img, script:not([src])").count(), 0);
+    assert((await page.locator("#names").innerText()).includes("<b>app</b>"));
+    assert.match(await page.innerText("#warnings"), /events-lost: <i>some<\/i> were lost/);
+    await page.mouse.click(hostile.x + 5, hostile.y);
+    await selected(hostile.text);
+    assert.equal(await fact("duration"), "3.00 s");
+    await page.keyboard.press("Escape");
+
+    await find("waiting (never ended)");
+    await find("1,234 lost: ring full");
+    await find("hitch, 1.00 s");
+    const lanes = await Promise.all(["first", "second", "early", "late"].map(find));
+    assert(lanes[0].y < lanes[1].y && lanes[2].y < lanes[3].y);
+
+    // One event of a nanosecond, at 7.5 s.
+    const { x: left, width } = await page.locator("#tracks").boundingBox();
+    const y = await middleOf(page.locator(".row", { hasText: "lonely" }));
+    const pixels = await viewer.pixels(y);
+    const marked = pixels.flatMap((color, x) => (["255,255,255", "238,240,243"].includes(color) ? [] : [x]));
+    assert(marked.length >= 2 && marked.length <= 4 && marked.some((x) => Math.abs(x - 0.75 * width) < 2), `${marked}`);
+
+    await page.mouse.move(left + 0.75 * width, y);
+    await page.mouse.wheel(0, -400);
+    await page.waitForFunction(() => document.getElementById("span").textContent.startsWith("3.68 s"));
+    const [from, to] = await span();
+    assert(Math.abs(from + 0.75 * (to - from) - 7.5e9) < 2e7);
+    await page.keyboard.press("a");
+    assert(Math.abs((await span())[0] - (from - 0.1 * (to - from))) < 5);
+    await page.keyboard.press("d");
+    await page.mouse.down();
+    await page.mouse.move(left + 0.75 * width + 200, y, { steps: 3 });
+    await page.mouse.up();
+    assert(Math.abs((await span())[0] - (from - (200 / width) * (to - from))) < 1e6);
+    for (const key of "ww") await page.keyboard.press(key);
+    await page.waitForFunction(() => document.getElementById("span").textContent.startsWith("2.07 s"));
+
+    await page.keyboard.press("0");
+    const axis = await middleOf(page.locator("#axis"));
+    await page.mouse.move(left + 0.05 * width, axis);
+    await page.mouse.down();
+    await page.mouse.move(left + 0.15 * width, axis, { steps: 3 });
+    await page.mouse.up();
+    await page.getByRole("button", { name: "gpu_kern_sum", exact: true }).click();
+    assert.deepEqual(await page.locator("#content tbody td:last-child").allInnerTexts(), ["first"]);
+    await page.keyboard.press("Escape");
+
+    await page.getByText("1,000 idle threads").click();
+    await page.locator(".row", { hasText: "lonely" }).hover();
+    await page.locator(".row", { hasText: "lonely" }).getByRole("button", { name: "pin" }).click();
+    await page.locator(".pinned").waitFor();
+    await page.evaluate(() => document.getElementById("scroller").scrollTo(0, 1e6));
+    await page.getByText("tid 1999").waitFor();
+    assert((await page.locator("#names > div").count()) < 60);
+    assert.equal((await page.locator(".pinned").boundingBox()).y, (await page.locator("#tracks").boundingBox()).y);
+    await page.evaluate(() => document.getElementById("scroller").scrollTo(0, 0));
+    await page.getByText("<b>app</b>").first().click();
+    await page.waitForFunction(() => !window.written.tracks.some(({ text }) => text === "first"));
+
+    await page.keyboard.press("t");
+    assert.equal((await viewer.pixels(await middleOf(page.locator(".pinned"))))[30], "22,25,29");
+    await page.keyboard.press("?");
+    assert.match(await page.innerText("dialog[open]"), /Select a span/);
+  },
+
+  async truncated() {
+    assert.match(await page.innerText("#warnings"), /truncated: .* has no end/);
+    await find("waiting (never ended)");
+  },
+
+  async empty() {
+    assert.match(await page.innerText("#warnings"), /no-events: there were no events[^]*record a longer run/);
+    await find("This trace has no events.");
+  },
+};
+
+try {
+  await scenarios[process.argv[2]]();
+} finally {
+  await viewer.close();
+}
