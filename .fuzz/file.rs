@@ -25,7 +25,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     seal(&mut bytes);
     file.write_all(&bytes).unwrap();
     let Ok(trace) = trace_format::Trace::open(&path) else { return };
-    write_jsonl(&trace, &Selection::ALL, &mut sink()).unwrap();
+    for write in [write_jsonl, write_perfetto, write_chrome] {
+        write(&trace, &Selection::ALL, &|_| (), &mut sink()).unwrap();
+    }
     for weight in [Weight::OnCpu, Weight::Blocked] {
         write_flame_graph(&trace, &Selection::ALL, weight, &mut sink()).unwrap();
     }

@@ -24,7 +24,7 @@ fn explain(path: &Path, error: &io::Error) -> String {
     let path = path.display();
     match error.kind() {
         ErrorKind::AlreadyExists => {
-            format!("{path} exists; add -f to replace it, or choose another name with -o")
+            format!("{path} exists; add --force-overwrite to replace it, or choose another name with -o")
         }
         ErrorKind::NotFound => {
             format!("cannot write {path}: its folder does not exist; create it, or choose another with -o")

@@ -3,15 +3,22 @@
 use crate::booleans;
 use crate::destination::Destination;
 use crate::{Failure, finish_writing, inputs, say};
-use std::io::{self, BufWriter, Write};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
-use trace_analysis::{Weight, text, write_flame_graph, write_folded, write_jsonl};
-use trace_format::{Kind, Trace};
+use trace_analysis::{
+    Weight, text, write_chrome, write_flame_graph, write_folded, write_jsonl, write_perfetto,
+};
+use trace_format::{Kind, Nanos, Trace};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// One JSON object a line, in order of `end_ns`
     Jsonl,
+    /// For ui.perfetto.dev and its trace processor
+    Perfetto,
+    /// Chrome's JSON, which many viewers read
+    Chrome,
     /// A line for each distinct stack, for flamegraph.pl, inferno or speedscope
     Folded,
     /// A flame graph, as SVG
@@ -67,12 +74,32 @@ pub fn run(
     } else if blocked {
         return Err(Failure::usage("--blocked is for --format folded and flamegraph; leave it out".into()));
     }
-    let write = |out: &mut dyn Write| match format {
-        Format::Jsonl => write_jsonl(trace, &selection, out),
-        Format::Folded => write_folded(trace, &selection, weight, out),
-        Format::Flamegraph => write_flame_graph(trace, &selection, weight, out),
+    let output = output.filter(|path| path.as_os_str() != "-");
+    let is_on_screen = output.is_none() && io::stdout().is_terminal();
+    if is_on_screen && matches!(format, Format::Perfetto) {
+        return Err(Failure::usage("a Perfetto trace is not text; name a file with -o".into()));
+    }
+    let write = |out: &mut dyn Write| {
+        let from = selection.window.from;
+        let bar = if is_on_screen {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new(selection.window.overlap(from, trace.duration()))
+        };
+        let style = ProgressStyle::with_template("trace: exporting {wide_bar} {percent}%");
+        let bar = bar
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+            .with_finish(ProgressFinish::AndClear);
+        let progress = |at: Nanos| bar.set_position(at.since(from));
+        match format {
+            Format::Jsonl => write_jsonl(trace, &selection, &progress, out),
+            Format::Perfetto => write_perfetto(trace, &selection, &progress, out),
+            Format::Chrome => write_chrome(trace, &selection, &progress, out),
+            Format::Folded => write_folded(trace, &selection, weight, out),
+            Format::Flamegraph => write_flame_graph(trace, &selection, weight, out),
+        }
     };
-    let status = match output.filter(|path| path.as_os_str() != "-") {
+    let status = match output {
         None => finish_writing(write(&mut BufWriter::new(io::stdout().lock())), "the events")?,
         Some(path) if path.canonicalize().ok() == file.canonicalize().ok() => {
             return Err(Failure::usage(format!(

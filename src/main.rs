@@ -23,6 +23,7 @@ use trace_analysis::text;
 #[command(name = "trace", version, args_override_self = true)]
 enum Command {
     /// Run a program and record it
+    #[command(visible_alias = "profile")]
     Record(Box<record::Arguments>),
     /// Say where the time went
     Stats(stats::Arguments),
@@ -68,8 +69,11 @@ fn finish_writing(result: io::Result<()>, destination: &str) -> Result<u8, Failu
 
 fn main() -> ExitCode {
     let words = booleans::attach_values(std::env::args_os().collect(), Command::command());
-    let usage_status =
-        if words.get(1).is_some_and(|word| word == "record") { record::RECORDER_FAILED } else { USAGE };
+    let usage_status = if words.get(1).is_some_and(|word| word == "record" || word == "profile") {
+        record::RECORDER_FAILED
+    } else {
+        USAGE
+    };
     let result = match Command::try_parse_from(words) {
         Ok(Command::Record(arguments)) => record::run(*arguments),
         Ok(Command::Stats(arguments)) => stats::run(arguments),

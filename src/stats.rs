@@ -1,12 +1,14 @@
 //! `trace stats`.
 
-use crate::{Failure, finish_writing, inputs};
+use crate::destination::Destination;
+use crate::{Failure, booleans, finish_writing, inputs, say};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::io::{self, BufWriter};
-use std::path::PathBuf;
-use trace_analysis::{Format, Input, Query, Report, write_reports};
+use std::path::{Path, PathBuf};
+use trace_analysis::{Format, Input, Query, Report, text, write_reports, write_reports_apart};
 
 #[derive(clap::Args)]
+#[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// Several traces are added together
     #[arg(required = true, value_name = "FILE")]
@@ -14,9 +16,15 @@ pub struct Arguments {
     /// The reports to print [default: the summary, then every report that has rows]
     #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = report_parser())]
     reports: Vec<&'static Report>,
-    /// A table has readable units; the others have nanoseconds
-    #[arg(short, long, default_value = "table", value_parser = format_parser())]
-    format: Format,
+    /// A table has readable units; the others have nanoseconds [default: table, or csv with -o]
+    #[arg(short, long, value_parser = format_parser())]
+    format: Option<Format>,
+    /// Write each report to BASE_REPORT.EXT. A BASE of `.` is the first trace's name
+    #[arg(short, long, value_name = "BASE")]
+    output: Option<PathBuf>,
+    /// Replace those files if they exist
+    #[arg(long)]
+    force_overwrite: bool,
     /// Count a frame as a hitch when it takes longer than this [default: twice the median]
     #[arg(long, value_name = "TIME", value_parser = crate::units::duration)]
     frame_budget: Option<std::time::Duration>,
@@ -41,12 +49,51 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 pub fn run(
-    Arguments { files, mut reports, format, frame_budget, filters }: Arguments,
+    Arguments { files, mut reports, format, output, force_overwrite, frame_budget, filters }: Arguments,
 ) -> Result<u8, Failure> {
     let mut seen = std::collections::BTreeSet::new();
     reports.retain(|report| seen.insert(report.name));
     let inputs = files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?;
-    print(&inputs, &Query { reports, selection: filters.selection(&inputs)?, format, frame_budget })
+    let base = output.filter(|base| base.as_os_str() != "-");
+    let format = format.unwrap_or(if base.is_some() { Format::Csv } else { Format::Table });
+    let query = Query { reports, selection: filters.selection(&inputs)?, format, frame_budget };
+    match base {
+        Some(base) if base.as_os_str() == "." => {
+            save(&inputs, &query, &files[0].with_extension(""), force_overwrite)
+        }
+        Some(base) => save(&inputs, &query, &base, force_overwrite),
+        None => print(&inputs, &query),
+    }
+}
+
+/// No file is kept unless all can be.
+fn save(inputs: &[Input], query: &Query, base: &Path, replace: bool) -> Result<u8, Failure> {
+    let ending = match query.format {
+        Format::Table => "txt",
+        Format::Csv => "csv",
+        Format::Tsv => "tsv",
+        Format::Json => "json",
+    };
+    let mut destinations = Vec::new();
+    let written = write_reports_apart(inputs, query, |report| {
+        let mut path = base.as_os_str().to_owned();
+        path.push(format!("_{report}.{ending}"));
+        let (destination, file) = Destination::create(path.into(), replace).map_err(io::Error::other)?;
+        destinations.push(destination);
+        Ok(BufWriter::new(file))
+    });
+    finish_writing(written, "the reports")?;
+    for destination in destinations {
+        say(&text::inert(&format!(
+            "trace: wrote {}",
+            destination.commit().map_err(Failure::usage)?.display()
+        )));
+    }
+    inputs
+        .iter()
+        .flat_map(Input::warnings)
+        .for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    Ok(0)
 }
 
 pub fn print(inputs: &[Input], query: &Query) -> Result<u8, Failure> {

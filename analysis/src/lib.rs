@@ -15,9 +15,9 @@ mod table;
 pub mod text;
 mod timeline;
 
-pub use export::{Weight, write_flame_graph, write_folded, write_jsonl};
+pub use export::{Weight, write_chrome, write_flame_graph, write_folded, write_jsonl, write_perfetto};
 pub use render::Format;
-pub use reports::{Query, Report, write_reports};
+pub use reports::{Query, Report, write_reports, write_reports_apart};
 pub use selection::Selection;
 pub use timeline::Timeline;
 

@@ -21,6 +21,12 @@ pub fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
+/// The innermost launcher's first: torchrun may run under MPI, and either under Slurm.
+pub fn rank() -> Option<String> {
+    let names = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+    names.into_iter().find_map(|name| Some(std::env::var(name).ok()?.trim().parse::<u32>().ok()?.to_string()))
+}
+
 pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     let system = rustix::system::uname();
     let mut command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
@@ -28,6 +34,7 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     command.extend(options.is_system_wide().then_some("(system-wide)".into()));
     catalog.add_fact("command", &command.join(" "));
     catalog.add_fact("host", &host());
+    rank().inspect(|rank| catalog.add_fact("rank", rank));
     catalog.add_fact("kernel", &system.release().to_string_lossy());
     catalog.add_fact("architecture", &system.machine().to_string_lossy());
     catalog.add_fact("recorder", concat!("trace ", env!("CARGO_PKG_VERSION")));

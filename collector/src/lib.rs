@@ -82,6 +82,11 @@ pub struct Options {
     /// Quicker blocking calls are left out.
     pub shortest_call: Duration,
     pub duration: Option<Duration>,
+    /// The signal for the program when the duration is up.
+    pub kill: Option<i32>,
+    pub waits_for_orphans: bool,
+    /// To set for the program. The last of a name counts.
+    pub variables: Vec<(String, String)>,
     pub wait_when_full: bool,
     pub ring_bytes: usize,
     /// Whether to time each node of a CUDA graph rather than the whole.

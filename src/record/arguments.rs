@@ -1,7 +1,8 @@
 //! The flags of `trace record`.
 
+use super::nsight;
 use crate::{booleans, inputs, units};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -51,6 +52,14 @@ enum Unwinding {
     None,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Awaited {
+    All,
+    Primary,
+}
+
+pub const SIGTERM: i32 = 15;
+
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
@@ -62,7 +71,7 @@ pub struct Arguments {
     pub force_overwrite: bool,
     /// The APIs to trace [default: all]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(Api::ALL.map(Api::name).into_iter().chain(["none"])))]
+    #[arg(value_parser = PossibleValuesParser::new(Api::ALL.map(Api::name).into_iter().chain(["none"]).map(PossibleValue::new).chain(nsight::APIS.map(|name| PossibleValue::new(name).hide(true)))))]
     trace: Vec<String>,
     /// Record a running process, and leave it running. API calls need a launch
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
@@ -94,9 +103,20 @@ pub struct Arguments {
     /// Leave out blocking calls that are quicker than this: nanoseconds, or a number with a unit
     #[arg(long, value_name = "TIME", default_value = "1us", value_parser = threshold)]
     osrt_threshold: Duration,
-    /// Stop after this long, and send the program SIGTERM: seconds, or a number with a unit
+    /// Stop after this long, and signal the program: seconds, or a number with a unit
     #[arg(short, long, value_name = "TIME", value_parser = units::duration)]
     duration: Option<Duration>,
+    /// What the program and its descendants get when -d ends the recording: sigterm, sigkill, a number or none
+    #[arg(long, value_name = "SIGNAL", default_value = "sigterm", value_parser = signal)]
+    kill: i32,
+    /// Whether the recording waits for the children that the program leaves behind
+    #[arg(long, value_name = "WHOM", default_value = "all")]
+    wait: Awaited,
+    /// Variables to set for the program
+    #[arg(short, long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = fact)]
+    env_var: Vec<(String, String)>,
+    #[command(flatten)]
+    ignored: nsight::Ignored,
     /// What a thread does when its ring is full: drop events and count them, or wait for room
     #[arg(long, value_name = "ACTION", default_value = "drop")]
     when_full: WhenFull,
@@ -116,7 +136,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", value_parser = inputs::existing)]
     cupti: Option<PathBuf>,
     /// A fact to store in the trace; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = fact)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = fact)]
     meta: Vec<(String, String)>,
     /// Print the default reports afterwards
     #[arg(long)]
@@ -150,8 +170,22 @@ fn threshold(text: &str) -> Result<Duration, String> {
     text.trim().parse().map(Duration::from_nanos).or_else(|_| units::duration(text))
 }
 
+/// 0 is none.
+fn signal(text: &str) -> Result<i32, String> {
+    match text.to_lowercase().as_str() {
+        "none" => Ok(0),
+        "sigterm" => Ok(SIGTERM),
+        "sigkill" => Ok(9),
+        other => other
+            .parse()
+            .ok()
+            .filter(|number| (0..=64).contains(number))
+            .ok_or("give sigterm, sigkill, none, or a number up to 64".into()),
+    }
+}
+
 fn fact(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE".into())
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as NAME=VALUE".into())
 }
 
 /// The options of `trace record COMMAND`.
@@ -165,6 +199,11 @@ pub fn default_options(command: impl IntoIterator<Item = OsString>) -> Result<Op
 }
 
 impl Arguments {
+    pub fn without_effect(&self) -> Vec<String> {
+        let apis = self.trace.iter().filter(|name| nsight::APIS.contains(&&*name.to_lowercase()));
+        apis.map(|name| format!("-t {name}")).chain(self.ignored.0.iter().cloned()).collect()
+    }
+
     pub fn options(&self) -> Result<Options, String> {
         let scope = |asked| match asked {
             Scope::None => None,
@@ -185,6 +224,9 @@ impl Arguments {
         let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
             pid: self.pid,
+            kill: Some(self.kill).filter(|&number| number != 0),
+            waits_for_orphans: self.wait == Awaited::All,
+            variables: self.env_var.clone(),
             user: self.run_as.as_deref().map(User::find).transpose()?,
             command: self.command.clone(),
             agent: AGENT,

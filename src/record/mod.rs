@@ -3,6 +3,7 @@
 mod arguments;
 mod console;
 mod name;
+mod nsight;
 
 pub use arguments::{Arguments, default_options};
 
@@ -30,7 +31,12 @@ fn announce(options: &Options, console: &mut Console) {
             "recording {whom} {until}: CPU stacks and scheduling only, since API calls need a launch"
         ));
     } else if let Some(time) = time {
-        console.notice(&format!("recording for {time}, after which the program gets SIGTERM"));
+        let fate = match options.kill {
+            None => "is left running".into(),
+            Some(arguments::SIGTERM) => "gets SIGTERM".into(),
+            Some(number) => format!("gets signal {number}"),
+        };
+        console.notice(&format!("recording for {time}, after which the program {fate}"));
     }
 }
 
@@ -44,6 +50,12 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         None => Destination::first_free((1..).map(|number: u32| format!("report{number}.trace").into())),
     };
     let (destination, file) = created.map_err(failed)?;
+    if let ignored @ [_, ..] = &arguments.without_effect()[..] {
+        console.notice(&format!(
+            "these are Nsight Systems' own, and have no effect here: {}",
+            ignored.join(", ")
+        ));
+    }
     announce(&options, &mut console);
     let recorder = Recorder::start(options, file, &mut console).map_err(|error| match error {
         StartError::ProgramNotFound(message) => Failure { message, status: NOT_FOUND },

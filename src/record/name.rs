@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-/// Expands `%p`, `%h`, `%q{VAR}` and `%%`, and adds `.trace` unless it is there.
+/// Expands `%p`, `%h`, `%q{VAR}` and `%%`, and adds `.trace` in place of Nsight's ending.
 pub fn expand(pattern: &OsStr) -> Result<PathBuf, String> {
     let (mut name, mut rest) = (Vec::new(), pattern.as_bytes());
     let refuse = |why: String| format!("cannot use -o {}: {why}", pattern.display());
@@ -39,5 +39,6 @@ pub fn expand(pattern: &OsStr) -> Result<PathBuf, String> {
     if name.is_empty() || name.ends_with(b"/") {
         return Err(refuse("it has no file name; add one".into()));
     }
+    let name = name.strip_suffix(b".nsys-rep").unwrap_or(&name).to_vec();
     Ok(crate::inputs::with_extension(OsString::from_vec(name).into()))
 }

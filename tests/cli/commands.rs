@@ -27,8 +27,13 @@ fn a_recording_that_cannot_start_says_why_and_harms_nothing() {
     assert_refused(&scratch, &["record", "./run-me"], 126, "chmod +x");
     succeed(scratch.command("sh").args(["-c", "cp run-me windows && chmod +x windows"]));
     assert_refused(&scratch, &["record", "./windows"], 126, "carriage return");
-    assert_refused(&scratch, &["record", "-o", "kept.trace", "echo", "ran"], 125, "add -f");
-    assert_refused(&scratch, &["record", "-f", "false", "-o", "kept", "echo", "ran"], 125, "add -f");
+    assert_refused(&scratch, &["record", "-o", "kept.trace", "echo", "ran"], 125, "add --force-overwrite");
+    assert_refused(
+        &scratch,
+        &["record", "-f", "false", "-o", "kept", "echo", "ran"],
+        125,
+        "add --force-overwrite",
+    );
     assert_refused(&scratch, &["record", "-o", "missing/out", "echo", "ran"], 125, "folder does not exist");
     assert_refused(
         &scratch,
@@ -86,7 +91,12 @@ fn an_unreadable_input_gets_one_message_and_exits_2() {
     write_known_trace(&scratch);
     assert_refused(&scratch, &["stats", "out.trace", "-r", "nvtxsum"], 2, "'nvtx_sum'");
     assert_refused(&scratch, &["stats", "out.trace", "--from", "2", "--to", "1"], 2, "later than");
-    assert_refused(&scratch, &["export", "out.trace", "--format", "jsonl", "-o", "text"], 2, "add -f");
+    assert_refused(
+        &scratch,
+        &["export", "out.trace", "--format", "jsonl", "-o", "text"],
+        2,
+        "add --force-overwrite",
+    );
     assert_refused(
         &scratch,
         &["export", "out.trace", "--format", "jsonl", "-f", "-o", "out.trace"],

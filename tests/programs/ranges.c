@@ -97,6 +97,9 @@ int main(int argc, char **argv) {
             nvtxRangeEnd(id);
             nvtxRangePop();
         }
+    } else if (IS("crossing")) { /* Each begins before the last has ended. */
+        for (nvtxRangeId_t last = nvtxRangeStartA("crossing"), next; count--; last = next)
+            next = nvtxRangeStartA("crossing"), nvtxRangeEnd(last);
     } else if (IS("deep")) {
         for (long i = 0; i < count; i++) nvtxRangePushA("deep");
         for (long i = 0; i <= count; i++) nvtxRangePop();

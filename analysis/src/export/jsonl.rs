@@ -6,24 +6,17 @@ use serde_json::{Map, Value as Json};
 use std::io::{self, Write};
 use trace_format::*;
 
-/// Writes the selected events, from all tracks, in order of their ends.
-pub fn write_jsonl(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> io::Result<()> {
+/// Writes the selected events, from all tracks, in order of their ends. `progress` hears how far it has got.
+pub fn write_jsonl(
+    trace: &Trace,
+    selection: &Selection,
+    progress: &dyn Fn(Nanos),
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let catalog = trace.catalog();
-    let (mut events, mut line) = (
-        Merge::new(
-            trace,
-            Order::End,
-            selection.window,
-            |_| true,
-            |track| selection.has_track(catalog, track),
-        ),
-        Vec::new(),
-    );
-    while let Some((segment, event)) = events.next_event() {
-        if !selection.has_event(catalog, segment, &event) {
-            continue;
-        }
-        let (track, launch) = (&catalog[segment.track], segment.launch(&event));
+    let mut line = Vec::new();
+    super::each_event(trace, selection, Order::End, progress, |segment, event| {
+        let (track, launch) = (&catalog[segment.track], segment.launch(event));
         line.clear();
         write!(line, r#"{{"kind":"{}","source":"#, track.kind.name())?;
         serde_json::to_writer(&mut line, &catalog[track.source])?;
@@ -33,10 +26,10 @@ pub fn write_jsonl(trace: &Trace, selection: &Selection, out: &mut dyn Write) ->
         let (pid, tid) =
             (catalog[track.process].pid, catalog[launch.map_or(track.thread, |launch| launch.thread)].tid);
         write!(line, r#","start_ns":{},"end_ns":{},"pid":{pid},"tid":{tid}"#, event.start.0, event.end.0)?;
-        if let Some(correlation) = segment.correlation(&event) {
+        if let Some(correlation) = segment.correlation(event) {
             write!(line, r#","correlation":{correlation}"#)?;
         }
-        if let Some(stack) = segment.stack(&event) {
+        if let Some(stack) = segment.stack(event) {
             line.extend(br#","stack":"#);
             serde_json::to_writer(
                 &mut line,
@@ -44,10 +37,10 @@ pub fn write_jsonl(trace: &Trace, selection: &Selection, out: &mut dyn Write) ->
             )?;
         }
         write!(line, r#","open":{},"args":"#, event.open)?;
-        serde_json::to_writer(&mut line, &args_of(catalog, segment, &event))?;
+        serde_json::to_writer(&mut line, &args_of(catalog, segment, event))?;
         line.extend(b"}\n");
-        out.write_all(&line)?;
-    }
+        out.write_all(&line)
+    })?;
     out.flush()
 }
 

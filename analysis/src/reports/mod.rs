@@ -146,6 +146,17 @@ pub struct Query {
     pub frame_budget: Option<std::time::Duration>,
 }
 
+impl Query {
+    fn chosen(&self) -> Vec<&'static Report> {
+        if self.reports.is_empty() { Report::ALL.iter().collect() } else { self.reports.clone() }
+    }
+
+    fn data<'a>(&'a self, inputs: &'a [Input], totals: &'a [Totals<'a>]) -> Data<'a> {
+        let frame_budget_ns = self.frame_budget.map(|budget| budget.as_nanos() as u64);
+        Data { inputs, totals, selection: &self.selection, frame_budget_ns, source: None }
+    }
+}
+
 /// What a report is made from.
 #[derive(Clone, Copy)]
 pub struct Data<'a> {
@@ -160,6 +171,30 @@ impl Data<'_> {
     fn wants(&self, source: &str) -> bool {
         self.source.is_none_or(|wanted| wanted == source)
     }
+}
+
+/// Writes each report alone, to wherever `open` says for its name. With none named, that is each that has rows.
+pub fn write_reports_apart<W: Write>(
+    inputs: &[Input],
+    query: &Query,
+    mut open: impl FnMut(&str) -> io::Result<W>,
+) -> io::Result<()> {
+    let reports = query.chosen();
+    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
+    let data = query.data(inputs, &totals);
+    for report in reports
+        .into_iter()
+        .filter(|report| !query.reports.is_empty() || report.table(data).rows.next().is_some())
+    {
+        let mut out = open(report.name)?;
+        match (report.recipe, query.format) {
+            (Recipe::Summary, Format::Json) => writeln!(out, "{}", summary::Summary::new(data).json())?,
+            (Recipe::Summary, Format::Table) => summary::Summary::new(data).write_readable(&mut out)?,
+            _ => render::write(report.table(data), query.format, usize::MAX, &mut out)?,
+        }
+        out.flush()?;
+    }
+    Ok(())
 }
 
 /// Every report that has rows, for a page.
@@ -185,15 +220,9 @@ pub fn write_reports(
     remarks: &mut dyn Write,
 ) -> io::Result<()> {
     let (format, overview) = (query.format, query.reports.is_empty());
-    let reports = if overview { Report::ALL.iter().collect() } else { query.reports.clone() };
+    let reports = query.chosen();
     let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = Data {
-        inputs,
-        totals: &totals,
-        selection: &query.selection,
-        frame_budget_ns: query.frame_budget.map(|budget| budget.as_nanos() as u64),
-        source: None,
-    };
+    let data = query.data(inputs, &totals);
     let (alone, mut first) = (reports.len() == 1, true);
     for report in &reports {
         let is_summary = matches!(report.recipe, Recipe::Summary);

@@ -38,7 +38,10 @@ pub fn environment(
     let (text, mut changes) = (session.to_string(), Vec::new());
     for variable in Variable::all(&session, text.as_bytes(), folder.agent.as_os_str().as_bytes()) {
         // A recording inside a recording takes its program for itself.
-        let present = std::env::var_os(variable.name)
+        let given =
+            options.variables.iter().rfind(|(name, _)| name == variable.name).map(|(_, value)| value.into());
+        let present = given
+            .or_else(|| std::env::var_os(variable.name))
             .filter(|_| variable.name != Session::VARIABLE)
             .unwrap_or_default();
         if let Some(pieces) = variable.extend(Some(present.as_bytes())) {

@@ -15,7 +15,7 @@ pub use user::User;
 
 use crate::{Observer, Options, StartError, procfs};
 use rustix::io::Errno;
-use rustix::process::{Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -49,7 +49,11 @@ impl Family {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let (mut command, inherited) = (Command::new(name), signals.inherited);
         let user = options.user.clone();
-        command.args(args).envs(environment).envs(user.iter().flat_map(User::variables));
+        command
+            .args(args)
+            .envs(user.iter().flat_map(User::variables))
+            .envs(options.variables.iter().cloned())
+            .envs(environment);
         // SAFETY: these are only system calls, which are safe after a fork.
         unsafe {
             command.pre_exec(move || {
@@ -152,10 +156,11 @@ impl Family {
         members
     }
 
-    /// Sends SIGTERM to the program and all its descendants.
-    pub fn terminate(&self, signals: &Signals) {
-        for pid in self.members(signals).into_iter().filter_map(|(pid, _)| Pid::from_raw(pid as i32)) {
-            let _ = rustix::process::kill_process(pid, Signal::TERM);
+    /// Signals the program and all its descendants.
+    pub fn signal_all(&self, signal: i32, signals: &Signals) {
+        for (pid, _) in self.members(signals) {
+            // SAFETY: it takes only numbers.
+            unsafe { libc::kill(pid as i32, signal) };
         }
     }
 }

@@ -41,6 +41,7 @@ pub struct Processes {
     obstacles: FxHashMap<u32, (Obstacle, PathBuf)>,
     libc: LibcNeed,
     host: TextId,
+    rank: TextId,
     sample_label: LabelId,
     scheduler: Scheduler,
     pub stacks: Option<Stacks>,
@@ -67,6 +68,7 @@ impl Processes {
             obstacles: FxHashMap::default(),
             libc: launch::program::libc_need(options.agent),
             host: timeline.text(&crate::facts::host()),
+            rank: timeline.text(&crate::facts::rank().unwrap_or_default()),
             sample_label: timeline.writer.catalog.label("sample", "", Class::PLAIN, &[]),
             scheduler: Scheduler::default(),
             stacks,
@@ -97,6 +99,7 @@ impl Processes {
             pid,
             parent,
             host: self.host,
+            rank: self.rank,
             ..Default::default()
         });
         let subject = Subject { id, pid, name: String::new(), path: PathBuf::new() };

@@ -18,7 +18,7 @@ const MS: u64 = 1_000_000;
 const CHECK_NS: u64 = 100 * MS;
 /// How often the file is brought up to date.
 const FLUSH_NS: u64 = 900 * MS;
-/// How long a program gets to obey SIGTERM before we leave it running.
+/// How long a program gets to obey its signal before we leave it running.
 const GRACE_NS: u64 = 5000 * MS;
 /// A thread can fill its ring at up to a byte a nanosecond. We sleep for a fraction of that time, and at most this.
 const LONGEST_NAP_NS: u64 = 8 * MS;
@@ -77,8 +77,12 @@ impl Recorder {
                 self.processes.look_inside(CHECK_NS, &mut self.timeline);
             }
             let mut gone = self.family.as_mut().map_or(Vec::new(), |family| family.reap(&self.signals));
-            let (now, mut is_over) =
-                (self.timeline.clock.now(), self.family.as_ref().is_some_and(|family| family.is_over));
+            let (now, mut is_over) = (
+                self.timeline.clock.now(),
+                self.family.as_ref().is_some_and(|family| {
+                    family.is_over || (family.status.is_some() && !self.options.waits_for_orphans)
+                }),
+            );
             if now >= next_check {
                 gone.extend(self.processes.vanished());
                 self.report(now, &mut told, observer);
@@ -226,8 +230,11 @@ impl Recorder {
         let (end, status) =
             (self.timeline.clock.now(), self.family.as_ref().and_then(|family| family.status));
         (self.perf, self.agents) = (None, None);
-        let mut doomed = self.family.filter(|_| timed_out);
-        doomed.iter().for_each(|family| family.terminate(&self.signals));
+        let mut doomed = self.family.filter(|_| timed_out && self.options.kill.is_some());
+        doomed
+            .iter()
+            .zip(self.options.kill)
+            .for_each(|(family, signal)| family.signal_all(signal, &self.signals));
         let stacks = self.processes.stacks.take();
         let naming = stacks
             .map(|stacks| stacks.finish(&mut self.timeline, |done, total| observer.finishing(done, total)));
@@ -246,7 +253,7 @@ impl Recorder {
         }));
         while let Some(family) = doomed.as_mut().filter(|family| !family.is_over) {
             if clock.now().since(end) > GRACE_NS {
-                observer.notice("the program has not obeyed SIGTERM, and is still running");
+                observer.notice("the program has not obeyed its signal, and is still running");
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));
