@@ -129,18 +129,13 @@ fn a_32_bit_a_musl_and_an_old_glibc_program_run_and_are_named() {
 fn a_program_that_outlives_the_recording_can_still_start_a_musl_child() {
     let scratch = Scratch::new();
     succeed(scratch.command("musl-gcc").args(["-o", "musl", &program("hello.c")]));
-    let wait = "trap '' TERM; touch started; while [ -e ${TRACE_SESSION##*,} ] || [ ! -e ended ]; do sleep 0.05; done; exec ./musl";
-    let recorder = scratch.start_recording(&["sh", "-c", "sh -c \"$0\" &", wait]);
-    eventually(|| scratch.path("started").exists());
-    eventually(|| {
-        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", recorder.id()))
-            .unwrap()
-            .split_whitespace()
-            .count()
-            == 2
-    });
+    let wait = "while [ -e ${TRACE_SESSION##*,} ]; do sleep 0.05; done; exec ./musl";
+    let mut recorder = scratch.start_recording(&["sh", "-c", "sh -c \"$0\" &", wait]);
+    // Any sooner, the signal would be for the program.
+    let mut said = std::io::BufRead::lines(std::io::BufReader::new(recorder.stderr.as_mut().unwrap()));
+    assert!(said.next().unwrap().unwrap().contains("the program has ended"));
     signal(recorder.id(), rustix::process::Signal::INT);
-    std::fs::write(scratch.path("ended"), "").unwrap();
+
     assert_eq!(text(&recorder.wait_with_output().unwrap().stdout), "hello\n");
 }
 
