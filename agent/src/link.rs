@@ -8,7 +8,7 @@ use crate::settings;
 use crate::sys::{self, Descriptor, Number, syscall};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 use trace_ringbuf::{Api, Arena, Cause, Hello, Introduction, Session};
 
 /// Address space only: memory is taken as rings grow.
@@ -35,8 +35,9 @@ static LINK: AtomicPtr<Link> = AtomicPtr::new(std::ptr::null_mut());
 /// is page-aligned, and its low bits hold the log of the size.
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
-/// That arena has no holes, in which the program might have mapped something of its own.
-static IS_WHOLE: AtomicBool = AtomicBool::new(true);
+/// How many words have gone from the end of each of that arena's unused stretches. The program may have mapped
+/// something of its own there since.
+static GONE: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 
 fn link() -> Option<&'static Link> {
     let mut link = LINK.load(Acquire);
@@ -121,13 +122,10 @@ unsafe fn unmap(mapped: usize, words: std::ops::Range<usize>) {
 
 /// Gives back all but about `bytes` of the address space that the arena is not using.
 pub fn shrink(bytes: usize) {
-    /// How many words have gone from the end of each stretch. Something else may be mapped there now.
-    static GONE: PerProcess<[AtomicUsize; 3]> = PerProcess::new();
-    for (unused, gone) in arena().iter().flat_map(|arena| arena.shrink(bytes / 8)).zip(GONE.get()) {
+    for (unused, gone) in arena().iter().flat_map(|arena| arena.shrink(bytes / 8)).zip(&GONE) {
         let before = unused.end - gone.fetch_max(unused.len(), Relaxed);
         // SAFETY: the arena has given these words up, and they have not been unmapped before.
         unsafe { unmap(MAPPED.load(Acquire), unused.start..before) };
-        IS_WHOLE.fetch_and(unused.is_empty(), Relaxed);
     }
 }
 
@@ -187,7 +185,8 @@ fn make_arena(session: &Session) -> Option<()> {
             Some(()) => {
                 // Of an ancestor's, only the header is still of use: to a thread that is counting a loss just now.
                 let ancestors = MAPPED.swap(address | log_bytes, AcqRel);
-                if ancestors != 0 && IS_WHOLE.swap(true, Relaxed) {
+                let is_whole = GONE.each_ref().map(|gone| gone.swap(0, Relaxed)) == [0; 3];
+                if ancestors != 0 && is_whole {
                     unmap(ancestors, 1..(1 << (ancestors & 63)) / 8);
                 }
             }
