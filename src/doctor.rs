@@ -58,8 +58,9 @@ fn trial(options: Options) -> Check {
         Ok(recorder) => recorder.run(&mut Silent),
         Err(error) => return broken(error),
     };
-    let events = text::event_counts(outcome.events.iter().map(|(&source, &count)| (source, count)));
-    match outcome.status == Some(0) && outcome.events.get("osrt") >= Some(&NAPS) {
+    let counts = &outcome.traces[0].events;
+    let events = text::event_counts(counts.iter().map(|(source, &count)| (&**source, count)));
+    match outcome.status == Some(0) && counts.get("osrt") >= Some(&NAPS) {
         true => Check::good("recording", format!("a trial gave {events}")),
         false => {
             broken(format!("the agent did not record a trial program, which gave these events: {events}"))

@@ -1,14 +1,9 @@
 //! `trace export`.
 
-use crate::booleans;
-use crate::destination::Destination;
-use crate::{Failure, finish_writing, inputs, say};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use crate::{Failure, booleans, finish_writing, inputs, output};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
-use trace_analysis::{
-    Weight, text, write_chrome, write_flame_graph, write_folded, write_jsonl, write_perfetto,
-};
+use trace_analysis::{self as analysis, Weight};
 use trace_format::{Kind, Nanos, Trace};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -19,6 +14,10 @@ enum Format {
     Perfetto,
     /// Chrome's JSON, which many viewers read
     Chrome,
+    /// A database in Nsight Systems' schema
+    Sqlite,
+    /// A folder with a table for each kind of event, for DuckDB, Spark or pandas
+    Parquet,
     /// A line for each distinct stack, for flamegraph.pl, inferno or speedscope
     Folded,
     /// A flame graph, as SVG
@@ -33,7 +32,7 @@ pub struct Arguments {
     /// What to write
     #[arg(long)]
     format: Format,
-    /// The file to write [default: standard output]
+    /// The file or folder to write [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Replace OUT if it exists
@@ -76,44 +75,43 @@ pub fn run(
     }
     let output = output.filter(|path| path.as_os_str() != "-");
     let is_on_screen = output.is_none() && io::stdout().is_terminal();
-    if is_on_screen && matches!(format, Format::Perfetto) {
-        return Err(Failure::usage("a Perfetto trace is not text; name a file with -o".into()));
-    }
-    let write = |out: &mut dyn Write| {
-        let from = selection.window.from;
-        let bar = if is_on_screen {
-            ProgressBar::hidden()
-        } else {
-            ProgressBar::new(selection.window.overlap(from, trace.duration()))
-        };
-        let style = ProgressStyle::with_template("trace: exporting {wide_bar} {percent}%");
-        let bar = bar
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_finish(ProgressFinish::AndClear);
-        let progress = |at: Nanos| bar.set_position(at.since(from));
-        match format {
-            Format::Jsonl => write_jsonl(trace, &selection, &progress, out),
-            Format::Perfetto => write_perfetto(trace, &selection, &progress, out),
-            Format::Chrome => write_chrome(trace, &selection, &progress, out),
-            Format::Folded => write_folded(trace, &selection, weight, out),
-            Format::Flamegraph => write_flame_graph(trace, &selection, weight, out),
+    let from = selection.window.from.max(trace.span().from);
+    let bar = output::progress_bar("exporting", selection.window.overlap(from, trace.duration()));
+    let progress = |at: Nanos| {
+        if !is_on_screen {
+            bar.set_position(at.since(from).max(bar.position()))
         }
     };
-    let status = match output {
-        None => finish_writing(write(&mut BufWriter::new(io::stdout().lock())), "the events")?,
-        Some(path) if path.canonicalize().ok() == file.canonicalize().ok() => {
-            return Err(Failure::usage(format!(
-                "{} is the trace itself; choose another name with -o",
-                path.display()
-            )));
-        }
-        Some(path) => {
-            let (destination, file) =
-                Destination::create(path.clone(), force_overwrite).map_err(Failure::usage)?;
-            finish_writing(write(&mut BufWriter::new(file)), &path.display().to_string())?;
-            destination.commit().map_err(Failure::usage).map(|_| 0)?
-        }
+    let write = |out: &mut dyn Write| match format {
+        Format::Perfetto => analysis::write_perfetto(trace, &selection, &progress, out),
+        Format::Chrome => analysis::write_chrome(trace, &selection, &progress, out),
+        Format::Folded => analysis::write_folded(trace, &selection, weight, out),
+        Format::Flamegraph => analysis::write_flame_graph(trace, &selection, weight, out),
+        _ => analysis::write_jsonl(trace, &selection, &progress, out),
     };
-    input.warnings().iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
-    Ok(status)
+    match (format, output) {
+        (Format::Perfetto, None) if is_on_screen => {
+            Err(Failure::usage("a Perfetto trace is not text; name a file with -o".into()))
+        }
+        (Format::Sqlite | Format::Parquet, None) => {
+            Err(Failure::usage("this format cannot be streamed; name a place for it with -o".into()))
+        }
+        (_, None) => finish_writing(write(&mut BufWriter::new(io::stdout().lock())), "the events").map(drop),
+        (Format::Parquet, Some(path)) => {
+            let names: Vec<_> = analysis::parquet_files().collect();
+            output::folder(&path, force_overwrite, &names, |folder| {
+                analysis::write_parquet(trace, &selection, &progress, folder)
+            })
+        }
+        (_, Some(path)) => output::file(&path, force_overwrite, &[file], |file, partial| {
+            let written = match format {
+                Format::Sqlite => analysis::write_sqlite(trace, &selection, &progress, partial),
+                _ => write(&mut BufWriter::new(file)),
+            };
+            written.map_err(output::cannot_write(&path))
+        }),
+    }?;
+    drop(bar);
+    inputs::repeat_warnings(&[input]);
+    Ok(0)
 }

@@ -1,22 +1,41 @@
 //! What the commands that read traces have in common.
 
-use crate::{Failure, units};
+use crate::{Failure, say, units};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use trace_analysis::{Input, Selection};
-use trace_format::{Nanos, Trace, Window};
+use trace_analysis::{Input, Selection, text};
+use trace_format::{Nanos, Window};
 
 pub fn open(path: &Path) -> Result<Input, Failure> {
-    let name = path.display().to_string();
-    match Trace::open(path) {
-        Ok(trace) => Ok(Input { name, trace }),
-        Err(error) => {
-            let meant = format!("{name}.trace");
-            let hint =
-                if Path::new(&meant).is_file() { format!("; did you mean {meant}?") } else { String::new() };
-            Err(Failure::usage(format!("cannot read {name}: {error}{hint}")))
-        }
-    }
+    Ok(open_all(&[path.into()])?.remove(0))
+}
+
+pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+    let explain = |path: &PathBuf, error| {
+        let (name, meant) = (path.display(), path.with_added_extension("trace"));
+        let hint = match path.extension().and_then(|ending| ending.to_str()) {
+            _ if meant.is_file() => format!("; did you mean {}?", meant.display()),
+            Some("sqlite") if path.is_file() => ", or convert this one with `trace import`".into(),
+            Some("nsys-rep") if path.with_extension("trace").is_file() => {
+                format!("; did you mean {}?", path.with_extension("trace").display())
+            }
+            _ => String::new(),
+        };
+        Failure::usage(format!("cannot read {name}: {error}{hint}"))
+    };
+    paths
+        .iter()
+        .zip(Input::open_all(paths))
+        .map(|(path, input)| input.map_err(|error| explain(path, error)))
+        .collect()
+}
+
+/// Call it last, since damage is found as a file is read.
+pub fn repeat_warnings(inputs: &[Input]) {
+    inputs
+        .iter()
+        .flat_map(Input::warnings)
+        .for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
 }
 
 pub fn existing(text: &str) -> Result<PathBuf, String> {

@@ -3,11 +3,14 @@
 #![forbid(unsafe_code)]
 
 mod booleans;
-mod destination;
 mod doctor;
 mod export;
+mod import;
 mod inputs;
+mod merge;
+mod output;
 mod record;
+mod session;
 mod stats;
 mod symbolize;
 mod units;
@@ -17,6 +20,7 @@ use clap::{CommandFactory, Parser};
 use std::io::{self, Write};
 use std::process::ExitCode;
 use trace_analysis::text;
+use trace_collector::Request;
 
 /// A timeline tracer: an unmodified program's API calls, GPU work, CPU stacks and scheduling, on one clock.
 #[derive(Parser)]
@@ -31,6 +35,18 @@ enum Command {
     View(view::Arguments),
     /// Write a trace's events for other tools
     Export(export::Arguments),
+    /// Turn an SQLite export of Nsight Systems into a trace
+    Import(import::Arguments),
+    /// Put several traces on one timeline
+    Merge(merge::Arguments),
+    /// Begin recording, in a session that is waiting
+    Start(session::Arguments),
+    /// End a session's window, write it and print its path. The program carries on
+    Stop(session::Arguments),
+    /// Write what a session has so far, print its path, and go on recording
+    Snapshot(session::Arguments),
+    /// List your sessions
+    Sessions(session::Listing),
     /// Add function names to a trace of stripped programs
     Symbolize(symbolize::Arguments),
     /// Say what can be recorded here, and the fix for what cannot
@@ -78,6 +94,12 @@ fn main() -> ExitCode {
         Ok(Command::Record(arguments)) => record::run(*arguments),
         Ok(Command::Stats(arguments)) => stats::run(arguments),
         Ok(Command::Export(arguments)) => export::run(arguments),
+        Ok(Command::Start(arguments)) => session::request(Request::Start, arguments),
+        Ok(Command::Stop(arguments)) => session::request(Request::Stop, arguments),
+        Ok(Command::Snapshot(arguments)) => session::request(Request::Snapshot, arguments),
+        Ok(Command::Sessions(arguments)) => session::list(arguments),
+        Ok(Command::Import(arguments)) => import::run(arguments),
+        Ok(Command::Merge(arguments)) => merge::run(arguments),
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::View(arguments)) => view::run(arguments),
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),

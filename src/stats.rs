@@ -1,11 +1,11 @@
 //! `trace stats`.
 
-use crate::destination::Destination;
 use crate::{Failure, booleans, finish_writing, inputs, say};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use trace_analysis::{Format, Input, Query, Report, text, write_reports, write_reports_apart};
+use trace_collector::Destination;
 
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
@@ -53,7 +53,7 @@ pub fn run(
 ) -> Result<u8, Failure> {
     let mut seen = std::collections::BTreeSet::new();
     reports.retain(|report| seen.insert(report.name));
-    let inputs = files.iter().map(|path| inputs::open(path)).collect::<Result<Vec<_>, _>>()?;
+    let inputs = inputs::open_all(&files)?;
     let base = output.filter(|base| base.as_os_str() != "-");
     let format = format.unwrap_or(if base.is_some() { Format::Csv } else { Format::Table });
     let query = Query { reports, selection: filters.selection(&inputs)?, format, frame_budget };
@@ -89,10 +89,7 @@ fn save(inputs: &[Input], query: &Query, base: &Path, replace: bool) -> Result<u
             destination.commit().map_err(Failure::usage)?.display()
         )));
     }
-    inputs
-        .iter()
-        .flat_map(Input::warnings)
-        .for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    inputs::repeat_warnings(inputs);
     Ok(0)
 }
 

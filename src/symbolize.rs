@@ -1,10 +1,10 @@
 //! `trace symbolize`.
 
-use crate::destination::Destination;
 use crate::{Failure, booleans, finish_writing, inputs, say};
 use std::io::BufWriter;
 use std::path::PathBuf;
 use trace_analysis::text;
+use trace_collector::Destination;
 use trace_collector::{Symbolized, symbolize};
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
     let (destination, out) =
         Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;
     let Symbolized { amendment, improved, unnamed, warnings } = symbolize(&input.trace, symbol_path);
-    warnings.iter().for_each(|warning| say(&text::warning(warning.code, &warning.message)));
+    warnings.iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
     for (module, build_id) in &unnamed {
         let why = if build_id.is_empty() {
             "it has no build id to match".into()

@@ -97,11 +97,15 @@ pub struct Call {
 impl Call {
     const UNRECORDED: CallStart = CallStart(0);
 
-    /// `frame` is an address in the wrapper's stack frame.
+    /// `frame` is an address in the wrapper's stack frame. A call that `may_skip` is left out while recording is
+    /// paused. One that launches GPU work may not, since its work could run into the next window.
     #[inline(always)]
-    pub fn enter(call: CallId, frame: usize) -> Self {
+    pub fn enter(call: CallId, frame: usize, may_skip: bool) -> Self {
         if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.depth == 0) {
             let Thread { ring, calls, .. } = &mut *thread;
+            if may_skip && ring.gate.is_paused() {
+                return Self { start: Self::UNRECORDED };
+            }
             let start = CallStart::new(call, Ticks::counter().into());
             calls.push(ring, start, frame);
             return Self { start };
@@ -163,7 +167,9 @@ impl Call {
     #[cold]
     #[inline(never)]
     extern "C" fn leave_slowly(start: CallStart) {
-        Self::leave_at(start, settings::now(), Args::default());
+        if start != Self::UNRECORDED {
+            Self::leave_at(start, settings::now(), Args::default());
+        }
     }
 }
 

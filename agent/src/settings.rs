@@ -5,7 +5,7 @@ use crate::sys::{self, Text};
 use std::sync::OnceLock;
 use trace_ringbuf::{Api, Session, Ticks};
 
-static TEXT: OnceLock<Text<256>> = OnceLock::new();
+static TEXT: OnceLock<Text<1408>> = OnceLock::new();
 static SESSION: OnceLock<Option<Session<'static>>> = OnceLock::new();
 
 /// `None` when the program is not being recorded.

@@ -16,7 +16,7 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence};
-use trace_ringbuf::{Api, Arena, Args, Cause, Message, Producer, Record, Session, Ticks};
+use trace_ringbuf::{Api, Arena, Args, Cause, Gate, Message, Producer, Record, Session, Ticks};
 
 const DETACHED: u8 = 0;
 /// Ready, and stamping with the CPU's counter.
@@ -243,6 +243,7 @@ fn attach(to_keep: bool) -> Option<Guard> {
     // The thread's end takes a word, as a range's does.
     producer.open();
     let ring = Ring {
+        gate: arena.gate(),
         producer,
         arena,
         session,
@@ -303,6 +304,7 @@ fn retire() {
 /// A thread's ring, with the session's policy for when it is full.
 #[repr(C)]
 pub struct Ring {
+    pub gate: Gate<'static>,
     pub producer: Producer<'static>,
     pub arena: Arena<'static>,
     pub session: &'static Session<'static>,

@@ -6,6 +6,10 @@
 
 mod distribution;
 mod export;
+mod merge;
+mod nsight;
+mod parallel;
+mod ranks;
 mod render;
 mod reports;
 mod scan;
@@ -15,13 +19,19 @@ mod table;
 pub mod text;
 mod timeline;
 
-pub use export::{Weight, write_chrome, write_flame_graph, write_folded, write_jsonl, write_perfetto};
+pub use export::{
+    Weight, parquet_files, write_chrome, write_flame_graph, write_folded, write_jsonl, write_parquet,
+    write_perfetto,
+};
+pub use merge::{Alignment, merge};
+pub use nsight::{import_sqlite, write_sqlite};
 pub use render::Format;
 pub use reports::{Query, Report, write_reports, write_reports_apart};
 pub use selection::Selection;
 pub use timeline::Timeline;
 
-use trace_format::Trace;
+use std::path::PathBuf;
+use trace_format::{OpenError, Trace};
 
 /// A trace, and what the user called its file.
 pub struct Input {
@@ -38,6 +48,11 @@ pub struct Warning {
 }
 
 impl Input {
+    /// Opens them on every core.
+    pub fn open_all(paths: &[PathBuf]) -> Vec<Result<Self, OpenError>> {
+        parallel::map(paths, |path| Ok(Self { name: path.display().to_string(), trace: Trace::open(path)? }))
+    }
+
     /// The recorder's warnings, and those about the file itself. Damage is found as the file is read, so ask last.
     pub fn warnings(&self) -> Vec<Warning> {
         let (name, catalog) = (self.name.replace('\n', "\\n"), self.trace.catalog());

@@ -1,14 +1,10 @@
 //! One pass over the traces, on every core, for whatever does not depend on the order of events.
 
 use crate::distribution::{Budget, Distribution};
-use crate::{Input, Selection};
+use crate::{Input, Selection, parallel};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use trace_format::*;
-
-/// Each worker keeps totals of its own, so more would cost memory for little.
-const MOST_WORKERS: usize = 16;
 
 /// The spans of one label.
 #[derive(Default)]
@@ -147,11 +143,11 @@ pub fn scan<'a>(
     let parts = inputs.iter().enumerate().flat_map(|(input, Input { trace, .. })| {
         trace.parts(selection.window, wanted).into_iter().map(move |part| (input, part))
     });
-    let (parts, next, budget) = (parts.collect::<Vec<_>>(), AtomicUsize::new(0), Budget::default());
-    let work = || {
+    let (parts, budget) = (parts.collect::<Vec<_>>(), Budget::default());
+    parallel::share(&parts, |mine| {
         let (mut found, mut current) = (Vec::new(), None::<(Totals, Decoder)>);
         let mut buffers = [Buffer { label: LabelId::NONE, length: 0, durations: [0; BUFFERED] }; BUFFERS];
-        while let Some(&(input, part)) = parts.get(next.fetch_add(1, Relaxed)) {
+        for &(input, part) in mine {
             let (trace, catalog) = (&inputs[input].trace, inputs[input].trace.catalog());
             found.extend(current.take_if(|(totals, _)| totals.input != input).map(|(totals, _)| totals));
             let (totals, decoder) =
@@ -164,17 +160,6 @@ pub fn scan<'a>(
         }
         found.extend(current.map(|(totals, _)| totals));
         found
-    };
-    let workers =
-        std::thread::available_parallelism().map_or(1, usize::from).min(parts.len()).min(MOST_WORKERS);
-    std::thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-        let own = work();
-        let joined = helpers
-            .into_iter()
-            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        own.into_iter().chain(joined).collect()
     })
 }
 
@@ -276,7 +261,7 @@ impl<'a> Totals<'a> {
                 *self.samples.entry((track.thread, segment.stack(event).unwrap_or_default())).or_default() +=
                     1
             }),
-            Kind::FRAME => events.for_each(|frame| {
+            Kind::FRAME => events.filter(|frame| !frame.open).for_each(|frame| {
                 self.frames.entry(segment.track).or_default().add(&[frame.duration()], budget)
             }),
             Kind::SWITCH => events
@@ -304,16 +289,8 @@ impl<'a> Totals<'a> {
             }
             _ => {}
         }
-        let key = match track.kind {
-            Kind::GPU => "gpu",
-            Kind::SAMPLE => "samples",
-            Kind::SWITCH => "switches",
-            Kind::FRAME => "frames",
-            Kind::COUNTER => "counters",
-            _ => source,
-        };
-        if count > 0 {
-            *self.events.entry(key).or_default() += count;
+        if let Some(heading) = catalog.heading(track).filter(|_| count > 0) {
+            *self.events.entry(heading).or_default() += count;
         }
     }
 }

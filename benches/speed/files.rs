@@ -39,7 +39,7 @@ pub fn run(bench: &mut Bench) {
             let mut rest = &steps[..];
             while !rest.is_empty() {
                 let (taken, _) = writer
-                    .extend(track, rest, |&(at, label)| Some((label.map_or(Step::End, Step::Begin), at)));
+                    .extend(track, 0, rest, |&(at, label)| Some((label.map_or(Step::End, Step::Begin), at)));
                 rest = &rest[taken..];
             }
             writer.finish(trace.duration());

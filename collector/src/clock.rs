@@ -17,6 +17,17 @@ pub fn monotonic_ns() -> u64 {
     read(ClockId::Monotonic)
 }
 
+/// The most that UTC may be off by, as the time daemon last told the kernel. `None` when it is not synchronised.
+#[allow(unsafe_code)]
+pub fn utc_error_ns() -> Option<u64> {
+    // SAFETY: all zeros is a valid `timex`, and with no mode set the call only fills it in.
+    let (state, clock) = unsafe {
+        let mut clock: libc::timex = std::mem::zeroed();
+        (libc::adjtimex(&mut clock), clock)
+    };
+    (0..libc::TIME_ERROR).contains(&state).then_some(clock.maxerror as u64 * 1000)
+}
+
 /// What the kernel keeps time by.
 pub fn source() -> Option<String> {
     Some(

@@ -22,19 +22,44 @@ pub fn host() -> String {
 }
 
 /// The innermost launcher's first: torchrun may run under MPI, and either under Slurm.
+const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+fn rank_by(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    RANK_VARIABLES.into_iter().find_map(|name| Some(variable(name)?.trim().parse::<u32>().ok()?.to_string()))
+}
+
 pub fn rank() -> Option<String> {
-    let names = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
-    names.into_iter().find_map(|name| Some(std::env::var(name).ok()?.trim().parse::<u32>().ok()?.to_string()))
+    rank_by(|name| std::env::var(name).ok())
+}
+
+/// For when the launcher runs under the recorder, and not the other way round.
+pub fn rank_of(pid: u32) -> Option<String> {
+    let environment = crate::procfs::text(&format!("/proc/{pid}/environ"))?;
+    rank_by(|name| {
+        environment.split('\0').find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into()))
+    })
+}
+
+pub fn command(options: &Options) -> String {
+    let mut command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
+    command.extend(options.pid.map(|pid| format!("(attached to pid {pid})").into()));
+    command.extend(options.is_system_wide().then_some("(system-wide)".into()));
+    command.join(" ")
 }
 
 pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     let system = rustix::system::uname();
-    let mut command: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
-    command.extend(options.pid.map(|pid| format!("(attached to pid {pid})").into()));
-    command.extend(options.is_system_wide().then_some("(system-wide)".into()));
-    catalog.add_fact("command", &command.join(" "));
+    catalog.add_fact("command", &command(options));
     catalog.add_fact("host", &host());
-    rank().inspect(|rank| catalog.add_fact("rank", rank));
+    if let Some(rank) = rank() {
+        catalog.add_fact("rank", &rank);
+        catalog.add_fact(
+            "utc_error_ns",
+            &crate::clock::utc_error_ns().map_or("unknown".into(), |error| error.to_string()),
+        );
+    }
+    let boot = crate::procfs::text("/proc/sys/kernel/random/boot_id");
+    boot.inspect(|boot| catalog.add_fact("boot", boot.trim()));
     catalog.add_fact("kernel", &system.release().to_string_lossy());
     catalog.add_fact("architecture", &system.machine().to_string_lossy());
     catalog.add_fact("recorder", concat!("trace ", env!("CARGO_PKG_VERSION")));

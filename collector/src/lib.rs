@@ -11,6 +11,7 @@
 mod agents;
 mod clock;
 mod cpu;
+mod destination;
 mod diagnosis;
 mod doctor;
 mod facts;
@@ -22,16 +23,19 @@ mod recorder;
 mod stacks;
 mod symbols;
 mod timeline;
+mod windows;
 
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use agents::trial::drain_arbitrary;
+pub use destination::Destination;
 pub use doctor::{Check, Health, check_up};
 pub use facts::host;
 pub use launch::User;
 pub use recorder::Recorder;
 pub use symbols::{Symbolized, symbolize};
 pub use trace_ringbuf::{Api, Apis, GpuDetail};
+pub use windows::{Alarm, Plan, RangeEnd, RangeName, Request, Trigger, sessions};
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -58,6 +62,19 @@ pub enum Backtrace {
     None,
 }
 
+/// Which NVTX domains to record. The default one is called `default`.
+#[derive(Clone, Debug, Default)]
+pub struct DomainFilter {
+    /// At most [`DomainFilter::MOST`].
+    pub names: Vec<String>,
+    /// Whether those are the ones to keep, rather than to leave out.
+    pub only: bool,
+}
+
+impl DomainFilter {
+    pub const MOST: usize = trace_ringbuf::Domains::MOST;
+}
+
 /// What to record, and how.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -81,6 +98,10 @@ pub struct Options {
     pub switches: Option<Scope>,
     /// Quicker blocking calls are left out.
     pub shortest_call: Duration,
+    pub domains: DomainFilter,
+    /// `None` keeps the whole run.
+    pub windows: Option<Plan>,
+    /// From the start of the first window, if there are any.
     pub duration: Option<Duration>,
     /// The signal for the program when the duration is up.
     pub kill: Option<i32>,
@@ -100,7 +121,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn traced_apis(&self) -> Apis {
+    pub fn traced_apis(&self) -> Apis {
         let all = if self.command.is_empty() { Apis::default() } else { Api::ALL.into_iter().collect() };
         all.iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
     }
@@ -148,7 +169,7 @@ pub trait Observer {
 /// A warning, as it is also stored in the trace.
 #[derive(Clone, Debug)]
 pub struct Warning {
-    pub code: &'static str,
+    pub code: String,
     pub message: String,
 }
 
@@ -168,18 +189,27 @@ pub enum ApiState {
     NeedsLaunch,
 }
 
+/// A trace that has been written.
+#[derive(Debug)]
+pub struct Written {
+    /// `None` for the file that the recorder was given.
+    pub path: Option<std::path::PathBuf>,
+    pub duration: Duration,
+    pub bytes: u64,
+    /// By source: each API, `gpu`, `samples` and so on.
+    pub events: BTreeMap<String, u64>,
+    pub lost: u64,
+    pub warnings: Vec<Warning>,
+}
+
 /// How a recording ended.
 #[derive(Debug)]
 pub struct Outcome {
-    /// The program's exit status, or 128 plus its signal. `None` when the duration ran out first, or there was none.
+    /// The program's exit status, or 128 plus its signal. `None` when the recording ended first, or there was none.
     pub status: Option<i32>,
-    pub duration: Duration,
-    pub file_bytes: u64,
-    /// Why the file is incomplete.
-    pub write_error: Option<io::Error>,
-    /// By source: each API, `gpu`, `samples` and `switches`.
-    pub events: BTreeMap<&'static str, u64>,
-    pub lost: u64,
+    /// One for each window, or for the whole run.
+    pub traces: Vec<Written>,
+    /// Why some of that is missing or incomplete.
+    pub write_errors: Vec<String>,
     pub apis: Vec<(Api, ApiState)>,
-    pub warnings: Vec<Warning>,
 }

@@ -18,6 +18,13 @@ use trace_format::{Batch, Compression, Encoded, Encoder, FileSink, Sink};
 
 type Job = (Batch, Sender<io::Result<Encoded>>);
 
+/// What the thread that appends is to do next.
+enum Next {
+    Append(Receiver<io::Result<Encoded>>),
+    SwitchTo(File),
+    Run(Box<dyn FnOnce() + Send>),
+}
+
 #[derive(Default)]
 struct Written {
     bytes: AtomicU64,
@@ -26,7 +33,7 @@ struct Written {
 
 pub struct Pipeline {
     jobs: (Sender<Job>, Receiver<Job>),
-    in_order: Sender<Receiver<io::Result<Encoded>>>,
+    in_order: Sender<Next>,
     compression: Compression,
     /// For when there is no pool.
     own_encoder: Option<Encoder>,
@@ -44,12 +51,18 @@ impl Pipeline {
     }
 
     fn with_pool(file: File, compression: Compression, spare_cores: usize) -> io::Result<Self> {
-        let (in_order, results) = bounded::<Receiver<_>>(8 + 2 * spare_cores);
+        let (in_order, results) = bounded(8 + 2 * spare_cores);
         let (mut sink, written) = (FileSink::new(file, compression)?, Arc::<CachePadded<Written>>::default());
         let shared = written.clone();
         let appender = thread::Builder::new().name("trace-write".into()).spawn(move || {
-            for result in results {
-                sink.append(result.recv().unwrap_or_else(|_| Err(io::Error::other("an encoder stopped"))));
+            for next in results {
+                match next {
+                    Next::Append(result) => sink.append(
+                        result.recv().unwrap_or_else(|_| Err(io::Error::other("an encoder stopped"))),
+                    ),
+                    Next::SwitchTo(file) => sink.start_again(file),
+                    Next::Run(action) => action(),
+                }
                 shared.bytes.store(sink.bytes_written(), Relaxed);
                 shared.failed.store(sink.error().is_some(), Relaxed);
             }
@@ -70,6 +83,16 @@ impl Pipeline {
         let work =
             move || jobs.into_iter().for_each(|(batch, result)| drop(result.send(encoder.encode(batch))));
         thread::Builder::new().name("trace-encode".into()).spawn(work).map(drop)
+    }
+
+    /// Sends what follows to another file.
+    pub fn switch_to(&self, file: File) {
+        let _ = self.in_order.send(Next::SwitchTo(file));
+    }
+
+    /// Runs `action` once all that came before it is in the file.
+    pub fn then(&self, action: impl FnOnce() + Send + 'static) {
+        let _ = self.in_order.send(Next::Run(Box::new(action)));
     }
 
     pub fn bytes_written(&self) -> u64 {
@@ -100,7 +123,7 @@ impl Sink for Pipeline {
             Some(encoder) => drop(result.send(encoder.encode(batch))),
             None => drop(self.jobs.0.send((batch, result))),
         }
-        let _ = self.in_order.send(awaited);
+        let _ = self.in_order.send(Next::Append(awaited));
     }
 }
 

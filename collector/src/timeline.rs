@@ -2,6 +2,7 @@
 
 use crate::clock::Clock;
 use crate::pipeline::Pipeline;
+use crate::windows::Watch;
 use crate::{Api, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -43,6 +44,11 @@ impl Missing {
             Self::Throttled => "sampling throttled",
             Self::Kernel => "perf buffer full",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        let others = [Self::InFlight, Self::Kernel, Self::Throttled, Self::Unwinder];
+        Cause::ALL.map(Self::Agent).into_iter().chain(others).find(|cause| cause.name() == name)
     }
 
     pub fn loses_events(self) -> bool {
@@ -103,6 +109,7 @@ pub struct Timeline {
     pub writer: Writer<Pipeline>,
     pub clock: Clock,
     pub tally: Tally,
+    pub watch: Watch,
     pub warnings: Vec<Warning>,
     /// By [`Key`].
     pub keys: Vec<TextId>,
@@ -121,6 +128,7 @@ impl Timeline {
             writer,
             clock,
             tally: Tally::default(),
+            watch: Watch::default(),
             warnings: Vec::new(),
             keys,
             call_labels: vec![None; CallId::LIMIT],
@@ -128,6 +136,13 @@ impl Timeline {
             devices: FxHashMap::default(),
             device_numbers: FxHashSet::default(),
         }
+    }
+
+    /// Brings the file up to date.
+    pub fn flush(&mut self) {
+        let anchor = self.clock.anchor();
+        self.writer.catalog.add_anchor(anchor);
+        self.writer.flush(anchor.at);
     }
 
     pub fn text(&mut self, text: &str) -> TextId {
@@ -195,12 +210,30 @@ impl Timeline {
     }
 
     /// Stores a warning: what happened, then why and what to do.
-    pub fn warn(&mut self, code: &'static str, process: ProcessId, lines: &[&str]) {
-        let message = lines.iter().filter(|line| !line.is_empty()).map(|line| line.replace('\n', "\\n"));
-        let message = message.collect::<Vec<_>>().join("\n");
-        self.writer.catalog.add_warning(code, &message, process);
-        self.warnings.push(Warning { code, message });
+    pub fn warn(&mut self, code: &str, process: ProcessId, lines: &[&str]) -> Warned {
+        let message = message_of(lines);
+        let id = self.writer.catalog.add_warning(code, &message, process);
+        self.warnings.push(Warning { code: code.into(), message });
+        Warned(self.warnings.len() - 1, id)
     }
+
+    pub fn reword(&mut self, Warned(place, id): Warned, lines: &[&str]) {
+        self.warnings[place].message = message_of(lines);
+        self.writer.catalog.reword_warning(id, &self.warnings[place].message);
+    }
+}
+
+/// A warning that has been stored.
+#[derive(Clone, Copy)]
+pub struct Warned(usize, WarningId);
+
+fn message_of(lines: &[&str]) -> String {
+    lines
+        .iter()
+        .filter(|line| !line.is_empty())
+        .map(|line| line.replace('\n', "\\n"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -35,6 +35,7 @@ pub mod limits;
 mod model;
 mod payload;
 mod read;
+mod transcribe;
 mod write;
 
 pub use amend::Amendment;
@@ -44,6 +45,9 @@ pub use model::{
     TrackId, Value, Warning, WarningId, Window,
 };
 pub use read::{Catalog, Cell, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace};
-pub use write::{Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sink, Step, Writer};
+pub use transcribe::Transcriber;
+pub use write::{
+    Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sequencer, Sink, Span, Step, Writer,
+};
 
 use model::Fact;

@@ -21,7 +21,7 @@ impl Nanos {
 }
 
 /// A stretch of time, both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Window {
     pub from: Nanos,
     pub to: Nanos,
@@ -192,6 +192,11 @@ impl Arg {
 
     fn unnamed(kind: ArgType, bits: u64) -> Self {
         Self { bits, kind, ..Self::default() }
+    }
+
+    /// Whether it ties GPU work to its launch.
+    pub fn is_link(&self) -> bool {
+        (ArgType::CORRELATION..=ArgType::LAUNCH_DURATION).contains(&self.kind)
     }
 
     /// `None` for a stack, a link, or a type from a later version.

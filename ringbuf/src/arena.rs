@@ -19,13 +19,14 @@
 //!
 //! The stream runs on from one owner to the next, so reuse never waits for the collector.
 
-use crate::{Api, Consumer, Crossings, Losses, Producer, Ticks, Word};
+use crate::{Api, Consumer, Crossings, Gate, Losses, Producer, Ticks, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Offsets in the arena's header. The first 128 bytes are the collector's to write.
+/// Offsets in the arena's header. The first 128 bytes are read often and written seldom.
 mod header {
     pub const STOPPED: usize = 0;
+    pub const GATE: usize = 1;
     pub const PID: usize = 16;
     pub const BORN: usize = 17;
     pub const RINGS_USED: usize = 18;
@@ -127,6 +128,10 @@ impl<'a, W: Word> Arena<'a, W> {
 
     pub fn is_stopped(&self) -> bool {
         self.words[header::STOPPED].load(Acquire) != 0
+    }
+
+    pub fn gate(&self) -> Gate<'a, W> {
+        Gate(&self.words[header::GATE])
     }
 
     /// Counts GPU commands that were launched and not yet reported. What remains at exit was lost.

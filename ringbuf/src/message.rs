@@ -29,6 +29,7 @@ word_fields! {
     u64: |value| value, Some;
     u32: u64::from, |word| u32::try_from(word).ok();
     u16: u64::from, |word| u16::try_from(word).ok();
+    bool: u64::from, |word| Some(word != 0);
     Ticks: |ticks: Ticks| ticks.0, |word| Some(Ticks(word));
     CallStart: |start: CallStart| start.0, |word| Some(CallStart(word));
     Api: |api| api as u64, |word| Api::ALL.get(word as usize).copied();
@@ -209,6 +210,8 @@ messages! {
     13 Present { api: Api, surface: u64, began: Ticks, at: Ticks }
     /// A whole range on this thread.
     14 Range { api: Api, slot: u16, start: Ticks, end: Ticks }
+    /// `cudaProfilerStart` or `cudaProfilerStop`.
+    15 Profiler { starts: bool, at: Ticks }
 }
 
 impl Message<'_> {

@@ -1,6 +1,6 @@
 //! How the agent and the recorder meet: an environment variable one way, and a Unix socket the other.
 
-use crate::{Apis, LibcNeed, Obstacle};
+use crate::{Apis, LibcNeed, Obstacle, digest};
 use std::fmt;
 
 /// How finely graphics work is timed on the GPU.
@@ -11,6 +11,24 @@ pub enum GpuDetail {
     Passes,
     /// Each draw and dispatch too.
     Commands,
+}
+
+/// Which NVTX domains are recorded: `+` for only those that follow or `-` for all others, then digests between dots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Domains<'a>(pub &'a str);
+
+impl Domains<'_> {
+    pub const MOST: usize = 64;
+
+    pub fn describe(only: bool, names: &[String]) -> String {
+        let digests: Vec<_> = names.iter().map(|name| format!("{:x}", digest(name.as_bytes()))).collect();
+        format!("{}{}", if only { '+' } else { '-' }, digests.join("."))
+    }
+
+    pub fn admits(self, name: &[u8]) -> bool {
+        let mut digests = self.0.get(1..).unwrap_or_default().split('.');
+        digests.any(|text| u64::from_str_radix(text, 16) == Ok(digest(name))) == self.0.starts_with('+')
+    }
 }
 
 /// The agent's settings, and where to find the recorder.
@@ -31,6 +49,9 @@ pub struct Session<'a> {
     /// How many seccomp filters the recorder is under.
     pub filters: u32,
     pub libc: LibcNeed,
+    /// The digest of the name of the NVTX range that opens a capture window, or 0.
+    pub trigger: u64,
+    pub domains: Domains<'a>,
     pub socket: &'a str,
 }
 
@@ -46,7 +67,7 @@ impl<'a> Session<'a> {
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(12, ',');
+        let mut fields = text.splitn(14, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
@@ -59,6 +80,8 @@ impl<'a> Session<'a> {
             shortest_with_stack: fields.next()?.parse().ok()?,
             filters: fields.next()?.parse().ok()?,
             libc: LibcNeed { minor: fields.next()?.parse().ok()?, good_inode: fields.next()?.parse().ok()? },
+            trigger: fields.next()?.parse().ok()?,
+            domains: Domains(fields.next()?),
             socket: fields.next()?,
         })
     }
@@ -73,8 +96,8 @@ impl fmt::Display for Session<'_> {
         write!(f, "{},{ring_bytes},{when_full},{clock},{graphs},{},", self.apis.0, self.gpu_detail as u8)?;
         write!(
             f,
-            "{shortest_call},{shortest_with_stack},{filters},{},{},{socket}",
-            libc.minor, libc.good_inode
+            "{shortest_call},{shortest_with_stack},{filters},{},{},{},{},{socket}",
+            libc.minor, libc.good_inode, self.trigger, self.domains.0
         )
     }
 }

@@ -1,12 +1,13 @@
 //! The flags of `trace record`.
 
 use super::nsight;
+use super::windows::Windows;
 use crate::{booleans, inputs, units};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use trace_collector::{self as collector, Api, Backtrace, GpuDetail, Options, User};
+use trace_collector::{self as collector, Api, Backtrace, DomainFilter, GpuDetail, Options, User};
 use trace_format::Compression;
 
 static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtrace_agent.so"));
@@ -106,7 +107,7 @@ pub struct Arguments {
     /// Stop after this long, and signal the program: seconds, or a number with a unit
     #[arg(short, long, value_name = "TIME", value_parser = units::duration)]
     duration: Option<Duration>,
-    /// What the program and its descendants get when -d ends the recording: sigterm, sigkill, a number or none
+    /// What the program and its descendants get when -d or a capture range ends the recording: sigterm, sigkill, a number or none
     #[arg(long, value_name = "SIGNAL", default_value = "sigterm", value_parser = signal)]
     kill: i32,
     /// Whether the recording waits for the children that the program leaves behind
@@ -150,6 +151,17 @@ pub struct Arguments {
     /// The program to run, and its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    pub windows: Windows,
+
+    /// Record only these NVTX domains. The default one is called `default`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nvtx_domain_exclude")]
+    nvtx_domain_include: Vec<String>,
+
+    /// Record all NVTX domains but these
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    nvtx_domain_exclude: Vec<String>,
 }
 
 fn buffer_size(text: &str) -> Result<usize, String> {
@@ -221,8 +233,16 @@ impl Arguments {
         if (self.pid.is_some() || is_wide) && samples.or(switches).is_none() {
             return Err("without samples or context switches, nothing can be recorded of a running process; leave one on".into());
         }
+        let names =
+            self.nvtx_domain_include.iter().chain(&self.nvtx_domain_exclude).map(|name| name.trim().into());
+        let domains = DomainFilter { names: names.collect(), only: !self.nvtx_domain_include.is_empty() };
+        if domains.names.len() > DomainFilter::MOST {
+            return Err(format!("at most {} NVTX domains can be named", DomainFilter::MOST));
+        }
         let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
+            domains,
+            windows: None,
             pid: self.pid,
             kill: Some(self.kill).filter(|&number| number != 0),
             waits_for_orphans: self.wait == Awaited::All,

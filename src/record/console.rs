@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 use trace_analysis::text;
-use trace_collector::{ApiState, Observer, Outcome};
+use trace_collector::{ApiState, Observer, Outcome, Written};
 
 const TITLE_PERIOD: Duration = Duration::from_millis(500);
 const SAVE_TITLE: &str = "\x1b[22;2t";
@@ -70,10 +70,8 @@ impl Observer for Console {
     }
 }
 
-/// The lines that end every recording.
+/// The lines that end every recording. They describe its last trace, since any others were named as they were written.
 pub fn print_summary(path: &Path, outcome: &Outcome) {
-    let (size, duration) =
-        (text::size(outcome.file_bytes as f64), text::duration(outcome.duration.as_nanos() as f64));
     let states = outcome.apis.iter().filter(|(api, _)| api.is_gpu()).map(|(api, state)| {
         let state = match state {
             ApiState::Used(events) => &format!("{} events", text::count(*events)),
@@ -86,12 +84,26 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         };
         format!("{} {state}", api.title())
     });
-    say(&format!("trace: wrote {} ({size}, {duration})", text::inert(&path.to_string_lossy())));
-    say(&format!(
-        "  events    {}",
-        text::event_counts(outcome.events.iter().map(|(&source, &count)| (source, count)))
-    ));
-    say(&format!("  lost      {}", text::count(outcome.lost)));
-    say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
-    outcome.warnings.iter().for_each(|warning| say(&text::warning(warning.code, &warning.message)));
+    if let [earlier @ .., Written { path: own, duration, bytes, events, lost, warnings }] =
+        &outcome.traces[..]
+    {
+        let name = |path: &Path| text::inert(&path.to_string_lossy()).into_owned();
+        let (size, duration) = (text::size(*bytes as f64), text::duration(duration.as_nanos() as f64));
+        say(&format!("trace: wrote {} ({size}, {duration})", name(own.as_deref().unwrap_or(path))));
+        if let Some(first) = earlier.first().and_then(|first| first.path.as_deref()) {
+            let lost = text::count(earlier.iter().map(|trace| trace.lost).sum());
+            say(&format!("  before    {} more from {}, which lost {lost}", earlier.len(), name(first)));
+        }
+        say(&format!(
+            "  events    {}",
+            text::event_counts(events.iter().map(|(source, &count)| (&**source, count)))
+        ));
+        say(&format!("  lost      {}", text::count(*lost)));
+        say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
+        warnings.iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    }
+    for error in &outcome.write_errors {
+        let advice = "what was written opens, up to that point; free some space, or write elsewhere with -o";
+        say(&text::warning("disk-full", &format!("{error}\n{advice}")));
+    }
 }

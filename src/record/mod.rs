@@ -4,14 +4,15 @@ mod arguments;
 mod console;
 mod name;
 mod nsight;
+mod windows;
 
 pub use arguments::{Arguments, default_options};
 
-use crate::destination::Destination;
 use crate::{Failure, inputs, stats};
 use console::Console;
 use trace_analysis::{Format, Query, Selection, text};
-use trace_collector::{ApiState, Apis, Observer, Options, Outcome, Recorder, StartError};
+use trace_collector::Destination;
+use trace_collector::{ApiState, Apis, Observer, Options, Outcome, RangeEnd, Recorder, StartError};
 
 pub const RECORDER_FAILED: u8 = 125;
 const NOT_RUNNABLE: u8 = 126;
@@ -26,22 +27,37 @@ fn announce(options: &Options, console: &mut Console) {
     let time = options.duration.map(|duration| text::duration(duration.as_nanos() as f64));
     if options.command.is_empty() {
         let whom = options.pid.map_or("every process".into(), |pid| format!("pid {pid}"));
-        let until = time.map_or("until Ctrl-C".into(), |time| format!("for {time}"));
+        let until = time.as_ref().map_or("until Ctrl-C".into(), |time| format!("for {time}"));
         console.notice(&format!(
             "recording {whom} {until}: CPU stacks and scheduling only, since API calls need a launch"
         ));
-    } else if let Some(time) = time {
-        let fate = match options.kill {
-            None => "is left running".into(),
-            Some(arguments::SIGTERM) => "gets SIGTERM".into(),
-            Some(number) => format!("gets signal {number}"),
-        };
+    }
+    let fate = match options.kill {
+        None => "is left running".into(),
+        Some(arguments::SIGTERM) => "gets SIGTERM".into(),
+        Some(number) => format!("gets signal {number}"),
+    };
+    if let Some(time) = time.filter(|_| !options.command.is_empty()) {
         console.notice(&format!("recording for {time}, after which the program {fate}"));
+    }
+    let Some(plan) = &options.windows else { return };
+    if plan.trigger.is_some() && matches!(plan.range_end, RangeEnd::Stop { shut_down: true, .. }) {
+        console.notice(&format!(
+            "after the capture range the program {fate}; --capture-range-end stop lets it finish"
+        ));
+    }
+    if let Some(name) = &plan.session {
+        let (command, effect) = match () {
+            _ if plan.start_later => ("start", "begins recording"),
+            _ if plan.keep_last.is_some() => ("snapshot", "writes what is being kept"),
+            _ => ("stop", "writes the trace"),
+        };
+        console.notice(&format!("`trace {command} --session {name}` {effect}"));
     }
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
-    let (options, mut console) = (arguments.options().map_err(failed)?, Console::new(arguments.verbose));
+    let (mut options, mut console) = (arguments.options().map_err(failed)?, Console::new(arguments.verbose));
     let named = options.apis.unwrap_or_default();
     let created = match &arguments.output {
         Some(pattern) => {
@@ -50,6 +66,10 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         None => Destination::first_free((1..).map(|number: u32| format!("report{number}.trace").into())),
     };
     let (destination, file) = created.map_err(failed)?;
+    options.windows = arguments
+        .windows
+        .plan(destination.path(), arguments.force_overwrite, options.traced_apis())
+        .map_err(failed)?;
     if let ignored @ [_, ..] = &arguments.without_effect()[..] {
         console.notice(&format!(
             "these are Nsight Systems' own, and have no effect here: {}",
@@ -75,26 +95,30 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             format: Format::Table,
             frame_budget: None,
         };
-        inputs::open(&path)
-            .and_then(|input| stats::print(&[input], &query))
+        let traces = outcome.traces.iter().map(|trace| inputs::open(trace.path.as_ref().unwrap_or(&path)));
+        traces
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|inputs| stats::print(&inputs, &query))
             .map_err(|failure| failed(failure.message))?;
     }
     match shortcoming(&outcome, named).filter(|_| arguments.strict) {
         Some(shortcoming) => Err(failed(format!("failing for --strict: {shortcoming}"))),
-        None if outcome.write_error.is_some() => Ok(RECORDER_FAILED),
+        None if !outcome.write_errors.is_empty() => Ok(RECORDER_FAILED),
         None => Ok(outcome.status.unwrap_or(0) as u8),
     }
 }
 
 /// What `--strict` objects to.
 fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
-    let silent =
-        outcome.apis.iter().find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(_)));
-    let lost = outcome.lost > 0
-        || outcome
-            .warnings
-            .iter()
-            .any(|warning| matches!(warning.code, "events-lost" | "ring-corrupt" | "tail-missing"));
+    let silent = outcome
+        .apis
+        .iter()
+        .find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(1..)));
+    let is_loss = |code: &str| matches!(code, "events-lost" | "ring-corrupt" | "tail-missing");
+    let lost = outcome
+        .traces
+        .iter()
+        .any(|trace| trace.lost > 0 || trace.warnings.iter().any(|warning| is_loss(&warning.code)));
     silent
         .map(|(api, _)| format!("{} gave no events", api.title()))
         .or(lost.then(|| "events were lost".into()))

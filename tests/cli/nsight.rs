@@ -96,3 +96,26 @@ fn stats_writes_a_file_for_each_report_and_replaces_none_unasked() {
     recording.stats(&["-o", ".", "-f", "json"]);
     assert!(scratch.path("out_nvtx_sum.json").exists() && !scratch.path("out_frame_sum.json").exists());
 }
+
+#[test]
+fn capture_lines_are_accepted_and_say_why_nothing_came() {
+    let scratch = Scratch::new();
+    for (flags, why) in [
+        (
+            "-s none -t nvtx,cuda -o out --force-overwrite true --capture-range=cudaProfilerApi --capture-range-end=stop",
+            "cudaProfilerStart",
+        ),
+        (
+            "-o out -f --trace-fork-before-exec=true --cuda-graph-trace=node --delay 30 --duration 60",
+            "--delay",
+        ),
+        (
+            "-o out -f true -t cuda,nvtx,python-gil -c cudaProfilerApi --cuda-graph-trace node -e A=1,B=2",
+            "cudaProfilerStart",
+        ),
+    ] {
+        let recording = profile(&scratch, flags, &["sh", "-c", "exit 3"]);
+        assert!(recording.status == Some(3) && recording.stderr.contains(why), "{}", recording.stderr);
+        assert!(recording.warnings().contains(&"trigger-never-fired".into()));
+    }
+}

@@ -72,6 +72,8 @@ int main(int argc, char **argv) {
     } else if (IS("forks")) {
         pthread_t threads[8];
         long emitted[8] = {0}, total = 0;
+        /* Traced or not, NVTX's header spins for ever in a child that was forked while another thread set it up. */
+        nvtxInitialize(NULL);
         for (int i = 0; i < 8; i++) pthread_create(&threads[i], NULL, emit_until_done, &emitted[i]);
         for (int i = 0; i < 500; i++, wait_for_all())
             if (fork() == 0) emit("child", 10), _exit(0);

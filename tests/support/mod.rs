@@ -4,6 +4,7 @@
 
 pub mod cuda;
 pub mod display;
+pub mod mpi;
 pub mod viewer;
 
 use serde_json::Value;
@@ -190,10 +191,29 @@ impl Scratch {
         recording
     }
 
+    /// A trace that is there already.
+    pub fn open(&self, file: &str) -> Recording<'_> {
+        Recording {
+            scratch: self,
+            file: file.into(),
+            status: None,
+            stdout: String::new(),
+            stderr: String::new(),
+        }
+    }
+
+    /// The rows of each statement, from an SQLite file or from `duckdb`.
+    #[track_caller]
+    pub fn query(&self, database: &str, statements: &[&str]) -> Vec<Value> {
+        let lines = succeed(self.command(python()).args([&program("query.py"), database]).args(statements));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// For a recording into `out.trace` that has ended.
     pub fn recording(&self, output: Output) -> Recording<'_> {
         Recording {
             scratch: self,
+            file: "out.trace".into(),
             status: output.status.code(),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
@@ -203,6 +223,7 @@ impl Scratch {
 
 pub struct Recording<'a> {
     scratch: &'a Scratch,
+    file: String,
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -233,12 +254,12 @@ impl Event {
 impl Recording<'_> {
     #[track_caller]
     pub fn stats(&self, args: &[&str]) -> String {
-        succeed(self.scratch.command(TRACE).args(["stats", "out.trace"]).args(args))
+        succeed(self.scratch.command(TRACE).args(["stats", &self.file]).args(args))
     }
 
     #[track_caller]
     pub fn export(&self, args: &[&str]) -> String {
-        succeed(self.scratch.command(TRACE).args(["export", "out.trace"]).args(args))
+        succeed(self.scratch.command(TRACE).args(["export", &self.file]).args(args))
     }
 
     pub fn summary(&self) -> Value {

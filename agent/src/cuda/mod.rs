@@ -26,6 +26,14 @@ const FLUSH_MICROS: i64 = 200_000;
 const ESSENTIAL: [u32; 5] = [KERNEL, COPY, FILL, RUNTIME, DRIVER];
 const OPTIONAL: [u32; 3] = [DEVICE, PEER_COPY, SYNC];
 
+/// The calls that bound a capture range: their domains and ids, and whether they start it.
+const PROFILER_CALLS: [(u32, u32, bool); 4] = [
+    (RUNTIME_DOMAIN, RUNTIME_PROFILER_START, true),
+    (RUNTIME_DOMAIN, RUNTIME_PROFILER_STOP, false),
+    (DRIVER_DOMAIN, DRIVER_PROFILER_START, true),
+    (DRIVER_DOMAIN, DRIVER_PROFILER_STOP, false),
+];
+
 /// The program has called on CUPTI itself.
 static WANTED_BY_PROGRAM: AtomicBool = AtomicBool::new(false);
 
@@ -123,6 +131,9 @@ fn run(cupti: &'static Cupti, subscriber: usize) {
     let refusal = unsafe {
         (cupti.enable_callback)(1, subscriber, RUNTIME_DOMAIN, DEVICE_RESET);
         (cupti.enable_callback)(1, subscriber, STATE_DOMAIN, FATAL_ERROR);
+        PROFILER_CALLS
+            .into_iter()
+            .for_each(|(domain, id, _)| _ = (cupti.enable_callback)(1, subscriber, domain, id));
         // A CUPTI that cannot trace whole graphs gives their nodes instead.
         OPTIONAL.into_iter().chain(whole_graphs.then_some(GRAPH)).for_each(|kind| _ = (cupti.enable)(kind));
         ESSENTIAL.into_iter().map(|kind| (cupti.enable)(kind)).find(|&result| result != SUCCESS)
@@ -160,13 +171,23 @@ fn flush(subscription: MutexGuard<Option<usize>>, flags: u32) -> bool {
     CUPTI.get().filter(|_| subscription.is_some()).map(|cupti| unsafe { (cupti.flush)(flags) }).is_some()
 }
 
-unsafe extern "C" fn on_callback(_user: usize, domain: u32, _id: u32, data: *const u8) {
+unsafe extern "C" fn on_callback(_user: usize, domain: u32, id: u32, data: *const u8) {
     let _errno = sys::SavedErrno::new();
     if domain == STATE_DOMAIN {
         return report(Status::Missing, "CUPTI met a fatal error and stopped, so later events are missing");
     }
     // SAFETY: the only other callback that we enable, for a device reset, is given a CUpti_CallbackData.
-    if unsafe { data.add(CALLBACK_SITE).cast::<u32>().read() } == ENTER {
+    let is_entry = unsafe { data.add(CALLBACK_SITE).cast::<u32>().read() } == ENTER;
+    if let Some(&(.., starts)) = PROFILER_CALLS.iter().find(|call| (call.0, call.1) == (domain, id)) {
+        // The range lies between the two calls, with neither in it.
+        if let Some(mut thread) = (starts != is_entry).then(|| thread::for_event(Api::Cuda)).flatten() {
+            let at = settings::now();
+            match thread.ring.send(Message::Profiler { starts, at }) {
+                true => thread.ring.gate.fire(),
+                false => thread.ring.count(trace_ringbuf::Cause::RingFull, Api::Cuda, at),
+            }
+        }
+    } else if is_entry {
         // Not an endless wait: the holder may be unsubscribing, and so waiting for this callback.
         let mut tries =
             (0..1000).map(|_| SUBSCRIPTION.get().try_lock().inspect_err(|_| sys::sleep_micros(1000)));

@@ -70,7 +70,7 @@ impl Invocation {
     /// # Safety
     /// As for [`forward`](Self::forward).
     pub unsafe fn timed(&mut self) -> Returned {
-        let call = Call::enter(self.hook.call, std::ptr::from_mut(self) as usize);
+        let call = Call::enter(self.hook.call, std::ptr::from_mut(self) as usize, false);
         // SAFETY: the caller vouches for the arguments.
         let result = unsafe { self.forward() };
         Returned { result, end: settings::now(), call }
@@ -104,7 +104,7 @@ macro_rules! wrappers {
                 $($register: usize,)* f0: f64, f1: f64, f2: f64, f3: f64, f4: f64, f5: f64, f6: f64, f7: f64,
                 hook: &'static Hook, _caller: usize, $($stack: usize,)*
             ) -> usize {
-                let _call = Call::enter(hook.call, stack_pointer());
+                let _call = Call::enter(hook.call, stack_pointer(), true);
                 // SAFETY: the function gets the registers and stack words that its caller gave.
                 unsafe {
                     let real = std::mem::transmute::<usize, Real>(hook.real);
@@ -183,7 +183,7 @@ unsafe extern "C-unwind" fn returning_float(
     #[cfg(target_arch = "aarch64")] _: usize,
     hook: &'static Hook,
 ) -> f32 {
-    let _call = Call::enter(hook.call, stack_pointer());
+    let _call = Call::enter(hook.call, stack_pointer(), true);
     // SAFETY: the function gets what its caller gave.
     unsafe {
         std::mem::transmute::<usize, unsafe extern "C-unwind" fn(usize, usize, usize) -> f32>(hook.real)(

@@ -82,7 +82,7 @@ extern "C" fn leave(start: CallStart, site: &Site) {
     let is_kept = length >= session.shortest_call;
     let record = |ring: &mut Ring, scratch: &mut Scratch| {
         let wants_stack = length >= session.shortest_with_stack;
-        if !is_kept || ring.arena.is_stopped() {
+        if !is_kept || ring.arena.is_stopped() || ring.gate.is_paused() {
             return;
         }
         let has_stack = wants_stack && stack::send(ring, &mut scratch.stack, *site, start, end);

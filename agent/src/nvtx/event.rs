@@ -7,7 +7,7 @@ use crate::names::{About, Handle, Names};
 use crate::thread::{Ring, Scratch};
 use crate::{settings, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, ArgWriter, Args, Cause, Key, LANES, MAX_NAME, Value};
+use trace_ringbuf::{Api, ArgWriter, Args, Cause, Key, LANES, MAX_NAME, Value, digest};
 
 const NARROW: i32 = 1;
 const WIDE: i32 = 2;
@@ -125,6 +125,14 @@ pub fn utf8(points: impl Iterator<Item = u32>, buffer: &mut [u8]) -> &[u8] {
     &buffer[..length]
 }
 
+/// An event that is ready to be written.
+pub struct Prepared<'a> {
+    pub slot: u16,
+    pub args: Args<'a>,
+    /// It has the name of the range that opens a capture window.
+    pub is_trigger: bool,
+}
+
 /// An event, in whichever form the program gave it. Its pointers are valid while it exists.
 #[derive(Clone, Copy)]
 pub struct Given<'a> {
@@ -201,18 +209,18 @@ impl<'a> Given<'a> {
         (writer.finish(), attributes, found.message)
     }
 
-    /// Its name's slot and its arguments. `None` when the name had to be sent and the ring was full.
+    /// `None` when the name had to be sent and the ring was full.
     pub fn prepare<'s>(
         &self,
         ring: &mut Ring,
         names: &mut Names,
         scratch: &'s mut Scratch,
-    ) -> Option<(u16, Args<'s>)> {
+    ) -> Option<Prepared<'s>> {
         let (args, attributes, message) = self.arguments(ring, &mut scratch.args);
         let bare = Attributes { payload_type: 0, ..attributes };
         // SAFETY: the constructors require the message to be valid.
         if let Some(slot) = unsafe { bare.recall(self.domain, names) }.filter(|_| message.is_none()) {
-            return Some((slot, args));
+            return Some(Prepared { slot, args, is_trigger: false });
         }
         // SAFETY: as above.
         let text = message
@@ -235,15 +243,15 @@ impl<'a> Given<'a> {
             args: shared.finish(),
         };
         let slot = names.slot(ring, text, handle.variant, about)?;
-        if text.len() + 4 > MAX_NAME {
-            ring.count(Cause::Shortened, Api::Nvtx, settings::now());
-            return Some((slot, args));
-        }
+        let is_trigger = ring.session.trigger != 0 && ring.session.trigger == digest(text);
         match (bare.message_type, message) {
+            _ if text.len() + 4 > MAX_NAME => ring.count(Cause::Shortened, Api::Nvtx, settings::now()),
+            // The hot path asks nothing more of a name that it finds.
+            _ if is_trigger || registry::is_left_out(self.domain) => {}
             (NARROW, None) => names.remember(handle, slot, Some(text)),
             (REGISTERED, None) => names.remember(handle, slot, None),
             _ => {}
         }
-        Some((slot, args))
+        Some(Prepared { slot, args, is_trigger })
     }
 }

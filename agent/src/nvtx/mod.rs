@@ -159,6 +159,14 @@ fn payload_callbacks() -> [(usize, usize); 9] {
     ]
 }
 
+/// Tells the recorder, once, that the program uses NVTX.
+fn announce(ring: &mut thread::Ring) {
+    static TOLD: AtomicBool = AtomicBool::new(false);
+    if !TOLD.load(Relaxed) {
+        TOLD.store(ring.send(Message::Hooked { api: Api::Nvtx, address: 0, path: &[] }), Relaxed);
+    }
+}
+
 extern "C" fn unsupported() {
     static TOLD: AtomicBool = AtomicBool::new(false);
     if !TOLD.swap(true, Relaxed) {
@@ -179,6 +187,7 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
     if !settings::traces(Api::Nvtx) {
         return 0;
     }
+    registry::filter(Domain::DEFAULT);
     // SAFETY: each table has `count` entries, each null or the address of a function pointer of the headers.
     unsafe {
         let Some(tables) = get_table(CALLBACKS).as_ref() else { return 0 };
@@ -195,7 +204,12 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
         }
     }
     let _errno = sys::SavedErrno::new();
-    thread::report(Message::Hooked { api: Api::Nvtx, address: 0, path: &[] });
+    // The headers hang in a child that another thread forks before this returns, so it does not stop to make a ring.
+    thread::has_ring()
+        .then(thread::lock)
+        .into_iter()
+        .flatten()
+        .for_each(|mut thread| announce(&mut thread.ring));
     1
 }
 

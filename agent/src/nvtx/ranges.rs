@@ -1,7 +1,9 @@
 //! Ranges and marks.
 
-use super::event::{Attributes, Domain, Given};
-use crate::thread::{self, Thread};
+use super::event::{Attributes, Domain, Given, Prepared};
+use super::registry;
+use crate::names::Names;
+use crate::thread::{self, Ring, Scratch, Thread};
 use crate::{link, settings};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -18,7 +20,7 @@ const SERIALS: u64 = 1024;
 #[derive(Clone, Copy)]
 struct Lane {
     depth: u32,
-    /// The depth of the innermost range that was dropped, or 0. All above it were recorded.
+    /// The depth of the innermost range that was dropped or not wanted, or 0. All above it were recorded.
     floor: u32,
 }
 
@@ -34,6 +36,7 @@ pub struct Ranges {
 }
 
 impl Ranges {
+    #[inline(always)]
     fn push_dropped(&mut self, lane: usize) {
         let Lane { depth, floor } = &mut self.lanes[lane];
         if let Some(bits) = self.dropped[lane].get_mut(*depth as usize / 64) {
@@ -43,9 +46,15 @@ impl Ranges {
         *floor = *depth;
     }
 
+    #[inline(always)]
     fn pop_dropped(&mut self, lane: usize) {
         let (Lane { depth, floor }, dropped) = (&mut self.lanes[lane], &mut self.dropped[lane]);
         *depth -= 1;
+        if *depth < 64 {
+            dropped[0] &= !(1 << *depth);
+            *floor = u64::BITS - dropped[0].leading_zeros();
+            return;
+        }
         if let Some(bits) = dropped.get_mut(*depth as usize / 64) {
             *bits &= !(1 << (*depth % 64));
         }
@@ -63,6 +72,9 @@ impl Ranges {
 unsafe fn try_push(domain: Domain, attributes: &Attributes) -> Option<c_int> {
     let mut thread = thread::fast()?;
     let Thread { ring, ranges, names, .. } = &mut *thread;
+    if ring.gate.is_paused() {
+        return None;
+    }
     // SAFETY: the caller vouches for the message.
     let slot = unsafe { attributes.recall(domain, names) }?;
     let lane = &mut ranges.lanes[domain.lane()];
@@ -76,6 +88,47 @@ unsafe fn try_push(domain: Domain, attributes: &Attributes) -> Option<c_int> {
     )
 }
 
+#[inline(always)]
+fn is_wanted(ring: &Ring, domain: Domain) -> bool {
+    !ring.gate.is_paused() && !registry::is_left_out(domain)
+}
+
+/// Keeps only the depth of a range that is not wanted. `None` when it is, or might be the trigger.
+///
+/// # Safety
+/// As for `try_push`.
+#[inline(always)]
+unsafe fn try_skip(domain: Domain, attributes: &Attributes) -> Option<c_int> {
+    let mut thread = thread::fast().filter(|thread| !is_wanted(&thread.ring, domain))?;
+    if thread.ring.session.trigger != 0 {
+        // SAFETY: the caller vouches for the message.
+        unsafe { attributes.recall(domain, &thread.names) }?;
+    }
+    let depth = thread.ranges.lanes[domain.lane()].depth;
+    thread.ranges.push_dropped(domain.lane());
+    Some(depth as c_int)
+}
+
+/// `Ok(None)` when the event is not wanted.
+fn admit<'s>(
+    given: &Given,
+    ring: &mut Ring,
+    names: &mut Names,
+    scratch: &'s mut Scratch,
+) -> Result<Option<Prepared<'s>>, Cause> {
+    let is_wanted = is_wanted(ring, given.domain);
+    if !is_wanted {
+        super::announce(ring);
+    }
+    if !is_wanted && ring.session.trigger == 0 {
+        return Ok(None);
+    }
+    match given.prepare(ring, names, scratch) {
+        None if is_wanted => Err(Cause::RingFull),
+        prepared => Ok(prepared.filter(|prepared| is_wanted || prepared.is_trigger)),
+    }
+}
+
 /// # Safety
 /// `text` must be null or a C string.
 #[inline(always)]
@@ -86,8 +139,13 @@ pub unsafe fn push_text(text: *const c_char) -> c_int {
         // SAFETY: as for `push_text`.
         push(unsafe { Given::attributes(Domain::DEFAULT, &Attributes::narrow(text)) })
     }
+    #[inline(never)]
+    unsafe extern "C" fn otherwise(text: *const c_char) -> c_int {
+        // SAFETY: as for `push_text`.
+        unsafe { try_skip(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| slowly(text)) }
+    }
     // SAFETY: the caller vouches for the string.
-    unsafe { try_push(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| slowly(text)) }
+    unsafe { try_push(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| otherwise(text)) }
 }
 
 /// # Safety
@@ -100,17 +158,22 @@ pub unsafe fn push_attributes(domain: Domain, attributes: *const Attributes) -> 
         // SAFETY: as for `push_attributes`.
         push(unsafe { Given::attributes(domain, attributes) })
     }
+    #[inline(never)]
+    unsafe extern "C" fn otherwise(domain: Domain, attributes: &Attributes) -> c_int {
+        // SAFETY: as for `push_attributes`.
+        unsafe { try_skip(domain, attributes).unwrap_or_else(|| slowly(domain, attributes)) }
+    }
     /// Apart, so that comparing text does not take registers from the path of a registered name.
     #[inline(never)]
     unsafe extern "C" fn by_text(domain: Domain, attributes: &Attributes) -> c_int {
         // SAFETY: as for `push_attributes`.
-        unsafe { try_push(domain, attributes).unwrap_or_else(|| slowly(domain, attributes)) }
+        unsafe { try_push(domain, attributes).unwrap_or_else(|| otherwise(domain, attributes)) }
     }
     // SAFETY: the caller vouches for the attributes.
     unsafe {
         match attributes.as_ref() {
             Some(given) if given.is_registered() => {
-                try_push(domain, given).unwrap_or_else(|| slowly(domain, given))
+                try_push(domain, given).unwrap_or_else(|| otherwise(domain, given))
             }
             Some(given) => by_text(domain, given),
             None => slowly(domain, attributes),
@@ -123,18 +186,22 @@ pub fn push(given: Given) -> c_int {
     let Thread { ring, ranges, names, scratch, .. } = &mut *thread;
     let lane = given.domain.lane();
     let depth = ranges.lanes[lane].depth;
-    let within_limit = depth < MAX_DEPTH as u32;
-    // The clock is read once there is room, so that time spent waiting for it is outside the range.
-    let written = within_limit
-        && given.prepare(ring, names, scratch).is_some_and(|(slot, args)| {
-            ring.send_with(args, 1, |put| put(Record::begin(slot, settings::now().into())))
-        });
-    if written {
+    let written = admit(&given, ring, names, scratch).and_then(|prepared| {
+        let Some(Prepared { slot, args, is_trigger }) = prepared else { return Ok(false) };
+        if depth >= MAX_DEPTH as u32 {
+            return Err(Cause::Limit);
+        }
+        // The clock is read once there is room, so that time spent waiting for it is outside the range.
+        if !ring.send_with(args, 1, |put| put(Record::begin(slot, settings::now().into()))) {
+            return Err(Cause::RingFull);
+        }
         ring.producer.open();
-        ranges.lanes[lane].depth += 1;
-    } else {
-        ring.count(if within_limit { Cause::RingFull } else { Cause::Limit }, Api::Nvtx, settings::now());
-        ranges.push_dropped(lane);
+        is_trigger.then(|| ring.gate.fire());
+        Ok(true)
+    });
+    match written.inspect_err(|&cause| ring.count(cause, Api::Nvtx, settings::now())) {
+        Ok(true) => ranges.lanes[lane].depth += 1,
+        _ => ranges.push_dropped(lane),
     }
     depth as c_int
 }
@@ -155,6 +222,10 @@ pub fn pop(domain: Domain) -> c_int {
         {
             lane.depth -= 1;
             return lane.depth as c_int;
+        }
+        if lane.depth == lane.floor && lane.depth > 0 {
+            ranges.pop_dropped(domain.lane());
+            return ranges.lanes[domain.lane()].depth as c_int;
         }
     }
     slowly(domain)
@@ -189,11 +260,14 @@ pub fn pop_with(given: Given) -> c_int {
 pub fn mark(given: Given) {
     let Some(mut thread) = thread::for_event(Api::Nvtx) else { return };
     let Thread { ring, names, scratch, .. } = &mut *thread;
+    if !is_wanted(ring, given.domain) {
+        return;
+    }
     let now = settings::now();
     let prepared = given.prepare(ring, names, scratch);
-    if !prepared
-        .is_some_and(|(slot, args)| ring.send_with(args, 1, |put| put(Record::mark(slot, now.into()))))
-    {
+    if !prepared.is_some_and(|Prepared { slot, args, .. }| {
+        ring.send_with(args, 1, |put| put(Record::mark(slot, now.into())))
+    }) {
         ring.count(Cause::RingFull, Api::Nvtx, now);
     }
 }
@@ -203,6 +277,9 @@ pub fn start(given: Given) -> u64 {
     static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
     let Some(mut thread) = thread::for_event(Api::Nvtx) else { return DROPPED };
     let Thread { ring, ranges, names, scratch, .. } = &mut *thread;
+    let prepared = admit(&given, ring, names, scratch)
+        .inspect_err(|&cause| ring.count(cause, Api::Nvtx, settings::now()));
+    let Ok(Some(Prepared { slot, args, is_trigger })) = prepared else { return DROPPED };
     if ranges.serial.is_multiple_of(SERIALS) {
         ranges.serial = NEXT_SERIAL.fetch_add(SERIALS, Relaxed);
     }
@@ -213,11 +290,9 @@ pub fn start(given: Given) -> u64 {
         return DROPPED;
     };
     ranges.cell_hint = Crossings::<AtomicU64>::cell_of(id) + 1;
-    let written = given.prepare(ring, names, scratch).is_some_and(|(slot, args)| {
-        let start = Message::Start { id, slot, at: settings::now() };
-        ring.send_with(args, start.words(), |put| start.put(put))
-    });
-    if written {
+    let start = Message::Start { id, slot, at: settings::now() };
+    if ring.send_with(args, start.words(), |put| start.put(put)) {
+        is_trigger.then(|| ring.gate.fire());
         return id;
     }
     crossings.free(id);
@@ -226,13 +301,16 @@ pub fn start(given: Given) -> u64 {
 }
 
 pub fn stop(id: u64, given: Option<Given>) {
+    if id == DROPPED {
+        return;
+    }
     let (at, thread) = (settings::now(), thread::lock());
     let Some(arena) = thread.as_ref().map(|thread| thread.ring.arena).ok().or_else(link::arena) else {
         return;
     };
     let crossings = arena.crossings();
     if !crossings.begin_end(id) {
-        if id != DROPPED && !thread.is_ok_and(|thread| thread.ring.forked) {
+        if !thread.is_ok_and(|thread| thread.ring.forked) {
             link::count(Cause::Unmatched, Api::Nvtx, 1);
         }
         return;

@@ -2,12 +2,13 @@
 
 use super::event::{Domain, Name};
 use crate::intern::{Interned, Registry};
-use crate::{link, sys, thread};
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use crate::{link, settings, sys, thread};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
 use trace_ringbuf::{Api, Cause, LANES, MAX_NAME, Message};
 
 /// By lane: the number of the domain's name, plus 1. The last lane is shared by the domains past the limit.
 static DOMAINS: [AtomicU32; LANES] = [const { AtomicU32::new(0) }; LANES];
+static LEFT_OUT: [AtomicBool; LANES] = [const { AtomicBool::new(false) }; LANES];
 static CATEGORIES: Registry<Interned> = Registry::new();
 
 /// # Safety
@@ -33,10 +34,24 @@ pub unsafe fn domain(name: Name) -> Domain {
     let holds = |&lane: &usize| {
         DOMAINS[lane].compare_exchange(0, tag, SeqCst, SeqCst).err().is_none_or(|held| held == tag)
     };
-    Domain((1..LANES - 1).find(holds).unwrap_or_else(|| {
+    let domain = Domain((1..LANES - 1).find(holds).unwrap_or_else(|| {
         link::count(Cause::Shortened, Api::Nvtx, 1);
         LANES - 1
-    }))
+    }));
+    filter(domain);
+    domain
+}
+
+/// Notes whether the user wants a domain. They call the default one `default`.
+pub fn filter(domain: Domain) {
+    let name = if domain.lane() == 0 { b"default" } else { domain_name(domain) };
+    LEFT_OUT[domain.lane()]
+        .store(settings::get().is_some_and(|session| !session.domains.admits(name)), Relaxed);
+}
+
+#[inline(always)]
+pub fn is_left_out(domain: Domain) -> bool {
+    LEFT_OUT[domain.lane()].load(Relaxed)
 }
 
 pub fn domain_name(domain: Domain) -> &'static [u8] {

@@ -1,6 +1,6 @@
 //! Deals events out to lanes in which they nest, since Perfetto drops a slice that overlaps its neighbour.
 
-use super::each_event;
+use super::{Pids, each_event};
 use crate::Selection;
 use crate::reports::durations::full_name;
 use crate::stacks::functions_of;
@@ -42,8 +42,8 @@ pub trait Lanes {
 /// The tracks of one family share lanes. It is a pid, a name, and the tid if it is a thread's own.
 type Family = (u32, String, Option<u32>);
 
-fn family_of(catalog: &Catalog, track: &Track, class: Class) -> Family {
-    let (pid, thread, name) = (catalog[track.process].pid, &catalog[track.thread], &catalog[track.name]);
+fn family_of(catalog: &Catalog, pid: u32, track: &Track, class: Class) -> Family {
+    let (thread, name) = (&catalog[track.thread], &catalog[track.name]);
     let beside = |what: &str| match thread.tid {
         0 => what.into(),
         tid => format!("{} {tid}: {what}", &catalog[thread.name]),
@@ -76,19 +76,26 @@ pub fn deal(
     progress: &dyn Fn(Nanos),
     out: &mut impl Lanes,
 ) -> io::Result<()> {
-    let catalog = trace.catalog();
+    let (catalog, pids) = (trace.catalog(), Pids::new(trace.catalog()));
     // After an exec, the last program's name stands for the pid.
     let processes = catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id));
-    let names: std::collections::BTreeMap<_, _> =
-        processes.map(|(_, process)| (process.pid, &catalog[process.name])).collect();
-    names.into_iter().try_for_each(|(pid, name)| out.process(pid, name))?;
+    let names: std::collections::BTreeMap<_, _> = processes
+        .map(|(id, process)| {
+            let name = match (&catalog[process.name], &catalog[process.rank]) {
+                (name, "") => name.into(),
+                (name, rank) => format!("{name} (rank {rank})"),
+            };
+            (pids.of(id), name)
+        })
+        .collect();
+    names.into_iter().try_for_each(|(pid, name)| out.process(pid, &name))?;
 
     let (mut families, mut by_name) = (Vec::<(Family, Vec<Lane>)>::new(), FxHashMap::default());
     let (mut by_track, mut count) = (FxHashMap::<TrackId, usize>::default(), 0);
     each_event(trace, selection, Order::Start, progress, |segment, event| {
         let (track, label) = (&catalog[segment.track], &catalog[event.label]);
         let family = *by_track.entry(segment.track).or_insert_with(|| {
-            let family = family_of(catalog, track, label.class);
+            let family = family_of(catalog, pids.of(track.process), track, label.class);
             let key = (family.0, family.2, if family.2.is_some() { String::new() } else { family.1.clone() });
             *by_name.entry(key).or_insert_with(|| {
                 families.push((family, Vec::new()));

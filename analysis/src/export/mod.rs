@@ -1,24 +1,29 @@
 //! Writes a trace's events for other tools.
 
 mod chrome;
+mod columns;
 mod flame;
 mod jsonl;
 mod lanes;
+mod parquet;
 mod perfetto;
+mod pids;
 
+pub use self::parquet::{parquet_files, write_parquet};
 pub use chrome::write_chrome;
 pub(crate) use flame::stack_tree;
 pub use flame::{Weight, write_flame_graph, write_folded};
 pub(crate) use jsonl::args_of;
 pub use jsonl::write_jsonl;
 pub use perfetto::write_perfetto;
+pub(crate) use pids::Pids;
 
 use crate::Selection;
 use std::io;
 use trace_format::{Event, Merge, Nanos, Order, Segment, Trace};
 
 /// Visits the selected events in order, and now and then tells `progress` how far into the recording they are.
-fn each_event(
+pub(crate) fn each_event(
     trace: &Trace,
     selection: &Selection,
     order: Order,

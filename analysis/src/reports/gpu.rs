@@ -6,7 +6,7 @@ use crate::distribution::Distribution;
 use crate::table::{Cell, Row, SPREAD_COLUMNS, Table, spread};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Arg, Catalog, Event, Kind, Merge, Order, Segment, TextId, Track};
+use trace_format::{Arg, Catalog, Event, Kind, Merge, Order, Segment, TextId, Trace, Track};
 
 pub fn memory_sizes(data: Data) -> Table {
     let mut operations = BTreeMap::<_, Vec<_>>::new();
@@ -82,10 +82,10 @@ pub fn kernel_execution(data: Data) -> Table {
 pub struct WorkInOrder<'a>(Merge<'a>, &'a Catalog, &'a Selection);
 
 impl<'a> WorkInOrder<'a> {
-    pub fn new(data: Data<'a>, input: usize) -> Self {
-        let (trace, selection) = (&data.inputs[input].trace, data.selection);
+    pub fn new(trace: &'a Trace, selection: &'a Selection, source: Option<&'a str>) -> Self {
         let wanted = move |track: &Track| {
-            data.wants(&trace.catalog()[track.source]) && selection.has_track(trace.catalog(), track)
+            source.is_none_or(|source| source == &trace.catalog()[track.source])
+                && selection.has_track(trace.catalog(), track)
         };
         Self(
             Merge::new(trace, Order::Start, selection.window, |kind| kind == Kind::GPU, wanted),
@@ -106,7 +106,7 @@ impl<'a> WorkInOrder<'a> {
 
 pub fn listing(data: Data) -> Table {
     let rows = (0..data.inputs.len()).flat_map(move |input| {
-        let mut work = WorkInOrder::new(data, input);
+        let mut work = WorkInOrder::new(&data.inputs[input].trace, data.selection, data.source);
         std::iter::from_fn(move || {
             work.next_with(|segment, event| listed(data.inputs[input].trace.catalog(), segment, &event))
         })

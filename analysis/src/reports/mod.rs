@@ -1,11 +1,12 @@
 //! The reports of `trace stats`. Their names and columns are a contract with users' scripts.
 
-mod busy;
+pub mod busy;
 mod cpu;
 pub mod durations;
 pub mod frames;
 mod gpu;
 pub mod projection;
+mod ranks;
 mod scheduling;
 mod summary;
 
@@ -33,6 +34,7 @@ enum Recipe {
     Listing,
     Projection,
     Frames,
+    Ranks,
     Samples(Samples),
     Threads,
     Cpus,
@@ -61,6 +63,7 @@ impl Report {
     #[rustfmt::skip]
     pub const ALL: &[Self] = &[
         report("summary", "The recording as a whole", Recipe::Summary, None),
+        report("rank_sum", "Ranks, by the time that they did not spend waiting for each other", Recipe::Ranks, None),
         report("nvtx_sum", "NVTX ranges", Recipe::Durations(Durations::Ranges), Some("nvtx")),
         report("osrt_sum", "Blocking calls", Recipe::Durations(Durations::Calls), Some("osrt")),
         report("cuda_api_sum", "CUDA calls", Recipe::Durations(Durations::Calls), CUDA),
@@ -110,7 +113,7 @@ impl Report {
             Recipe::Summary => kind != Kind::CPU,
             Recipe::Durations(durations) => kind == durations.kind(),
             Recipe::MemorySizes | Recipe::KernelExecution | Recipe::Listing => kind == Kind::GPU,
-            Recipe::Projection => false,
+            Recipe::Projection | Recipe::Ranks => false,
             Recipe::Frames => kind == Kind::FRAME,
             Recipe::Samples(_) => kind == Kind::SAMPLE,
             Recipe::Threads => matches!(kind, Kind::SWITCH | Kind::COUNTER),
@@ -127,6 +130,7 @@ impl Report {
             Recipe::KernelExecution => gpu::kernel_execution(data),
             Recipe::Listing => gpu::listing(data),
             Recipe::Projection => projection::table(data),
+            Recipe::Ranks => ranks::table(data),
             Recipe::Frames => frames::table(data),
             Recipe::Samples(samples) => samples.table(data),
             Recipe::Threads => scheduling::threads(data),

@@ -1,15 +1,15 @@
 //! The summary: how long, how many events, which processes, and every warning.
 
 use super::Data;
-use super::busy::{self, Busy};
+use super::busy::{self, Busy, Shares};
 use crate::table::{Cell, Table};
 use crate::{Input, Warning, text};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use trace_format::Nanos;
 
-const PROCESSES_SHOWN: usize = 8;
+/// Of files, devices and processes, in the summary for people.
+const SHOWN: usize = 8;
 
 struct Process<'a> {
     pid: u32,
@@ -50,7 +50,7 @@ impl<'a> Summary<'a> {
         Self {
             inputs: data.inputs,
             duration: traces()
-                .map(|trace| data.selection.window.overlap(Nanos(0), trace.duration()))
+                .map(|trace| data.selection.window.overlap(trace.span().from, trace.duration()))
                 .max()
                 .unwrap_or(0),
             complete: traces().all(|trace| !trace.is_truncated() && trace.damage().is_empty()),
@@ -83,7 +83,7 @@ impl<'a> Summary<'a> {
         let files = self.inputs.iter().map(|input| {
             input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
         });
-        let devices = self.devices.iter().map(|&Busy { number, name, uuid, compute, copies, communication }| {
+        let devices = self.devices.iter().map(|&Busy { number, name, uuid, shares: Shares { compute, copies, communication } }| {
             let busy = compute + copies + communication;
             json!({
                 "id": number, "name": name, "uuid": uuid, "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
@@ -128,10 +128,12 @@ impl<'a> Summary<'a> {
     }
 
     pub fn write_readable(&self, out: &mut dyn Write) -> io::Result<()> {
-        for input in self.inputs {
-            let command =
-                input.trace.catalog().facts().find(|(key, _)| *key == "command").unwrap_or_default().1;
+        for input in self.inputs.iter().take(SHOWN) {
+            let command = input.trace.catalog().fact("command").unwrap_or_default();
             writeln!(out, "{}: {}", text::inert(&input.name), text::clip(&text::inert(command), 200))?;
+        }
+        if self.inputs.len() > SHOWN {
+            writeln!(out, "and {} more files", self.inputs.len() - SHOWN)?;
         }
         let mut line = |key: &str, value: &str| writeln!(out, "  {key:<10} {}", text::inert(value));
         line(
@@ -146,26 +148,27 @@ impl<'a> Summary<'a> {
                 &format!("{} had not ended with their process or the recording", text::count(self.open)),
             )?;
         }
-        for device in &self.devices {
+        for device in self.devices.iter().take(SHOWN) {
             let [compute, copies, communication] =
-                [device.compute, device.copies, device.communication].map(|time| self.share(time));
+                [device.shares.compute, device.shares.copies, device.shares.communication]
+                    .map(|time| self.share(time));
             let (name, busy) = (device.name, compute + copies + communication);
             let split =
                 format!("{compute:.1}% compute, {copies:.1}% copies, {communication:.1}% communication");
             line(&format!("GPU {}", device.number), &format!("{name}: {busy:.1}% busy ({split})"))?;
         }
+        if self.devices.len() > SHOWN {
+            line("", &format!("and {} more GPUs", self.devices.len() - SHOWN))?;
+        }
+        if let [input] = self.inputs {
+            input.trace.catalog().fact("clocks").map_or(Ok(()), |trust| line("clocks", trust))?;
+        }
         let shown =
-            self.processes.iter().take(PROCESSES_SHOWN).map(
-                |Process { pid, name, untraced }| match *untraced {
-                    "" => format!("{name} ({pid})"),
-                    reason => format!("{name} ({pid}, not traced: {reason})"),
-                },
-            );
-        let more = self
-            .processes
-            .len()
-            .checked_sub(PROCESSES_SHOWN + 1)
-            .map(|more| format!("and {} more", more + 1));
+            self.processes.iter().take(SHOWN).map(|Process { pid, name, untraced }| match *untraced {
+                "" => format!("{name} ({pid})"),
+                reason => format!("{name} ({pid}, not traced: {reason})"),
+            });
+        let more = self.processes.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
         line("processes", &shown.chain(more).collect::<Vec<_>>().join(", "))?;
         self.warnings
             .iter()

@@ -128,8 +128,9 @@ impl<'a> Timeline<'a> {
             .map(|warning| json!({"code": warning.code, "message": warning.message}));
         json!({
             "file": self.input.name,
-            "command": self.catalog().facts().find(|(key, _)| *key == "command").unwrap_or_default().1,
-            "duration": self.input.trace.duration().0,
+            "command": self.catalog().fact("command").unwrap_or_default(),
+            "start": self.input.trace.span().from.0,
+            "duration": self.input.trace.duration().since(self.input.trace.span().from),
             "events": self.layout.events,
             "warnings": warnings.collect::<Value>(),
             "groups": self.layout.describe(self.catalog()),

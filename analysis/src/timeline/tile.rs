@@ -122,7 +122,8 @@ impl Timeline<'_> {
 
     /// Across the whole recording: how many events began on CPUs in each stretch, and how long GPUs were busy.
     pub(super) fn overview(&self) -> Value {
-        let window = Window { from: Nanos(0), to: self.input.trace.duration().max(Nanos(1)) };
+        let Window { from, to } = self.input.trace.span();
+        let window = Window { from, to: to.max(Nanos(from.0 + 1)) };
         let is_shown =
             |kind| matches!(kind, Kind::RANGE | Kind::MARK | Kind::CALL | Kind::SAMPLE | Kind::GPU);
         let shown = self
@@ -133,13 +134,14 @@ impl Timeline<'_> {
             .filter(|(_, strip)| is_shown(strip.kind) && !strip.is_projection);
         let strips: Vec<_> = shown.map(|(id, _)| id).collect();
         let (width, mut rows) =
-            (window.to.0 as f64 / OVERVIEW_PIXELS as f64, [[0.0; OVERVIEW_PIXELS as usize]; 2]);
+            (window.to.since(from) as f64 / OVERVIEW_PIXELS as f64, [[0.0; OVERVIEW_PIXELS as usize]; 2]);
         for (&id, lanes) in strips.iter().zip(self.gather(&strips, window, OVERVIEW_PIXELS * SMALL_PIXELS)) {
             let is_gpu = self.layout.strips[id].kind == Kind::GPU;
             for block in lanes.iter().flatten().take(if is_gpu { 1 } else { usize::MAX }).flatten() {
                 let end = if is_gpu || block.count > 1 { block.end } else { block.start };
-                let [first, last] = [block.start, end]
-                    .map(|time| ((time as f64 / width) as usize).min(OVERVIEW_PIXELS as usize - 1));
+                let [first, last] = [block.start, end].map(|time| {
+                    ((time.saturating_sub(from.0) as f64 / width) as usize).min(OVERVIEW_PIXELS as usize - 1)
+                });
                 let amount = if is_gpu { block.amount as f64 / width } else { block.count.into() };
                 rows[usize::from(is_gpu)][first..=last]
                     .iter_mut()

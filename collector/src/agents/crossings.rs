@@ -1,6 +1,7 @@
 //! Pairs the starts and stops of ranges that may cross threads. Either half may be drained first.
 
 use crate::timeline::Timeline;
+use crate::windows::Token;
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, LabelId, Nanos, TrackId};
 use trace_ringbuf::{Arena, Corrupt, MAX_CROSSINGS};
@@ -13,6 +14,7 @@ pub struct Start {
     pub label: LabelId,
     pub at: Nanos,
     pub args: Vec<Arg>,
+    pub watched: Option<Token>,
 }
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ pub struct OpenCrossings {
 impl Start {
     fn end(mut self, at: Nanos, open: bool, args: &[Arg], timeline: &mut Timeline) {
         self.args.extend(args);
+        self.watched.inspect(|&token| timeline.watch.end(token, at));
         timeline.writer.span(self.track, self.label, self.at, at, open, &self.args);
     }
 }
@@ -64,6 +67,13 @@ impl OpenCrossings {
         self.fetched += parked.len() as u64;
         for (id, at) in parked {
             let _ = self.stop(id, timeline.clock.of_ticks(at), &[], timeline);
+        }
+    }
+
+    /// Writes each as open at `at`, and goes on waiting for it.
+    pub fn glimpse(&self, at: Nanos, timeline: &mut Timeline) {
+        for start in self.starts.values() {
+            timeline.writer.span(start.track, start.label, start.at, at, true, &start.args);
         }
     }
 

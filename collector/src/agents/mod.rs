@@ -20,7 +20,7 @@ use crossings::OpenCrossings;
 use gpu::Queues;
 use stream::Stream;
 use trace_format::Nanos;
-use trace_ringbuf::{Api, Arena, LossReader, Losses};
+use trace_ringbuf::{Api, Arena, GateState, LossReader, Losses};
 
 /// How many words one ring may give in a round, so that a busy ring cannot starve the rest.
 const TURN_WORDS: usize = 1 << 18;
@@ -39,8 +39,9 @@ struct Shared {
     crossings: OpenCrossings,
     queues: Queues,
     correlator: reported::Correlator,
-    /// The track of each surface, and its last present.
-    surfaces: rustc_hash::FxHashMap<(Api, u64), (trace_format::TrackId, Nanos)>,
+    surfaces: rustc_hash::FxHashMap<(Api, u64), work::Surface>,
+    /// The program is between `cudaProfilerStart` and `cudaProfilerStop`.
+    profiler: Option<crate::windows::Token>,
 }
 
 pub struct Agent {
@@ -48,16 +49,25 @@ pub struct Agent {
     streams: Vec<Stream>,
     losses: LossReader,
     shared: Shared,
+    /// As it was before the rings were last drained. `None` when that did not empty them.
+    gate: Option<GateState>,
 }
 
 impl Agent {
     pub fn new(memory: SharedMemory) -> Self {
-        Self { memory, streams: Vec::new(), losses: LossReader::default(), shared: Shared::default() }
+        Self {
+            memory,
+            streams: Vec::new(),
+            losses: LossReader::default(),
+            shared: Shared::default(),
+            gate: None,
+        }
     }
 
     /// Gives each ring a turn, or if it is the `last` time, empties it. Returns the largest backlog, in words.
     pub fn drain(&mut self, context: &mut Context, buffer: &mut Vec<u64>, last: bool) -> usize {
         let arena = self.memory.arena();
+        let gate = arena.gate().state();
         self.streams
             .extend((self.streams.len()..arena.rings_used()).map(|index| Stream::new(arena.consumer(index))));
         // Also tells it the time, for the work that is about to begin waiting.
@@ -68,11 +78,29 @@ impl Agent {
             .iter_mut()
             .map(|stream| stream.drain(&arena, context, &mut self.shared, buffer, most));
         let largest = backlogs.max().unwrap_or(0);
+        self.gate = (largest <= most).then_some(gate);
         self.shared.crossings.fetch_parked(&arena, context.timeline, last);
         self.shared.correlator.give_up_waiting(context.threads.process, context.timeline, last);
         let owner = Owner { process: context.threads.process, ..Owner::default() };
         report_losses(&mut self.losses, arena.losses(), owner, context.timeline, last);
         largest
+    }
+
+    /// A pause waits until the rings have been emptied, since a trigger may be in them.
+    pub fn set_paused(&self, paused: bool) {
+        let gate = self.memory.arena().gate();
+        self.gate
+            .filter(|_| paused)
+            .or((!paused).then(|| gate.state()))
+            .inspect(|&before| gate.set_paused(before, paused));
+    }
+
+    /// Writes whatever is unfinished as open at `at`, and goes on following it. Nested ranges need no such help.
+    pub fn glimpse(&mut self, at: Nanos, context: &mut Context) {
+        let arena = self.memory.arena();
+        self.streams.iter_mut().for_each(|stream| stream.glimpse(&arena, at, context));
+        self.shared.crossings.glimpse(at, context.timeline);
+        self.shared.surfaces.values().for_each(|surface| surface.write(at, true, context.timeline));
     }
 
     /// Copies the stacks of calls that have lasted `at_least_ns`, in case the process dies in them.
@@ -99,6 +127,8 @@ impl Agent {
         self.streams.iter_mut().for_each(|stream| stream.finish(&arena, context, end));
         self.shared.crossings.finish(context.timeline, end);
         self.shared.queues.finish(context.timeline);
+        self.shared.surfaces.values_mut().for_each(|surface| surface.stop_watching(end, context.timeline));
+        self.shared.profiler.inspect(|&token| context.timeline.watch.end(token, end));
         let owner = Owner { process: context.threads.process, ..Owner::default() };
         for api in Api::ALL.into_iter().filter(|&api| arena.in_flight(api) > 0) {
             context.timeline.lose(owner, api.name(), Missing::InFlight, arena.in_flight(api), (end, end));

@@ -2,6 +2,7 @@
 
 use crate::symbols::demangle;
 use crate::timeline::Timeline;
+use crate::windows::Matches;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
 
@@ -38,6 +39,7 @@ pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> 
 pub struct Name {
     pub lane: usize,
     pub domain: String,
+    pub watched: Matches,
     text: String,
     args: Vec<Arg>,
     /// The label that was last made of it.
@@ -79,7 +81,8 @@ impl Slots {
             return Err(Corrupt("a name's slot or lane is out of range"));
         }
         let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        let mut name = Name { lane, domain, text, args: Vec::new(), label: None };
+        let watched = timeline.watch.range(&text, &domain);
+        let mut name = Name { watched, lane, domain, text, args: Vec::new(), label: None };
         convert_args(args, timeline, &mut name.args)?;
         self.0.insert(slot as u16, name);
         Ok(())

@@ -7,6 +7,7 @@ use crate::procfs;
 use crate::stacks::registers::Registers;
 use crate::stacks::{Capture, Unstacked};
 use crate::timeline::{Owner, Timeline};
+use crate::windows::Token;
 use trace_format::{Arg, Class, Kind, LabelId, Nanos, Step, TrackId};
 use trace_ringbuf::{
     Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, STACK_WORDS, Site,
@@ -15,6 +16,7 @@ use trace_ringbuf::{
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
 const BATCH_WORDS: usize = 8192;
+const MOST_WATCHED: usize = trace_ringbuf::LANES * trace_ringbuf::MAX_DEPTH;
 
 /// The thread that has the ring, and its tracks, each made on first use.
 #[derive(Default)]
@@ -26,6 +28,8 @@ struct Tenant {
     ranges: Vec<(TrackId, LabelId)>,
     /// Of the last range that was begun.
     last_lane: (u16, TrackId),
+    /// The open ranges that are being watched, with their tracks and depths. They begin and end the slow way.
+    watched: Vec<(TrackId, usize, Token)>,
     /// By lane.
     lanes: Vec<TrackId>,
     calls: [TrackId; Api::ALL.len()],
@@ -166,7 +170,20 @@ impl Stream {
         self.end_thread(context, end);
     }
 
+    /// Writes the calls in progress as open at `at`, and goes on following them.
+    pub fn glimpse(&mut self, arena: &Arena, at: Nanos, context: &mut Context) {
+        let (now, last_call) = (context.timeline.clock.ticks(), self.last_call);
+        for start in self.consumer.calls(arena).map(CallStart) {
+            if !self.quarantined && context.timeline.clock.of_ticks(start.at().near(now)) <= at {
+                self.stack = self.blocked.clone().filter(|(call, _)| *call == start).map(|(_, stack)| stack);
+                let _ = self.call(start, at, true, now, context);
+            }
+        }
+        (self.stack, self.last_call) = (None, last_call);
+    }
+
     fn end_thread(&mut self, context: &mut Context, at: Nanos) {
+        self.tenant.watched.iter().for_each(|&(.., token)| context.timeline.watch.end(token, at));
         for &lane in self.tenant.lanes.iter().filter(|&&lane| lane != TrackId::NONE) {
             context.timeline.writer.cut(lane, at);
         }
@@ -210,11 +227,13 @@ impl Stream {
             }
             _ => None,
         };
+        let floor =
+            self.tenant.watched.iter().rfind(|watched| watched.0 == track).map_or(0, |watched| watched.1);
         // It pays only for a run of them.
         while track != TrackId::NONE
             && words.first_chunk::<4>().is_some_and(|run| run.iter().all(|word| step(word).is_some()))
         {
-            let (taken, begun) = timeline.writer.extend(track, words, step);
+            let (taken, begun) = timeline.writer.extend(track, floor, words, step);
             let Some((_, at)) = words.split_off(..taken).and_then(|taken| step(taken.last()?)) else {
                 return;
             };
@@ -281,12 +300,26 @@ impl Stream {
                 let place =
                     (track(&mut tenant.lanes[name.lane], make), name.label(Class::PUSH_POP, timeline));
                 tenant.ranges.resize(NAME_SLOTS, Default::default());
-                (tenant.ranges[usize::from(slot)], tenant.last_lane) = (place, (name.lane as u16, place.0));
+                tenant.last_lane = (name.lane as u16, place.0);
                 timeline.writer.begin(place.0, place.1, self.latest, &self.args);
+                match timeline.watch.begin(name.watched, self.latest) {
+                    Some(_) if tenant.watched.len() >= MOST_WATCHED => {
+                        return Err(Corrupt("too many ranges are open"));
+                    }
+                    Some(token) => tenant.watched.push((place.0, timeline.writer.depth(place.0), token)),
+                    None => tenant.ranges[usize::from(slot)] = place,
+                }
                 timeline.tally.api[Api::Nvtx as usize] += 1;
             }
             Record::End { lane, .. } => {
                 let track = tenant.lanes.get(usize::from(lane));
+                if let Some(place) = tenant
+                    .watched
+                    .iter()
+                    .rposition(|(its, depth, _)| Some(its) == track && *depth == timeline.writer.depth(*its))
+                {
+                    timeline.watch.end(tenant.watched.remove(place).2, self.latest);
+                }
                 if !track.is_some_and(|&track| timeline.writer.end(track, self.latest, &self.args)) {
                     return Err(Corrupt("a record ends a range that never began"));
                 }
@@ -365,10 +398,16 @@ impl Stream {
                 tenant.ranges.get_mut(usize::from(slot)).map(std::mem::take);
             }
             Message::Start { id, slot, at } => {
-                let label = tenant.slots.get(slot)?.label(Class::START_END, timeline);
+                let name = tenant.slots.get(slot)?;
+                let (label, watched) = (name.label(Class::START_END, timeline), name.watched);
                 let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), "start/end");
                 let (track, at) = (track(&mut tenant.crossings, make), timeline.clock.of_ticks(at));
-                shared.crossings.start(id, Start { track, label, at, args: self.args.clone() }, timeline)?;
+                let watched = timeline.watch.begin(watched, at);
+                shared.crossings.start(
+                    id,
+                    Start { track, label, at, args: self.args.clone(), watched },
+                    timeline,
+                )?;
                 timeline.tally.api[Api::Nvtx as usize] += 1;
             }
             Message::Stop { id, at } => {
@@ -389,6 +428,7 @@ impl Stream {
             }
             Message::Gpu { .. }
             | Message::Present { .. }
+            | Message::Profiler { .. }
             | Message::ReportedCall { .. }
             | Message::ReportedWork { .. } => {
                 work::record(message, now, &mut tenant.slots, &mut self.args, context, shared)?;

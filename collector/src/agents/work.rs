@@ -3,8 +3,29 @@
 use super::gpu::Stamps;
 use super::names::{Slots, convert_args};
 use super::{Context, Shared, reported};
-use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Track, Value};
+use crate::timeline::Timeline;
+use crate::windows::Token;
+use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Track, TrackId, Value};
 use trace_ringbuf::{Corrupt, Key, Message, Ticks, Work};
+
+/// Where frames are presented.
+pub struct Surface {
+    track: TrackId,
+    presented: Nanos,
+    watched: Option<Token>,
+}
+
+impl Surface {
+    /// Writes the frame that began with the last present.
+    pub fn write(&self, end: Nanos, open: bool, timeline: &mut Timeline) {
+        let label = timeline.writer.catalog.label("frame", "", Class::PLAIN, &[]);
+        timeline.writer.span(self.track, label, self.presented, end, open, &[]);
+    }
+
+    pub fn stop_watching(&mut self, at: Nanos, timeline: &mut Timeline) {
+        self.watched.take().inspect(|&token| timeline.watch.end(token, at));
+    }
+}
 
 fn class_of(work: Work) -> Class {
     match work {
@@ -81,22 +102,22 @@ pub fn record(
         }
         Message::Present { api, surface, began, at } => {
             let (began, at) = (timeline.clock.of_ticks(began), timeline.clock.of_ticks(at));
-            let (track, last) = shared.surfaces.entry((api, surface)).or_insert_with(|| {
+            let surface = shared.surfaces.entry((api, surface)).or_insert_with(|| {
                 let (process, source) = (threads.process, timeline.text(api.name()));
-                (
-                    timeline.writer.catalog.add_track(Track {
-                        number: surface,
-                        process,
-                        source,
-                        kind: Kind::FRAME,
-                        ..Track::default()
-                    }),
-                    began,
-                )
+                let track = Track { number: surface, process, source, kind: Kind::FRAME, ..Track::default() };
+                Surface { track: timeline.writer.catalog.add_track(track), presented: began, watched: None }
             });
-            let label = timeline.writer.catalog.label("frame", "", Class::PLAIN, &[]);
-            timeline.writer.span(*track, label, std::mem::replace(last, at), at, false, &[]);
+            surface.write(at, false, timeline);
+            surface.stop_watching(at, timeline);
+            (surface.presented, surface.watched) = (at, timeline.watch.begin(timeline.watch.frame(), at));
             timeline.tally.frames += 1;
+        }
+        Message::Profiler { starts: true, at } if shared.profiler.is_none() => {
+            shared.profiler =
+                timeline.watch.begin(timeline.watch.cuda_profiler(), timeline.clock.of_ticks(at));
+        }
+        Message::Profiler { starts: false, at } => {
+            shared.profiler.take().inspect(|&token| timeline.watch.end(token, timeline.clock.of_ticks(at)));
         }
         _ => {}
     }

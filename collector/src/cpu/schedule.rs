@@ -117,6 +117,13 @@ impl Scheduler {
         }
     }
 
+    /// Writes a thread's state as open at `at`, and leaves it in that state.
+    pub fn glimpse(&mut self, Runner { schedule, owner, name }: Runner, at: Nanos, timeline: &mut Timeline) {
+        let since = schedule.since;
+        self.change(Runner { schedule, owner, name }, Change::EndOfRecording, at, timeline);
+        schedule.since = since;
+    }
+
     fn track_of(&mut self, cpu: u32, timeline: &mut Timeline) -> TrackId {
         *self.cpus.entry(cpu).or_insert_with(|| {
             let source = timeline.text(CPU);

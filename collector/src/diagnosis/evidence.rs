@@ -68,6 +68,10 @@ impl Evidence {
         add(&mut self.statuses, (api, status, String::from_utf8_lossy(detail).into()));
     }
 
+    pub fn has_gpu_api(&self) -> bool {
+        self.hooked.iter().any(|(api, ..)| api.is_gpu())
+    }
+
     /// What keeps the agent out of the children that it has from now on.
     pub fn legacy(&self) -> Option<Obstacle> {
         self.statuses.iter().find_map(|(_, status, _)| match status {

@@ -2,16 +2,18 @@
 
 pub mod advice;
 mod evidence;
+mod losses;
 
 pub use evidence::{Evidence, Reach, Subject};
+pub use losses::loss;
 
 use crate::stacks::Coverage;
 use crate::symbols::Refusal;
-use crate::timeline::{Missing, Timeline};
+use crate::timeline::{Timeline, Warned};
 use crate::{ApiState, Options};
 use std::io;
 use trace_format::ProcessId;
-use trace_ringbuf::{Api, Apis, Cause, Obstacle, Status};
+use trace_ringbuf::{Api, Apis, Obstacle, Status};
 
 /// Past this many different findings, more are only counted.
 const MOST_FINDINGS: usize = 100;
@@ -24,6 +26,8 @@ struct Finding {
     subject: Subject,
     lines: [String; 2],
     others: u64,
+    /// Its warning, and how many others that tells of.
+    stored: Option<(Warned, u64)>,
 }
 
 pub struct Diagnosis {
@@ -31,8 +35,6 @@ pub struct Diagnosis {
     traced: Apis,
     launched: bool,
     findings: Vec<Finding>,
-    /// How many findings have been stored in the trace.
-    stored: usize,
     mapped: Apis,
     hooked: Apis,
     unhooked: Apis,
@@ -49,7 +51,7 @@ impl Diagnosis {
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
             findings: Vec::new(),
-            stored: 0,
+
             mapped: Apis::default(),
             hooked: Apis::default(),
             unhooked: Apis::default(),
@@ -75,6 +77,7 @@ impl Diagnosis {
                 subject: subject.clone(),
                 lines: lines.map(String::from),
                 others: 0,
+                stored: None,
             }),
         }
     }
@@ -227,13 +230,17 @@ impl Diagnosis {
         }
     }
 
-    /// Stores the findings that are new, so that even a truncated trace has them.
+    /// Stores the findings that are new or have grown, so that even a truncated trace has them.
     pub fn store(&mut self, timeline: &mut Timeline) {
-        for Finding { code, headline, subject, lines: [why, fix], others } in &self.findings[self.stored..] {
-            let others = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
-            timeline.warn(code, subject.id, &[&format!("{headline} {subject}{others}"), why, fix]);
+        for Finding { code, headline, subject, lines: [why, fix], others, stored } in &mut self.findings {
+            let more = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
+            let lines = [&*format!("{headline} {subject}{more}"), why, fix];
+            let (warned, told) =
+                stored.get_or_insert_with(|| (timeline.warn(code, subject.id, &lines), *others));
+            if std::mem::replace(told, *others) != *others {
+                timeline.reword(*warned, &lines);
+            }
         }
-        self.stored = self.findings.len();
     }
 
     fn state(&self, api: Api, timeline: &Timeline) -> ApiState {
@@ -290,7 +297,7 @@ impl Diagnosis {
                 &["there were no events from any API, and no samples", &why, fix],
             );
         }
-        warn_of_losses(timeline);
+        losses::warn(options.windows.is_some(), timeline);
         warn_of_missing_symbols(&coverage, timeline);
         for lines in refusals.iter().map(Refusal::lines) {
             timeline.warn(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
@@ -332,35 +339,6 @@ pub fn warn_of_perf(error: &io::Error, timeline: &mut Timeline) {
     let [why, fix] = advice::perf_denied(error);
     let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
     timeline.warn("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
-}
-
-fn warn_of_losses(timeline: &mut Timeline) {
-    for ((cause, source), count) in timeline.tally.missing.clone() {
-        let (code, headline) = match cause {
-            Missing::Agent(Cause::Unmatched) => {
-                ("unmatched-end", format!("{count} {source} ends matched no open range, and were ignored"))
-            }
-            Missing::Agent(Cause::UnknownRecord) => {
-                ("unknown-records", format!("{count} {source} records were skipped"))
-            }
-            Missing::Agent(Cause::NoStack) => {
-                ("limit-reached", format!("{count} {source} events were kept without their stacks"))
-            }
-            Missing::Agent(Cause::Shortened) => {
-                ("limit-reached", format!("{count} {source} names or payloads were shortened"))
-            }
-            Missing::Agent(Cause::Limit) => {
-                ("limit-reached", format!("{count} {source} events were lost: {}", cause.name()))
-            }
-            _ => ("events-lost", format!("{count} {source} events were lost: {}", cause.name())),
-        };
-        timeline.warn(code, ProcessId::NONE, &[&headline, &advice::missing(cause)]);
-    }
-    if let count @ 1.. = timeline.writer.catalog.over_limit() {
-        let headline = format!("{count} names or stacks were past the number that one trace can hold");
-        let fix = "their events are kept under a stand-in name; put what varies in a payload rather than in the name";
-        timeline.warn("limit-reached", ProcessId::NONE, &[&headline, fix]);
-    }
 }
 
 fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {

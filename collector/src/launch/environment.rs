@@ -2,12 +2,12 @@
 
 use super::Folder;
 use crate::timeline::Timeline;
-use crate::{Backtrace, Options, procfs};
+use crate::{Backtrace, Options, Trigger, procfs};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 use trace_format::ProcessId;
-use trace_ringbuf::{Session, Variable};
+use trace_ringbuf::{Domains, Session, Variable, digest};
 
 /// A blocking call that lasts this long carries its stack.
 const SHORTEST_WITH_STACK: Duration = Duration::from_micros(80);
@@ -33,6 +33,11 @@ pub fn environment(
         },
         filters: procfs::own_filters(),
         libc: super::program::libc_need(options.agent),
+        trigger: match options.windows.as_ref().and_then(|plan| plan.trigger.as_ref()) {
+            Some(Trigger::Range(range)) => digest(range.name.as_bytes()),
+            _ => 0,
+        },
+        domains: Domains(&Domains::describe(options.domains.only, &options.domains.names)),
         socket: &socket.to_string_lossy(),
     };
     let (text, mut changes) = (session.to_string(), Vec::new());

@@ -131,7 +131,8 @@ impl Processes {
     }
 
     fn sample(&mut self, task: Task, capture: Capture, at: Nanos, timeline: &mut Timeline) {
-        if task.tid as i32 <= 0 || !self.within(task.pid, self.samples, at, timeline) {
+        if self.ignores_samples || task.tid as i32 <= 0 || !self.within(task.pid, self.samples, at, timeline)
+        {
             return;
         }
         let (Some(stacks), Some(process)) = (&mut self.stacks, self.living.get_mut(&task.pid)) else {

@@ -46,6 +46,8 @@ pub struct Processes {
     scheduler: Scheduler,
     pub stacks: Option<Stacks>,
     pub diagnosis: Diagnosis,
+    /// No window can want them, so they are not unwound.
+    pub ignores_samples: bool,
     buffer: Vec<u64>,
     /// When a buffer was last found full.
     full_at: Option<Nanos>,
@@ -73,6 +75,7 @@ impl Processes {
             scheduler: Scheduler::default(),
             stacks,
             diagnosis: Diagnosis::new(options, followed),
+            ignores_samples: false,
             buffer: Vec::new(),
             full_at: None,
         }
@@ -191,6 +194,9 @@ impl Processes {
                 let name = Some(file_name(&path)).filter(|name| name.starts_with(&process.subject.name));
                 process.describe(&name.unwrap_or(process.subject.name.clone()), &path, timeline);
                 process.origin = Origin::Launched;
+                if let Some(rank) = crate::facts::rank_of(pid).map(|rank| timeline.text(&rank)) {
+                    timeline.writer.catalog.update_process(process.subject.id, |stored| stored.rank = rank);
+                }
                 process.maps_are_stale |= !followed;
                 match memory {
                     Ok(memory) => {
@@ -267,6 +273,31 @@ impl Processes {
         }
         self.stacks.iter_mut().for_each(|stacks| stacks.exchange(timeline, false));
         largest
+    }
+
+    /// Call it after a drain.
+    pub fn set_paused(&self, paused: bool) {
+        self.living.values().flat_map(|process| &process.agent).for_each(|agent| agent.set_paused(paused));
+    }
+
+    pub fn has_gpu_api(&self) -> bool {
+        self.living.values().any(|process| process.evidence.has_gpu_api())
+    }
+
+    /// Writes whatever is unfinished as open, and goes on following it. Gives the moment of that, and the count of
+    /// [`Stacks::take_stock`].
+    pub fn glimpse(&mut self, timeline: &mut Timeline) -> (Nanos, u64) {
+        self.look_inside(0, timeline);
+        let at = timeline.clock.now();
+        for process in self.living.values_mut() {
+            process.threads.all().for_each(|runner| self.scheduler.glimpse(runner, at, timeline));
+            if let Some(mut agent) = process.agent.take() {
+                process.with_context(timeline, |context| agent.glimpse(at, context));
+                process.agent = Some(agent);
+            }
+            process.unwind_blocked(self.stacks.as_mut(), timeline);
+        }
+        (at, self.stacks.as_mut().map_or(0, Stacks::take_stock))
     }
 
     /// The processes that have ended without our hearing of it.

@@ -1,5 +1,6 @@
 //! The main loop.
 
+mod finish;
 mod start;
 
 use crate::agents::{Greeting, Listener, News};
@@ -7,7 +8,8 @@ use crate::cpu::{Change, Happening, Perf};
 use crate::launch::{Family, Folder, Signals};
 use crate::processes::Processes;
 use crate::timeline::Timeline;
-use crate::{Observer, Options, Outcome, Warning, procfs};
+use crate::windows::Windows;
+use crate::{Observer, Options, Outcome, procfs};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use std::os::fd::AsFd;
 use std::time::Duration;
@@ -18,8 +20,6 @@ const MS: u64 = 1_000_000;
 const CHECK_NS: u64 = 100 * MS;
 /// How often the file is brought up to date.
 const FLUSH_NS: u64 = 900 * MS;
-/// How long a program gets to obey its signal before we leave it running.
-const GRACE_NS: u64 = 5000 * MS;
 /// A thread can fill its ring at up to a byte a nanosecond. We sleep for a fraction of that time, and at most this.
 const LONGEST_NAP_NS: u64 = 8 * MS;
 const SHORTEST_NAP_NS: u64 = MS / 4;
@@ -51,6 +51,8 @@ pub struct Recorder {
     perf: Option<Perf>,
     /// `None` when no API is traced.
     agents: Option<(Listener, Folder)>,
+    /// `None` when the whole run is kept.
+    windows: Option<Windows>,
     /// Steps that are too recent to be sure that nothing came before them.
     steps: Vec<(Nanos, Step)>,
     /// Every step up to this moment has been applied.
@@ -65,6 +67,7 @@ impl Recorder {
         let deadline = self
             .options
             .duration
+            .filter(|_| self.windows.is_none())
             .map_or(Nanos::MAX, |duration| Nanos(duration.as_nanos().min(Nanos::MAX.0.into()) as u64));
         let longest_nap = (self.options.ring_bytes as u64 / 4).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
         let (mut next_check, mut next_flush, mut told) = (Nanos(CHECK_NS), Nanos(0), [false; 2]);
@@ -93,6 +96,16 @@ impl Recorder {
                     Nanos(now.0 + CHECK_NS.max(20 * self.timeline.clock.now().since(now)).min(20 * CHECK_NS));
             }
             let backlog = self.round(gone);
+            let timed_out = now >= deadline
+                || self.windows.as_mut().is_some_and(|windows| {
+                    windows.step(
+                        now,
+                        self.family.is_some(),
+                        &mut self.timeline,
+                        &mut self.processes,
+                        observer,
+                    )
+                });
             if now >= next_flush {
                 next_flush = Nanos(now.0 + FLUSH_NS);
                 self.flush(observer);
@@ -116,8 +129,8 @@ impl Recorder {
                 self.signals.stop_as(signal);
                 self.family.iter().for_each(Family::resume);
             }
-            if is_over || now >= deadline {
-                return self.finish(now >= deadline, observer);
+            if is_over || timed_out {
+                return self.finish(timed_out, observer);
             }
             if backlog * 8 < (URGENT_WORDS * 8).min(self.options.ring_bytes / 4) {
                 // Polling in batches keeps us off the cache lines that the program is writing.
@@ -131,8 +144,10 @@ impl Recorder {
 
     fn nap(&self, nanoseconds: u64) {
         let listener = self.agents.iter().map(|(listener, _)| listener.as_fd());
-        let sources =
-            listener.chain([self.signals.as_fd()]).chain(self.perf.iter().flat_map(Perf::descriptors));
+        let sources = listener
+            .chain([self.signals.as_fd()])
+            .chain(self.windows.iter().flat_map(Windows::descriptor))
+            .chain(self.perf.iter().flat_map(Perf::descriptors));
         let mut sources: Vec<_> =
             sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let _ = rustix::event::poll(&mut sources, Some(&Timespec { tv_sec: 0, tv_nsec: nanoseconds as i64 }));
@@ -211,64 +226,9 @@ impl Recorder {
 
     fn flush(&mut self, observer: &mut dyn Observer) {
         let Self { timeline, processes, .. } = self;
-        let anchor = timeline.clock.anchor();
-        processes.tidy(anchor.at, timeline);
+        processes.tidy(timeline.clock.now(), timeline);
         processes.diagnosis.store(timeline);
         processes.diagnosis.details.drain(..).for_each(|detail| observer.detail(2, format_args!("{detail}")));
-        timeline.writer.catalog.add_anchor(anchor);
-        timeline.writer.flush(anchor.at);
-    }
-
-    fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
-        self.round(Vec::new());
-        // The second takes what the first found to be too recent.
-        self.round(Vec::new());
-        if let Some(count @ 1..) = self.perf.as_ref().map(Perf::untold_losses) {
-            self.processes.apply(Happening::Lost { count }, self.timeline.clock.now(), &mut self.timeline);
-        }
-        self.processes.end_all(self.timeline.clock.now(), &mut self.timeline);
-        let (end, status) =
-            (self.timeline.clock.now(), self.family.as_ref().and_then(|family| family.status));
-        (self.perf, self.agents) = (None, None);
-        let mut doomed = self.family.filter(|_| timed_out && self.options.kill.is_some());
-        doomed
-            .iter()
-            .zip(self.options.kill)
-            .for_each(|(family, signal)| family.signal_all(signal, &self.signals));
-        let stacks = self.processes.stacks.take();
-        let naming = stacks
-            .map(|stacks| stacks.finish(&mut self.timeline, |done, total| observer.finishing(done, total)));
-        self.processes
-            .diagnosis
-            .details
-            .drain(..)
-            .for_each(|detail| observer.detail(2, format_args!("{detail}")));
-        let apis =
-            self.processes.diagnosis.conclude(&self.options, naming.unwrap_or_default(), &mut self.timeline);
-        let Timeline { writer, tally, mut warnings, clock, .. } = self.timeline;
-        let (file_bytes, write_error) = writer.finish(end).close();
-        warnings.extend(write_error.as_ref().map(|error| Warning {
-            code: "disk-full",
-            message: format!("writing stopped: {error}\nthe trace opens, up to that point; free some space, or write elsewhere with -o"),
-        }));
-        while let Some(family) = doomed.as_mut().filter(|family| !family.is_over) {
-            if clock.now().since(end) > GRACE_NS {
-                observer.notice("the program has not obeyed its signal, and is still running");
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-            family.reap(&self.signals);
-        }
-        let (events, lost) = (tally.by_source(), tally.lost(|_| true));
-        Outcome {
-            status,
-            duration: Duration::from_nanos(end.0),
-            file_bytes,
-            write_error,
-            events,
-            lost,
-            apis,
-            warnings,
-        }
+        timeline.flush();
     }
 }

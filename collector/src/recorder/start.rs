@@ -10,6 +10,7 @@ use crate::pipeline::Pipeline;
 use crate::processes::{Origin, Processes};
 use crate::stacks::Stacks;
 use crate::timeline::Timeline;
+use crate::windows::{Watch, Windows};
 use crate::{Api, Backtrace, Observer, Options, StartError, facts, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
@@ -57,6 +58,11 @@ impl Recorder {
         // We hold a descriptor for each library and each perf event. The program gets its own limit back.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        let (windows, file) = match &options.windows {
+            Some(plan) => Windows::new(plan, &options, file).map(|(windows, reel)| (Some(windows), reel)),
+            None => Ok((None, file)),
+        }
+        .map_err(StartError::Recorder)?;
         let pipeline =
             Pipeline::new(file, options.compression).map_err(StartError::doing("write the trace"))?;
         let folder = (options.traced_apis() != Apis::default())
@@ -68,6 +74,7 @@ impl Recorder {
         let perf = options.samples.or(options.switches).map(|_| Perf::open(&options)).transpose();
 
         let mut timeline = Timeline::new(pipeline, Clock::start(clock::counter_is_trusted()));
+        timeline.watch = options.windows.as_ref().map(Watch::new).unwrap_or_default();
         facts::write(&mut timeline.writer.catalog, &options);
         if let Some(failures) = no_folder {
             let headline = "no API events, because there is nowhere to unpack the agent";
@@ -108,6 +115,7 @@ impl Recorder {
             family: None,
             perf,
             agents,
+            windows,
             steps: Vec::new(),
             settled: Nanos(0),
             signals,

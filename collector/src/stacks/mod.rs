@@ -56,6 +56,7 @@ pub struct Stacks {
     batch: Vec<Job>,
     jobs: Sender<Vec<Job>>,
     done: Receiver<Done>,
+    added: u64,
     waiting: u64,
     waiting_words: usize,
 }
@@ -76,7 +77,7 @@ impl Stacks {
         })?;
         let mut modules = Modules::default();
         let locations = Locations::new(folders, &mut modules, timeline)?;
-        Ok(Self { modules, locations, batch: Vec::new(), jobs, done, waiting: 0, waiting_words: 0 })
+        Ok(Self { modules, locations, batch: Vec::new(), jobs, done, added: 0, waiting: 0, waiting_words: 0 })
     }
 
     pub fn add(&mut self, event: Unstacked, mut capture: Capture, spaces: &Spaces, timeline: &mut Timeline) {
@@ -91,6 +92,7 @@ impl Stacks {
             );
         }
         (self.waiting, self.waiting_words) = (self.waiting + 1, self.waiting_words + capture.stack.len());
+        self.added += 1;
         self.batch.push(Job { event, capture, space: spaces.at(event.start).clone() });
     }
 
@@ -128,6 +130,17 @@ impl Stacks {
     pub fn tidy(&mut self, now: Nanos, timeline: &mut Timeline) {
         self.locations.collect_names(timeline, false);
         self.modules.retire(now).iter().for_each(|code| self.locations.ask_again(code));
+    }
+
+    /// Asks again about generated code, and says how many events have been added.
+    pub fn take_stock(&mut self) -> u64 {
+        self.locations.ask_all_again(&self.modules);
+        self.added
+    }
+
+    /// Whether the first `count` events have been written, with names.
+    pub fn have_names(&mut self, count: u64, timeline: &mut Timeline) -> bool {
+        self.added - self.waiting >= count && self.locations.collect_names(timeline, false) == 0
     }
 
     /// Waits for every stack and name. `progress` hears how many of how many steps are done.

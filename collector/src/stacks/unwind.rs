@@ -13,7 +13,7 @@ const MOST_RULES: usize = 200_000;
 /// Leaves room for the kernel's frames and a marker.
 const MOST_FRAMES: usize = limits::STACK_DEPTH - 256;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Capture {
     /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
     pub chain: Vec<u64>,

@@ -59,6 +59,6 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     let warnings = search
         .refusals
         .iter()
-        .map(|refusal| Warning { code: Refusal::CODE, message: refusal.lines().join("\n") });
+        .map(|refusal| Warning { code: Refusal::CODE.into(), message: refusal.lines().join("\n") });
     Symbolized { amendment, improved, unnamed, warnings: warnings.collect() }
 }

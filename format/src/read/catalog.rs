@@ -127,6 +127,23 @@ impl Catalog {
         self.facts.defined().map(|(_, fact)| (&self[fact.key], &self[fact.value]))
     }
 
+    pub fn fact(&self, key: &str) -> Option<&str> {
+        self.facts().find(|(known, _)| *known == key).map(|(_, value)| value)
+    }
+
+    /// What a summary counts a track's events under. `None` for gaps, and for a CPU's, which repeats threads'.
+    pub fn heading(&self, track: &Track) -> Option<&str> {
+        match track.kind {
+            Kind::GPU => Some("gpu"),
+            Kind::SAMPLE => Some("samples"),
+            Kind::SWITCH => Some("switches"),
+            Kind::FRAME => Some("frames"),
+            Kind::COUNTER => Some("counters"),
+            Kind::GAP | Kind::CPU => None,
+            _ => Some(&self[track.source]),
+        }
+    }
+
     /// In order of time.
     pub fn anchors(&self) -> &[Anchor] {
         &self.anchors

@@ -64,11 +64,13 @@ pub struct Part(usize);
 
 /// A trace file, opened for reading by any number of threads.
 pub struct Trace {
-    file: Mapping,
+    /// More than one only for a series.
+    files: Vec<Mapping>,
     catalog: Catalog,
-    headers: Vec<Header>,
+    /// Each with its file.
+    headers: Vec<(usize, Header)>,
     /// Each events frame, with the summary before it.
-    frames: Vec<(Header, Option<Header>)>,
+    frames: Vec<(usize, Header, Option<Header>)>,
     /// What a truncated file left open. It is one more part, after the frames.
     unfinished: Vec<Segment>,
     duration: Nanos,
@@ -84,25 +86,42 @@ impl Trace {
             metadata if metadata.len() == 0 => return Err(OpenError::Empty),
             _ => {}
         }
-        let file = Mapping::new(&fs::File::open(path)?)?;
-        let mut unpacker = Unpacker::default();
-        let locate::Frames { headers, duration, mut damage } = locate::locate(&file, &mut unpacker)?;
-        let (mut catalog, mut frames, mut summary) = (Catalog::default(), Vec::new(), None::<Header>);
-        for header in &headers {
-            let checked = match header.kind {
-                frame::CATALOG => unpacker.unpack(&file, header, |payload| catalog.load(payload)),
-                frame::SUMMARY => unpack::verify(&file, header).map(|()| summary = Some(*header)),
-                frame::EVENTS => {
-                    frames.push((*header, summary.take().filter(|summary| summary.next() == header.offset)));
-                    Ok(())
-                }
-                _ => Ok(()),
-            };
-            damage.extend(checked.err().map(|found| (header.offset, found)));
+        Self::open_series([&fs::File::open(path)?])
+    }
+
+    /// Reads as one trace the files that one [`Writer`](crate::Writer) wrote in turn.
+    #[doc(hidden)]
+    pub fn open_series<'f>(series: impl IntoIterator<Item = &'f fs::File>) -> Result<Self, OpenError> {
+        let files = series.into_iter().map(Mapping::new).collect::<io::Result<Vec<_>>>()?;
+        let (mut unpacker, mut catalog, mut summary) =
+            (Unpacker::default(), Catalog::default(), None::<Header>);
+        let (mut headers, mut frames, mut damage, mut duration) =
+            (Vec::new(), Vec::new(), BTreeMap::new(), None);
+        for (number, file) in files.iter().enumerate() {
+            let found = locate::locate(file, &mut unpacker)?;
+            duration = found.duration;
+            damage.extend(found.damage);
+            for header in found.headers {
+                let checked = match header.kind {
+                    frame::CATALOG => unpacker.unpack(file, &header, |payload| catalog.load(payload)),
+                    frame::SUMMARY => unpack::verify(file, &header).map(|()| summary = Some(header)),
+                    frame::EVENTS => {
+                        frames.push((
+                            number,
+                            header,
+                            summary.take().filter(|summary| summary.next() == header.offset),
+                        ));
+                        Ok(())
+                    }
+                    _ => Ok(()),
+                };
+                damage.extend(checked.err().map(|found| (header.offset, found)));
+                headers.push((number, header));
+            }
         }
-        let latest = headers.iter().map(|header| header.extent.end).max().unwrap_or_default();
+        let latest = headers.iter().map(|(_, header)| header.extent.end).max().unwrap_or_default();
         let mut trace = Self {
-            file,
+            files,
             catalog,
             headers,
             frames,
@@ -120,7 +139,7 @@ impl Trace {
     fn find_unfinished(&self, unpacker: &mut Unpacker) -> Vec<Segment> {
         let mut open: BTreeMap<TrackId, Vec<OpenRange>> = BTreeMap::new();
         let mut total = 0;
-        for (events, summary) in &self.frames {
+        for (file, events, summary) in &self.frames {
             let read = |payload: &ArchivedSummaryPayload| {
                 for segment in payload.segments.iter() {
                     let track = TrackId(segment.track.0.to_native());
@@ -132,7 +151,7 @@ impl Trace {
                 }
                 Ok(())
             };
-            if summary.is_none_or(|summary| unpacker.unpack(&self.file, &summary, read).is_err()) {
+            if summary.is_none_or(|summary| unpacker.unpack(&self.files[*file], &summary, read).is_err()) {
                 // Any of them may have ended in this frame, and none may be reported twice.
                 self.note(events.offset, Damage("a frame has lost its summary"));
                 (open, total) = (BTreeMap::new(), 0);
@@ -150,6 +169,12 @@ impl Trace {
         self.duration
     }
 
+    /// The time that it covers. That starts at 0, except in an import, which keeps the times that it had.
+    pub fn span(&self) -> Window {
+        let from = self.catalog.fact("start_ns").and_then(|text| text.parse().ok()).unwrap_or(0);
+        Window { from: Nanos(from).min(self.duration), to: self.duration }
+    }
+
     /// Whether the file lacks its end.
     pub fn is_truncated(&self) -> bool {
         self.truncated
@@ -163,12 +188,12 @@ impl Trace {
 
     /// Visits each frame but for indexes and the end, with its padded payload, unchecked.
     pub(crate) fn each_frame(&self, mut visit: impl FnMut(Header, &[u8])) {
-        for header in &self.headers {
-            self.file
-                .bytes()
+        for (file, header) in &self.headers {
+            let file = &self.files[*file];
+            file.bytes()
                 .get(header.offset + frame::HEADER..header.next())
                 .inspect(|payload| visit(*header, payload));
-            self.file.release(header.offset..header.next());
+            file.release(header.offset..header.next());
         }
     }
 
@@ -179,7 +204,7 @@ impl Trace {
     fn extent(&self, part: Part) -> Extent {
         let unfinished =
             Extent { start: Nanos(0), first_end: self.duration, end: self.duration, kinds: u16::MAX };
-        self.frames.get(part.0).map_or(unfinished, |(header, _)| header.extent)
+        self.frames.get(part.0).map_or(unfinished, |(_, header, _)| header.extent)
     }
 
     /// The parts that may hold events of a `wanted` kind that touch `window`, in file order.
@@ -211,7 +236,7 @@ impl<'a> Decoder<'a> {
 
     /// Visits the part's segments of `wanted` tracks. A damaged part is skipped, and shows in [`Trace::damage`].
     pub fn read(&mut self, part: Part, wanted: impl Fn(TrackId) -> bool, mut visit: impl FnMut(&Segment)) {
-        let Some((header, _)) = self.trace.frames.get(part.0) else {
+        let Some((file, header, _)) = self.trace.frames.get(part.0) else {
             return self.trace.unfinished.iter().filter(|segment| wanted(segment.track)).for_each(visit);
         };
         let read = |payload: &ArchivedEventsPayload| {
@@ -226,15 +251,16 @@ impl<'a> Decoder<'a> {
             }
             Ok(())
         };
-        if let Err(damage) = self.unpacker.unpack(&self.trace.file, header, read) {
+        if let Err(damage) = self.unpacker.unpack(&self.trace.files[*file], header, read) {
             self.trace.note(header.offset, damage);
         }
     }
 
     /// The outlines of the part's segments. `None` when it has none that are sound, and must be read instead.
     pub fn summaries(&mut self, part: Part) -> Option<Vec<Summary>> {
-        let header = self.trace.frames.get(part.0)?.1?;
-        let summaries = self.unpacker.unpack(&self.trace.file, &header, summary::decode);
+        let &(file, _, header) = self.trace.frames.get(part.0)?;
+        let header = header?;
+        let summaries = self.unpacker.unpack(&self.trace.files[file], &header, summary::decode);
         summaries.map_err(|damage| self.trace.note(header.offset, damage)).ok()
     }
 }

@@ -205,6 +205,11 @@ impl CatalogWriter {
         WarningId(self.warnings.declare(warning))
     }
 
+    pub fn reword_warning(&mut self, id: WarningId, message: &str) {
+        let message = self.text(message);
+        self.warnings.update(id.0, |warning| warning.message = message);
+    }
+
     pub fn add_fact(&mut self, key: &str, value: &str) {
         let fact = Fact { key: self.text(key), value: self.text(value) };
         self.facts.declare(fact);

@@ -35,6 +35,15 @@ impl<W: Write> FileSink<W> {
         })
     }
 
+    /// Leaves the output as it is, without its end, and carries on in another.
+    #[doc(hidden)]
+    pub fn start_again(&mut self, out: W) {
+        (self.out, self.offset, self.last_index) = (out, frame::FILE_HEADER, 0);
+        self.entries.clear();
+        let begun = self.out.write_all(&frame::file_header(frame::VERSION));
+        self.error = self.error.take().or(begun.err());
+    }
+
     /// Appends what an [`Encoder`] made of the next batch.
     pub fn append(&mut self, encoded: io::Result<Encoded>) {
         if self.error.is_none() {

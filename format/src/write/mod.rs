@@ -6,6 +6,7 @@
 mod catalog;
 mod encode;
 mod file;
+mod sequence;
 mod summary;
 mod table;
 
@@ -13,6 +14,7 @@ pub use catalog::CatalogWriter;
 pub(crate) use catalog::text_columns;
 pub use encode::{Compression, Encoded, Encoder};
 pub use file::FileSink;
+pub use sequence::{Sequencer, Span};
 
 use crate::payload::{CatalogPayload, OpenRange, step};
 use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, limits};
@@ -166,10 +168,12 @@ impl<S: Sink> Writer<S> {
 
     /// The fast way to add ranges with no arguments. It takes `items` for as long as `step` makes sense of
     /// them and they need no more than storing, and returns how many it took and how many were begins.
+    /// It leaves at least `floor` ranges open.
     #[inline(always)]
     pub fn extend<T>(
         &mut self,
         track: TrackId,
+        floor: usize,
         items: &[T],
         mut step: impl FnMut(&T) -> Option<(Step, Nanos)>,
     ) -> (usize, usize) {
@@ -177,7 +181,8 @@ impl<S: Sink> Writer<S> {
             let (mut codes, mut times) = ([0; MOST], [0; MOST]);
             let room = SEGMENT_STEPS - lane.steps.codes.len();
             // A range that has arguments ends the slow way.
-            let (floor, mut depth) = (lane.open_args.last().map_or(0, |&(depth, _)| depth), lane.depth);
+            let (floor, mut depth) =
+                (lane.open_args.last().map_or(floor, |&(depth, _)| depth.max(floor)), lane.depth);
             let mut taken = 0;
             if depth + MOST <= limits::DEPTH {
                 for ((item, code), time) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
@@ -262,6 +267,22 @@ impl<S: Sink> Writer<S> {
         }
     }
 
+    /// How many ranges are open on a track.
+    pub fn depth(&self, track: TrackId) -> usize {
+        self.lanes.get(track.0 as usize).and_then(Option::as_ref).map_or(0, |lane| lane.depth + lane.too_deep)
+    }
+
+    /// Lets `switch` send the rest to another file, which will need nothing from this one.
+    #[doc(hidden)]
+    pub fn start_again(&mut self, now: Nanos, switch: impl FnOnce(&mut S)) {
+        self.flush(now);
+        self.end_epoch();
+        switch(&mut self.sink);
+        // A segment with no steps still says which ranges are open.
+        self.active.clone().into_iter().for_each(|track| self.seal_even_empty(track, 0));
+        self.send();
+    }
+
     /// Ends the file at `end`, cutting whatever is still open.
     pub fn finish(mut self, end: Nanos) -> S {
         self.active.clone().into_iter().for_each(|track| self.cut(track, end));
@@ -277,10 +298,13 @@ impl<S: Sink> Writer<S> {
 
     /// Ends a track's segment, and starts the next with room for `capacity` steps.
     fn seal(&mut self, track: TrackId, capacity: usize) {
-        let Some(lane) = self.lanes[track.0 as usize].as_mut().filter(|lane| !lane.steps.codes.is_empty())
-        else {
-            return;
-        };
+        if self.lanes[track.0 as usize].as_ref().is_some_and(|lane| !lane.steps.codes.is_empty()) {
+            self.seal_even_empty(track, capacity);
+        }
+    }
+
+    fn seal_even_empty(&mut self, track: TrackId, capacity: usize) {
+        let Some(lane) = self.lanes[track.0 as usize].as_mut() else { return };
         let (codes, times) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
         let next = Steps { codes, times, carried: lane.steps.open_after(lane.depth), ..Steps::default() };
         let mut steps = std::mem::replace(&mut lane.steps, next);

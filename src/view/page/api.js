@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
  * @typedef {{name: string, note: string, idle: boolean, strips: Strip[]}} Row
  * @typedef {{name: string, note: string, idle: boolean, rows: Row[]}} Group
  * @typedef {{code: string, message: string}} Warning
- * @typedef {{file: string, command: string, duration: number, events: number, warnings: Warning[], groups: Group[]}} Outline
+ * @typedef {{file: string, command: string, start: number, duration: number, events: number, warnings: Warning[], groups: Group[]}} Outline
  * @typedef {{from: number, to: number}} Span
  * @typedef {{name: string, class: string}} Label
  * @typedef {{pending: boolean, strips: Record<number, number[][]>, labels: Record<number, Label>}} Tile

@@ -80,7 +80,7 @@ function panning(start) {
 /** On the overview, a drag chooses what to show and a click moves there. @param {PointerEvent} start */
 function choosing(start) {
   /** @param {PointerEvent} event */
-  const timeOf = (event) => pointOf(event).share * view.duration;
+  const timeOf = (event) => view.start + pointOf(event).share * view.duration;
   const [anchor, half] = [timeOf(start), (view.to - view.from) / 2];
   return {
     /** @param {PointerEvent} event */
@@ -111,7 +111,7 @@ const KEYS = {
   d: () => pan(0.1),
   arrowleft: () => pan(-0.1),
   arrowright: () => pan(0.1),
-  0: () => show(0, view.duration),
+  0: () => show(view.start, view.start + view.duration),
   f: focus,
   l: () => void (view.event?.links[0] && goTo(view.event.links[0].place)),
   r: () => void measure({ from: view.from, to: view.to }),

@@ -32,6 +32,7 @@ for (const { code, message } of outline.warnings) {
   byId("warnings").append(warning);
 }
 
+view.start = outline.start;
 view.duration = Math.max(outline.duration, 1);
 setGroups(outline.groups);
 onChange(() => {

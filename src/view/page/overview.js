@@ -30,7 +30,7 @@ export function drawOverview() {
       pen.fillRect(left, (row + 1) * room - tall, Math.round((place + 1) * step) - left, tall);
     });
   });
-  const [left, right] = [view.from, view.to].map((time) => (time / view.duration) * width);
+  const [left, right] = [view.from, view.to].map((time) => ((time - view.start) / view.duration) * width);
   pen.fillStyle = themed("back");
   pen.globalAlpha = 0.6;
   pen.fillRect(0, 0, left, height);

@@ -5,6 +5,8 @@
 const SHORTEST = 20;
 
 export const view = {
+  /** Of the whole recording. */
+  start: 0,
   duration: 1,
   from: 0,
   to: 1,
@@ -49,7 +51,7 @@ export function changed() {
  */
 export function show(from, to) {
   const length = Math.min(Math.max(to - from, SHORTEST), view.duration);
-  view.from = Math.min(Math.max((from + to - length) / 2, 0), view.duration - length);
+  view.from = Math.min(Math.max((from + to - length) / 2, view.start), view.start + view.duration - length);
   view.to = view.from + length;
   changed();
 }
@@ -125,7 +127,7 @@ export function load() {
       ? found
       : null;
   };
-  const [from, to] = numbers("at", 2) ?? [0, view.duration];
+  const [from, to] = numbers("at", 2) ?? [view.start, view.start + view.duration];
   const selection = numbers("selection", 2);
   view.selection = selection && selection[0] < selection[1] ? { from: selection[0], to: selection[1] } : null;
   view.toggled = new Set(list("toggled"));

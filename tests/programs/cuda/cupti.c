@@ -17,7 +17,7 @@ static CUpti_TimestampCallbackFunc clients_clock;
 static CUpti_CallbackFunc subscriber;
 static uint64_t enabled;
 static size_t dropped;
-static int wants_reset, wants_state, system_ids, owner;
+static int wants_profiler, wants_reset, wants_state, system_ids, owner;
 static struct { uint8_t *bytes; size_t size, used; } buffers[3];
 static struct profiler profiler;
 
@@ -77,6 +77,16 @@ static void before_reset(void) {
     if (wants_reset) subscriber(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020, &data);
 }
 
+/* The runtime's function calls the driver's. */
+static void profile(int starts) {
+    CUpti_CallbackId outer = starts ? CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000 : CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStop_v4000;
+    CUpti_CallbackId inner = starts ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop;
+    for (int step = 0; step < 4 && wants_profiler; step++) {
+        CUpti_CallbackData data = {.callbackSite = step < 2 ? CUPTI_API_ENTER : CUPTI_API_EXIT};
+        subscriber(NULL, step % 3 ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, step % 3 ? inner : outer, &data);
+    }
+}
+
 static void fail(void) {
     enabled = 0;
     if (wants_state) subscriber(NULL, SINCE_12(CUPTI_CB_DOMAIN_STATE, 6), SINCE_12(CUPTI_CBID_STATE_FATAL_ERROR, 1), NULL);
@@ -85,7 +95,7 @@ static void fail(void) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
     if (getenv("STANDIN_REFUSE")) return atoi(getenv("STANDIN_REFUSE"));
     if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, 0};
+    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, profile, 0};
     subscriber = callback, owner = getpid(), standin_profiler = &profiler, *handle = data;
     return CUPTI_SUCCESS;
 }
@@ -97,6 +107,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     wants_state |= enable && domain == SINCE_12(CUPTI_CB_DOMAIN_STATE, 6);
+    wants_profiler |= enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000;
     wants_reset |= enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020;
     return CUPTI_SUCCESS;
 }

@@ -43,6 +43,10 @@ int main(int argc, char **argv) {
         standin_graph();
         nvtxRangePop();
     }
+    if (IS("capture")) { /* The last kernel of the range runs after it. */
+        standin_profiler->profile(1), launch(29), standin_launch("late", 0, 9, 50000000, 1000), standin_profiler->profile(0);
+        for (;;) launch(1), usleep(1000);
+    }
     if (IS("oddities")) standin_oddities();
     if (IS("profile-later")) profile(), launch(50);
     if (IS("fatal")) standin_profiler->fail(), launch(50);

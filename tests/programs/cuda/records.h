@@ -47,6 +47,7 @@ struct profiler {
     void (*drop)(size_t count);
     void (*before_reset)(void);
     void (*fail)(void);
+    void (*profile)(int starts);
     double seconds_in_client;
 };
 

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 pub struct Destination {
     path: PathBuf,
-    /// The file that we made: `path` itself, or one beside it when `path` is to be replaced.
+    /// The file that we made: `path` itself, or a hidden one beside it.
     made: Option<PathBuf>,
+    replace: bool,
 }
 
 /// Never follows a symbolic link. A trace holds command lines and names, so only its owner may read it.
 fn create_new(path: &Path) -> io::Result<File> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     // Under sudo, that is the user who asked. A file system with no owners refuses, and needs none.
     let id = |name| std::env::var(name).ok()?.parse().ok().filter(|_| rustix::process::geteuid().is_root());
     let _ = std::os::unix::fs::fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
@@ -34,23 +35,40 @@ fn explain(path: &Path, error: &io::Error) -> String {
 }
 
 impl Destination {
+    /// The file has its name from the start, unless it is to replace one.
     pub fn create(path: PathBuf, replace: bool) -> Result<(Self, File), String> {
-        let made = match path.symlink_metadata() {
+        let is_hidden = replace && path.symlink_metadata().is_ok();
+        Self::open(path, replace, is_hidden)
+    }
+
+    /// The file has its [hidden name](Self::hidden_name) until it is committed.
+    pub fn hidden(path: PathBuf, replace: bool) -> Result<(Self, File), String> {
+        Self::open(path, replace, true)
+    }
+
+    pub fn hidden_name(path: &Path) -> PathBuf {
+        let name = crc32fast::hash(path.as_os_str().as_encoded_bytes());
+        path.with_file_name(format!(".trace-{}-{name:x}.partial", std::process::id()))
+    }
+
+    fn open(path: PathBuf, replace: bool, is_hidden: bool) -> Result<(Self, File), String> {
+        match path.symlink_metadata() {
             Ok(found) if !found.is_file() && !found.is_symlink() => {
                 return Err(format!("{} is not a regular file; choose another name with -o", path.display()));
             }
-            Ok(_) if replace => path.with_file_name(format!(".trace-{}.partial", std::process::id())),
-            _ => path.clone(),
-        };
+            Ok(_) if !replace => return Err(explain(&path, &ErrorKind::AlreadyExists.into())),
+            _ => {}
+        }
+        let made = if is_hidden { Self::hidden_name(&path) } else { path.clone() };
         let file = create_new(&made).map_err(|error| explain(&path, &error))?;
-        Ok((Self { path, made: Some(made) }, file))
+        Ok((Self { path, made: Some(made), replace }, file))
     }
 
     /// The first of `paths` that is free. Several recorders may race for them.
     pub fn first_free(paths: impl Iterator<Item = PathBuf>) -> Result<(Self, File), String> {
         for path in paths {
             match create_new(&path) {
-                Ok(file) => return Ok((Self { made: Some(path.clone()), path }, file)),
+                Ok(file) => return Ok((Self { made: Some(path.clone()), path, replace: false }, file)),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(explain(&path, &error)),
             }
@@ -58,10 +76,21 @@ impl Destination {
         Err("every default name is taken; choose one with -o".into())
     }
 
+    /// The name that it will have.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Gives the file its name, and keeps it.
     pub fn commit(mut self) -> Result<PathBuf, String> {
         let made = self.made.take().unwrap_or_default();
-        let renamed = if made == self.path { Ok(()) } else { fs::rename(&made, &self.path) };
+        let renamed = match () {
+            _ if made == self.path => Ok(()),
+            _ if !self.replace && self.path.symlink_metadata().is_ok() => {
+                Err(ErrorKind::AlreadyExists.into())
+            }
+            _ => fs::rename(&made, &self.path),
+        };
         renamed.map_err(|error| {
             format!("cannot replace {}: {error}; the new file is {}", self.path.display(), made.display())
         })?;

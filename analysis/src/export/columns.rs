@@ -1,0 +1,121 @@
+//! Gathers rows into the columns of a Parquet file, a row group at a time.
+
+use parquet::basic::{Compression, Encoding};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int32Type, Int64Type};
+use parquet::errors::Result;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use std::fs::File;
+use std::path::Path;
+
+const GROUP_ROWS: usize = 1 << 16;
+
+/// Only the vector of its own type is used.
+#[derive(Default)]
+struct Column {
+    kind: String,
+    texts: Vec<ByteArray>,
+    ints: Vec<i32>,
+    longs: Vec<i64>,
+    bools: Vec<bool>,
+    /// For one that may be null: 1 for each row that is not.
+    present: Option<Vec<i16>>,
+}
+
+pub struct TableWriter {
+    file: SerializedFileWriter<File>,
+    columns: Vec<Column>,
+    rows: usize,
+    /// The column that the next value is for.
+    next: usize,
+}
+
+macro_rules! putters {
+    ($($name:ident $type:ty, $field:ident, $convert:expr;)*) => {$(
+        #[inline]
+        pub fn $name(&mut self, value: impl Into<Option<$type>>) -> &mut Self {
+            let (column, value) = (&mut self.columns[self.next], value.into());
+            column.present.iter_mut().for_each(|present| present.push(value.is_some().into()));
+            column.$field.extend(value.map($convert));
+            self.next += 1;
+            self
+        }
+    )*};
+}
+
+impl TableWriter {
+    /// `columns` are like `name text, rank int?, start long, open bool`, where `?` allows null.
+    pub fn create(path: &Path, columns: &str) -> Result<Self> {
+        let mut properties =
+            WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
+        let (mut schema, mut buffers) = (String::new(), Vec::new());
+        for (name, kind) in columns.split(", ").filter_map(|column| column.split_once(' ')) {
+            let (kind, present) = (kind.trim_end_matches('?'), kind.ends_with('?').then(Vec::new));
+            let (stored, note) = match kind {
+                "text" => ("BYTE_ARRAY", "(UTF8)"),
+                "int" => ("INT32", ""),
+                "long" => ("INT64", ""),
+                _ => ("BOOLEAN", ""),
+            };
+            schema += &format!(
+                "{} {stored} {name} {note};",
+                if present.is_some() { "OPTIONAL" } else { "REQUIRED" }
+            );
+            // Times are too varied for a dictionary, and are what a query skips row groups by.
+            properties = match kind {
+                "long" => properties
+                    .set_column_dictionary_enabled(name.into(), false)
+                    .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED),
+                "text" => properties.set_column_statistics_enabled(name.into(), EnabledStatistics::None),
+                _ => properties,
+            };
+            buffers.push(Column { kind: kind.into(), present, ..Column::default() });
+        }
+        let schema = parse_message_type(&format!("message events {{ {schema} }}"))?;
+        let file =
+            SerializedFileWriter::new(File::create_new(path)?, schema.into(), properties.build().into())?;
+        Ok(Self { file, columns: buffers, rows: 0, next: 0 })
+    }
+
+    /// Begins a row, whose values must all follow, in order.
+    #[inline]
+    pub fn row(&mut self) -> Result<&mut Self> {
+        if self.rows == GROUP_ROWS {
+            self.write_group()?;
+        }
+        (self.rows, self.next) = (self.rows + 1, 0);
+        Ok(self)
+    }
+
+    putters! {
+        text ByteArray, texts, |value| value;
+        int u32, ints, |value| value as i32;
+        long u64, longs, |value| value as i64;
+        bool bool, bools, |value| value;
+    }
+
+    fn write_group(&mut self) -> Result<()> {
+        let mut group = self.file.next_row_group()?;
+        for Column { kind, texts, ints, longs, bools, present } in &mut self.columns {
+            let (Some(mut out), levels) = (group.next_column()?, present.as_deref()) else { break };
+            match kind.as_str() {
+                "text" => out.typed::<ByteArrayType>().write_batch(texts, levels, None),
+                "int" => out.typed::<Int32Type>().write_batch(ints, levels, None),
+                "long" => out.typed::<Int64Type>().write_batch(longs, levels, None),
+                _ => out.typed::<BoolType>().write_batch(bools, levels, None),
+            }?;
+            out.close()?;
+            _ = (texts.clear(), ints.clear(), longs.clear(), bools.clear(), present.as_mut().map(Vec::clear));
+        }
+        self.rows = 0;
+        group.close().map(drop)
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        if self.rows > 0 {
+            self.write_group()?;
+        }
+        self.file.close().map(drop)
+    }
+}

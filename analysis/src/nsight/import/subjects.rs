@@ -1,0 +1,183 @@
+//! A database's strings, processes, threads, devices and stacks, each defined in the trace when it is first used.
+
+use crate::nsight::rows::{Row, Source};
+use crate::nsight::schema::{self, ID_BITS};
+use rustc_hash::FxHashMap;
+use trace_format::*;
+
+const ID_MASK: i64 = (1 << ID_BITS) - 1;
+
+#[derive(Default)]
+pub struct Subjects {
+    /// Added to every time, where some are negative.
+    shift: i64,
+    pub span: Window,
+    strings: FxHashMap<i64, String>,
+    /// By a `globalTid` without its tid: a name, a host and a rank.
+    process_names: FxHashMap<i64, [String; 3]>,
+    thread_names: FxHashMap<i64, String>,
+    /// By process and id.
+    domains: FxHashMap<(i64, i64), String>,
+    /// A name and a UUID by id, and that id by pid and CUDA's number.
+    gpus: FxHashMap<i64, [String; 2]>,
+    cuda_devices: FxHashMap<(i64, i64), i64>,
+    processes: FxHashMap<i64, ProcessId>,
+    threads: FxHashMap<i64, ThreadId>,
+    devices: FxHashMap<i64, DeviceId>,
+    /// By owner, kind, source, name, device and number.
+    tracks: FxHashMap<(i64, Kind, TextId, TextId, DeviceId, u64), TrackId>,
+    locations: FxHashMap<(i64, i64), LocationId>,
+    modules: FxHashMap<i64, ModuleId>,
+}
+
+/// Where an event goes.
+#[derive(Clone, Copy, Default)]
+pub struct Place<'a> {
+    /// A `globalTid` or a `globalPid`.
+    pub owner: i64,
+    pub kind: Kind,
+    pub source: &'a str,
+    pub name: &'a str,
+    pub device: DeviceId,
+    pub number: u64,
+}
+
+impl Subjects {
+    pub fn read(source: &Source, (first, last): (i64, i64)) -> rusqlite::Result<Self> {
+        let mut all = Self { shift: first.min(0).saturating_neg(), ..Self::default() };
+        all.span = Window { from: all.time(first), to: all.time(last.max(first)) };
+        let owned = |row: &Row, column| row.text(column).unwrap_or_default().into_owned();
+        source.each(schema::STRINGS, |row| {
+            all.strings.extend(row.number("id").map(|id| (id, owned(row, "value"))))
+        })?;
+        source.each(schema::PROCESSES, |row| {
+            let names = [
+                owned(row, "name"),
+                owned(row, "host"),
+                row.number("rank").map_or(String::new(), |rank| rank.to_string()),
+            ];
+            all.process_names.extend(row.number("globalPid").map(|id| (id >> ID_BITS, names)));
+        })?;
+        source.each(schema::THREADS, |row| {
+            let name = all.string(row, "nameId").to_owned();
+            all.thread_names.extend(row.number("globalTid").map(|id| (id, name)));
+        })?;
+        source.each(schema::GPUS, |row| {
+            all.gpus.extend(row.number("id").map(|id| (id, [owned(row, "name"), owned(row, "uuid")])))
+        })?;
+        source.each(schema::CUDA_DEVICES, |row| {
+            all.cuda_devices.extend(row.number("pid").zip(row.number("cudaId")).zip(row.number("gpuId")));
+        })?;
+        if source.has(schema::NVTX, &["eventType"])? {
+            let namings = format!(
+                "SELECT * FROM NVTX_EVENTS WHERE eventType IN ({}, {})",
+                schema::THREAD_NAMING,
+                schema::DOMAIN_NAMING
+            );
+            source.query(&namings, |row| {
+                let (id, name) = (row.number("globalTid").unwrap_or(0), all.nvtx_text(row));
+                match row.number("eventType") {
+                    Some(schema::THREAD_NAMING) => all.thread_names.insert(id, name),
+                    _ => all.domains.insert((id >> ID_BITS, row.number("domainId").unwrap_or(0)), name),
+                };
+                Ok(())
+            })?;
+        }
+        Ok(all)
+    }
+
+    pub fn time(&self, stamp: i64) -> Nanos {
+        Nanos(stamp.saturating_add(self.shift).max(0) as u64).min(Nanos::MAX)
+    }
+
+    pub fn string(&self, row: &Row, column: &str) -> &str {
+        row.number(column).and_then(|id| self.strings.get(&id)).map_or("", String::as_str)
+    }
+
+    pub fn nvtx_text(&self, row: &Row) -> String {
+        row.text("text").map_or_else(|| self.string(row, "textId").into(), String::from)
+    }
+
+    pub fn domain(&self, owner: i64, id: i64) -> String {
+        let unnamed = || if id == 0 { String::new() } else { format!("domain {id}") };
+        self.domains.get(&(owner >> ID_BITS, id)).cloned().unwrap_or_else(unnamed)
+    }
+
+    fn process(&mut self, owner: i64, out: &mut CatalogWriter) -> ProcessId {
+        let (key, pid) = (owner >> ID_BITS, (owner >> ID_BITS & ID_MASK) as u32);
+        if pid == 0 {
+            return ProcessId::NONE;
+        }
+        *self.processes.entry(key).or_insert_with(|| {
+            let [name, host, rank] =
+                self.process_names.remove(&key).unwrap_or_default().map(|text| out.text(&text));
+            let Window { from: start, to: end } = self.span;
+            out.add_process(Process { start, end, pid, name, host, rank, ..Process::default() })
+        })
+    }
+
+    pub fn thread(&mut self, owner: i64, out: &mut CatalogWriter) -> ThreadId {
+        let (process, tid) = (self.process(owner, out), (owner & ID_MASK) as u32);
+        if tid == 0 {
+            return ThreadId::NONE;
+        }
+        *self.threads.entry(owner).or_insert_with(|| {
+            let name = out.text(self.thread_names.get(&owner).map_or("thread", String::as_str));
+            out.add_thread(Thread { process, tid, name })
+        })
+    }
+
+    /// `number` is what the process calls it.
+    pub fn device<S: Sink>(&mut self, owner: i64, number: i64, out: &mut Sequencer<S>) -> DeviceId {
+        let id = self.cuda_devices.get(&(owner >> ID_BITS & ID_MASK, number)).copied().unwrap_or(number);
+        *self.devices.entry(id).or_insert_with(|| {
+            let [name, uuid] = self.gpus.remove(&id).unwrap_or(["GPU".into(), String::new()]);
+            out.device(number as u32, &name, &uuid)
+        })
+    }
+
+    pub fn track(
+        &mut self,
+        Place { owner, kind, source, name, device, number }: Place,
+        out: &mut CatalogWriter,
+    ) -> TrackId {
+        let (source, name) = (out.text(source), out.text(name));
+        let key = (owner, kind, source, name, device, number);
+        if let Some(&known) = self.tracks.get(&key) {
+            return known;
+        }
+        let (process, thread) = (self.process(owner, out), self.thread(owner, out));
+        *self.tracks.entry(key).or_insert(out.add_track(Track {
+            number,
+            process,
+            thread,
+            device,
+            source,
+            name,
+            kind,
+        }))
+    }
+
+    /// `frames` are pairs of string ids, a function's and its module's, from the leaf, as text between spaces.
+    pub fn stack(&mut self, frames: &str, out: &mut CatalogWriter) -> StackId {
+        let ids: Vec<i64> =
+            frames.split(' ').map_while(|id| id.parse().ok()).take(2 * limits::STACK_DEPTH).collect();
+        let text =
+            |id, out: &mut CatalogWriter| out.text(self.strings.get(&id).map_or("[unknown]", String::as_str));
+        ids.as_chunks().0.iter().rfold(StackId::NONE, |caller, &[function, module]| {
+            let location = *self.locations.entry((function, module)).or_insert_with(|| {
+                let (path, function) = (text(module, out), text(function, out));
+                let module = *self
+                    .modules
+                    .entry(module)
+                    .or_insert_with(|| out.add_module(Module { path, ..Module::default() }));
+                out.add_location(Location {
+                    module,
+                    symbols: vec![Symbol { function, ..Symbol::default() }],
+                    ..Location::default()
+                })
+            });
+            out.stack(caller, location)
+        })
+    }
+}

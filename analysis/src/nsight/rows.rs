@@ -1,0 +1,83 @@
+//! Reads the tables of a database that may lack any of them, or any of their columns.
+
+use super::schema::Table;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::path::Path;
+
+pub struct Source(Connection);
+
+/// A row, by column name. Whatever is missing or of the wrong type reads as null.
+pub struct Row<'a> {
+    row: &'a rusqlite::Row<'a>,
+    places: &'a FxHashMap<String, usize>,
+}
+
+impl Row<'_> {
+    fn get(&self, column: &str) -> ValueRef<'_> {
+        self.places.get(column).map_or(ValueRef::Null, |&place| self.row.get_ref_unwrap(place))
+    }
+
+    pub fn number(&self, column: &str) -> Option<i64> {
+        self.get(column).as_i64().ok()
+    }
+
+    pub fn float(&self, column: &str) -> Option<f64> {
+        self.get(column).as_f64().ok()
+    }
+
+    pub fn text(&self, column: &str) -> Option<Cow<'_, str>> {
+        self.get(column).as_bytes().ok().map(String::from_utf8_lossy)
+    }
+}
+
+impl Source {
+    pub fn open(path: &Path) -> rusqlite::Result<Self> {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // Sorting spills to a file, so that memory does not grow with the database.
+        connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA trusted_schema = OFF")?;
+        Ok(Self(connection))
+    }
+
+    /// Empty when there is no such table. A view does not count, since it could run for ever.
+    fn columns(&self, table: Table) -> rusqlite::Result<Vec<String>> {
+        let query = "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name = ?";
+        self.0.prepare(query)?.query_map([table.name], |row| row.get(0))?.collect()
+    }
+
+    pub fn has(&self, table: Table, needed: &[&str]) -> rusqlite::Result<bool> {
+        let columns = self.columns(table)?;
+        Ok(!columns.is_empty() && needed.iter().all(|name| columns.iter().any(|column| column == name)))
+    }
+
+    pub fn execute(&self, sql: &str) -> rusqlite::Result<()> {
+        self.0.execute_batch(sql)
+    }
+
+    pub fn query(
+        &self,
+        sql: &str,
+        mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let mut statement = self.0.prepare(sql)?;
+        let places = statement.column_names().into_iter().map(String::from).zip(0..).collect();
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(&Row { row, places: &places })?;
+        }
+        Ok(())
+    }
+
+    /// Visits a table's rows, in any order, if it exists.
+    pub fn each(&self, table: Table, mut visit: impl FnMut(&Row)) -> rusqlite::Result<()> {
+        if !self.has(table, &[])? {
+            return Ok(());
+        }
+        self.query(&format!("SELECT * FROM {}", table.name), |row| {
+            visit(row);
+            Ok(())
+        })
+    }
+}

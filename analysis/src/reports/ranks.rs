@@ -1,0 +1,36 @@
+//! A row for each rank, the straggler first.
+
+use super::Data;
+use crate::ranks::Ranks;
+use crate::table::{Cell, Table};
+use crate::text;
+
+pub fn table(data: Data) -> Table {
+    let ranks = Ranks::of(data.inputs, data.selection);
+    let median = ranks.median_own();
+    let note = ranks.straggler().map(|rank| {
+        let (number, excess) =
+            (rank.number.unwrap_or_default(), text::duration((rank.own() - median) as f64));
+        format!("rank {number} is the straggler, with {excess} more time of its own than the median rank")
+    });
+    let rows = ranks.0.iter().zip(ranks.worst_ranges()).enumerate().map(|(place, (rank, range))| {
+        let mut row = vec![rank.number.map_or(Cell::Empty, Cell::Id), Cell::Text(rank.host.into())];
+        row.extend(
+            [rank.length(), rank.running, rank.gpu.compute + rank.gpu.copies, rank.waiting(), rank.own()]
+                .map(Cell::Nanos),
+        );
+        row.extend([
+            Cell::Percent(100.0 * (rank.own() as f64 - median as f64) / median.max(1) as f64),
+            if place == 0 && note.is_some() { Cell::Text("yes".into()) } else { Cell::Empty },
+            range.map_or(Cell::Empty, |(name, _)| Cell::Text(name)),
+            Cell::Path(rank.file),
+        ]);
+        row
+    });
+    let times = ["Duration (ns)", "Running (ns)", "GPU Busy (ns)", "Waiting (ns)", "Own (ns)"];
+    let table = Table::new(
+        &[&["Rank", "Host"], &times, &["Over Median (%)", "Straggler", "Slowest Range", "File"]],
+        rows.collect::<Vec<_>>(),
+    );
+    Table { note, ..table }
+}

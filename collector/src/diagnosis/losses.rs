@@ -1,0 +1,36 @@
+//! The warnings about events that were lost, and limits that were reached.
+
+use super::advice;
+use crate::Warning;
+use crate::timeline::{Missing, Timeline};
+use trace_format::ProcessId;
+use trace_ringbuf::Cause;
+
+pub fn loss(cause: Missing, source: &str, count: u64) -> Warning {
+    let (code, what) = match cause {
+        Missing::Agent(Cause::Unmatched) => {
+            ("unmatched-end", "ends matched no open range, and were ignored".into())
+        }
+        Missing::Agent(Cause::UnknownRecord) => ("unknown-records", "records were skipped".into()),
+        Missing::Agent(Cause::NoStack) => ("limit-reached", "events were kept without their stacks".into()),
+        Missing::Agent(Cause::Shortened) => ("limit-reached", "names or payloads were shortened".into()),
+        Missing::Agent(Cause::Limit) => ("limit-reached", format!("events were lost: {}", cause.name())),
+        _ => ("events-lost", format!("events were lost: {}", cause.name())),
+    };
+    Warning { code: code.into(), message: format!("{count} {source} {what}\n{}", advice::missing(cause)) }
+}
+
+/// Each of a recording's windows warns of its own gaps.
+pub fn warn(has_windows: bool, timeline: &mut Timeline) {
+    for ((cause, source), count) in timeline.tally.missing.clone() {
+        if !(has_windows && cause.loses_events()) {
+            let Warning { code, message } = loss(cause, source, count);
+            timeline.warn(&code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
+        }
+    }
+    if let count @ 1.. = timeline.writer.catalog.over_limit() {
+        let headline = format!("{count} names or stacks were past the number that one trace can hold");
+        let fix = "their events are kept under a stand-in name; put what varies in a payload rather than in the name";
+        timeline.warn("limit-reached", ProcessId::NONE, &[&headline, fix]);
+    }
+}

@@ -1,0 +1,106 @@
+//! Writes a command's result under a hidden name, so that its own name never holds half of it, and shows progress.
+
+use crate::Failure;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use trace_collector::Destination;
+
+/// It shows only on a terminal.
+pub fn progress_bar(doing: &str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("trace: {doing} {{wide_bar}} {{percent}}%"));
+    ProgressBar::new(length)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear)
+}
+
+fn remove_when_interrupted(partial: PathBuf) {
+    if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) {
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                let _ = fs::remove_file(&partial).or_else(|_| fs::remove_dir_all(&partial));
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        });
+    }
+}
+
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| Failure::usage(format!("cannot write {}: {error}", path.display()))
+}
+
+/// `write` gets the file and its present name. It is never one of `inputs`.
+pub fn file(
+    path: &Path,
+    replace: bool,
+    inputs: &[PathBuf],
+    write: impl FnOnce(File, &Path) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    if path
+        .canonicalize()
+        .is_ok_and(|path| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path)))
+    {
+        return Err(Failure::usage(format!(
+            "{} is the input itself; choose another name with -o",
+            path.display()
+        )));
+    }
+    let (destination, file) = Destination::hidden(path.into(), replace).map_err(Failure::usage)?;
+    let partial = Destination::hidden_name(path);
+    remove_when_interrupted(partial.clone());
+    write(file, &partial)?;
+    destination.commit().map(drop).map_err(Failure::usage)
+}
+
+/// A folder is replaced only if it holds nothing but `names`.
+pub fn folder(
+    path: &Path,
+    replace: bool,
+    names: &[String],
+    write: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let path: PathBuf = path.components().collect();
+    let is_ours = |entry: io::Result<fs::DirEntry>| {
+        entry.is_ok_and(|entry| names.iter().any(|name| entry.file_name() == **name))
+    };
+    let refusal = match path.symlink_metadata() {
+        Err(_) => None,
+        Ok(found)
+            if !found.is_dir() || !fs::read_dir(&path).is_ok_and(|mut entries| entries.all(is_ours)) =>
+        {
+            Some("exists, and is not the folder of an earlier export; choose another name with -o")
+        }
+        Ok(_) if replace || fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none()) => None,
+        Ok(_) => Some("exists; add --force-overwrite to replace it, or choose another name with -o"),
+    };
+    refusal.map_or(Ok(()), |why| Err(Failure::usage(format!("{} {why}", path.display()))))?;
+    let partial = Destination::hidden_name(&path);
+    fs::DirBuilder::new().mode(0o700).create(&partial).map_err(cannot_write(&path))?;
+    remove_when_interrupted(partial.clone());
+    let written = write(&partial).and_then(|()| {
+        names.iter().filter(|_| replace).for_each(|name| drop(fs::remove_file(path.join(name))));
+        fs::rename(&partial, &path)
+    });
+    written.inspect_err(|_| drop(fs::remove_dir_all(&partial))).map_err(cannot_write(&path))
+}
+
+/// Writes a trace, and says so.
+pub fn trace(
+    path: PathBuf,
+    replace: bool,
+    inputs: &[PathBuf],
+    fill: impl FnOnce(TraceSink) -> Result<TraceSink, Failure>,
+) -> Result<PathBuf, Failure> {
+    let path = crate::inputs::with_extension(path);
+    file(&path, replace, inputs, |file, _| {
+        let sink = trace_format::FileSink::new(io::BufWriter::new(file), trace_format::Compression::Zstd);
+        fill(sink.map_err(cannot_write(&path))?)?.close().map(drop).map_err(cannot_write(&path))
+    })?;
+    crate::say(&trace_analysis::text::inert(&format!("trace: wrote {}", path.display())));
+    Ok(path)
+}
+
+pub type TraceSink = trace_format::FileSink<io::BufWriter<File>>;

@@ -1,0 +1,140 @@
+//! The flags that choose which stretches of a run are kept.
+
+use crate::units;
+use std::path::Path;
+use std::time::Duration;
+use trace_collector::{Alarm, Api, Apis, Plan, RangeEnd, RangeName, Trigger};
+
+const LONGEST_SESSION_NAME: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum CaptureRange {
+    None,
+    #[value(name = "cudaProfilerApi")]
+    CudaProfilerApi,
+    Nvtx,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Recording only what matters")]
+pub struct Windows {
+    /// Record nothing for this long first: seconds, or a number with a unit
+    #[arg(short = 'y', long, value_name = "TIME", value_parser = units::duration)]
+    delay: Option<Duration>,
+
+    /// Record from cudaProfilerStart to cudaProfilerStop, or during the NVTX range of -p
+    #[arg(short, long, value_name = "TRIGGER", ignore_case = true)]
+    capture_range: Option<CaptureRange>,
+
+    /// The range to record: NAME in the default domain, NAME@DOMAIN, or NAME@* in any
+    #[arg(short = 'p', long, value_name = "RANGE", value_parser = |text: &str| range_name(text, Some("")))]
+    nvtx_capture: Option<RangeName>,
+
+    /// At the range's end: stop-shutdown (which applies --kill), stop, none, repeat[:N] or repeat-shutdown:N
+    #[arg(long, value_name = "ACTION", default_value = "stop-shutdown", value_parser = range_end)]
+    capture_range_end: RangeEnd,
+
+    /// Record nothing until `trace start`
+    #[arg(short = 'Y', long)]
+    start_later: bool,
+
+    /// Name the recording, for `trace start`, `trace stop` and `trace snapshot` [default: its pid]
+    #[arg(long, value_name = "NAME", value_parser = session_name)]
+    session_new: Option<String>,
+
+    /// Be a flight recorder, which keeps only the last so much
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    keep_last: Option<Duration>,
+
+    /// With --keep-last, take a snapshot when a range or a frame runs too long, as in 'step>2s' or 'frame>50ms'; may
+    /// be repeated
+    #[arg(long, value_name = "RANGE>TIME", value_parser = alarm, requires = "keep_last")]
+    snapshot_on: Vec<Alarm>,
+}
+
+/// `otherwise` is the domain of a bare name.
+fn range_name(text: &str, otherwise: Option<&str>) -> Result<RangeName, String> {
+    let (name, domain) = match text.rsplit_once('@') {
+        None => (text, otherwise),
+        Some((name, "*")) => (name, None),
+        Some((name, "default")) => (name, Some("")),
+        Some((name, domain)) => (name, Some(domain)),
+    };
+    let range = RangeName { name: name.into(), domain: domain.map(String::from) };
+    Some(range).filter(|_| !name.is_empty()).ok_or("give the range's name".into())
+}
+
+fn alarm(text: &str) -> Result<Alarm, String> {
+    let form = "write it as 'RANGE>TIME', in quotes, or the shell takes the > for itself";
+    let (range, limit) = text.rsplit_once('>').ok_or(form)?;
+    Ok(Alarm { range: range_name(range.trim(), None)?, limit: units::duration(limit)? })
+}
+
+fn range_end(text: &str) -> Result<RangeEnd, String> {
+    let (text, stop) =
+        (text.to_lowercase(), |windows, shut_down| Some(RangeEnd::Stop { windows, shut_down }));
+    let count = |text: &str| text.parse().ok().filter(|&count| count > 0);
+    // Nsight Systems' third field says when the files are written, which is as soon as can be here.
+    let parsed = match text.split(':').collect::<Vec<_>>()[..] {
+        ["none"] => Some(RangeEnd::Ignore),
+        ["stop"] => stop(1, false),
+        ["stop-shutdown"] => stop(1, true),
+        ["repeat"] | ["repeat", "defer" | "sync" | "async"] => stop(u32::MAX, false),
+        [kind @ ("repeat" | "repeat-shutdown"), number]
+        | [kind @ ("repeat" | "repeat-shutdown"), number, "defer" | "sync" | "async"] => {
+            count(number).and_then(|windows| stop(windows, kind != "repeat"))
+        }
+        _ => None,
+    };
+    parsed.ok_or("give stop-shutdown, stop, none, repeat, repeat:N or repeat-shutdown:N".into())
+}
+
+fn session_name(text: &str) -> Result<String, String> {
+    let is_fit = (1..=LONGEST_SESSION_NAME).contains(&text.len()) && !text.contains(char::is_control);
+    is_fit.then(|| text.into()).ok_or(format!("give from 1 to {LONGEST_SESSION_NAME} bytes, on one line"))
+}
+
+impl Windows {
+    fn trigger(&self, traced: Apis) -> Result<Option<Trigger>, String> {
+        let (trigger, api) = match (self.capture_range, self.nvtx_capture.clone()) {
+            (Some(CaptureRange::Nvtx), None) => {
+                return Err("-c nvtx needs a range; name it with -p NAME".into());
+            }
+            (Some(CaptureRange::Nvtx) | None, Some(range)) => (Trigger::Range(range), Api::Nvtx),
+            (Some(CaptureRange::CudaProfilerApi), _) => (Trigger::CudaProfiler, Api::Cuda),
+            _ => return Ok(None),
+        };
+        let name = api.name();
+        let unseen = format!(
+            "the capture range would never be seen; launch a program, with {name} among the APIs of -t"
+        );
+        traced.contains(api).then_some(Some(trigger)).ok_or(unseen)
+    }
+
+    /// `None` when the whole run is wanted.
+    pub fn plan(&self, path: &Path, replace: bool, traced: Apis) -> Result<Option<Plan>, String> {
+        let (trigger, delay) = (self.trigger(traced)?, self.delay.unwrap_or_default());
+        if self.keep_last.is_some_and(|keep| keep.is_zero()) {
+            return Err("--keep-last 0 would keep nothing; give a time, such as 30s".into());
+        }
+        if self.snapshot_on.len() > Plan::MOST_ALARMS {
+            return Err(format!("--snapshot-on can be given at most {} times", Plan::MOST_ALARMS));
+        }
+        if self.start_later && !delay.is_zero() {
+            return Err("--start-later and --delay both say when to begin; leave one out".into());
+        }
+        let is_session = self.start_later || self.keep_last.is_some();
+        let session = self.session_new.clone().or(is_session.then(|| std::process::id().to_string()));
+        Ok((trigger.is_some() || session.is_some() || !delay.is_zero()).then(|| Plan {
+            path: path.into(),
+            replace,
+            delay,
+            start_later: self.start_later,
+            trigger,
+            range_end: self.capture_range_end,
+            keep_last: self.keep_last,
+            alarms: self.snapshot_on.clone(),
+            session,
+        }))
+    }
+}
