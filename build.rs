@@ -7,8 +7,11 @@
 use std::env;
 use std::process::Command;
 
-fn compile(name: &str, kind: &str, root: &str, extra: &[&str]) {
-    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+fn compile(name: &str, kind: &str, extra: &[&str]) {
+    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let source = variable(&format!("DEP_{}_SOURCE", name.to_uppercase()));
+    println!("cargo::rerun-if-changed={source}");
+    let root = &format!("{source}/lib.rs");
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["--edition=2024", "--crate-name", name, "--crate-type", kind, root, "--cap-lints=allow"]);
     rustc.args([
@@ -23,15 +26,14 @@ fn compile(name: &str, kind: &str, root: &str, extra: &[&str]) {
     rustc
         .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=unwind", "-Cforce-frame-pointers=yes"])
         .args(extra);
+    rustc.arg(format!("--remap-path-prefix={source}={name}"));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     assert!(rustc.status().is_ok_and(|status| status.success()), "cannot compile {root}");
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=agent/src");
-    println!("cargo::rerun-if-changed=ringbuf/src");
-    compile("trace_ringbuf", "rlib", "ringbuf/src/lib.rs", &[]);
+    compile("trace_ringbuf", "rlib", &[]);
     // NVTX closes the library again when it finds no recorder, while other users still point into it.
     let linking = ["--extern=trace_ringbuf", "-Clto=fat", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-z,nodelete"];
-    compile("trace_agent", "cdylib", "agent/src/lib.rs", &linking);
+    compile("trace_agent", "cdylib", &linking);
 }

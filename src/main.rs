@@ -2,11 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod analyze;
 mod booleans;
+mod diff;
 mod doctor;
 mod export;
 mod import;
 mod inputs;
+mod manuals;
 mod merge;
 mod output;
 mod record;
@@ -31,6 +34,10 @@ enum Command {
     Record(Box<record::Arguments>),
     /// Say where the time went
     Stats(stats::Arguments),
+    /// Say why the GPU was idle, and what else cost time
+    Analyze(analyze::Arguments),
+    /// Say what got slower or faster between two runs
+    Diff(diff::Arguments),
     /// Show the timeline in a browser
     View(view::Arguments),
     /// Write a trace's events for other tools
@@ -51,6 +58,10 @@ enum Command {
     Symbolize(symbolize::Arguments),
     /// Say what can be recorded here, and the fix for what cannot
     Doctor(doctor::Arguments),
+    /// Print a shell's completions
+    Completions(manuals::Completions),
+    #[command(hide = true)]
+    Manuals(manuals::Manuals),
 }
 
 /// The status for a usage error or an unreadable input, outside `record`.
@@ -100,6 +111,10 @@ fn main() -> ExitCode {
         Ok(Command::Sessions(arguments)) => session::list(arguments),
         Ok(Command::Import(arguments)) => import::run(arguments),
         Ok(Command::Merge(arguments)) => merge::run(arguments),
+        Ok(Command::Analyze(arguments)) => analyze::run(arguments),
+        Ok(Command::Diff(arguments)) => diff::run(arguments),
+        Ok(Command::Completions(arguments)) => manuals::completions(arguments),
+        Ok(Command::Manuals(arguments)) => manuals::manuals(arguments),
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::View(arguments)) => view::run(arguments),
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),

@@ -69,7 +69,7 @@ pub fn run(
 /// No file is kept unless all can be.
 fn save(inputs: &[Input], query: &Query, base: &Path, replace: bool) -> Result<u8, Failure> {
     let ending = match query.format {
-        Format::Table => "txt",
+        Format::Table | Format::Markdown => "txt",
         Format::Csv => "csv",
         Format::Tsv => "tsv",
         Format::Json => "json",

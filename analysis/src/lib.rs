@@ -1,11 +1,13 @@
-//! Reports and exports. This crate reads trace files and nothing else.
+//! Reports, findings, comparisons and exports. This crate reads files and nothing else.
 //!
 //! Everything streams: memory follows the number of distinct names, not the number of events.
 
 #![forbid(unsafe_code)]
 
+mod diff;
 mod distribution;
 mod export;
+mod findings;
 mod merge;
 mod nsight;
 mod parallel;
@@ -19,10 +21,12 @@ mod table;
 pub mod text;
 mod timeline;
 
+pub use diff::Diff;
 pub use export::{
     Weight, parquet_files, write_chrome, write_flame_graph, write_folded, write_jsonl, write_parquet,
     write_perfetto,
 };
+pub use findings::Analysis;
 pub use merge::{Alignment, merge};
 pub use nsight::{import_sqlite, write_sqlite};
 pub use render::Format;

@@ -77,7 +77,7 @@ pub fn merge<W: Write>(
     out.writer
         .catalog
         .add_fact("merged", &inputs.iter().map(|input| &*input.name).collect::<Vec<_>>().join(" "));
-    for key in ["command", "apis", "sampling_hz", "cpus"] {
+    for key in ["command", "apis", "sampling", "sampling_hz", "wakeups", "cpus"] {
         inputs
             .iter()
             .find_map(|input| input.trace.catalog().fact(key))

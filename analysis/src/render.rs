@@ -17,6 +17,8 @@ pub enum Format {
     Csv,
     Tsv,
     Json,
+    /// A table for people, as GitHub draws it.
+    Markdown,
 }
 
 impl Cell<'_> {
@@ -42,6 +44,9 @@ impl Cell<'_> {
             Self::Count(count) => text::count(*count),
             Self::Nanos(nanos) => text::duration(*nanos as f64),
             Self::FineNanos(nanos) => text::duration(*nanos),
+            Self::Delta(nanos) => {
+                format!("{}{}", if *nanos > 0.0 { "+" } else { "" }, text::duration(*nanos))
+            }
             Self::Moment(nanos) => format!("{:.6} s", *nanos as f64 / 1e9),
             Self::Megabytes(bytes) => text::size(*bytes),
             Self::Percent(value) | Self::Rate(value) => format!("{value:.1}"),
@@ -55,6 +60,7 @@ impl Cell<'_> {
             Self::Id(number) | Self::Count(number) | Self::Nanos(number) | Self::Moment(number) => {
                 (*number).into()
             }
+            Self::Delta(nanos) => (*nanos as i64).into(),
             Self::Megabytes(bytes) => (bytes.round() / 1e6).into(),
             Self::FineNanos(value) | Self::Percent(value) | Self::Rate(value) => {
                 ((value * 1e3).round() / 1e3).into()
@@ -85,6 +91,7 @@ impl Cell<'_> {
 pub fn write(table: Table, format: Format, most: usize, out: &mut dyn Write) -> io::Result<()> {
     match format {
         Format::Table => write_aligned(table, most, out),
+        Format::Markdown => write_markdown(table, most, out),
         Format::Csv => write_separated(table, b',', out),
         Format::Tsv => write_separated(table, b'\t', out),
         Format::Json => {
@@ -112,6 +119,34 @@ pub fn readable(table: Table, most: usize) -> Option<Value> {
     let rows: Vec<Vec<_>> =
         rows.iter().take(most).map(|row| row.iter().map(Cell::readable).collect()).collect();
     (!rows.is_empty() || note.is_some()).then(|| serde_json::json!({"columns": without_units(&table.columns), "numeric": numeric, "rows": rows, "note": note}))
+}
+
+/// Text that Markdown will show as it is, even in a table.
+pub fn markdown(text: &str) -> String {
+    let is_markup = |letter: &char| r"\`*_[]<>|~&#@!$:".contains(*letter);
+    text::inert(text)
+        .chars()
+        .flat_map(|letter| is_markup(&letter).then_some('\\').into_iter().chain([letter]))
+        .collect()
+}
+
+fn write_markdown(table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let rows: Vec<Row> = table.rows.take(most).collect();
+    let aligned = (0..table.columns.len())
+        .map(|column| if rows.iter().all(|row| row[column].name().is_none()) { "--:" } else { "---" });
+    writeln!(
+        out,
+        "| {} |\n|{}|",
+        without_units(&table.columns).join(" | "),
+        aligned.collect::<Vec<_>>().join("|")
+    )?;
+    rows.iter().try_for_each(|row| {
+        writeln!(
+            out,
+            "| {} |",
+            row.iter().map(|cell| markdown(&cell.readable())).collect::<Vec<_>>().join(" | ")
+        )
+    })
 }
 
 fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Result<()> {

@@ -18,6 +18,8 @@ pub enum Cell<'a> {
     Nanos(u64),
     /// A mean, a median or a deviation.
     FineNanos(f64),
+    /// A time that has a sign.
+    Delta(f64),
     /// Since the start of the recording.
     Moment(u64),
     /// In bytes, which are written as MB.

@@ -15,6 +15,7 @@ static FILES: &[(&str, &str)] = &files![
     "colors.js",
     "details.js",
     "dom.js",
+    "findings.js",
     "flame.js",
     "format.js",
     "input.js",

@@ -217,3 +217,12 @@ fn a_reader_written_from_the_specification_agrees() {
     found.sort();
     assert!(found.len() >= 120_000 && found == expected);
 }
+
+#[test]
+fn completions_and_manual_pages_know_every_command() {
+    let scratch = Scratch::new();
+    let script = "source <($0 completions bash); COMP_WORDS=(trace record --keep); COMP_CWORD=2; _trace trace --keep record; echo $COMPREPLY";
+    assert_eq!(succeed(scratch.command("bash").args(["-c", script, TRACE])), "--keep-last\n");
+    succeed(scratch.command(TRACE).args(["manuals", "."]));
+    assert!(std::fs::read_to_string(scratch.path("trace-diff.1")).unwrap().contains(r"fail\-over"));
+}

@@ -23,6 +23,19 @@ async function search(text) {
 }
 
 const scenarios = {
+  /** A program that prepares its data while the GPU waits. */
+  async findings() {
+    const first = page.locator("#findings button").first();
+    assert.match(await first.innerText(), /gpu-idle[^]*running prepare_batch[^]*Try:/);
+    const whole = await span();
+    await first.click();
+    const [from, to] = await span();
+    assert(to - from < (whole[1] - whole[0]) / 4);
+    await find("prepare");
+    await page.click("#findings-button");
+    assert(!(await first.isVisible()));
+  },
+
   /** Fifty steps of two kernels each, from Python. */
   async gpu() {
     const names = await page.locator("#names").innerText();

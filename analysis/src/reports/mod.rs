@@ -249,7 +249,7 @@ pub fn write_reports(
             Format::Table => writeln!(out, "{gap}{} ({})\n", report.title, report.name)?,
             _ if alone => {}
             Format::Json => write!(out, "{}\"{}\": ", if gap.is_empty() { "{" } else { "," }, report.name)?,
-            Format::Csv | Format::Tsv => writeln!(out, "{gap}# {}", report.name)?,
+            Format::Csv | Format::Tsv | Format::Markdown => writeln!(out, "{gap}# {}", report.name)?,
         }
         match table {
             Some(table) => {

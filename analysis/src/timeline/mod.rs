@@ -12,12 +12,12 @@ mod series;
 mod tile;
 
 use crate::export::{Weight, stack_tree};
-use crate::{Input, Selection, reports};
+use crate::{Analysis, Input, Selection, reports};
 use index::Index;
 use layout::Layout;
 use serde_json::{Value, json};
 use std::sync::Mutex;
-use trace_format::{Catalog, Nanos, Window};
+use trace_format::{Catalog, Kind, Nanos, Window};
 
 /// The most pixels and strips in one question.
 const MOST_PIXELS: u64 = 16_384;
@@ -80,6 +80,7 @@ impl<'a> Timeline<'a> {
         let answer = match name {
             "outline" => self.outline(),
             "overview" => self.overview(),
+            "findings" => self.findings(),
             "tile" => {
                 let strips = question.0["strips"].as_array().filter(|strips| strips.len() <= MOST_STRIPS);
                 let strips = strips.ok_or(format!("`strips` must be a list of at most {MOST_STRIPS}"))?;
@@ -135,6 +136,20 @@ impl<'a> Timeline<'a> {
             "warnings": warnings.collect::<Value>(),
             "groups": self.layout.describe(self.catalog()),
         })
+    }
+
+    fn findings(&self) -> Value {
+        let analysis = Analysis::of(std::slice::from_ref(self.input), &Selection::ALL);
+        let findings = analysis.findings.iter().take(TABLE_ROWS).map(|finding| {
+            let strips = self
+                .catalog()
+                .tracks()
+                .filter(|(_, track)| track.thread == finding.thread && track.kind != Kind::COUNTER);
+            let mut object = finding.json();
+            object["strip"] = strips.filter_map(|(id, _)| self.layout.strip_of(id)).max().into();
+            object
+        });
+        json!({"findings": findings.collect::<Value>(), "verdict": analysis.verdict(), "notes": analysis.notes})
     }
 
     fn flame(&self, window: Window, weight: Weight) -> Value {

@@ -101,6 +101,7 @@ impl Recorder {
         }
         if perf.as_ref().is_some_and(Perf::sees_wakeups) {
             observer.detail(1, format_args!("recording who wakes whom"));
+            timeline.writer.catalog.add_fact("wakeups", "recorded");
         }
         let has_stacks = sampling.is_some()
             || (options.traced_apis().contains(Api::Osrt) && options.backtrace != Backtrace::None);

@@ -140,19 +140,19 @@ impl Unwinder {
             let caller = match rule {
                 Some(rule) if rule.is_outermost() => return Some(()),
                 Some(rule) => code.frames().apply(rule, &own, &read)?,
-                None if let Some(caller) =
-                    callee.and_then(|callee| past_trampoline(callee, &own, space, &read)) =>
-                {
-                    caller
+                None => {
+                    match (callee.and_then(|callee| past_trampoline(callee, &own, space, &read)), own.get(FP))
+                    {
+                        (Some(caller), _) => caller,
+                        (_, None) => return None,
+                        (_, Some(0)) => return (depth > 0).then_some(()),
+                        // Generated code and Go have no such tables, and do keep frame pointers.
+                        (_, Some(frame)) => Registers::UNKNOWN
+                            .with(FP, read(frame))
+                            .with(PC, read(frame.wrapping_add(8)))
+                            .with(SP, frame.checked_add(16)),
+                    }
                 }
-                // Generated code and Go have no such tables, and do keep frame pointers.
-                None => match own.get(FP)? {
-                    0 => return (depth > 0).then_some(()),
-                    frame => Registers::UNKNOWN
-                        .with(FP, read(frame))
-                        .with(PC, read(frame.wrapping_add(8)))
-                        .with(SP, frame.checked_add(16)),
-                },
             };
             // On Arm, a leaf may use no stack at all.
             if caller.get(SP) < own.get(SP) || (caller.get(SP), caller.get(PC)) == (own.get(SP), own.get(PC))

@@ -18,6 +18,7 @@ import { byId } from "./dom.js";
  * @typedef {{name: string, title: string, columns: string[], numeric: boolean[], rows: string[][], note: string | null}} Report
  * @typedef {{name: string, module: string, depth: number, left: number, total: number}} Box
  * @typedef {{total: number, boxes: Box[]}} Flame
+ * @typedef {{rule: string, cost_ns: number, start_ns: number, end_ns: number, cause: string, evidence: string[], advice: string, strip: number | null}} Finding
  */
 
 /**
@@ -29,6 +30,7 @@ import { byId } from "./dom.js";
  * @property {{count: number, rank: number | null, place: Place | null}} search
  * @property {Report[]} reports
  * @property {Flame} flame
+ * @property {{findings: Finding[], verdict: string, notes: string[]}} findings
  */
 
 /**

@@ -5,6 +5,7 @@ import { drawAxis } from "./axis.js";
 import { applyTheme } from "./colors.js";
 import { select } from "./details.js";
 import { byId, element } from "./dom.js";
+import { loadFindings } from "./findings.js";
 import { counted, duration } from "./format.js";
 import { listenToInput } from "./input.js";
 import { setGroups } from "./layout.js";
@@ -53,3 +54,4 @@ if (selected) {
   void measure(view.selection);
 }
 await loadOverview();
+await loadFindings();

@@ -55,6 +55,15 @@ void standin_memory(void) {
     ADD(Fill, .kind = CUPTI_ACTIVITY_KIND_MEMSET, MEMORY(700), .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
 }
 
+/* It takes 4 ms from pageable memory, and a quarter of that from pinned. */
+void standin_upload(int is_pinned) {
+    uint64_t start = call(RUNTIME(cudaMemcpyAsync_v3020)), length = is_pinned ? 1000000 : 4000000;
+    ADD(Copy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = 24000000, .start = start, .end = start + length, .contextId = 1, .streamId = 7,
+        .correlationId = last_correlation, .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+        .srcKind = is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE);
+    usleep(length / 1000);
+}
+
 void standin_graph(void) {
     uint64_t start = call(RUNTIME(cudaGraphLaunch_v10000)) + 1000;
     if (standin_profiler && standin_profiler->is_enabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE))

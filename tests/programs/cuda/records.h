@@ -56,6 +56,7 @@ extern struct profiler *standin_profiler;
 void standin_init(void);
 void standin_launch(const char *name, int device, int stream, long delay, long duration);
 void standin_memory(void);
+void standin_upload(int is_pinned);
 void standin_graph(void);
 void standin_oddities(void);
 void standin_synchronize(void);

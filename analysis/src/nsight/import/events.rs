@@ -145,27 +145,29 @@ impl<S: Sink> Reader<'_, S> {
         };
         let source =
             self.subjects.string(row, if table == schema::FRAMES { "apiId" } else { "sourceId" }).to_owned();
-        let label = match table.name {
-            "NVTX_EVENTS" => return self.nvtx(row, owner, start, end),
-            "SCHED_EVENTS" => return self.switch(row, owner, start),
+        let (calls, groups) =
+            (source_of(&schema::CALLS.map(|(source, table, _)| (source, table))), source_of(&schema::GROUPS));
+        let label = match (table.name, calls, groups) {
+            ("NVTX_EVENTS", ..) => return self.nvtx(row, owner, start, end),
+            ("SCHED_EVENTS", ..) => return self.switch(row, owner, start),
             // Nsight also takes a stack as a thread leaves its CPU, which is no sample of its time.
-            "COMPOSITE_EVENTS" if row.number("cpuCycles") == Some(0) => return Some(()),
-            "COMPOSITE_EVENTS" => {
+            ("COMPOSITE_EVENTS", ..) if row.number("cpuCycles") == Some(0) => return Some(()),
+            ("COMPOSITE_EVENTS", ..) => {
                 let label = self.label("sample", Class::PLAIN);
                 self.add(Place { kind: Kind::SAMPLE, ..place }, label, (start, start), false);
                 return Some(());
             }
-            "FRAMES" => {
+            ("FRAMES", ..) => {
                 (place.kind, place.source, place.number) =
                     (Kind::FRAME, &source, row.number("surface")? as u64);
                 self.label("frame", Class::PLAIN)
             }
-            "LOST_EVENTS" => {
+            ("LOST_EVENTS", ..) => {
                 (place.kind, place.source) = (Kind::GAP, &source);
                 self.number("lost", 0, row.number("count"));
                 self.label_in(row, "causeId", Class::PLAIN)
             }
-            _ if let Some(source) = source_of(&schema::CALLS.map(|(source, table, _)| (source, table))) => {
+            (_, Some(source), _) => {
                 (place.kind, place.source) = (Kind::CALL, source);
                 self.number(
                     "error",
@@ -174,7 +176,7 @@ impl<S: Sink> Reader<'_, S> {
                 );
                 self.label_in(row, "nameId", Class::PLAIN)
             }
-            _ if let Some(source) = source_of(&schema::GROUPS) => {
+            (.., Some(source)) => {
                 (place.kind, place.source) = (Kind::RANGE, source);
                 self.label_in(
                     row,

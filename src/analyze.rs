@@ -1,0 +1,38 @@
+//! `trace analyze`.
+
+use crate::{Failure, finish_writing, inputs};
+use std::io;
+use std::path::PathBuf;
+use trace_analysis::Analysis;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    #[value(alias = "text")]
+    Table,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A trace, or one for each rank
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// `json` is an array of objects with rule, cost_ns, start_ns, end_ns, cause, advice and evidence
+    #[arg(short, long, default_value = "table")]
+    format: Format,
+
+    #[command(flatten)]
+    filters: inputs::Filters,
+}
+
+pub fn run(Arguments { files, format, filters }: Arguments) -> Result<u8, Failure> {
+    let inputs = inputs::open_all(&files)?;
+    let (analysis, mut out) = (Analysis::of(&inputs, &filters.selection(&inputs)?), io::stdout().lock());
+    let written = match format {
+        Format::Table => analysis.write_readable(&mut out),
+        Format::Json => analysis.write_json(&mut out, &mut io::stderr()),
+    };
+    inputs::repeat_warnings(&inputs);
+    finish_writing(written, "the findings")
+}

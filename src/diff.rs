@@ -1,0 +1,57 @@
+//! `trace diff`.
+
+use crate::{Failure, finish_writing, inputs, say};
+use std::io;
+use std::path::PathBuf;
+use trace_analysis::{self as analysis, Diff, Selection};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The trace to compare with
+    old: PathBuf,
+
+    /// The trace after the change
+    new: PathBuf,
+
+    /// A table and Markdown have the changes that matter; json and csv have every item, in nanoseconds
+    #[arg(short, long, default_value = "table")]
+    format: Format,
+
+    /// Exit 1 if an item is new, or slower by more than this and its noise, and adds over 5% of the old run
+    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    fail_over: Option<f64>,
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    percent
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
+        .map(|percent| percent / 100.0)
+        .ok_or("give a percentage, such as 10%".into())
+}
+
+pub fn run(Arguments { old, new, format, fail_over }: Arguments) -> Result<u8, Failure> {
+    let inputs = inputs::open_all(&[old, new])?;
+    let diff = Diff::of([&inputs[0], &inputs[1]], &Selection::ALL, fail_over);
+    let format = match format {
+        Format::Table => analysis::Format::Table,
+        Format::Json => analysis::Format::Json,
+        Format::Csv => analysis::Format::Csv,
+        Format::Markdown => analysis::Format::Markdown,
+    };
+    finish_writing(diff.write(format, &mut io::stdout().lock(), &mut io::stderr()), "the changes")?;
+    inputs::repeat_warnings(&inputs);
+    if let count @ 1.. = diff.regressions() {
+        say(&format!("trace: failing for --fail-over: {count} item(s) regressed"));
+    }
+    Ok((diff.regressions() > 0).into())
+}
