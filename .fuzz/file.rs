@@ -33,5 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let query =
         Query { reports: Vec::new(), selection: Selection::ALL, format: Format::Table, frame_budget: None };
-    write_reports(&[Input { name: path, trace }], &query, &mut sink(), &mut sink()).unwrap();
+    let inputs = [Input { name: path, trace }];
+    write_reports(&inputs, &query, &mut sink(), &mut sink()).unwrap();
+    Analysis::of(&inputs, &Selection::ALL).write_readable(&mut sink()).unwrap();
 });

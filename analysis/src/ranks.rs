@@ -22,7 +22,10 @@ pub struct Rank<'a> {
     pub number: Option<u64>,
     pub host: &'a str,
     pub file: &'a str,
+    /// In `file`, which is its first if it has several.
     pub span: Window,
+    /// Of all its files.
+    pub length: u64,
     pub running: u64,
     pub gpu: Shares,
     /// On the main threads. Others wait in these libraries all their lives.
@@ -31,16 +34,30 @@ pub struct Rank<'a> {
 }
 
 impl Rank<'_> {
-    pub fn length(&self) -> u64 {
-        self.span.to.since(self.span.from)
+    /// Adds another window of the same rank.
+    fn join(&mut self, other: &mut Self) {
+        for (sum, more) in [
+            (&mut self.length, other.length),
+            (&mut self.running, other.running),
+            (&mut self.cpu_waiting, other.cpu_waiting),
+            (&mut self.gpu.compute, other.gpu.compute),
+            (&mut self.gpu.copies, other.gpu.copies),
+            (&mut self.gpu.communication, other.gpu.communication),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        for (name, time) in std::mem::take(&mut other.ranges) {
+            let sum = self.ranges.entry(name).or_default();
+            *sum = sum.saturating_add(time);
+        }
     }
 
     pub fn waiting(&self) -> u64 {
-        self.cpu_waiting.max(self.gpu.communication).min(self.length())
+        self.cpu_waiting.max(self.gpu.communication).min(self.length)
     }
 
     pub fn own(&self) -> u64 {
-        self.length() - self.waiting()
+        self.length - self.waiting()
     }
 }
 
@@ -66,6 +83,12 @@ impl<'a> Ranks<'a> {
             .into_iter()
             .flatten()
             .collect();
+        all.sort_by_key(|rank| (rank.number, rank.host));
+        all.dedup_by(|next, kept| {
+            (has_several && (next.number, next.host) == (kept.number, kept.host))
+                .then(|| kept.join(next))
+                .is_some()
+        });
         all.sort_by_key(|rank| std::cmp::Reverse(rank.own()));
         Self(all)
     }
@@ -171,5 +194,5 @@ fn measure<'a>(Input { name, trace }: &'a Input, selection: &Selection, by_numbe
     for (number, shares) in busy::shares(trace, selection, |track| number_of(track.process)) {
         ranks.entry(number).and_modify(|rank| rank.gpu = shares);
     }
-    ranks.into_values().collect()
+    ranks.into_values().map(|rank| Rank { length: rank.span.to.since(rank.span.from), ..rank }).collect()
 }

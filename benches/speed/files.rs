@@ -55,13 +55,18 @@ pub fn run(bench: &mut Bench) {
             parts.into_iter().for_each(|part| decoder.read(part, |_| true, |segment| _ = black_box(segment)))
         })
     });
-    bench.measure("perfetto export", RANGES, || {
+    for format in ["perfetto", "parquet", "sqlite"] {
+        bench.measure(&format!("{format} export"), RANGES, || {
+            LazyCell::force(&trace);
+            let (mut peak, command) = (0.0, ["export", "out.trace", "--format", format, "-f", "-o", format]);
+            let run = Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1);
+            let rate = RANGES as f64 / 1e6 / run.elapsed.as_secs_f64();
+            run.with("M events a second", rate).with("MB peak", peak)
+        });
+    }
+    bench.measure("stats, all cores", RANGES, || {
         LazyCell::force(&trace);
-        let (mut peak, command) =
-            (0.0, ["export", "out.trace", "--format", "perfetto", "-f", "-o", "exported"]);
-        let run = Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1);
-        let rate = RANGES as f64 / 1e6 / run.elapsed.as_secs_f64();
-        run.with("M events a second", rate).with("MB peak", peak)
+        Run::time(|| drop(with_peak_memory(&scratch, &[], &["stats", "out.trace"])))
     });
     bench.measure("stats, one core", RANGES, || {
         LazyCell::force(&trace);

@@ -6,6 +6,7 @@
 mod figures;
 mod files;
 mod graphics;
+mod reading;
 mod recording;
 mod ring;
 mod sampling;
@@ -23,6 +24,7 @@ fn main() {
     ring::run(&mut bench);
     recording::run(&mut bench);
     files::run(&mut bench);
+    reading::run(&mut bench);
     sampling::run(&mut bench);
     viewer::run(&mut bench);
     graphics::run(&mut bench);

@@ -56,6 +56,32 @@ pub fn run(bench: &mut Bench) {
     ] {
         bench.measure(name, count, || recorded(&scratch, "nvtx", count, &[&flat, form, &count.to_string()]));
     }
+    let count = (4 * COUNT).to_string();
+    bench.measure("nvtx, two threads", 4 * COUNT, || {
+        // The time is the whole recording's, since the rings hold a good part of it when the threads end.
+        let (command, mut peak) = (
+            [
+                "record",
+                "-f",
+                "--strict",
+                "-o",
+                "out",
+                "--when-full",
+                "wait",
+                &flat,
+                "registered",
+                &count,
+                "2",
+            ],
+            0.0,
+        );
+        Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1).with("MB peak", peak)
+    });
+    for (name, flags) in [("nvtx, paused", ["--delay", "1000"]), ("nvtx, armed", ["-p", "never"])] {
+        bench.measure(name, 4 * COUNT, || {
+            parse(&scratch.record(&[flags[0], flags[1], &flat, "plain", &count]).stdout)
+        });
+    }
     added(bench, "opencl call", "opencl", "opencl_call.c", &["-lOpenCL"]);
     added(bench, "opengl call", "opengl", "opengl_call.c", &["-lEGL", "-lOpenGL"]);
     added(bench, "vulkan call", "vulkan", "vulkan_call.c", &["-lvulkan"]);

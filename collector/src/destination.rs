@@ -21,6 +21,13 @@ fn create_new(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Not one such as `/dev/stdout`, which the whole machine relies on.
+fn is_replaceable_link(path: &Path) -> bool {
+    let is_descriptor =
+        fs::read_link(path).is_ok_and(|target| target.starts_with("/proc") || target.starts_with("/dev/fd"));
+    !is_descriptor && fs::metadata(path).ok().is_none_or(|target| target.is_file())
+}
+
 fn explain(path: &Path, error: &io::Error) -> String {
     let path = path.display();
     match error.kind() {
@@ -53,7 +60,7 @@ impl Destination {
 
     fn open(path: PathBuf, replace: bool, is_hidden: bool) -> Result<(Self, File), String> {
         match path.symlink_metadata() {
-            Ok(found) if !found.is_file() && !found.is_symlink() => {
+            Ok(found) if !found.is_file() && !(found.is_symlink() && is_replaceable_link(&path)) => {
                 return Err(format!("{} is not a regular file; choose another name with -o", path.display()));
             }
             Ok(_) if !replace => return Err(explain(&path, &ErrorKind::AlreadyExists.into())),

@@ -12,7 +12,7 @@ use crossbeam::utils::CachePadded;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use trace_format::{Batch, Compression, Encoded, Encoder, FileSink, Sink};
 
@@ -28,7 +28,8 @@ enum Next {
 #[derive(Default)]
 struct Written {
     bytes: AtomicU64,
-    failed: AtomicBool,
+    /// How many files could not be written to their end.
+    failures: AtomicU64,
 }
 
 pub struct Pipeline {
@@ -56,6 +57,7 @@ impl Pipeline {
         let shared = written.clone();
         let appender = thread::Builder::new().name("trace-write".into()).spawn(move || {
             for next in results {
+                let had_failed = sink.error().is_some() && !matches!(next, Next::SwitchTo(_));
                 match next {
                     Next::Append(result) => sink.append(
                         result.recv().unwrap_or_else(|_| Err(io::Error::other("an encoder stopped"))),
@@ -64,7 +66,7 @@ impl Pipeline {
                     Next::Run(action) => action(),
                 }
                 shared.bytes.store(sink.bytes_written(), Relaxed);
-                shared.failed.store(sink.error().is_some(), Relaxed);
+                shared.failures.fetch_add((sink.error().is_some() && !had_failed).into(), Relaxed);
             }
             sink.close()
         })?;
@@ -99,9 +101,9 @@ impl Pipeline {
         self.written.bytes.load(Relaxed)
     }
 
-    /// Whether writing has stopped for an error.
-    pub fn has_failed(&self) -> bool {
-        self.written.failed.load(Relaxed)
+    /// How many files could not be written to their end.
+    pub fn failures(&self) -> u64 {
+        self.written.failures.load(Relaxed)
     }
 
     /// Waits for everything to be written. Gives the size of the file, and the first error.

@@ -4,25 +4,48 @@
 //! * Everything read is checked first. No file makes the reader panic or allocate past [`limits`].
 //! * Memory follows the number of distinct names and stacks, not the number of events.
 //!
+//! # Reading
+//!
+//! [`Merge`] gives the events of any tracks in order of time. A [`Decoder`] is quicker when order does not matter.
+//!
 //! ```
-//! use trace_format::*;
+//! use trace_format::{Kind, Merge, Order, Trace, Window};
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("example.trace");
+//! # {
+//! # use trace_format::*;
+//! # let mut writer = Writer::new(FileSink::new(std::fs::File::create(&path)?, Compression::Zstd)?);
+//! # let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
+//! # let step = writer.catalog.label("step", "", Class::PUSH_POP, &[]);
+//! # writer.span(track, step, Nanos(100), Nanos(350), false, &[]);
+//! # writer.finish(Nanos(400)).close()?;
+//! # }
 //!
-//! let mut writer = Writer::new(FileSink::new(std::fs::File::create(&path)?, Compression::Zstd)?);
+//! let trace = Trace::open(&path)?;
+//! let catalog = trace.catalog();
+//! let mut ranges = Merge::new(&trace, Order::Start, Window::ALL, |kind| kind == Kind::RANGE, |_track| true);
+//! let mut lines = Vec::new();
+//! while let Some((segment, event)) = ranges.next_event() {
+//!     let (track, label) = (&catalog[segment.track], &catalog[event.label]);
+//!     lines.push(format!("tid {}: {} took {} ns", catalog[track.thread].tid, &catalog[label.name], event.duration()));
+//! }
+//! assert_eq!(lines, ["tid 0: step took 250 ns"]);
+//! assert!(!trace.is_truncated() && trace.damage().is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Writing
+//!
+//! ```
+//! use trace_format::*;
+//!
+//! let mut writer = Writer::new(FileSink::new(Vec::new(), Compression::Zstd)?);
 //! let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
 //! let step = writer.catalog.label("step", "", Class::PUSH_POP, &[]);
 //! writer.begin(track, step, Nanos(100), &[]);
 //! writer.end(track, Nanos(350), &[]);
-//! writer.finish(Nanos(400)).close()?;
-//!
-//! let trace = Trace::open(&path)?;
-//! let catalog = trace.catalog();
-//! let mut ranges = Merge::new(&trace, Order::End, Window::ALL, |kind| kind == Kind::RANGE, |_| true);
-//! while let Some((_, event)) = ranges.next_event() {
-//!     assert_eq!((&catalog[catalog[event.label].name], event.duration()), ("step", 250));
-//! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! assert!(writer.finish(Nanos(400)).close()?.starts_with(b"\x89TRACE"));
+//! # Ok::<(), std::io::Error>(())
 //! ```
 
 #![deny(unsafe_code)]

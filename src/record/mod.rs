@@ -46,6 +46,15 @@ fn announce(options: &Options, console: &mut Console) {
             "after the capture range the program {fate}; --capture-range-end stop lets it finish"
         ));
     }
+    let first = plan.path.with_extension("1.trace");
+    if first.exists() {
+        let fate = if plan.replace {
+            "only as many as this run writes are replaced"
+        } else {
+            "this run's take the next free numbers"
+        };
+        console.notice(&format!("{} is an earlier run's window; {fate}", first.display()));
+    }
     if let Some(name) = &plan.session {
         let (command, effect) = match () {
             _ if plan.start_later => ("start", "begins recording"),
@@ -114,7 +123,7 @@ fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
         .apis
         .iter()
         .find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(1..)));
-    let is_loss = |code: &str| matches!(code, "events-lost" | "ring-corrupt" | "tail-missing");
+    let is_loss = |code: &str| matches!(code, "events-lost" | "ring-corrupt" | "tail-missing" | "disk-full");
     let lost = outcome
         .traces
         .iter()

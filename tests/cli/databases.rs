@@ -98,6 +98,7 @@ fn an_older_export_with_few_columns_and_rows_in_any_order_is_imported() {
         &format!("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (900, 950, 1, {0}, 6), (500, 600, 1, {0}, 5), (NULL, 3, 1, 0, 0)", thread - 8),
         "CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, nameId, globalTid, correlationId)",
         &format!("INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (410, 420, 2, {thread}, 5)"),
+        "CREATE TABLE CUBLAS_EVENTS AS SELECT 1 start, 2 end",
         "CREATE TABLE NVTX_EVENTS (start, end, eventType, text, textId, globalTid, domainId)",
         &format!(
             "INSERT INTO NVTX_EVENTS VALUES (405, 430, 59, NULL, 3, {thread}, 0), (400, NULL, 59, 'unended', NULL, {thread}, 0),
@@ -106,6 +107,7 @@ fn an_older_export_with_few_columns_and_rows_in_any_order_is_imported() {
     ]);
     succeed(scratch.command(TRACE).args(["import", "old.sqlite"]));
     let imported = scratch.open("old.trace");
+    assert!(imported.stats(&[]).contains("1 of CUPTI_ACTIVITY_KIND_KERNEL, 1 of CUBLAS_EVENTS"));
     assert_eq!(imported.ranges(), counts(&[("=registered", 1), ("named:a", 1)]));
     assert_eq!(imported.column("cuda_gpu_kern_sum", "Name", "Total Time (ns)"), counts(&[("k", 150)]));
     assert_eq!(
@@ -130,6 +132,7 @@ fn what_is_no_export_is_refused_by_name_and_nothing_is_replaced_or_left_behind()
     recording.export(&["--format", "sqlite", "-o", "db"]);
     std::fs::write(scratch.path("cut.sqlite"), &std::fs::read(scratch.path("db")).unwrap()[..100_000])
         .unwrap();
+    std::os::unix::fs::symlink("/proc/self/fd/1", scratch.path("stdout")).unwrap();
     let listing = || succeed(scratch.command("ls").args(["-lA", "--full-time"]));
     let before = listing();
     for (command, expected) in [
@@ -137,6 +140,7 @@ fn what_is_no_export_is_refused_by_name_and_nothing_is_replaced_or_left_behind()
         ("import out.trace -o other", "not an SQLite database"),
         ("import cut.sqlite", "export it again"),
         ("import db -o out", "--force-overwrite"),
+        ("export out.trace --format jsonl -f -o stdout", "not a regular file"),
         ("merge out.trace -f -o out", "the input itself"),
         ("export out.trace --format sqlite", "with -o"),
         ("export out.trace --format sqlite -o db", "--force-overwrite"),

@@ -25,7 +25,7 @@ fn an_mpi_job_gives_a_file_for_each_rank_one_report_and_one_timeline() {
     for name in ["nvtx_sum", "osrt_sum", "cpu_sum", "cpu_line_sum"] {
         assert_eq!(report(&both, name), report(&["out.trace"], name));
     }
-    for files in [&both[..], &["out.trace"]] {
+    for files in [&both[..], &["out.trace"], &[both, both].concat()] {
         let ranks = report(files, "rank_sum");
         let verdicts: Vec<_> = ranks
             .iter()

@@ -274,3 +274,76 @@ fn a_slow_frame_gets_a_snapshot_and_a_killed_recorder_leaves_reels_that_open() {
     assert!(scratch.open("out.trace").stats(&[]).contains("out.trace.reel*"));
     assert!(scratch.open("out.trace.reel1").summary()["events"]["vulkan"].as_u64() > Some(0));
 }
+
+#[test]
+fn a_capture_range_waits_for_its_gpu_work_and_counts_what_never_comes() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&["-p", "hot", &scratch.build("opencl.c", &["-lOpenCL"]), "late"]);
+    assert_eq!(recording.column("gpu_kern_sum", "Name", "Instances"), counts(&[("twice", 1)]));
+    assert!(
+        recording.warnings() == ["tail-missing"] && recording.stderr.contains("the last 1 pieces"),
+        "{}",
+        recording.stderr
+    );
+}
+
+#[test]
+fn a_stop_keeps_the_duration_and_a_file_that_took_the_traces_name() {
+    let scratch = Scratch::new();
+    let name = session_name(&scratch);
+    let mut driven = Driven::start(&scratch, &format!("-d 8 --session-new {name}"));
+    driven.run("emit kept 3");
+    std::fs::rename(scratch.path("phases"), scratch.path("out.trace")).unwrap();
+    succeed(scratch.command(TRACE).args(["stop", "--session", &name]));
+    let _input = driven.recorder.stdin.take();
+    assert_eq!(driven.finish().status, Some(0));
+    assert_eq!(ranges(&scratch, "out.1.trace"), counts(&[("kept", 3)]));
+    assert!(std::fs::read(scratch.path("out.trace")).unwrap().starts_with(b"\x7fELF"));
+}
+
+#[test]
+fn an_alarm_sees_a_range_that_began_before_its_window() {
+    let scratch = Scratch::new();
+    let name = session_name(&scratch);
+    let mut driven =
+        Driven::start(&scratch, &format!("-Y --session-new {name} --keep-last 30 --snapshot-on step>2s"));
+    driven.run("sleep 100; push step");
+    succeed(scratch.command(TRACE).args(["start", "--session", &name]));
+    eventually(|| scratch.path("out.1.trace").exists());
+    driven.finish();
+    assert!(only(&scratch.open("out.1.trace").events(), "step").open);
+}
+
+#[test]
+fn a_flight_recorder_outlasts_a_full_disk_and_keeps_its_reels_when_a_snapshot_fails() {
+    require_root();
+    let scratch = Scratch::new();
+    scratch.build("phases.c", &[]);
+    let script = r#"
+        mkdir small; mount -t tmpfs -o size=2m none small; mkfifo script
+        $0 record -o small/out --keep-last 60 --session-new $1 ./phases <script >echoes 2>said & exec 3>script
+        run() { echo $@ >&3; echo $1$2 >&3; until grep -q $1$2 echoes; do sleep 0.05; done; }
+        run emit before 100; until $0 stats small/out.trace.reel1 | grep -q before; do sleep 0.05; done
+        cat /dev/zero >small/filler; run emit missed 100000; $0 snapshot --session $1 2>refusal
+        rm small/filler
+        until $0 stats small/*.reel* 2>&1 | grep -q after; do echo emit after 1 >&3; sleep 0.2; find small -empty -name '*.reel*' -delete; done
+        exec 3>&-; wait; cp small/out.trace ."#;
+    succeed(scratch.command("timeout").args([
+        "100",
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        script,
+        TRACE,
+        &session_name(&scratch),
+    ]));
+    let refusal = std::fs::read_to_string(scratch.path("refusal")).unwrap();
+    assert!(
+        refusal.contains("No space left") && refusal.contains("is in small/out.trace.reel1"),
+        "{refusal}"
+    );
+    let recording = scratch.open("out.trace");
+    assert_eq!(recording.warnings(), ["disk-full"]);
+    assert!(recording.ranges()["before"] == 100 && recording.ranges()["after"] > 0);
+}

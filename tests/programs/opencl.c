@@ -1,6 +1,7 @@
 /* opencl SCENARIO: puts known work on an OpenCL device, and prints what it can observe. */
 #include "opencl_setup.h"
 #include <errno.h>
+#include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -97,6 +98,17 @@ int main(int argc, char **argv) {
         CHECK(clSetUserEventStatus(gates[0], -1));
         launch(clCreateCommandQueue(context, device, 0, NULL), &gates[1], NULL);
         exit(0);
+    }
+    if (IS("late")) { /* A range launches one kernel that runs a second after it, and one that never does. */
+        cl_event gates[2] = {clCreateUserEvent(context, NULL), clCreateUserEvent(context, NULL)};
+        launch(queue, NULL, NULL);
+        CHECK(clFinish(queue));
+        nvtxRangePushA("hot"), launch(queue, &gates[0], NULL);
+        launch(clCreateCommandQueue(context, device, 0, NULL), &gates[1], NULL), nvtxRangePop();
+        sleep(1);
+        CHECK(clSetUserEventStatus(gates[0], CL_COMPLETE));
+        CHECK(clFinish(queue));
+        pause();
     }
     if (IS("stuck")) {
         cl_event never = clCreateUserEvent(context, NULL);

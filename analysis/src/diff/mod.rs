@@ -137,8 +137,9 @@ impl Diff {
             if run.items.len() == 1 {
                 notes.push(format!("{} has no events, so only its length is compared", input.name));
             }
-            let is_partial =
-                |code: &str| matches!(code, "events-lost" | "truncated" | "damaged" | "tail-missing");
+            let is_partial = |code: &str| {
+                matches!(code, "events-lost" | "truncated" | "damaged" | "tail-missing" | "disk-full")
+            };
             if input.warnings().iter().any(|warning| is_partial(&warning.code)) {
                 notes.push(format!(
                     "{} lacks some of its events, so its counts and times are too low",

@@ -91,6 +91,10 @@ pub fn import_sqlite<W: Write>(
             total += taken;
             unusable.extend((skipped > 0).then(|| format!("{skipped} of {}", table.name)));
         }
+        let others = source.other_events(&event_tables().map(|table| table.name).collect::<Vec<_>>())?;
+        unusable.extend(
+            others.iter().filter(|(_, rows)| *rows > 0).map(|(name, rows)| format!("{rows} of {name}")),
+        );
         let mut warn =
             |code, message: String| out.writer.catalog.add_warning(code, &message, ProcessId::NONE);
         if !unusable.is_empty() {

@@ -47,6 +47,19 @@ impl Source {
         self.0.prepare(query)?.query_map([table.name], |row| row.get(0))?.collect()
     }
 
+    /// The name and the number of rows of each table of events that is not among `known`.
+    pub fn other_events(&self, known: &[&str]) -> rusqlite::Result<Vec<(String, i64)>> {
+        let query = "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c \
+             WHERE t.type = 'table' AND t.rootpage > 0 AND c.name IN ('start', 'timestamp') GROUP BY 1";
+        let names: Vec<String> =
+            self.0.prepare(query)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let count = |name: String| {
+            let query = format!("SELECT count(*) FROM \"{}\"", name.replace('"', "\"\""));
+            Ok((name, self.0.query_row(&query, [], |row| row.get(0))?))
+        };
+        names.into_iter().filter(|name| !known.contains(&&**name)).map(count).collect()
+    }
+
     pub fn has(&self, table: Table, needed: &[&str]) -> rusqlite::Result<bool> {
         let columns = self.columns(table)?;
         Ok(!columns.is_empty() && needed.iter().all(|name| columns.iter().any(|column| column == name)))

@@ -16,7 +16,7 @@ pub fn table(data: Data) -> Table {
     let rows = ranks.0.iter().zip(ranks.worst_ranges()).enumerate().map(|(place, (rank, range))| {
         let mut row = vec![rank.number.map_or(Cell::Empty, Cell::Id), Cell::Text(rank.host.into())];
         row.extend(
-            [rank.length(), rank.running, rank.gpu.compute + rank.gpu.copies, rank.waiting(), rank.own()]
+            [rank.length, rank.running, rank.gpu.compute + rank.gpu.copies, rank.waiting(), rank.own()]
                 .map(Cell::Nanos),
         );
         row.extend([

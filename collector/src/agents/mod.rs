@@ -86,6 +86,11 @@ impl Agent {
         largest
     }
 
+    /// How much GPU work has been launched, and not yet reported.
+    pub fn in_flight(&self) -> u64 {
+        Api::ALL.map(|api| self.memory.arena().in_flight(api).min(u32::MAX.into())).iter().sum()
+    }
+
     /// A pause waits until the rings have been emptied, since a trigger may be in them.
     pub fn set_paused(&self, paused: bool) {
         let gate = self.memory.arena().gate();

@@ -2,7 +2,7 @@
 
 use super::advice;
 use crate::Warning;
-use crate::timeline::{Missing, Timeline};
+use crate::timeline::{Missing, Timeline, Warned};
 use trace_format::ProcessId;
 use trace_ringbuf::Cause;
 
@@ -28,9 +28,22 @@ pub fn warn(has_windows: bool, timeline: &mut Timeline) {
             timeline.warn(&code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
         }
     }
-    if let count @ 1.. = timeline.writer.catalog.over_limit() {
-        let headline = format!("{count} names or stacks were past the number that one trace can hold");
-        let fix = "their events are kept under a stand-in name; put what varies in a payload rather than in the name";
-        timeline.warn("limit-reached", ProcessId::NONE, &[&headline, fix]);
+}
+
+/// Each wording is a string of the trace, so until `is_last` the count is brought up to date only when it has doubled.
+pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, timeline: &mut Timeline) {
+    let count = timeline.writer.catalog.over_limit();
+    if count > stored.map_or(0, |(_, told)| if is_last { 0 } else { 2 * told }) {
+        let more = if is_last { "" } else { " or more" };
+        let headline =
+            format!("{count}{more} names or stacks were past the number that one recording can hold");
+        let lines = [
+            &*headline,
+            "their events are kept under a stand-in name; put what varies in a payload rather than in the name",
+        ];
+        let warned = stored
+            .map_or_else(|| timeline.warn("limit-reached", ProcessId::NONE, &lines), |(warned, _)| warned);
+        timeline.reword(warned, &lines);
+        *stored = Some((warned, count));
     }
 }

@@ -1,19 +1,19 @@
 //! Explains what is missing from a recording, from the evidence that each process left.
 
 pub mod advice;
+mod conclusion;
 mod evidence;
+mod hooks;
 mod losses;
 
 pub use evidence::{Evidence, Reach, Subject};
 pub use losses::loss;
 
-use crate::stacks::Coverage;
-use crate::symbols::Refusal;
+use crate::Options;
 use crate::timeline::{Timeline, Warned};
-use crate::{ApiState, Options};
 use std::io;
 use trace_format::ProcessId;
-use trace_ringbuf::{Api, Apis, Obstacle, Status};
+use trace_ringbuf::{Apis, Obstacle};
 
 /// Past this many different findings, more are only counted.
 const MOST_FINDINGS: usize = 100;
@@ -34,6 +34,9 @@ pub struct Diagnosis {
     named: Option<Apis>,
     traced: Apis,
     launched: bool,
+    has_windows: bool,
+    /// The warning that a table of the trace is full, and the count that it gives.
+    overflow: Option<(Warned, u64)>,
     findings: Vec<Finding>,
     mapped: Apis,
     hooked: Apis,
@@ -50,6 +53,8 @@ impl Diagnosis {
             named: options.apis,
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
+            has_windows: options.windows.is_some(),
+            overflow: None,
             findings: Vec::new(),
 
             mapped: Apis::default(),
@@ -142,96 +147,9 @@ impl Diagnosis {
         }
     }
 
-    fn examine_hooks(&mut self, subject: &Subject, reach: Reach, evidence: &Evidence) {
-        let said = |api, wanted| {
-            evidence.statuses.iter().any(|&(about, status, _)| (about, status) == (api, wanted))
-        };
-        let missing = |api: Api| format!("{} events are missing from", api.title());
-        for (api, status, detail) in &evidence.statuses {
-            self.details.push(format!("{subject}: {}: {detail}", api.title()));
-            match status {
-                Status::InitFailed if !said(*api, Status::InitSucceeded) => {
-                    let headline = format!("{} found no driver or device in", api.title());
-                    self.find("gpu-init-failed", headline, subject, [detail, advice::init_failed(*api)]);
-                }
-                Status::Missing | Status::Busy => {
-                    self.unhooked.insert(*api);
-                    let (code, fix) = if *status == Status::Busy {
-                        ("cupti-busy", advice::CUPTI_BUSY)
-                    } else {
-                        ("cupti-missing", advice::CUPTI_MISSING)
-                    };
-                    self.find(code, missing(*api), subject, [detail, fix]);
-                }
-                Status::Buffering if !said(*api, Status::Flushed) => {
-                    self.find(
-                        "tail-missing",
-                        format!("the last {} events may be missing from", api.title()),
-                        subject,
-                        advice::TAIL_MISSING,
-                    );
-                }
-                Status::NoTimestamps => {
-                    let fix = "GPU times need OpenGL 3.3 or a timer query extension, or a Vulkan graphics or compute queue with timestamps";
-                    self.find(
-                        "no-timestamps",
-                        format!("no {} GPU times from", api.title()),
-                        subject,
-                        [detail, fix],
-                    );
-                }
-                Status::Confined => {
-                    let why = "it put itself under seccomp, so the agent makes no more system calls there: new threads \
-                               and children give no events, and in strict mode nor does the thread that asked";
-                    self.find("seccomp", "the agent stood down in".into(), subject, [why, advice::SECCOMP]);
-                }
-                Status::NotHooked => {
-                    self.unhooked.insert(*api);
-                    self.find(
-                        "api-not-hooked",
-                        missing(*api),
-                        subject,
-                        [detail, "everything else in it was recorded"],
-                    );
-                }
-                _ => {}
-            }
-        }
-        // The CUDA driver comes to the agent when it is initialised, which it cannot be without a GPU.
-        let has_driver = evidence.libraries.iter().any(|(api, ..)| *api == Api::Cuda);
-        if has_driver && reach == Reach::Traced && self.traced.contains(Api::Cuda) {
-            self.hooked.insert(Api::Cuda);
-            if evidence.statuses.iter().all(|(api, ..)| *api != Api::Cuda) && !advice::has_nvidia_device() {
-                let lines =
-                    ["it loaded libcuda, but there is no /dev/nvidiactl", advice::init_failed(Api::Cuda)];
-                self.find("gpu-init-failed", "CUDA found no driver or device in".into(), subject, lines);
-            }
-        }
-        let traced =
-            self.traced.iter().filter(|&api| api != Api::Cuda || reach != Reach::Traced).collect::<Apis>();
-        for (api, path) in
-            evidence.unhooked().filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
-        {
-            self.unhooked.insert(api);
-            let (why, fix) = match reach {
-                Reach::Traced => (
-                    "the agent did not see it load: it was opened with dlmopen or built without the usual start files, \
-                     or the program was built with -pg",
-                    "link the program to it, load it with dlopen, or add it to LD_PRELOAD",
-                ),
-                _ => ("the agent is not in that process", "see the other warning about it"),
-            };
-            self.find(
-                "api-not-hooked",
-                missing(api),
-                subject,
-                [&format!("it mapped {}, but {why}", path.display()), fix],
-            );
-        }
-    }
-
     /// Stores the findings that are new or have grown, so that even a truncated trace has them.
     pub fn store(&mut self, timeline: &mut Timeline) {
+        losses::warn_of_overflow(&mut self.overflow, false, timeline);
         for Finding { code, headline, subject, lines: [why, fix], others, stored } in &mut self.findings {
             let more = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
             let lines = [&*format!("{headline} {subject}{more}"), why, fix];
@@ -242,118 +160,10 @@ impl Diagnosis {
             }
         }
     }
-
-    fn state(&self, api: Api, timeline: &Timeline) -> ApiState {
-        let recorded = timeline.tally.api[api as usize];
-        match () {
-            _ if self.named.is_some_and(|named| !named.contains(api)) => ApiState::NotAsked,
-            _ if recorded > 0 || timeline.tally.lost(|source| source == api.name()) > 0 => {
-                ApiState::Used(recorded)
-            }
-            _ if !self.launched => ApiState::NeedsLaunch,
-            _ if self.unhooked.contains(api) => ApiState::NotHooked,
-            _ if self.hooked.contains(api) || (api == Api::Osrt && self.saw_inside) => ApiState::NeverCalled,
-            _ if self.saw_inside => ApiState::NotLoaded,
-            _ => ApiState::Unknown,
-        }
-    }
-
-    /// Stores every remaining warning, and gives each API's state.
-    pub fn conclude(
-        mut self,
-        options: &Options,
-        (coverage, refusals): (Vec<Coverage>, Vec<Refusal>),
-        timeline: &mut Timeline,
-    ) -> Vec<(Api, ApiState)> {
-        self.store(timeline);
-        let states = Api::ALL.map(|api| (api, self.state(api, timeline)));
-        let named = states.iter().filter(|(api, _)| self.named.is_some_and(|named| named.contains(*api)));
-        let mut reasons = Vec::new();
-        for &(api, state) in &states {
-            reasons.extend(self.explain(api, state, timeline));
-        }
-        let tally = &timeline.tally;
-        let used = |(_, state): &(Api, ApiState)| matches!(state, ApiState::Used(_));
-        if named.clone().count() > 0 && !named.clone().any(used) {
-            let titles: Vec<_> = named.map(|(api, _)| api.title()).collect();
-            let headline = format!("there were no events from {}", titles.join(" or "));
-            timeline.warn("no-events", ProcessId::NONE, &[&headline, &reasons.join("; "), advice::NO_EVENTS]);
-        } else if !states.iter().any(used)
-            && tally.gpu + tally.samples == 0
-            && (self.launched || tally.switches + tally.counters == 0)
-        {
-            let why = match options.samples.map(|_| options.sampling_hz) {
-                _ if timeline.warnings.iter().any(|warning| warning.code == "perf-denied") => {
-                    "it could not be sampled".into()
-                }
-                Some(hz) => format!("it ran too briefly to be sampled at {hz} Hz"),
-                None => "sampling was off".into(),
-            };
-            let why = format!("the program called no traced API, and {why}");
-            let fix = "record a longer run with sampling on, or mark its phases with NVTX ranges";
-            timeline.warn(
-                "no-events",
-                ProcessId::NONE,
-                &["there were no events from any API, and no samples", &why, fix],
-            );
-        }
-        losses::warn(options.windows.is_some(), timeline);
-        warn_of_missing_symbols(&coverage, timeline);
-        for lines in refusals.iter().map(Refusal::lines) {
-            timeline.warn(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
-        }
-        states.into()
-    }
-
-    /// Warns of an API that gave nothing, if that could be a surprise. Returns the reason, in brief.
-    fn explain(&self, api: Api, state: ApiState, timeline: &mut Timeline) -> Option<String> {
-        let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
-        let (code, what, lines) = match state {
-            ApiState::NeedsLaunch if named => {
-                return Some(format!("{title} calls need a launch: `trace record PROGRAM`"));
-            }
-            ApiState::NeverCalled if api == Api::Osrt && named => {
-                return Some("no blocking call lasted as long as --osrt-threshold".into());
-            }
-            ApiState::NotLoaded if named => ("api-not-loaded", "was never loaded", advice::not_loaded(api)),
-            ApiState::NeverCalled if named => (
-                "api-not-called",
-                "was loaded and hooked, but never called",
-                [
-                    "the program ended early, or took a path that does not use it",
-                    "check its output, and the options that choose its back end",
-                ],
-            ),
-            ApiState::NotHooked | ApiState::Unknown if named => {
-                return Some(format!("the agent could not follow {title}"));
-            }
-            _ => return None,
-        };
-        let reason = format!("{title} {what}");
-        timeline.warn(code, ProcessId::NONE, &[&reason, lines[0], lines[1]]);
-        Some(reason)
-    }
 }
 
 pub fn warn_of_perf(error: &io::Error, timeline: &mut Timeline) {
     let [why, fix] = advice::perf_denied(error);
     let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
     timeline.warn("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
-}
-
-fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {
-    let total = timeline.tally.samples;
-    for module in coverage
-        .iter()
-        .filter(|module| module.named * 10 < module.samples && module.samples >= 50.max(total.div_ceil(20)))
-    {
-        let headline = format!(
-            "{} has {}% of the samples and {} function names",
-            module.path,
-            100 * module.samples / total,
-            if module.named == 0 { "no" } else { "few" }
-        );
-        let [why, fix] = advice::no_symbols(module);
-        timeline.warn("no-symbols", ProcessId::NONE, &[&headline, &why, &fix]);
-    }
 }

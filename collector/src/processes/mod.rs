@@ -280,6 +280,10 @@ impl Processes {
         self.living.values().flat_map(|process| &process.agent).for_each(|agent| agent.set_paused(paused));
     }
 
+    pub fn in_flight(&self) -> u64 {
+        self.living.values().flat_map(|process| &process.agent).map(Agent::in_flight).sum()
+    }
+
     pub fn has_gpu_api(&self) -> bool {
         self.living.values().any(|process| process.evidence.has_gpu_api())
     }

@@ -205,8 +205,8 @@ impl Recorder {
             self.timeline.tally.by_source().values().sum(),
             pipeline.bytes_written(),
         );
-        if pipeline.has_failed() && !std::mem::replace(&mut told[0], true) {
-            observer.notice("the trace can no longer be written; the program carries on");
+        if pipeline.failures() > 0 && !std::mem::replace(&mut told[0], true) {
+            observer.notice("the trace cannot be written just now; the program carries on");
         }
         if let Some(family) = &self.family
             && family.status.is_some()

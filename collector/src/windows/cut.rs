@@ -1,5 +1,7 @@
 //! Copies one window out of the reels, as a trace of its own whose time starts with the window.
 
+use super::placeholder::Placeholder;
+use super::reels::{self, Reel};
 use crate::destination::Destination;
 use crate::diagnosis;
 use crate::timeline::Missing;
@@ -28,11 +30,15 @@ pub struct Cut {
     pub name: Name,
     /// Why it was made.
     pub occasion: String,
-    pub reels: Vec<Arc<File>>,
+    pub reels: Vec<Arc<Reel>>,
     /// The moments at which other cuts had whatever was unfinished written as open.
     pub other_glimpses: Vec<Nanos>,
     /// A process that lived until then has delivered all that it had from the window.
     pub delivered: Nanos,
+    /// Nothing that starts later had been written when it was cut.
+    pub latest: Nanos,
+    /// Of what this window alone lacks.
+    pub warnings: Vec<Warning>,
 }
 
 pub struct Cutter {
@@ -41,6 +47,8 @@ pub struct Cutter {
     pub compression: Compression,
     pub named_apis: Option<Apis>,
     pub numbered: u32,
+    /// The note that stands at `path` until the trace does.
+    pub placeholder: Placeholder,
 }
 
 #[derive(Default)]
@@ -57,15 +65,27 @@ impl Cutter {
             self.path.with_extension(format!("{}.trace", self.numbered))
         });
         match name {
-            Name::Plain => Destination::create(self.path.clone(), true),
-            Name::Numbered if self.replace => Destination::create(numbered.next().unwrap_or_default(), true),
-            Name::Numbered => Destination::first_free(numbered),
+            Name::Plain if self.replace || !self.placeholder.is_displaced() => {
+                Destination::create(self.path.clone(), true)
+            }
+            _ if self.replace => Destination::create(numbered.next().unwrap_or_default(), true),
+            _ => Destination::first_free(numbered),
         }
     }
 
     pub fn write(&mut self, cut: &Cut) -> Result<Written, String> {
-        let source = Trace::open_series(cut.reels.iter().map(|file| &**file))
-            .map_err(|error| format!("cannot read the recording back: {error}"))?;
+        self.try_write(cut).map_err(|why| format!("{why}; {}", reels::keep(&cut.reels)))
+    }
+
+    fn try_write(&mut self, cut: &Cut) -> Result<Written, String> {
+        // A full disk may have had no room even for a reel's header.
+        let files = cut
+            .reels
+            .iter()
+            .map(|reel| &reel.file)
+            .filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+        let source =
+            Trace::open_series(files).map_err(|error| format!("cannot read the recording back: {error}"))?;
         let (destination, file) = self.create(cut.name)?;
         let failed = |error| format!("cannot write a trace beside {}: {error}", self.path.display());
         let mut out = Sequencer::new(FileSink::new(BufWriter::new(file), self.compression).map_err(failed)?);
@@ -80,16 +100,28 @@ impl Cutter {
             out.writer.catalog.update_process(new, |process| process.end = process.end.min(last));
         }
         describe(catalog, cut, window, &mut out.writer.catalog);
-        let counts = cut
-            .window
-            .map_or(Counts::default(), |_| copy_events(&source, cut, window, &mut scribe, &mut out));
+        let mut counts = Counts::default();
+        if cut.window.is_some() {
+            // A range's GPU work may not even have started by its end.
+            let reach = Window { to: if cut.is_range { cut.latest } else { window.to }, ..window };
+            for (reach, is_gpu) in [(window, false), (reach, true)] {
+                let events = Merge::new(
+                    &source,
+                    Order::Start,
+                    reach,
+                    move |kind| (kind == Kind::GPU) == is_gpu,
+                    |_| true,
+                );
+                copy_events(catalog, events, cut, &mut scribe, &mut out, &mut counts);
+            }
+        }
 
         let mut warnings: Vec<_> = counts
             .lost
             .iter()
             .map(|((cause, source), &count)| diagnosis::loss(*cause, source, count))
             .collect();
-        warnings.extend(self.emptiness(cut, &counts));
+        warnings.extend(cut.warnings.iter().cloned().chain(self.emptiness(cut, &counts)));
         for warning in &warnings {
             out.writer.catalog.add_warning(&warning.code, &warning.message, ProcessId::NONE);
         }
@@ -161,18 +193,16 @@ fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter
 }
 
 fn copy_events<S: Sink>(
-    source: &Trace,
+    catalog: &Catalog,
+    mut events: Merge,
     cut: &Cut,
-    window: Window,
     scribe: &mut Transcriber,
     out: &mut Sequencer<S>,
-) -> Counts {
-    let (catalog, mut counts) = (source.catalog(), Counts::default());
+    counts: &mut Counts,
+) {
+    let window = cut.window.unwrap_or(Window::ALL);
     let (mut by_track, mut straddling) = (Vec::new(), FxHashSet::default());
     let earlier_key = out.writer.catalog.text("began_earlier_ns");
-    // A range's GPU work may not even have started by its end.
-    let reach = Window { to: if cut.is_range { Nanos::MAX } else { window.to }, ..window };
-    let mut events = Merge::new(source, Order::Start, reach, |_| true, |_| true);
     while let Some((segment, event)) = events.next_event() {
         let (track, launch) = (&catalog[segment.track], segment.launch(&event));
         let cause = launch.map_or(event.start, |launch| launch.start);
@@ -220,5 +250,4 @@ fn copy_events<S: Sink>(
             *counts.events.entry(heading.into()).or_default() += count;
         }
     }
-    counts
 }

@@ -7,6 +7,8 @@
 
 mod control;
 mod cut;
+mod outages;
+mod placeholder;
 mod plan;
 mod reels;
 mod spool;
@@ -17,16 +19,17 @@ pub use plan::{Alarm, Plan, RangeEnd, RangeName, Trigger};
 pub use watch::{Matches, Token, Watch};
 
 use crate::processes::Processes;
-use crate::timeline::Timeline;
+use crate::timeline::{Missing, Timeline};
 use crate::{Observer, Options, Written};
 use control::{Caller, Control};
 use cut::{Cutter, Name};
+use placeholder::Placeholder;
 use reels::Reels;
-use spool::{GPU_DELAY_NS, Order, Spool};
+use spool::{Order, Spool};
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
-use trace_format::{Compression, FileSink, Nanos, ProcessId, Window, Writer};
+use trace_format::{Nanos, ProcessId, Window};
 use watch::Sighting;
 
 const SECOND: u64 = 1_000_000_000;
@@ -44,6 +47,7 @@ pub struct Windows {
     command: String,
     control: Option<Control>,
     spool: Spool,
+    placeholder: Placeholder,
     /// From then on a window is wanted, or a trigger for one.
     armed: Option<Nanos>,
     /// When the present window began.
@@ -60,25 +64,12 @@ pub struct Windows {
     results: Vec<Result<Written, String>>,
 }
 
-/// Stands in the trace's place until that is written.
-fn leave_note(plan: &Plan, file: File) -> std::io::Result<()> {
-    let mut writer = Writer::new(FileSink::new(file, Compression::Zstd)?);
-    let message = format!(
-        "there are no events here, because this window has not been written\n\
-         its recorder is still running, or was killed\n\
-         what it has recorded is in {}.reel*, each of which opens as a trace",
-        plan.path.display()
-    );
-    writer.catalog.add_warning("no-events", &message, ProcessId::NONE);
-    writer.flush(Nanos(0));
-    Ok(())
-}
-
 impl Windows {
     /// `file` is the trace's. Gives the first reel too.
     pub fn new(plan: &Plan, options: &Options, file: File) -> Result<(Self, File), String> {
         let control = plan.session.as_deref().map(Control::bind).transpose()?;
-        leave_note(plan, file).map_err(|error| format!("cannot write the trace: {error}"))?;
+        let placeholder = Placeholder::write(&plan.path, file)
+            .map_err(|error| format!("cannot write the trace: {error}"))?;
         let mut reels = Reels::new(&plan.path);
         let first = reels.add(Nanos(0))?;
         let cutter = Cutter {
@@ -87,9 +78,11 @@ impl Windows {
             compression: options.compression,
             named_apis: options.apis,
             numbered: 0,
+            placeholder: placeholder.clone(),
         };
         let windows = Self {
             plan: plan.clone(),
+            placeholder,
             duration: options.duration,
             command: crate::facts::command(options),
             control,
@@ -203,8 +196,7 @@ impl Windows {
             }
             Request::Stop => {
                 self.close(now, "until trace stop", Some(caller));
-                (self.armed, self.deadline, self.shutdown) =
-                    (None, Nanos::MAX, (!has_program).then_some(now));
+                (self.armed, self.shutdown) = (None, (!has_program).then_some(now));
             }
             Request::Snapshot => self.snapshot(now, "trace snapshot".into(), Some(caller)),
         }
@@ -250,7 +242,8 @@ impl Windows {
         let is_due =
             self.plan.trigger.is_none() && self.armed.is_some_and(|armed| armed.since(now) < SECOND / 10);
         let is_wanted = self.open.is_some() || is_due;
-        processes.set_paused(!is_wanted);
+        // A call that spans a window's end is written when it returns. An alarm's range may begin before the window.
+        processes.set_paused(!is_wanted && !self.spool.is_gathering() && self.plan.alarms.is_empty());
         processes.ignores_samples =
             !is_wanted && self.spool.is_idle() && (self.armed.is_none() || self.plan.trigger.is_none());
         starters.into_iter().for_each(|caller| caller.answer(Ok(self.state())));
@@ -258,8 +251,9 @@ impl Windows {
         self.spool.advance(drained, timeline, processes);
         let reel_length =
             self.plan.keep_last.map_or(5 * SECOND, |keep| (after(Nanos(0), keep).0 / 4).max(SECOND));
-        let is_all_kept = self.open.is_some() && self.plan.keep_last.is_none();
-        if now.since(self.spool.reels.newest_began()) >= reel_length && !is_all_kept {
+        let (began, has_failed) = (self.spool.reels.newest_began(), self.spool.outages.is_ongoing());
+        let is_all_kept = self.plan.keep_last.is_none() && self.open.is_some_and(|from| from <= began);
+        if (has_failed && now.since(began) >= SECOND) || (!is_all_kept && now.since(began) >= reel_length) {
             self.spool.turn(now, self.window(now).map_or(now, |window| window.from), timeline);
         }
         for result in self.spool.results() {
@@ -269,8 +263,7 @@ impl Windows {
             });
             self.results.push(result);
         }
-        let delay = if processes.has_gpu_api() { GPU_DELAY_NS + SECOND / 100 } else { 0 };
-        self.shutdown.is_some_and(|at| now.since(at) >= delay)
+        self.shutdown.is_some() && !(processes.has_gpu_api() && self.spool.is_gathering())
     }
 
     fn catch_up(&mut self, now: Nanos, timeline: &mut Timeline) {
@@ -291,6 +284,9 @@ impl Windows {
     pub fn end(&mut self, end: Nanos, timeline: &mut Timeline) {
         self.control = None;
         self.catch_up(end, timeline);
+        self.spool.outages.observe(timeline.writer.sink().failures(), end);
+        let abandoned = timeline.tally.missing.iter().filter(|((cause, _), _)| *cause == Missing::InFlight);
+        self.spool.reckon(abandoned.map(|(_, count)| count).sum(), timeline);
         self.close(end, "until the end", None);
         let names = &timeline.watch.names;
         let shown: Vec<_> =
@@ -345,9 +341,7 @@ impl Windows {
     /// Call it once the last reel is complete. Gives every trace that was, or was to be, written.
     pub fn finish(mut self) -> Vec<Result<Written, String>> {
         self.results.extend(self.spool.finish());
-        if !self.results.iter().flatten().any(|written| written.path.as_ref() == Some(&self.plan.path)) {
-            let _ = std::fs::remove_file(&self.plan.path);
-        }
+        self.placeholder.remove();
         self.results
     }
 }

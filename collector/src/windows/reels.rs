@@ -6,20 +6,37 @@ use crate::destination::Destination;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::Nanos;
 
-struct Reel {
-    /// Never committed, so the file goes with it.
-    _name: Destination,
-    file: Arc<File>,
+pub struct Reel {
+    /// The file goes with it, unless it is kept.
+    name: Mutex<Option<Destination>>,
+    path: PathBuf,
+    pub file: File,
     began: Nanos,
+}
+
+/// Leaves the files of `reels` in place, and says which they are.
+pub fn keep(reels: &[Arc<Reel>]) -> String {
+    for reel in reels {
+        reel.name.lock().unwrap_or_else(PoisonError::into_inner).take().map(Destination::commit);
+    }
+    match reels {
+        [] => "nothing of it could be kept".into(),
+        [only] => format!("what was recorded is in {}, which opens as a trace", only.path.display()),
+        [first, .., last] => format!(
+            "what was recorded is in {} to {}, each of which opens as a trace",
+            first.path.display(),
+            last.path.display()
+        ),
+    }
 }
 
 pub struct Reels {
     trace: PathBuf,
     made: u64,
-    reels: VecDeque<Reel>,
+    reels: VecDeque<Arc<Reel>>,
 }
 
 impl Reels {
@@ -35,7 +52,8 @@ impl Reels {
         });
         let (name, file) = Destination::first_free(names)?;
         let reader = file.try_clone().map_err(|error| format!("cannot keep a reel open: {error}"))?;
-        self.reels.push_back(Reel { _name: name, file: Arc::new(reader), began: now });
+        let path = name.path().into();
+        self.reels.push_back(Arc::new(Reel { name: Mutex::new(Some(name)), path, file: reader, began: now }));
         Ok(file)
     }
 
@@ -50,8 +68,8 @@ impl Reels {
         }
     }
 
-    /// They stay readable after they are forgotten.
-    pub fn files(&self) -> Vec<Arc<File>> {
-        self.reels.iter().map(|reel| reel.file.clone()).collect()
+    /// Their files stay for as long as these are held.
+    pub fn all(&self) -> Vec<Arc<Reel>> {
+        self.reels.iter().cloned().collect()
     }
 }

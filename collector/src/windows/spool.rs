@@ -2,21 +2,24 @@
 
 use super::control::Caller;
 use super::cut::{Cut, Cutter, Name};
+use super::outages::Outages;
 use super::reels::Reels;
-use crate::Written;
 use crate::processes::Processes;
 use crate::timeline::Timeline;
+use crate::{Warning, Written};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use std::collections::VecDeque;
 use std::io;
 use trace_format::{Nanos, Window};
 
 /// GPU work is reported when it has finished, and CUPTI's every 200 ms.
-pub const GPU_DELAY_NS: u64 = 500_000_000;
+const GPU_DELAY_NS: u64 = 500_000_000;
 /// Long enough for every ring and perf buffer to be drained twice.
 const DRAIN_DELAY_NS: u64 = 20_000_000;
 /// How long a cut waits for stacks and their names.
 const PATIENCE_NS: u64 = 10_000_000_000;
+/// How long a capture range waits for the GPU work that it launched.
+const GPU_PATIENCE_NS: u64 = 5_000_000_000;
 /// A trigger is found at most this long after it fired, unless the recorder is starved.
 const HINDSIGHT_NS: u64 = 5_000_000_000;
 
@@ -32,10 +35,15 @@ struct Pending {
     order: Order,
     /// When whatever was unfinished was written as open, and how many stacks had been asked for by then.
     glimpse: Option<(Nanos, u64)>,
+    /// What the count of GPU work will be once all that was in flight at its end has come.
+    expected: Option<u64>,
+    /// How much of that has not.
+    owed: u64,
 }
 
 pub struct Spool {
     pub reels: Reels,
+    pub outages: Outages,
     pending: VecDeque<Pending>,
     glimpses: Vec<Nanos>,
     cuts: Sender<(Cut, Option<Caller>)>,
@@ -58,33 +66,66 @@ impl Spool {
                 let _ = finished.send(result);
             }
         })?;
-        Ok(Self { reels, pending: VecDeque::new(), glimpses: Vec::new(), cuts, results })
+        Ok(Self {
+            reels,
+            outages: Outages::default(),
+            pending: VecDeque::new(),
+            glimpses: Vec::new(),
+            cuts,
+            results,
+        })
     }
 
     pub fn order(&mut self, order: Order) {
-        self.pending.push_back(Pending { order, glimpse: None });
+        self.pending.push_back(Pending { order, glimpse: None, expected: None, owed: 0 });
     }
 
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty()
     }
 
-    fn cut(&self, Pending { order, glimpse }: Pending) -> (Cut, Option<Caller>) {
+    /// Whether a window that has closed is still waiting for its late events.
+    pub fn is_gathering(&self) -> bool {
+        self.pending.iter().any(|pending| pending.glimpse.is_none() && pending.order.window.is_some())
+    }
+
+    /// Brings up to date what each window is owed, given how much GPU work is `in_flight`.
+    pub fn reckon(&mut self, in_flight: u64, timeline: &Timeline) {
+        for pending in self.pending.iter_mut().filter(|pending| pending.glimpse.is_none()) {
+            let expected = *pending.expected.get_or_insert(timeline.tally.gpu + in_flight);
+            pending.owed = expected.saturating_sub(timeline.tally.gpu).min(in_flight);
+        }
+    }
+
+    fn cut(&self, Pending { order, glimpse, owed, .. }: Pending) -> (Cut, Option<Caller>) {
         let Order { window, is_range, name, occasion, caller } = order;
         let other_glimpses =
             self.glimpses.iter().copied().filter(|&at| Some(at) != glimpse.map(|(own, _)| own)).collect();
         let delivered = window.map_or(Nanos(0), |window| Nanos(window.to.0 + GPU_DELAY_NS));
-        (
-            Cut { window, is_range, name, occasion, reels: self.reels.files(), other_glimpses, delivered },
-            caller,
-        )
+        let unfinished = (owed > 0).then(|| Warning {
+            code: "tail-missing".into(),
+            message: format!(
+                "the last {owed} pieces of GPU work are missing from this window\n\
+ they were launched by its end, and had not been seen to finish when it was written\n\
+ if the GPU is not hung, wait for that work inside the window"
+            ),
+        });
+        let warnings =
+            window.and_then(|window| self.outages.warning(window)).into_iter().chain(unfinished).collect();
+        let (reels, latest) = (self.reels.all(), glimpse.map_or(Nanos::MAX, |(at, _)| at));
+        (Cut { window, is_range, name, occasion, reels, other_glimpses, delivered, latest, warnings }, caller)
     }
 
     /// The rings have been drained up to `now`.
     pub fn advance(&mut self, now: Nanos, timeline: &mut Timeline, processes: &mut Processes) {
         let delay = if processes.has_gpu_api() { GPU_DELAY_NS } else { DRAIN_DELAY_NS };
         let mut glimpse = None;
+        self.outages.observe(timeline.writer.sink().failures(), now);
+        if self.is_gathering() {
+            self.reckon(processes.in_flight(), timeline);
+        }
         for pending in self.pending.iter_mut().filter(|pending| pending.glimpse.is_none()) {
+            let delay = if pending.owed > 0 && pending.order.is_range { GPU_PATIENCE_NS } else { delay };
             if pending.order.window.is_some_and(|window| now.since(window.to) >= delay) {
                 pending.glimpse = Some(*glimpse.get_or_insert_with(|| processes.glimpse(timeline)));
             }
@@ -113,6 +154,7 @@ impl Spool {
         self.reels.forget_before(horizon);
         // If there is no room for another, the one that we have will do.
         if let Ok(file) = self.reels.add(now) {
+            self.outages.end(now, horizon);
             timeline.writer.start_again(now, |pipeline| pipeline.switch_to(file));
         }
     }

@@ -35,13 +35,12 @@ impl<W: Write> FileSink<W> {
         })
     }
 
-    /// Leaves the output as it is, without its end, and carries on in another.
+    /// Leaves the output as it is, without its end, and carries on in another, even after an error.
     #[doc(hidden)]
     pub fn start_again(&mut self, out: W) {
         (self.out, self.offset, self.last_index) = (out, frame::FILE_HEADER, 0);
         self.entries.clear();
-        let begun = self.out.write_all(&frame::file_header(frame::VERSION));
-        self.error = self.error.take().or(begun.err());
+        self.error = self.out.write_all(&frame::file_header(frame::VERSION)).err();
     }
 
     /// Appends what an [`Encoder`] made of the next batch.
