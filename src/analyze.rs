@@ -23,12 +23,13 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    filters: inputs::Filters,
+    scope: inputs::Scope,
 }
 
-pub fn run(Arguments { files, format, filters }: Arguments) -> Result<u8, Failure> {
+pub fn run(Arguments { files, format, scope }: Arguments) -> Result<u8, Failure> {
     let inputs = inputs::open_all(&files)?;
-    let (analysis, mut out) = (Analysis::of(&inputs, &filters.selection(&inputs)?), io::stdout().lock());
+    let (analysis, mut out) =
+        (Analysis::of(&inputs, &inputs::Filters::from(scope).selection(&inputs)?), io::stdout().lock());
     let written = match format {
         Format::Table => analysis.write_readable(&mut out),
         Format::Json => analysis.write_json(&mut out, &mut io::stderr()),

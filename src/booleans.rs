@@ -19,13 +19,17 @@ pub fn allow_value(flag: Arg) -> Arg {
 
 /// Rewrites `-f true` as `-f=true`, up to the first word that is not an option.
 ///
-/// In `trace record -f true`, nothing follows, so `true` is the program. With `--pid` it needs none.
+/// In `trace record -f true`, nothing follows, so `true` is the program. With `--pid`, or to record every
+/// process, it needs none.
 pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString> {
     command.build();
     let Some(command) = words.get(1).and_then(|name| command.find_subcommand(name)) else { return words };
     let runs_program = command.get_positionals().any(Arg::is_trailing_var_arg_set);
     let (mut rewritten, mut rest) = (words[..2].to_vec(), &words[2..]);
-    let attaches = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--pid"));
+    let attaches = words
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .any(|word| word.starts_with("--pid") || word == "-a" || word.ends_with("system-wide"));
     while let Some(word) = rest.split_off_first() {
         rewritten.push(word.clone());
         let word = word.to_string_lossy();
@@ -83,6 +87,7 @@ mod tests {
         );
         assert_eq!(rewrite("t record -o out -vf false true"), "t record -o out -vf=false true");
         assert_eq!(rewrite("t export a.trace -f true"), "t export a.trace -f=true");
+        assert_eq!(rewrite("t record -a -o x -f false"), "t record -a -o x -f=false");
         for unchanged in
             ["t record -f ./app true x", "t record -f true", "t record -f -- true x", "t record -of true x"]
         {

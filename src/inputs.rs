@@ -52,7 +52,7 @@ pub fn with_extension(path: PathBuf) -> PathBuf {
 }
 
 #[derive(clap::Args)]
-pub struct Filters {
+pub struct Scope {
     /// Leave out events that end before this time: seconds from the start, or a number with a unit
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     from: Option<Duration>,
@@ -62,16 +62,28 @@ pub struct Filters {
     /// Keep only these processes
     #[arg(long, value_name = "PID", value_delimiter = ',')]
     pid: Vec<u32>,
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    #[command(flatten)]
+    scope: Scope,
     /// Keep only these threads, and the GPU work that they launched
     #[arg(long, value_name = "TID", value_delimiter = ',')]
     tid: Vec<u32>,
 }
 
+impl From<Scope> for Filters {
+    fn from(scope: Scope) -> Self {
+        Self { scope, tid: Vec::new() }
+    }
+}
+
 impl Filters {
     pub fn selection(self, inputs: &[Input]) -> Result<Selection, Failure> {
+        let Self { scope: Scope { from, to, pid: pids }, tid: tids } = self;
         let moment = |time: Duration| Nanos(time.as_nanos() as u64).min(Nanos::MAX);
-        let window =
-            Window { from: self.from.map_or(Nanos(0), moment), to: self.to.map_or(Nanos::MAX, moment) };
+        let window = Window { from: from.map_or(Nanos(0), moment), to: to.map_or(Nanos::MAX, moment) };
         if window.from > window.to {
             return Err(Failure::usage("--from is later than --to; swap them, or check their units".into()));
         }
@@ -79,16 +91,16 @@ impl Filters {
         let has_pid =
             |pid| catalogs().any(|catalog| catalog.processes().any(|(_, process)| process.pid == pid));
         let has_tid = |tid| catalogs().any(|catalog| catalog.threads().any(|(_, thread)| thread.tid == tid));
-        if let Some(pid) = self.pid.iter().find(|&&pid| !has_pid(pid)) {
+        if let Some(pid) = pids.iter().find(|&&pid| !has_pid(pid)) {
             return Err(Failure::usage(format!(
                 "no process with pid {pid} was recorded; `trace stats FILE -r summary -f json` lists them"
             )));
         }
-        if let Some(tid) = self.tid.iter().find(|&&tid| !has_tid(tid)) {
+        if let Some(tid) = tids.iter().find(|&&tid| !has_tid(tid)) {
             return Err(Failure::usage(format!(
                 "no thread with tid {tid} was recorded; `trace stats FILE -r thread_sum` lists them"
             )));
         }
-        Ok(Selection { window, pids: self.pid, tids: self.tid })
+        Ok(Selection { window, pids, tids })
     }
 }

@@ -1,6 +1,8 @@
 //! Reports, findings, comparisons and exports. This crate reads files and nothing else.
 //!
 //! Everything streams: memory follows the number of distinct names, not the number of events.
+//!
+//! It is a part of the `trace` command, and not a stable interface. Programs read traces with `trace-format`.
 
 #![forbid(unsafe_code)]
 
@@ -12,6 +14,7 @@ mod merge;
 mod nsight;
 mod parallel;
 mod ranks;
+mod recorded;
 mod render;
 mod reports;
 mod scan;
@@ -20,6 +23,7 @@ mod stacks;
 mod table;
 pub mod text;
 mod timeline;
+mod tree;
 
 pub use diff::Diff;
 pub use export::{
@@ -35,7 +39,7 @@ pub use selection::Selection;
 pub use timeline::Timeline;
 
 use std::path::PathBuf;
-use trace_format::{OpenError, Trace};
+use trace_format::{Damaged, OpenError, Trace};
 
 /// A trace, and what the user called its file.
 pub struct Input {
@@ -51,10 +55,22 @@ pub struct Warning {
     pub pid: Option<u32>,
 }
 
+impl Warning {
+    /// Whether a warning of this code means that events are missing, and nobody knows how many.
+    pub fn is_uncounted_loss(code: &str) -> bool {
+        matches!(code, "truncated" | "damaged" | "ring-corrupt" | "tail-missing" | "disk-full")
+    }
+}
+
 impl Input {
     /// Opens them on every core.
     pub fn open_all(paths: &[PathBuf]) -> Vec<Result<Self, OpenError>> {
         parallel::map(paths, |path| Ok(Self { name: path.display().to_string(), trace: Trace::open(path)? }))
+    }
+
+    /// Whether it, or a trace that it was merged from, earned a warning whose code passes `test`.
+    pub(crate) fn is_warned(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.warnings().iter().any(|warning| test(&warning.code))
     }
 
     /// The recorder's warnings, and those about the file itself. Damage is found as the file is read, so ask last.
@@ -76,7 +92,7 @@ impl Input {
             pid: None,
         });
         let damage = self.trace.damage();
-        let damaged = damage.first().map(|(offset, fault)| Warning {
+        let damaged = damage.first().map(|Damaged { offset, fault, .. }| Warning {
             code: "damaged".into(),
             message: format!(
                 "{name} is damaged in {} place(s), first at byte {offset}: {fault}\n\

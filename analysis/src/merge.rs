@@ -88,11 +88,9 @@ pub fn merge<W: Write>(
         let place =
             move |at: Nanos| Nanos((i128::from(at.0) + origin - zero).clamp(0, Nanos::MAX.0.into()) as u64);
         let (catalog, mut scribe) = (trace.catalog(), Transcriber::new(trace.catalog(), place));
-        for (id, process) in catalog.processes() {
+        for (id, _) in catalog.processes() {
             let new = scribe.process(id, &mut out.writer.catalog);
-            if process.end == Nanos(0) {
-                out.writer.catalog.update_process(new, |process| process.end = place(trace.duration()));
-            }
+            out.writer.catalog.update_process(new, |process| process.end = place(trace.end_of(id)));
         }
         let mut events = Merge::new(trace, Order::Start, Window::ALL, |_| true, |_| true);
         while let Some((segment, event)) = events.next_event() {

@@ -6,7 +6,7 @@
 use crate::reports::busy::{self, Shares};
 use crate::reports::durations::full_name;
 use crate::stacks::functions_of;
-use crate::{Input, Selection, parallel};
+use crate::{Input, Selection, parallel, recorded};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,6 +28,8 @@ pub struct Rank<'a> {
     pub length: u64,
     pub running: u64,
     pub gpu: Shares,
+    /// Its trace has no end, so its times are too low.
+    is_cut_short: bool,
     /// On the main threads. Others wait in these libraries all their lives.
     cpu_waiting: u64,
     ranges: BTreeMap<Cow<'a, str>, u64>,
@@ -46,6 +48,7 @@ impl Rank<'_> {
         ] {
             *sum = sum.saturating_add(more);
         }
+        self.is_cut_short |= other.is_cut_short;
         for (name, time) in std::mem::take(&mut other.ranges) {
             let sum = self.ranges.entry(name).or_default();
             *sum = sum.saturating_add(time);
@@ -98,11 +101,13 @@ impl<'a> Ranks<'a> {
     }
 
     /// The first rank, if it has over a tenth more time of its own than the median, and that is over 20 ms.
+    /// A rank that was cut short would make any other look slow.
     pub fn straggler(&self) -> Option<&Rank<'a>> {
         let median = self.median_own();
-        self.0
-            .first()
-            .filter(|rank| rank.number.is_some() && rank.own() - median > (median / 10).max(20_000_000))
+        let are_whole = !self.0.iter().any(|rank| rank.is_cut_short);
+        self.0.first().filter(|rank| {
+            are_whole && rank.number.is_some() && rank.own() - median > (median / 10).max(20_000_000)
+        })
     }
 
     /// For each rank, the NVTX range in which it is furthest over the median, and by how much.
@@ -130,7 +135,11 @@ impl<'a> Ranks<'a> {
 }
 
 /// Where there are ranks, a process without one is their launcher, and is left out.
-fn measure<'a>(Input { name, trace }: &'a Input, selection: &Selection, by_number: bool) -> Vec<Rank<'a>> {
+fn measure<'a>(
+    input @ Input { name, trace }: &'a Input,
+    selection: &Selection,
+    by_number: bool,
+) -> Vec<Rank<'a>> {
     let (catalog, window) = (trace.catalog(), selection.window);
     let number_of = |process: ProcessId| catalog[catalog[process].rank].parse::<u64>().ok();
     let mut ranks = BTreeMap::<_, Rank>::new();
@@ -138,14 +147,12 @@ fn measure<'a>(Input { name, trace }: &'a Input, selection: &Selection, by_numbe
         .processes()
         .filter(|&(id, _)| selection.has_process(catalog, id) && (!by_number || number_of(id).is_some()))
     {
-        let end = if process.end == Nanos(0) { trace.duration() } else { process.end };
-        let span = Window { from: process.start.max(window.from), to: end.min(window.to) };
+        let span = Window { from: process.start.max(window.from), to: trace.end_of(id).min(window.to) };
         let (number, host) = (number_of(id), &catalog[process.host]);
         let rank = ranks.entry(number).or_insert(Rank { number, host, file: name, span, ..Rank::default() });
         rank.span = Window { from: rank.span.from.min(span.from), to: rank.span.to.max(span.to) };
     }
-    let period =
-        1_000_000_000 / catalog.fact("sampling_hz").and_then(|hz| hz.parse().ok()).unwrap_or(1000_u64).max(1);
+    let period = recorded::sample_period(catalog);
     let (mut decoder, mut waits, mut ranges) =
         (Decoder::new(trace), FxHashMap::default(), FxHashMap::<_, u64>::default());
     let mut is_waiting = |stack| {
@@ -194,5 +201,9 @@ fn measure<'a>(Input { name, trace }: &'a Input, selection: &Selection, by_numbe
     for (number, shares) in busy::shares(trace, selection, |track| number_of(track.process)) {
         ranks.entry(number).and_modify(|rank| rank.gpu = shares);
     }
-    ranks.into_values().map(|rank| Rank { length: rank.span.to.since(rank.span.from), ..rank }).collect()
+    let is_cut_short = input.is_warned(|code| code == "truncated");
+    ranks
+        .into_values()
+        .map(|rank| Rank { length: rank.span.to.since(rank.span.from), is_cut_short, ..rank })
+        .collect()
 }

@@ -14,7 +14,7 @@ pub struct Selection {
 impl Selection {
     pub const ALL: Self = Self::of(Window::ALL);
 
-    pub const fn of(window: Window) -> Self {
+    pub(crate) const fn of(window: Window) -> Self {
         Self { window, pids: Vec::new(), tids: Vec::new() }
     }
 
@@ -26,10 +26,11 @@ impl Selection {
         self.tids.is_empty() || self.tids.contains(&catalog[thread].tid)
     }
 
-    /// Whether any of a track's events may be wanted. A CPU's track only repeats what threads' tracks say.
+    /// Whether any of a track's events may be wanted. A CPU's track only repeats what threads' tracks say, and one
+    /// of an unknown kind is skipped.
     pub(crate) fn has_track(&self, catalog: &Catalog, track: &Track) -> bool {
         match track.kind {
-            Kind::CPU => false,
+            kind if kind != Kind::GAP && catalog.heading(track).is_none() => false,
             // What was lost may have been anyone's.
             Kind::GAP if track.process == ProcessId::NONE => true,
             Kind::GAP | Kind::GPU if track.thread == ThreadId::NONE => {

@@ -67,7 +67,9 @@ pub use model::{
     Module, ModuleId, Nanos, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track,
     TrackId, Value, Warning, WarningId, Window,
 };
-pub use read::{Catalog, Cell, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace};
+pub use read::{
+    Catalog, Cell, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace,
+};
 pub use transcribe::Transcriber;
 pub use write::{
     Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sequencer, Sink, Span, Step, Writer,

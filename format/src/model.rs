@@ -150,6 +150,7 @@ codes! {
 
 /// The value of a named argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     Unsigned(u64),
     Signed(i64),
@@ -286,6 +287,11 @@ pub struct Label {
     pub domain: TextId,
     pub args: Vec<Arg>,
     pub class: Class,
+}
+
+impl Label {
+    /// The name of the gaps that stand for GPU work that was still running when its process or the recording ended.
+    pub const UNFINISHED: &str = "not seen to finish";
 }
 
 /// A file of code.

@@ -227,7 +227,7 @@ proptest! {
         bytes[at] ^= 1u8 << bit;
         let trace = open(&bytes).unwrap();
         let finished = read(&trace).iter().filter(|event| !event.open).count();
-        prop_assert_eq!(trace.damage().iter().map(|damage| damage.0).collect::<Vec<_>>(), [hit.0 as u64]);
+        prop_assert_eq!(trace.damage().iter().map(|damage| damage.offset).collect::<Vec<_>>(), [hit.0 as u64]);
         let lost = counts.get(&(hit.0 + hit.3)).copied().unwrap_or(0);
         prop_assert_eq!(finished + lost, expected.iter().filter(|event| !event.open).count());
     }

@@ -71,3 +71,8 @@ impl FromIterator<Api> for Apis {
         Self(apis.into_iter().fold(0, |bits, api| bits | 1 << api as u8))
     }
 }
+
+/// Whether the GPU is a Jetson board's own.
+pub fn is_jetson() -> bool {
+    ["/dev/nvgpu", "/dev/nvhost-ctrl-gpu"].iter().any(|path| std::path::Path::new(path).exists())
+}

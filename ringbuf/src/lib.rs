@@ -43,7 +43,7 @@ mod seccomp;
 mod session;
 mod word;
 
-pub use api::{Api, Apis, library_stem};
+pub use api::{Api, Apis, is_jetson, library_stem};
 pub use arena::{Arena, CALL_SLOTS, Introduction, MAX_CROSSINGS, MAX_RINGS};
 pub use args::{Arg, ArgName, ArgWriter, Args, Key, MAX_ARGS, Value};
 pub use calls::{CallId, Signature};

@@ -127,10 +127,12 @@ pub enum Status {
     Buffering,
     Flushed,
     NoTimestamps,
+    /// CUPTI needs privileges that the process lacks.
+    Denied,
 }
 
 impl Status {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::InitFailed,
         Self::NotHooked,
         Self::InitSucceeded,
@@ -141,6 +143,7 @@ impl Status {
         Self::Buffering,
         Self::Flushed,
         Self::NoTimestamps,
+        Self::Denied,
     ];
 }
 

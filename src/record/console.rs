@@ -84,9 +84,7 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         };
         format!("{} {state}", api.title())
     });
-    if let [earlier @ .., Written { path: own, duration, bytes, events, lost, warnings }] =
-        &outcome.traces[..]
-    {
+    if let [earlier @ .., Written { path: own, duration, bytes, events, lost, .. }] = &outcome.traces[..] {
         let name = |path: &Path| text::inert(&path.to_string_lossy()).into_owned();
         let (size, duration) = (text::size(*bytes as f64), text::duration(duration.as_nanos() as f64));
         say(&format!("trace: wrote {} ({size}, {duration})", name(own.as_deref().unwrap_or(path))));
@@ -99,8 +97,10 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
             text::event_counts(events.iter().map(|(source, &count)| (&**source, count)))
         ));
         say(&format!("  lost      {}", text::count(*lost)));
-        say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
-        warnings.iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    }
+    say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
+    for warning in outcome.traces.last().into_iter().flat_map(|trace| &trace.warnings) {
+        say(&text::warning(&warning.code, &warning.message));
     }
     for error in &outcome.write_errors {
         let advice = "what was written opens, up to that point; free some space, or write elsewhere with -o";

@@ -10,7 +10,7 @@ pub use arguments::{Arguments, default_options};
 
 use crate::{Failure, inputs, stats};
 use console::Console;
-use trace_analysis::{Format, Query, Selection, text};
+use trace_analysis::{Format, Query, Selection, Warning, text};
 use trace_collector::Destination;
 use trace_collector::{ApiState, Apis, Observer, Options, Outcome, RangeEnd, Recorder, StartError};
 
@@ -123,7 +123,7 @@ fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
         .apis
         .iter()
         .find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(1..)));
-    let is_loss = |code: &str| matches!(code, "events-lost" | "ring-corrupt" | "tail-missing" | "disk-full");
+    let is_loss = |code: &str| code == "events-lost" || Warning::is_uncounted_loss(code);
     let lost = outcome
         .traces
         .iter()

@@ -92,6 +92,6 @@ fn unrelated_programs_and_sources_that_one_run_lacks_are_noted() {
     assert!(diff(&scratch, &[]).1.contains("little in common"));
     record(&scratch, "old", &["-s", "none"], &steps("solve", 2, "spin 100"));
     let (status, shown) = diff(&scratch, &["--fail-over", "50%"]);
-    assert!(status == Some(0) && shown.contains("not compared: function"), "{shown}");
+    assert!(status == Some(0) && shown.contains("not compared: samples"), "{shown}");
     assert_eq!(diff(&scratch, &["--fail-over", "much"]).0, Some(2));
 }

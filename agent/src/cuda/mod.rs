@@ -69,6 +69,10 @@ fn start() {
         return report(Status::Busy, "the program had already begun to use CUPTI itself");
     }
     let (search, mut failures) = (search::Search::run(), Vec::new());
+    // There, CUPTI refuses other users at best, and some releases crash instead.
+    if !search.is_chosen && trace_ringbuf::is_jetson() && sys::id(sys::Number::Geteuid) != 0 {
+        return report(Status::Denied, "on a Jetson board, CUPTI works only for root");
+    }
     for path in &search.candidates {
         let cupti = match Cupti::open(path) {
             Ok(cupti) => cupti,
@@ -90,6 +94,7 @@ fn start() {
             Err(MULTIPLE_SUBSCRIBERS) => {
                 return report(Status::Busy, "another profiler or debugger had subscribed to it first");
             }
+            Err(result @ INSUFFICIENT_PRIVILEGES) => return refused(&cupti, result),
             Err(result) => {
                 let hint =
                     if result == NOT_INITIALIZED { ", as when it does not suit the driver" } else { "" };
@@ -105,6 +110,15 @@ fn start() {
         (!places.is_empty()).then(|| format!("there is no usable libcupti in {}", places.join(", "))),
     );
     report(Status::Missing, &failures.join("; "));
+}
+
+fn refused(cupti: &Cupti, result: u32) {
+    let status = match result {
+        MULTIPLE_SUBSCRIBERS => Status::Busy,
+        INSUFFICIENT_PRIVILEGES => Status::Denied,
+        _ => Status::Missing,
+    };
+    report(status, &format!("CUPTI refused to record activity, with {}", cupti.describe(result)));
 }
 
 /// Takes CUPTI and tries it out, leaving no activity enabled.
@@ -141,8 +155,7 @@ fn run(cupti: &'static Cupti, subscriber: usize) {
     *subscription() = Some(subscriber);
     if let Some(result) = refusal {
         leave();
-        let status = if result == MULTIPLE_SUBSCRIBERS { Status::Busy } else { Status::Missing };
-        return report(status, &format!("CUPTI refused to record activity, with {}", cupti.describe(result)));
+        return refused(cupti, result);
     }
     cupti.record_trivia(false);
     report(Status::Buffering, "recording through CUPTI");

@@ -18,6 +18,8 @@ const BY_LINKER: [&str; 5] =
 pub struct Search {
     pub candidates: Vec<PathBuf>,
     pub empty: Vec<PathBuf>,
+    /// The user named it.
+    pub is_chosen: bool,
 }
 
 impl Search {
@@ -31,7 +33,7 @@ impl Search {
             } else {
                 search.candidates.push(chosen)
             }
-            return search;
+            return Self { is_chosen: true, ..search };
         }
         let loaded = hook::loaded_libraries();
         let named = |stem: &'static [u8]| {

@@ -27,7 +27,7 @@ pub struct Hook {
     pub call: CallId,
     /// The number, plus 1, of the previous hook for the same call.
     previous: u32,
-    pub library: Library,
+    pub provider: Library,
     pub handler: Option<Handler>,
     pub shape: &'static str,
     /// For a lock: the function that takes it without waiting.
@@ -144,8 +144,8 @@ pub fn stand_in(call: CallId, real: usize, library: Library) -> Option<usize> {
 }
 
 impl Hook {
-    pub fn new(wrapper: usize, real: usize, call: CallId, library: Library) -> Self {
-        Self { wrapper, real, call, previous: 0, library, handler: None, shape: "", attempt: 0 }
+    pub fn new(wrapper: usize, real: usize, call: CallId, provider: Library) -> Self {
+        Self { wrapper, real, call, previous: 0, provider, handler: None, shape: "", attempt: 0 }
     }
 }
 
@@ -165,6 +165,6 @@ impl Library {
     /// The address of one of this library's own functions, if it has been hooked.
     pub fn real(self, api: Api, name: &str) -> Option<usize> {
         let mut hooks = hooks_of(CallId::find(api, name.as_bytes())?);
-        hooks.find(|(hook, _)| hook.library == self).map(|(hook, _)| hook.real)
+        hooks.find(|(hook, _)| hook.provider == self).map(|(hook, _)| hook.real)
     }
 }

@@ -39,7 +39,7 @@ pub unsafe fn set(call: &mut Invocation) -> usize {
         let Some(function) = std::mem::transmute::<usize, Option<Function>>(function) else {
             return call.recorded();
         };
-        let profiling_is_hidden = queues::profiling_is_hidden(call.hook.library, event);
+        let profiling_is_hidden = queues::profiling_is_hidden(call.hook.provider, event);
         let callback = Box::into_raw(Box::new(Callback { function, data, profiling_is_hidden }));
         call.args[2..4].copy_from_slice(&[run as *const () as usize, callback as usize]);
         let result = call.recorded();

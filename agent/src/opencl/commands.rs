@@ -87,7 +87,7 @@ pub fn handler(name: &str) -> Option<Handler> {
 /// # Safety
 /// `command` must describe the function being called.
 unsafe fn enqueue(call: &mut Invocation, command: Command) -> usize {
-    let (library, shape) = (call.hook.library, call.hook.shape);
+    let (library, shape) = (call.hook.provider, call.hook.shape);
     let Some((driver, place)) = Driver::of(library).zip(shape.find('e')) else {
         // SAFETY: the arguments are unchanged.
         return unsafe { call.recorded() };

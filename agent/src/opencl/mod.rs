@@ -84,6 +84,6 @@ unsafe fn get_address<const NAME: usize>(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged, and that one is the function's name.
     unsafe {
         let real = call.recorded();
-        hook::stand_in_for(Api::OpenCl, call.hook.library, call.args[NAME] as _, real)
+        hook::stand_in_for(Api::OpenCl, call.hook.provider, call.args[NAME] as _, real)
     }
 }

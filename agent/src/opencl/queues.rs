@@ -126,7 +126,7 @@ unsafe fn create_profiled(
     properties: Option<Vec<u64>>,
 ) -> usize {
     let asked = call.args[2];
-    let profiling = profiling.filter(|_| Driver::of(call.hook.library).is_some());
+    let profiling = profiling.filter(|_| Driver::of(call.hook.provider).is_some());
     call.args[2] = profiling.unwrap_or(asked);
     // SAFETY: the caller vouches for the one argument that changed, and a result is null or a new queue.
     unsafe {
@@ -136,7 +136,7 @@ unsafe fn create_profiled(
             call.args[2] = asked;
             queue = call.forward();
         }
-        add(call.hook.library, queue, hidden, properties.filter(|_| hidden));
+        add(call.hook.provider, queue, hidden, properties.filter(|_| hidden));
         queue
     }
 }
@@ -258,7 +258,7 @@ pub unsafe fn profiling_is_hidden(library: Library, event: usize) -> bool {
 pub unsafe fn get_profiling_info(call: &mut Invocation) -> usize {
     // SAFETY: the event is the program's, and with null pointers the driver writes nothing.
     unsafe {
-        if !profiling_is_hidden(call.hook.library, call.args[0]) {
+        if !profiling_is_hidden(call.hook.provider, call.args[0]) {
             return call.recorded();
         }
         call.args[2..5].fill(0);

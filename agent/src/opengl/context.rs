@@ -66,7 +66,7 @@ pub unsafe fn make_current(hook: &Hook, display: usize, handle: usize) {
     let context = known.or_else(|| {
         let is_egl = hook.call.signature()?.name.starts_with("egl");
         // SAFETY: the caller vouches for the context.
-        let functions = (handle != 0).then(|| unsafe { Functions::load(hook.library, is_egl) })?;
+        let functions = (handle != 0).then(|| unsafe { Functions::load(hook.provider, is_egl) })?;
         if functions.is_none() {
             let detail = format_args!(
                 "a context has no timestamp queries, so it gives calls and frames but no GPU times"

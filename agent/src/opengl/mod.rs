@@ -54,7 +54,7 @@ unsafe fn get_address(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged, and the first is the function's name.
     unsafe {
         let real = call.recorded();
-        hook::stand_in_for(Api::OpenGl, call.hook.library, call.args[0] as _, real)
+        hook::stand_in_for(Api::OpenGl, call.hook.provider, call.args[0] as _, real)
     }
 }
 

@@ -20,7 +20,7 @@ pub unsafe fn get_address(call: &mut Invocation) -> usize {
     unsafe {
         match call.forward() {
             real if is_hooked_in_loader(sys::bytes_of(name)) => {
-                hook::stand_in_for(Api::Vulkan, call.hook.library, name, real)
+                hook::stand_in_for(Api::Vulkan, call.hook.provider, name, real)
             }
             real => real,
         }
@@ -29,7 +29,7 @@ pub unsafe fn get_address(call: &mut Invocation) -> usize {
 
 pub unsafe fn create_instance(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged.
-    let result = unsafe { if call.hook.library == CHAIN { call.recorded() } else { call.forward() } };
+    let result = unsafe { if call.hook.provider == CHAIN { call.recorded() } else { call.forward() } };
     if result as i32 == INCOMPATIBLE_DRIVER {
         gpu::note_search(Api::Vulkan, false, format_args!("vkCreateInstance found no compatible driver"));
     }

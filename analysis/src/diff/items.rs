@@ -5,9 +5,9 @@ use crate::findings::without_serial;
 use crate::reports::durations::full_name;
 use crate::scan::scan;
 use crate::stacks::own_function;
-use crate::{Input, Selection};
+use crate::{Input, Selection, Warning, recorded};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use trace_format::{Class, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,48 +44,68 @@ impl Item {
     }
 }
 
-pub struct Run {
-    pub items: BTreeMap<(Sort, String), Item>,
+/// An item's sort, its name, and the API that it is of, or else [`SAMPLES`] or nothing.
+pub type Key<'a> = (Sort, String, &'a str);
+
+pub const SAMPLES: &str = "samples";
+
+pub struct Run<'a> {
+    pub input: &'a Input,
+    pub items: BTreeMap<Key<'a>, Item>,
+    /// Those of which one had not ended, and so has no time.
+    pub unfinished: BTreeSet<Key<'a>>,
+    /// It lacks over a hundredth of its events, or an unknown number.
+    pub is_partial: bool,
     pub length: f64,
     /// The longest that any one thread waited for a CPU.
     pub starved: f64,
 }
 
-impl Run {
-    pub fn of(input: &Input, selection: &Selection) -> Self {
+impl<'a> Run<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.items.len() == 1
+    }
+
+    /// Whether it was recorded in a way that could have items of this source.
+    pub fn could_have(&self, source: &str) -> bool {
+        let catalog = self.input.trace.catalog();
+        match source {
+            "" => true,
+            SAMPLES => recorded::samples(catalog),
+            api => recorded::api(catalog, api),
+        }
+    }
+
+    pub fn of(input: &'a Input, selection: &Selection) -> Self {
         let (catalog, span) = (input.trace.catalog(), input.trace.span());
         let all = scan(std::slice::from_ref(input), selection, &|kind| kind != Kind::CPU);
-        let period = 1e9
-            / catalog
-                .fact("sampling_hz")
-                .and_then(|hz| hz.parse().ok())
-                .filter(|&hz| hz > 0.0)
-                .unwrap_or(1000.0);
+        let period = recorded::sample_period(catalog) as f64;
         let (mut parts, mut items) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, Item>::new());
-        let mut starved = FxHashMap::<_, f64>::default();
+        let (mut starved, mut unfinished) = (FxHashMap::<_, f64>::default(), BTreeSet::new());
         for totals in &all {
             for (&(kind, source), family) in &totals.families {
-                for spans in family.spans.iter().filter(|spans| spans.durations.count() > 0) {
+                for spans in &family.spans {
                     let label = &catalog[spans.label];
                     let sort = match kind {
+                        // A queue's wait repeats the work that it waits for, and frames are taken below.
+                        _ if matches!(label.class, Class::WAIT | Class::FRAME) => continue,
                         Kind::RANGE => Sort::Range,
                         Kind::CALL if source == "osrt" => Sort::Blocking,
                         Kind::CALL => Sort::Call,
-                        _ if label.class == Class::FRAME => continue,
+
                         _ if label.class == Class::KERNEL => Sort::Kernel,
                         _ => Sort::Gpu,
                     };
-                    parts
-                        .entry((sort, without_serial(&full_name(catalog, label)).to_owned()))
-                        .or_default()
-                        .push(&spans.durations);
+                    let key = (sort, without_serial(&full_name(catalog, label)).to_owned(), source);
+                    unfinished.extend((spans.open > 0).then(|| key.clone()));
+                    if spans.durations.count() > 0 {
+                        parts.entry(key).or_default().push(&spans.durations);
+                    }
                 }
             }
             for (&track, frames) in &totals.frames {
-                parts
-                    .entry((Sort::Frame, format!("{} frame", &catalog[catalog[track].source])))
-                    .or_default()
-                    .push(frames);
+                let source = &catalog[catalog[track].source];
+                parts.entry((Sort::Frame, format!("{source} frame"), source)).or_default().push(frames);
             }
             for (&(_, stack), &count) in &totals.samples {
                 // An offset names nothing in another build.
@@ -93,7 +113,7 @@ impl Run {
                 let name = function
                     .rsplit_once("+0x")
                     .map_or(function.to_string(), |(module, _)| format!("[unnamed, in {module}]"));
-                let item = items.entry((Sort::Function, name)).or_default();
+                let item = items.entry((Sort::Function, name, SAMPLES)).or_default();
                 item.count += count;
                 (item.total, item.variance) =
                     (item.count as f64 * period, item.count as f64 * period * period);
@@ -115,7 +135,18 @@ impl Run {
             );
         }
         let length = selection.window.overlap(span.from, span.to) as f64;
-        items.insert((Sort::Run, "the whole run".into()), Item { count: 1, total: length, variance: 0.0 });
-        Self { items, length, starved: starved.into_values().fold(0.0, f64::max) }
+        items
+            .insert((Sort::Run, "the whole run".into(), ""), Item { count: 1, total: length, variance: 0.0 });
+        let lost = all.iter().map(|totals| totals.lost).fold(0, u64::saturating_add);
+        let kept: u64 = all.iter().flat_map(|totals| totals.events.values()).sum();
+        let is_partial = lost > kept / 100 || input.is_warned(Warning::is_uncounted_loss);
+        Self {
+            input,
+            items,
+            unfinished,
+            is_partial,
+            length,
+            starved: starved.into_values().fold(0.0, f64::max),
+        }
     }
 }

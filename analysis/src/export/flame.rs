@@ -1,6 +1,7 @@
 //! Stacks added up over time: as folded lines for other tools, and as a flame graph.
 
-use crate::stacks::{Tree, functions_of};
+use crate::stacks::functions_of;
+use crate::tree::Tree;
 use crate::{Selection, text};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};

@@ -72,7 +72,7 @@ pub fn args_of(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<Strin
             Some(Value::Float(value)) if value.is_finite() => value.into(),
             Some(Value::Float(value)) => value.to_string().into(),
             Some(Value::Text(text)) => catalog[text].into(),
-            None => continue,
+            _ => continue,
         };
         let place = object.entry(&catalog[arg.key]).or_insert(Json::Null);
         let Some(item) = usize::from(arg.item).checked_sub(1) else {

@@ -167,8 +167,8 @@ fn write(trace: &Trace, selection: &Selection, progress: &dyn Fn(Nanos), folder:
     let origin = catalog.anchors().first().map(|anchor| anchor.utc_ns.wrapping_sub(anchor.at.0));
     for path in paths {
         let mut table = TableWriter::create(&path, PROCESSES)?;
-        for (_, process) in catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id)) {
-            let end = if process.end == Nanos(0) { trace.duration() } else { process.end };
+        for (id, process) in catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id)) {
+            let end = trace.end_of(id);
             let row =
                 table.row()?.text(texts.get(process.host)).int(catalog[process.rank].parse::<u32>().ok());
             row.int(process.pid).text(texts.get(process.name)).long(process.start.0).long(end.0).long(origin);

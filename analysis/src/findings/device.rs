@@ -1,11 +1,11 @@
 //! Goes through one GPU's work in order, and hands each piece, and each gap before one, to the rules.
 
 use super::activity::{Activity, Slice, Sweep};
-use super::evidence::{share, time};
 use super::rules::{
     copies::Copies, idle::Idle, kernel::Kernels, launches::Launches, startup::Startup, sync::Syncs,
 };
 use super::survey::Survey;
+use super::words::{share, time};
 use super::{Finding, Role};
 use trace_format::*;
 
@@ -127,10 +127,11 @@ pub fn examine(survey: &Survey, id: DeviceId, slow_frames: &[Window]) -> (Vec<Fi
         );
         let (length, is_steady) = (at.to.since(at.from), at.from >= steady && last.is_some());
         let slow = slow_frames.get(slow_frames.partition_point(|frame| frame.to <= at.from));
-        idle_time += if is_steady { length } else { 0 };
+        let steady_length = at.to.since(at.from.max(steady));
+        idle_time += steady_length;
         match last {
             _ if length == 0 => {}
-            _ if survey.is_doubtful(at) => doubtful_time += if is_steady { length } else { 0 },
+            _ if survey.is_doubtful(at) => doubtful_time += steady_length,
             _ if !is_steady => {
                 explain(&mut sweep, at, &work, |slice| startup.0.add(slice));
                 startup.0.close(at, work.thread());

@@ -11,13 +11,14 @@ mod notes;
 mod report;
 mod rules;
 mod survey;
+mod words;
 
 use crate::{Input, Selection, parallel};
 use survey::Survey;
 use trace_format::{ThreadId, Window};
 
 pub(crate) use calls::Role;
-pub(crate) use evidence::without_serial;
+pub(crate) use words::without_serial;
 
 pub(crate) struct Finding {
     /// A stable name.
@@ -79,6 +80,6 @@ impl Analysis {
             findings.extend(found);
             overview.push(clause);
         }
-        Self { findings, notes: notes::of(&survey), overview, is_empty: survey.is_empty() }
+        Self { findings, notes: notes::of(input, &survey), overview, is_empty: survey.is_empty() }
     }
 }

@@ -1,6 +1,6 @@
 //! Writes findings for people, or for programs.
 
-use super::evidence::time;
+use super::words::time;
 use super::{Analysis, Finding};
 use crate::text;
 use serde_json::{Value, json};

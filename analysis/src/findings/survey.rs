@@ -1,9 +1,9 @@
 //! What every rule needs to know first, and the reader that gives rules their segments.
 
 use super::{Finding, Role};
-use crate::Selection;
 use crate::distribution::{Budget, Distribution};
 use crate::reports::durations::is_memory;
+use crate::{Selection, recorded};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use trace_format::*;
@@ -50,6 +50,18 @@ pub struct Survey<'a> {
 /// The first three starts of each kernel, and of each process's frames.
 type Firsts = FxHashMap<(ProcessId, Kind, LabelId), [Nanos; 3]>;
 
+fn steady_states(firsts: Firsts) -> FxHashMap<ProcessId, Nanos> {
+    let mut choices = FxHashMap::<_, [Nanos; 3]>::default();
+    for ((process, kind, _), [first, second, third]) in firsts {
+        let own =
+            if kind == Kind::FRAME { [third, Nanos::MAX, Nanos::MAX] } else { [Nanos::MAX, second, first] };
+        let best = choices.entry(process).or_insert(own);
+        *best = [0, 1, 2].map(|place| best[place].min(own[place]));
+    }
+    let chosen = |choices: [Nanos; 3]| choices.into_iter().find(|&at| at < Nanos::MAX);
+    choices.into_iter().filter_map(|(process, choices)| Some((process, chosen(choices)?))).collect()
+}
+
 impl<'a> Survey<'a> {
     pub fn take(trace: &'a Trace, selection: &'a Selection) -> Self {
         let (catalog, whole) = (trace.catalog(), trace.span());
@@ -83,24 +95,29 @@ impl<'a> Survey<'a> {
                 events.iter().for_each(|event| survey.note(segment, event, &mut firsts, &budget));
             },
         );
-        let mut choices = FxHashMap::<_, [Nanos; 3]>::default();
-        for ((process, kind, _), [first, second, third]) in firsts {
-            let own = if kind == Kind::FRAME {
-                [third, Nanos::MAX, Nanos::MAX]
-            } else {
-                [Nanos::MAX, second, first]
-            };
-            let best = choices.entry(process).or_insert(own);
-            *best = [0, 1, 2].map(|place| best[place].min(own[place]));
+        // Where a window leaves out the start of a process, it leaves out its start-up too.
+        let is_window =
+            survey.span.from > whole.from || catalog.fact("window_start_ns").is_some_and(|at| at != "0");
+        firsts.retain(|&(process, ..), _| !is_window || catalog[process].start > survey.span.from);
+        survey.steady = steady_states(firsts);
+        survey.gather_doubts();
+        survey
+    }
+
+    /// Adds the losses that left no gap, and puts them all in order.
+    fn gather_doubts(&mut self) {
+        let catalog = self.catalog;
+        self.doubts.extend(self.trace.damage().into_iter().filter_map(|damaged| damaged.events));
+        let uses_gpu = |process| self.devices.values().any(|gpu| gpu.processes.contains(&process));
+        if catalog
+            .warnings()
+            .any(|(_, warning)| &catalog[warning.code] == "ring-corrupt" && uses_gpu(warning.process))
+        {
+            self.doubts.push(self.span);
         }
-        let chosen = |choices: [Nanos; 3]| choices.into_iter().find(|&at| at < Nanos::MAX);
-        survey.steady =
-            choices.into_iter().filter_map(|(process, choices)| Some((process, chosen(choices)?))).collect();
-        survey.doubts.sort_unstable_by_key(|doubt| doubt.from);
-        survey
-            .doubts
+        self.doubts.sort_unstable_by_key(|doubt| doubt.from);
+        self.doubts
             .dedup_by(|next, kept| (next.from <= kept.to).then(|| kept.to = kept.to.max(next.to)).is_some());
-        survey
     }
 
     fn note(&mut self, segment: &Segment, event: &Event, firsts: &mut Firsts, budget: &Budget) {
@@ -111,7 +128,7 @@ impl<'a> Survey<'a> {
                     self.lost.saturating_add(self.catalog.find_arg(segment.args(event), "lost").unwrap_or(0));
                 // Work that was still running at the end leaves no gap before it.
                 if !matches!(&self.catalog[track.source], "nvtx" | "osrt" | "cpu")
-                    && &self.catalog[label.name] != "not seen to finish"
+                    && &self.catalog[label.name] != Label::UNFINISHED
                 {
                     self.doubts.push(Window {
                         from: Nanos(event.start.0.saturating_sub(REPORTING_NS)),
@@ -168,9 +185,7 @@ impl<'a> Survey<'a> {
 
     /// Whether any track is of this kind, and from this source if that is not empty.
     pub fn has(&self, kind: Kind, source: &str) -> bool {
-        self.catalog.tracks().any(|(_, track)| {
-            track.kind == kind && (source.is_empty() || &self.catalog[track.source] == source)
-        })
+        recorded::has_track(self.catalog, kind, source)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -214,7 +229,7 @@ fn read(
             part,
             |track| wanted(&catalog[track]) && selection.has_track(catalog, &catalog[track]),
             |segment| {
-                if selection.window == Window::ALL && selection.tids.is_empty() {
+                if selection.window == Window::ALL {
                     return visit(segment, &segment.events);
                 }
                 selected.clear();

@@ -1,8 +1,9 @@
 //! The reports on samples.
 
 use super::Data;
-use crate::stacks::{Tree, functions_at, functions_of, module_at};
+use crate::stacks::{functions_at, functions_of, module_at};
 use crate::table::{Cell, Row, Table, percent};
+use crate::tree::Tree;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::hash::Hash;

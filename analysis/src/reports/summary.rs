@@ -53,7 +53,10 @@ impl<'a> Summary<'a> {
                 .map(|trace| data.selection.window.overlap(trace.span().from, trace.duration()))
                 .max()
                 .unwrap_or(0),
-            complete: traces().all(|trace| !trace.is_truncated() && trace.damage().is_empty()),
+            complete: !data
+                .inputs
+                .iter()
+                .any(|input| input.is_warned(|code| matches!(code, "truncated" | "damaged"))),
             lost: data.totals.iter().map(|totals| totals.lost).fold(0, u64::saturating_add),
             open: families.flat_map(|family| &family.spans).map(|spans| spans.open).sum(),
             events,

@@ -48,8 +48,11 @@ fn online_cpus() -> Vec<i32> {
     }
 }
 
-/// The CPU's top speed, in hertz.
+/// The CPU's top speed, in hertz. An Arm board's cores differ in speed and in their counters, so it has none.
 fn cycle_rate() -> Option<u64> {
+    if cfg!(target_arch = "aarch64") {
+        return None;
+    }
     let kilohertz = procfs::text("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
     let megahertz = || {
         let info = io::BufRead::lines(io::BufReader::new(File::open("/proc/cpuinfo").ok()?));

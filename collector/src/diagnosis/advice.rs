@@ -2,7 +2,7 @@
 
 use crate::procfs;
 use crate::stacks::Coverage;
-use crate::timeline::Missing;
+use crate::tally::Missing;
 use std::io;
 use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
 
@@ -89,6 +89,7 @@ pub fn not_loaded(api: Api) -> [&'static str; 2] {
 
 pub const CUPTI_MISSING: &str = "install the CUPTI of the program's CUDA release, from the toolkit or with `pip install nvidia-cuda-cupti-cu12` \
                                  (`nvidia-cuda-cupti` for CUDA 13), and name it with --cupti";
+pub const CUPTI_DENIED: &str = "run trace with sudo; to try without, name the CUPTI with --cupti";
 pub const CUPTI_BUSY: &str = "CUPTI serves one client: switch off torch.profiler, Nsight or cuda-gdb for this run, or leave cuda out of -t";
 pub const TAIL_MISSING: [&str; 2] = [
     "it ended without running its exit handlers, or outlived the recording, so CUPTI's last buffers were never delivered",
@@ -97,9 +98,8 @@ pub const TAIL_MISSING: [&str; 2] = [
 
 /// Whether there is an NVIDIA GPU for a driver to find: a discrete one, a Jetson's, or one through WSL.
 pub fn has_nvidia_device() -> bool {
-    ["/dev/nvidiactl", "/dev/nvhost-ctrl-gpu", "/dev/nvgpu", "/dev/dxg"]
-        .iter()
-        .any(|path| std::path::Path::new(path).exists())
+    trace_ringbuf::is_jetson()
+        || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::path::Path::new(path).exists())
 }
 
 pub fn init_failed(api: Api) -> &'static str {

@@ -16,12 +16,12 @@ impl Diagnosis {
                     let headline = format!("{} found no driver or device in", api.title());
                     self.find("gpu-init-failed", headline, subject, [detail, advice::init_failed(*api)]);
                 }
-                Status::Missing | Status::Busy => {
+                Status::Missing | Status::Busy | Status::Denied => {
                     self.unhooked.insert(*api);
-                    let (code, fix) = if *status == Status::Busy {
-                        ("cupti-busy", advice::CUPTI_BUSY)
-                    } else {
-                        ("cupti-missing", advice::CUPTI_MISSING)
+                    let (code, fix) = match status {
+                        Status::Busy => ("cupti-busy", advice::CUPTI_BUSY),
+                        Status::Denied => ("cupti-missing", advice::CUPTI_DENIED),
+                        _ => ("cupti-missing", advice::CUPTI_MISSING),
                     };
                     self.find(code, missing(*api), subject, [detail, fix]);
                 }

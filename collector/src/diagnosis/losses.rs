@@ -2,7 +2,8 @@
 
 use super::advice;
 use crate::Warning;
-use crate::timeline::{Missing, Timeline, Warned};
+use crate::tally::Missing;
+use crate::timeline::{Timeline, Warned};
 use trace_format::ProcessId;
 use trace_ringbuf::Cause;
 

@@ -122,7 +122,7 @@ impl Diagnosis {
         }
         self.examine_hooks(subject, reach, &evidence);
         match (reach, &evidence.arena_error) {
-            _ if self.traced == Apis::default() => "no API was asked for",
+            _ if self.traced == Apis::default() => "not-asked",
             (_, Some(error)) => {
                 let why = format!("the recorder could not map its rings: {error}");
                 self.find(
@@ -131,7 +131,7 @@ impl Diagnosis {
                     subject,
                     [&why, "raise `ulimit -v` and `ulimit -n`"],
                 );
-                "its rings could not be mapped"
+                "rings-not-mapped"
             }
             (Reach::Traced | Reach::NotLaunched, _) => "",
             (Reach::Blocked(obstacle), _) => self.blocked(subject, obstacle),

@@ -103,6 +103,12 @@ fn cuda() -> Check {
             format!("{}, with no device", driver.display()),
             advice::init_failed(Api::Cuda),
         ),
+        _ if trace_ringbuf::is_jetson() && !rustix::process::geteuid().is_root() => Check::new(
+            name,
+            Health::Limited,
+            "on a Jetson board, CUPTI works only for root",
+            advice::CUPTI_DENIED,
+        ),
         Some(cupti) => Check::good(name, format!("{}; {}", driver.display(), cupti.display())),
         None => Check::new(
             name,

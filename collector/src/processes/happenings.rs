@@ -4,7 +4,8 @@ use super::{Origin, Processes, Spaces};
 use crate::Scope;
 use crate::cpu::{Change, Happening, State, Task, Waker};
 use crate::stacks::{Capture, Unstacked};
-use crate::timeline::{CPU, Missing, Owner, Timeline};
+use crate::tally::Missing;
+use crate::timeline::{CPU, Owner, Timeline};
 use std::path::Path;
 use trace_format::{Kind, Nanos, TrackId};
 

@@ -1,6 +1,6 @@
 //! A file's `.eh_frame`: where each function starts, and how to find its caller from any instruction.
 
-use super::registers::{PC, Registers, SP};
+use super::registers::{FP, IS_ARM, LINK, PC, Registers, SP};
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, EvaluationResult, NativeEndian,
     RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
@@ -17,6 +17,8 @@ const MOST_OPERATIONS: u32 = 256;
 pub struct CallFrames {
     /// Each loaded stretch of the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
+    /// The stubs through which it calls other files. On Arm they have no entries.
+    stubs: Range<u64>,
     section: Vec<u8>,
     bases: BaseAddresses,
     /// Each function's address and its entry, by rising address.
@@ -39,6 +41,18 @@ impl Rule {
     pub fn is_outermost(&self) -> bool {
         self.saved.contains(&(self.return_register, RegisterRule::Undefined))
     }
+
+    /// The stack pointer, given that the frame pointer points to where this function saved its caller's.
+    pub fn stack_pointer(&self, own: &Registers) -> Option<u64> {
+        match (&self.frame_address, self.saved.iter().find(|(number, _)| *number == FP)?) {
+            (CfaRule::RegisterAndOffset { register, offset }, (_, RegisterRule::Offset(saved)))
+                if usize::from(register.0) == SP =>
+            {
+                Some(own.get(FP)?.wrapping_add_signed(saved.wrapping_add(*offset).wrapping_neg()))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl CallFrames {
@@ -50,6 +64,9 @@ impl CallFrames {
             (offset..offset.saturating_add(size), segment.address())
         });
         let mut frames = Self { segments: segments.collect(), ..Self::default() };
+        if let Some(stubs) = elf.section_by_name(".plt").filter(|_| IS_ARM) {
+            frames.stubs = stubs.address()..stubs.address().saturating_add(stubs.size());
+        }
         if let Some(section) = elf.section_by_name(".eh_frame") {
             frames.section = section.data().unwrap_or_default().into();
             frames.bases = BaseAddresses::default().set_eh_frame(section.address());
@@ -87,6 +104,17 @@ impl CallFrames {
     }
 
     pub fn rule(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {
+        if self.stubs.contains(&address) {
+            let frame_address =
+                CfaRule::RegisterAndOffset { register: gimli::Register(SP as u16), offset: 0 };
+            return Some(Rule {
+                function: address,
+                is_signal_frame: false,
+                frame_address,
+                saved: Vec::new(),
+                return_register: LINK,
+            });
+        }
         let &(function, offset) =
             self.entries[..self.entries.partition_point(|entry| entry.0 <= address)].last()?;
         let parser = self.parser();

@@ -14,7 +14,8 @@ pub use space::Spaces;
 pub use unwind::Capture;
 
 use crate::symbols::Refusal;
-use crate::timeline::{CPU, Missing, Owner, Timeline};
+use crate::tally::Missing;
+use crate::timeline::{CPU, Owner, Timeline};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use locations::Locations;
 use modules::Modules;

@@ -7,6 +7,8 @@ mod numbers {
     pub const FP: usize = 6;
     pub const SP: usize = 7;
     pub const PC: usize = 16;
+    /// Where tables put a return address.
+    pub const LINK: usize = 16;
     /// Which of perf's registers to ask for, and the DWARF number of each in the order that they come.
     pub const PERF_MASK: u64 = 0xff_01ff;
     pub const PERF_ORDER: [usize; PC + 1] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -16,6 +18,7 @@ mod numbers {
 #[cfg(target_arch = "aarch64")]
 mod numbers {
     pub const FP: usize = 29;
+    pub const LINK: usize = 30;
     pub const SP: usize = 31;
     pub const PC: usize = 32;
     pub const PERF_MASK: u64 = (1 << 33) - 1;
@@ -28,6 +31,8 @@ mod numbers {
 }
 
 pub use numbers::*;
+
+pub const IS_ARM: bool = cfg!(target_arch = "aarch64");
 
 #[derive(Clone, Copy)]
 pub struct Registers {
@@ -44,6 +49,13 @@ impl Registers {
             .into_iter()
             .zip(values)
             .fold(Self::UNKNOWN, |all, (number, value)| all.with(number, Some(value)))
+    }
+
+    /// Those that an Arm kernel saved in the `rt_sigframe` at `sp`. They are in perf's order.
+    pub fn of_arm_signal(sp: u64, read: &impl Fn(u64) -> Option<u64>) -> Self {
+        /// Past a `siginfo`, the head of a `ucontext`, and the fault address of its `sigcontext`.
+        const OFFSET: u64 = 128 + 176 + 8;
+        Self::of_perf((0..).map_while(|place| read(sp.wrapping_add(OFFSET + 8 * place))))
     }
 
     pub fn of_site(Site { pc, sp, fp }: Site) -> Self {

@@ -1,7 +1,7 @@
 //! Turns what was captured of a thread into the instructions on its stack.
 
 use super::frames::Rule;
-use super::registers::{ADDRESS_BITS, FP, PC, Registers, SP};
+use super::registers::{ADDRESS_BITS, FP, IS_ARM, PC, Registers, SP};
 use super::space::AddressSpace;
 use crate::symbols::Code;
 use perf_event_open_sys::bindings as abi;
@@ -53,7 +53,7 @@ fn past_trampoline(
     space: &AddressSpace,
     read: &impl Fn(u64) -> Option<u64>,
 ) -> Option<Registers> {
-    let is_python = cfg!(target_arch = "x86_64") && callee.path.file_name()?.to_str()?.contains("python");
+    let is_python = !IS_ARM && callee.path.file_name()?.to_str()?.contains("python");
     let (sp, fp) = (own.get(SP).filter(|_| is_python)?, own.get(FP));
     let caller = read(sp.wrapping_add(8))
         .filter(|&caller| space.find(caller).is_some_and(|(code, _)| code.id == callee.id));
@@ -126,7 +126,7 @@ impl Unwinder {
         let read = |address: u64| {
             stack.get(address.checked_sub(bottom).filter(|at| at % 8 == 0)? as usize / 8).copied()
         };
-        let (mut is_return, mut callee) = (false, None::<&Code>);
+        let (mut is_return, mut callee, mut by_pointer) = (false, None::<&Code>, false);
         for depth in 0..MOST_FRAMES {
             let address = own.get(PC)? & ADDRESS_BITS;
             let Some((code, offset)) = space.find(address.wrapping_sub(is_return.into())) else {
@@ -137,7 +137,17 @@ impl Unwinder {
             };
             let (place, rule) = self.look_up(code, offset);
             add(*place, code.is_agent);
+            // An Arm function may keep its frame pointer at the bottom of its frame, so the stack pointer was a guess.
+            if let Some(sp) =
+                rule.as_ref().filter(|_| IS_ARM && by_pointer).and_then(|rule| rule.stack_pointer(&own))
+            {
+                own.set(SP, Some(sp));
+            }
+            // Arm's vDSO has no tables. It calls nothing outside itself, so a return into it is from a signal handler.
+            let is_vdso = |code: &Code| code.path.as_os_str() == "[vdso]";
+            let ends_signal = IS_ARM && is_return && is_vdso(code) && !callee.is_some_and(is_vdso);
             let caller = match rule {
+                _ if ends_signal => Registers::of_arm_signal(own.get(SP)?, &read),
                 Some(rule) if rule.is_outermost() => return Some(()),
                 Some(rule) => code.frames().apply(rule, &own, &read)?,
                 None => {
@@ -159,8 +169,9 @@ impl Unwinder {
             {
                 return None;
             }
-            callee = Some(code);
-            (own, is_return) = (caller, !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
+            (callee, by_pointer) = (Some(&**code), rule.is_none() && !ends_signal);
+            (own, is_return) =
+                (caller, !ends_signal && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
         }
         None
     }

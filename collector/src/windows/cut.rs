@@ -4,7 +4,7 @@ use super::placeholder::Placeholder;
 use super::reels::{self, Reel};
 use crate::destination::Destination;
 use crate::diagnosis;
-use crate::timeline::Missing;
+use crate::tally::Missing;
 use crate::{Apis, Warning, Written};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;

@@ -19,7 +19,8 @@ pub use plan::{Alarm, Plan, RangeEnd, RangeName, Trigger};
 pub use watch::{Matches, Token, Watch};
 
 use crate::processes::Processes;
-use crate::timeline::{Missing, Timeline};
+use crate::tally::Missing;
+use crate::timeline::Timeline;
 use crate::{Observer, Options, Written};
 use control::{Caller, Control};
 use cut::{Cutter, Name};

@@ -131,7 +131,8 @@ impl Catalog {
         self.facts().find(|(known, _)| *known == key).map(|(_, value)| value)
     }
 
-    /// What a summary counts a track's events under. `None` for gaps, and for a CPU's, which repeats threads'.
+    /// What a summary counts a track's events under. `None` for gaps, for a CPU's, which repeats threads', and for
+    /// a kind from a later version.
     pub fn heading(&self, track: &Track) -> Option<&str> {
         match track.kind {
             Kind::GPU => Some("gpu"),
@@ -139,8 +140,8 @@ impl Catalog {
             Kind::SWITCH => Some("switches"),
             Kind::FRAME => Some("frames"),
             Kind::COUNTER => Some("counters"),
-            Kind::GAP | Kind::CPU => None,
-            _ => Some(&self[track.source]),
+            Kind::RANGE | Kind::MARK | Kind::CALL => Some(&self[track.source]),
+            _ => None,
         }
     }
 

@@ -10,6 +10,7 @@ use std::collections::binary_heap::PeekMut;
 const MOST_HELD: usize = 1 << 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Order {
     End,
     /// Of two ranges that start together, the outer is first.

@@ -15,7 +15,7 @@ pub use summary::{Cell, Summary};
 
 use crate::frame::{self, Damage, Extent, Header};
 use crate::payload::{ArchivedEventsPayload, ArchivedSummaryPayload, OpenRange};
-use crate::{Kind, Nanos, TrackId, Window, limits};
+use crate::{Kind, Nanos, ProcessId, TrackId, Window, limits};
 use mapping::Mapping;
 use segment::SegmentDecoder;
 use std::collections::BTreeMap;
@@ -56,6 +56,16 @@ impl From<io::Error> for OpenError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
+}
+
+/// A place in a file that failed its checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damaged {
+    pub offset: u64,
+    pub fault: &'static str,
+    /// When its events happened, if it may have held any.
+    pub events: Option<Window>,
 }
 
 /// Some segments that are stored together: the unit of work for a [`Decoder`].
@@ -175,15 +185,33 @@ impl Trace {
         Window { from: Nanos(from).min(self.duration), to: self.duration }
     }
 
+    /// When a process ended, or else when the recording did.
+    pub fn end_of(&self, process: ProcessId) -> Nanos {
+        Some(self.catalog[process].end).filter(|end| end.0 > 0).unwrap_or(self.duration)
+    }
+
     /// Whether the file lacks its end.
     pub fn is_truncated(&self) -> bool {
         self.truncated
     }
 
-    /// The offset and fault of each frame found to be damaged so far. Event frames are checked when read.
-    pub fn damage(&self) -> Vec<(u64, &'static str)> {
+    /// What has been found to be damaged so far, in file order. Event frames are checked when read.
+    pub fn damage(&self) -> Vec<Damaged> {
         let damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
-        damage.iter().map(|(&offset, damage)| (offset as u64, damage.0)).collect()
+        let events = |offset| match self.headers.binary_search_by_key(&offset, |(_, header)| header.offset) {
+            Ok(place) => {
+                let Header { kind, extent, .. } = self.headers[place].1;
+                (kind == frame::EVENTS).then_some(Window { from: extent.start, to: extent.end })
+            }
+            // The header that would say is what was damaged.
+            Err(_) => (offset > 0).then_some(Window { from: Nanos(0), to: self.duration }),
+        };
+        let damaged = |(&offset, damage): (&usize, &Damage)| Damaged {
+            offset: offset as u64,
+            fault: damage.0,
+            events: events(offset),
+        };
+        damage.iter().map(damaged).collect()
     }
 
     /// Visits each frame but for indexes and the end, with its padded payload, unchecked.

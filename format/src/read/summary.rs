@@ -20,6 +20,7 @@ pub struct Cell {
 
 /// What a segment holds, in brief.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Summary {
     pub track: TrackId,
     /// The events that end in it, by depth and then by time.

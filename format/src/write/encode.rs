@@ -19,6 +19,7 @@ use zstd::zstd_safe::ParamSwitch;
 const OWN_BLOCK: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Compression {
     Zstd,
     None,

@@ -1,7 +1,8 @@
 //! `compile`: kernels, shaders or pipelines built in the steady state, by a thread that feeds the GPU.
 
-use crate::findings::evidence::{Toll, counted, leaders, ranked, share, thread_name, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::{SegmentRule, Survey};
+use crate::findings::words::{counted, leaders, ranked, share, thread_name, time};
 use crate::findings::{Finding, Role};
 use rustc_hash::FxHashMap;
 use trace_format::{Event, Kind, LabelId, Segment, Track};

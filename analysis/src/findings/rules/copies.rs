@@ -2,8 +2,9 @@
 
 use crate::findings::Finding;
 use crate::findings::device::{Bubble, Subject, Work};
-use crate::findings::evidence::{Toll, counted, share, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::Survey;
+use crate::findings::words::{counted, share, time};
 use crate::reports::busy::communicates;
 use crate::text;
 use rustc_hash::FxHashMap;
@@ -57,8 +58,8 @@ impl Copies {
         let text = |key| {
             catalog.find_arg(segment.args(&work.event), key).map_or("", |id| &catalog[TextId(id as u32)])
         };
-        if work.class != Class::COPY || !text("direction").contains("Host") {
-            if !communicates(catalog, &catalog[work.event.label]) && !is_small(work) {
+        if !is_small(work) && (work.class != Class::COPY || !text("direction").contains("Host")) {
+            if !communicates(catalog, &catalog[work.event.label]) {
                 self.computed_until = self.computed_until.max(work.event.end);
             }
             return;

@@ -1,8 +1,8 @@
 //! `oversubscribed`: stretches with at least twice as many runnable threads as cores.
 
 use crate::findings::Finding;
-use crate::findings::evidence::{brief, counted, leaders, ranked, share, time};
 use crate::findings::survey::{SegmentRule, Survey};
+use crate::findings::words::{brief, counted, leaders, ranked, share, time};
 use crate::stacks::own_function;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::*;

@@ -2,8 +2,9 @@
 
 use crate::distribution::Distribution;
 use crate::findings::activity::{Activity, Sweep};
-use crate::findings::evidence::{Entry, Ledger, Toll, advice, brief, counted, time};
+use crate::findings::evidence::{Entry, Ledger, Toll};
 use crate::findings::survey::Survey;
+use crate::findings::words::{advice, brief, counted, time};
 use crate::findings::{Finding, Role};
 use crate::reports::frames::hitch_limit;
 use rustc_hash::FxHashMap;
@@ -136,6 +137,10 @@ fn examine(
                 };
                 (format!("GPU-bound, by {}", brief(survey.name(label))), advice)
             }
+            None if waits && !survey.devices.values().any(|gpu| gpu.processes.contains(&track.process)) => (
+                "waiting for the GPU or the display".into(),
+                "no GPU work was timed, so the two cannot be told apart; record on a driver that has timestamp queries",
+            ),
             None if waits => ("bound by neither CPU nor GPU work".into(), "look at the compositor, the display, and other users of the GPU"),
             None if entry.activity == Activity::Running => ("CPU-bound".into(), "spread that code over several frames, or move it to another thread"),
             None => ("CPU-bound".into(), advice(entry.activity, survey)),

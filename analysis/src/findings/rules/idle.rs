@@ -2,8 +2,9 @@
 
 use crate::findings::activity::Activity;
 use crate::findings::device::Subject;
-use crate::findings::evidence::{Entry, Ledger, advice, counted, share, thread_name, time};
+use crate::findings::evidence::{Entry, Ledger};
 use crate::findings::survey::Survey;
+use crate::findings::words::{advice, counted, share, thread_name, time};
 use crate::findings::{Finding, Role};
 
 #[derive(Default)]

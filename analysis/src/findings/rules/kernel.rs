@@ -2,8 +2,9 @@
 
 use crate::findings::Finding;
 use crate::findings::device::{Subject, Work};
-use crate::findings::evidence::{Toll, brief, counted, share, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::Survey;
+use crate::findings::words::{brief, counted, share, time};
 use crate::reports::busy::communicates;
 use rustc_hash::FxHashMap;
 use trace_format::{Class, LabelId, Nanos, Window};

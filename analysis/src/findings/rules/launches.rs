@@ -2,8 +2,9 @@
 
 use crate::findings::Finding;
 use crate::findings::device::{Bubble, Subject};
-use crate::findings::evidence::{Toll, brief, leaders, ranked, share, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::Survey;
+use crate::findings::words::{brief, leaders, ranked, share, time};
 use crate::text;
 use rustc_hash::FxHashMap;
 use trace_format::{LabelId, Window};

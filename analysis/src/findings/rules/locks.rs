@@ -1,7 +1,8 @@
 //! `lock-contention`: time spent waiting for locks, by the function that asked for them.
 
-use crate::findings::evidence::{Toll, brief, counted, share, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::{SegmentRule, Survey};
+use crate::findings::words::{brief, counted, share, time};
 use crate::findings::{Finding, Role};
 use crate::stacks::{is_inside_library, own_function};
 use rustc_hash::{FxHashMap, FxHashSet};

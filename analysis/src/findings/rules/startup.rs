@@ -2,8 +2,9 @@
 
 use crate::findings::Finding;
 use crate::findings::device::Subject;
-use crate::findings::evidence::{Ledger, time};
+use crate::findings::evidence::Ledger;
 use crate::findings::survey::Survey;
+use crate::findings::words::time;
 use trace_format::Window;
 
 const LONG_NS: u64 = 10_000_000_000;

@@ -1,7 +1,7 @@
 //! `straggler`: a rank that the others wait for.
 
 use crate::findings::Finding;
-use crate::findings::evidence::{share, time};
+use crate::findings::words::{share, time};
 use crate::ranks::Ranks;
 use crate::{Input, Selection};
 use trace_format::ThreadId;

@@ -1,7 +1,8 @@
 //! `blocked-at-end`: calls that had been waiting for a good while when the recording or their process ended.
 
-use crate::findings::evidence::{Toll, brief, thread_name, time};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::{SegmentRule, Survey};
+use crate::findings::words::{brief, thread_name, time};
 use crate::findings::{Finding, Role};
 use crate::stacks::{is_inside_library, own_function};
 use std::collections::BTreeMap;
@@ -21,9 +22,7 @@ impl SegmentRule for Stuck {
 
     fn see(&mut self, survey: &Survey, segment: &Segment, events: &[Event]) {
         let track = &survey.catalog[segment.track];
-        let end = Some(survey.catalog[track.process].end)
-            .filter(|end| end.0 > 0)
-            .unwrap_or(survey.trace.duration());
+        let end = survey.trace.end_of(track.process);
         // A call that began before a window, or was left by a jump, is marked open too.
         let is_last = |call: &&Event| call.open && call.end >= end;
         for call in

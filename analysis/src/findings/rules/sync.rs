@@ -1,8 +1,9 @@
 //! `sync`: a thread waits for the GPU only to launch more at once, so the GPU idles for the round trip.
 
 use crate::findings::device::{Bubble, Subject};
-use crate::findings::evidence::{Toll, counted, leaders, ranked, share, time, without_serial};
+use crate::findings::evidence::Toll;
 use crate::findings::survey::Survey;
+use crate::findings::words::{counted, leaders, ranked, share, time, without_serial};
 use crate::findings::{Finding, Role};
 use rustc_hash::FxHashMap;
 use trace_format::{Class, LabelId};

@@ -1,0 +1,84 @@
+//! Writes a comparison for people, or for programs.
+
+use super::Diff;
+use super::change::Change;
+use super::items::{Item, Sort};
+use crate::render::{self, Format};
+use crate::table::{Cell, Table};
+use crate::text;
+use std::io::{self, Write};
+
+/// For people, a change of less than this share of the old run is left out.
+const LEAST_SHOWN: f64 = 0.002;
+const MOST_SHOWN: usize = 30;
+
+impl Diff {
+    fn table<'a>(&'a self, changes: impl Iterator<Item = &'a Change> + 'a) -> Table<'a> {
+        let rows = changes.map(|change @ Change { sort, name, old, new, effect, noise, .. }| {
+            let mean = |item: &Item| {
+                if item.count == 0 || *sort == Sort::Function {
+                    Cell::Empty
+                } else {
+                    Cell::FineNanos(item.mean())
+                }
+            };
+            let word = |word: Option<&'static str>| word.map_or(Cell::Empty, |word| Cell::Text(word.into()));
+            vec![
+                Cell::Delta(*effect),
+                Cell::Percent(100.0 * effect / self.lengths[0].max(1.0)),
+                Cell::Nanos(*noise as u64),
+                word(Some(change.verdict())),
+                word(change.reason()),
+                Cell::Count(old.count),
+                Cell::Count(new.count),
+                mean(old),
+                mean(new),
+                word(self.is_regression(change).then_some("yes")),
+                word(Some(sort.name())),
+                Cell::Function(name.into()),
+            ]
+        });
+        let figures = ["Old Count", "New Count", "Old Avg (ns)", "New Avg (ns)"];
+        Table::new(
+            &[
+                &["Effect (ns)", "Of Run (%)", "Noise (ns)", "Change", "By"],
+                &figures,
+                &["Regression", "Kind", "Name"],
+            ],
+            rows,
+        )
+    }
+
+    /// A table or Markdown has the changes that matter. The other formats have every item, with notes in `remarks`.
+    pub fn write(&self, format: Format, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
+        if !matches!(format, Format::Table | Format::Markdown) {
+            render::write(self.table(self.changes.iter()), format, usize::MAX, out)?;
+            return self.notes.iter().try_for_each(|note| writeln!(remarks, "note: {}", text::inert(note)));
+        }
+        let plain = |line: &str| {
+            if format == Format::Markdown { render::markdown(line) } else { text::inert(line).into() }
+        };
+        let is_shown = |change: &&Change| {
+            change.verdict() != "noise" && change.effect.abs() >= LEAST_SHOWN * self.lengths[0]
+        };
+        let shown: Vec<_> = self.changes.iter().filter(is_shown).collect();
+        let [old, new] = self.lengths.map(text::duration);
+        writeln!(
+            out,
+            "The run went from {old} to {new}.{}",
+            if shown.is_empty() { " Nothing changed by more than noise." } else { "\n" }
+        )?;
+        if !shown.is_empty() {
+            let first = shown
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|(place, change)| *place < MOST_SHOWN || self.is_regression(change));
+            render::write(self.table(first.map(|(_, change)| change)), format, usize::MAX, out)?;
+        }
+        let more = (shown.len() > MOST_SHOWN).then(|| {
+            format!("{} smaller changes are left out; -f json has every item", shown.len() - MOST_SHOWN)
+        });
+        self.notes.iter().chain(&more).try_for_each(|note| writeln!(out, "\nnote: {}", plain(note)))
+    }
+}

@@ -1,0 +1,27 @@
+//! What a trace was recorded with. A short or idle program lacks events that were asked for, so the facts count too.
+
+use trace_format::{Catalog, Kind};
+
+pub const GPU_APIS: [&str; 4] = ["cuda", "opencl", "opengl", "vulkan"];
+
+/// Whether any track is of this kind, and from this source if that is not empty.
+pub fn has_track(catalog: &Catalog, kind: Kind, source: &str) -> bool {
+    catalog
+        .tracks()
+        .any(|(_, track)| track.kind == kind && (source.is_empty() || &catalog[track.source] == source))
+}
+
+pub fn api(catalog: &Catalog, name: &str) -> bool {
+    catalog.fact("apis").is_some_and(|apis| apis.split(',').any(|api| api == name))
+        || catalog.tracks().any(|(_, track)| &catalog[track.source] == name)
+}
+
+pub fn samples(catalog: &Catalog) -> bool {
+    catalog.fact("sampling").is_some() || has_track(catalog, Kind::SAMPLE, "")
+}
+
+/// The nanoseconds that one sample stands for. A trace that does not say is taken to have our default.
+pub fn sample_period(catalog: &Catalog) -> u64 {
+    1_000_000_000
+        / catalog.fact("sampling_hz").and_then(|hz| hz.parse().ok()).filter(|&hz| hz > 0).unwrap_or(1000)
+}
