@@ -12,7 +12,13 @@ from pathlib import Path
 from tools import READERS, ROOT, Run, Tool, apitrace, lttng, perf, run, trace, uftrace
 
 FLAT, NESTED, CALLS = 10_000_000, 5_000_000, 2_000_000
-TOOLS: dict[str, Tool] = {"trace": trace, "LTTng-UST": lttng, "uftrace": uftrace, "apitrace": apitrace, "perf": perf}
+TOOLS: dict[str, Tool] = {
+    "trace": trace,
+    "LTTng-UST": lttng,
+    "uftrace": uftrace,
+    "apitrace": apitrace,
+    "perf": perf,
+}
 SCENES = [f"--benchmark={scene}:duration=1" for scene in ["build", "texture", "shading", "ideas"]]
 PROGRAMS = {
     "`clpeak --kernel-latency`": ["clpeak", "--kernel-latency"],
@@ -40,7 +46,9 @@ def build() -> None:
             run([*cc, f"{programs}/{name}.c", "-o", f"{name}-{tool}", *more, "-ldl"])
     run([*cc, f"{programs}/opengl_call.c", "-o", "calls", "-lEGL", "-lOpenGL"])
     objects = " ".join(f"{number}.o" for number in range(24))
-    Path("Makefile").write_text(f"all: {objects}\n%.o:\n\t{' '.join(cc)} {flags['trace'][0]} -c {programs}/nested.c -o $@\n")
+    Path("Makefile").write_text(
+        f"all: {objects}\n%.o:\n\t{' '.join(cc)} {flags['trace'][0]} -c {programs}/nested.c -o $@\n"
+    )
 
 
 def timing(result: Run) -> tuple[float, float]:
@@ -63,7 +71,11 @@ def ranges() -> Iterator[Figure]:
         nested = TOOLS[name]([f"./nested-{name}", str(NESTED)])
         yield "Size of a range, nested (bytes)", name, nested.size / (NESTED - nested.lost)
         reading = run(["taskset", "-c", "0", *reader])
-        yield "Reading a range, on one core (ticks)", name, reading.seconds / timing(flat)[1] / (NESTED - nested.lost)
+        yield (
+            "Reading a range, on one core (ticks)",
+            name,
+            reading.seconds / timing(flat)[1] / (NESTED - nested.lost),
+        )
         yield "Peak memory of the reader (MB)", name, reading.megabytes
 
 
@@ -87,7 +99,11 @@ def cost(command: list[str], tool: Tool) -> float:
     """The program's own time, without the tool's start and finish. glmark2 runs for a set time, so it has its frames'."""
     if command[0] == "glmark2":
         return statistics.harmonic_mean(map(float, re.findall(r"FrameTime: ([\d.]+)", tool(command).output)))
-    return float(re.findall(r"took ([\d.]+)", tool(["bash", "-c", "TIMEFORMAT='took %R'; time \"$@\"", "-", *command]).output)[0])
+    return float(
+        re.findall(
+            r"took ([\d.]+)", tool(["bash", "-c", "TIMEFORMAT='took %R'; time \"$@\"", "-", *command]).output
+        )[0]
+    )
 
 
 def programs(turn: int) -> Iterator[Figure]:
@@ -104,7 +120,9 @@ def show(values: list[float]) -> str:
     if not values:
         return ""
     middle = statistics.median(values)
-    median, low, high = (f"{value:.{2 if abs(middle) < 10 else 0}f}" for value in [middle, min(values), max(values)])
+    median, low, high = (
+        f"{value:.{2 if abs(middle) < 10 else 0}f}" for value in [middle, min(values), max(values)]
+    )
     return median if low == high else f"{median} ({low} to {high})"
 
 

@@ -28,7 +28,9 @@ Tool = Callable[[list[str]], Run]
 
 def run(command: list[str]) -> Run:
     start = time.perf_counter()
-    done = subprocess.run(["time", "-o", "peak", "-f", "%M", *command], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["time", "-o", "peak", "-f", "%M", *command], capture_output=True, text=True, check=False
+    )
     seconds = time.perf_counter() - start
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
@@ -64,16 +66,23 @@ def uftrace(command: list[str]) -> Run:
 
 
 def apitrace(command: list[str]) -> Run:
-    return record(["apitrace", "trace", "--api", "gl" if command[0] == "glmark2" else "egl", "-o", OUT], command)
+    return record(
+        ["apitrace", "trace", "--api", "gl" if command[0] == "glmark2" else "egl", "-o", OUT], command
+    )
 
 
 def perf(command: list[str]) -> Run:
-    return record(["perf", "record", "-q", "-N", "--no-bpf-event", "-F", "1000", "--call-graph", "dwarf", "-o", OUT], command)
+    return record(
+        ["perf", "record", "-q", "-N", "--no-bpf-event", "-F", "1000", "--call-graph", "dwarf", "-o", OUT],
+        command,
+    )
 
 
 def peak_of(pid: int) -> float:
     """Of a daemon and its children, in MB."""
-    children = [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    children = [
+        child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+    ]
     own = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
     return int(own) / 1024 + sum(peak_of(int(child)) for child in children)
 
@@ -88,11 +97,18 @@ def lttng(command: list[str]) -> Run:
             if daemon.poll() is not None:
                 raise SystemExit("another lttng-sessiond is running; stop it first")
             channel = "enable-channel -u --subbuf-size 4M --num-subbuf 4 big"
-            for step in [f"create bench -o {Path(OUT).absolute()}", channel, "enable-event -u -c big bench:*", "start"]:
+            for step in [
+                f"create bench -o {Path(OUT).absolute()}",
+                channel,
+                "enable-event -u -c big bench:*",
+                "start",
+            ]:
                 run(["lttng", "-n", *step.split()])
             result = run(command)
             result.megabytes = max(result.megabytes, peak_of(daemon.pid))
-            result.lost = sum(map(int, re.findall(r"(\d+) events were discarded", run(["lttng", "stop"]).output))) / 2
+            result.lost = (
+                sum(map(int, re.findall(r"(\d+) events were discarded", run(["lttng", "stop"]).output))) / 2
+            )
             run(["lttng", "destroy"])
         finally:
             daemon.terminate()

@@ -60,7 +60,7 @@ impl Destination {
 
     fn open(path: PathBuf, replace: bool, is_hidden: bool) -> Result<(Self, File), String> {
         match path.symlink_metadata() {
-            Ok(found) if !found.is_file() && !(found.is_symlink() && is_replaceable_link(&path)) => {
+            Ok(found) if !(found.is_file() || found.is_symlink() && is_replaceable_link(&path)) => {
                 return Err(format!("{} is not a regular file; choose another name with -o", path.display()));
             }
             Ok(_) if !replace => return Err(explain(&path, &ErrorKind::AlreadyExists.into())),

@@ -149,6 +149,19 @@ impl ArchivedColumn {
         Ok(())
     }
 
+    /// The same for values that must fit 32 bits.
+    pub fn decode_narrow(&self, most: usize, values: &mut Vec<u32>) -> Result<(), Damage> {
+        values.clear();
+        if self.coding == PLAIN && self.planes.len() == self.len() && self.len() <= most {
+            values.extend(self.planes.iter().map(|&byte| u32::from(byte)));
+            return Ok(());
+        }
+        let mut wide = Vec::new();
+        self.decode(most, &mut wide)?;
+        values.extend(wide.iter().map(|&value| value.min(u32::MAX.into()) as u32));
+        Ok(())
+    }
+
     /// Times, in one pass. Few steps need more than two planes, so the rest are looked at a block at a time.
     fn decode_rising(&self, values: &mut [u64]) {
         let (mut sum, planes) = (self.base.to_native(), self.planes().collect::<Vec<_>>());

@@ -43,8 +43,13 @@ stacks = [event["stack"] for event in events("stacks", "cpu") if event["kind"] =
 whole = [stack for stack in stacks if "main" in stack]
 print(f"{len(whole)} of {len(stacks)} stacks reach main")
 assert len(whole) >= 0.9 * len(stacks) > 100
-assert all(any(name in stack for stack in whole) for name in ["compare", "in_handler", "recurse", "into_vdso"])
+assert all(
+    any(name in stack for stack in whole) for name in ["compare", "in_handler", "recurse", "into_vdso"]
+)
 
-theirs, ours = json.loads((folder / "mixed.json").read_text()), json.loads(run("stats", "mixed", "-f", "json"))
+theirs, ours = (
+    json.loads((folder / "mixed.json").read_text()),
+    json.loads(run("stats", "mixed", "-f", "json")),
+)
 assert all(theirs[report] == ours[report] for report in ours if report != "summary")
 print("the Arm build's traces are exact, and read the same here")

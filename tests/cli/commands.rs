@@ -101,7 +101,7 @@ fn an_unreadable_input_gets_one_message_and_exits_2() {
         &scratch,
         &["export", "out.trace", "--format", "jsonl", "-f", "-o", "out.trace"],
         2,
-        "the trace itself",
+        "the input itself",
     );
 }
 

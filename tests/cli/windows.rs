@@ -323,10 +323,10 @@ fn a_flight_recorder_outlasts_a_full_disk_and_keeps_its_reels_when_a_snapshot_fa
         mkdir small; mount -t tmpfs -o size=2m none small; mkfifo script
         $0 record -o small/out --keep-last 60 --session-new $1 ./phases <script >echoes 2>said & exec 3>script
         run() { echo $@ >&3; echo $1$2 >&3; until grep -q $1$2 echoes; do sleep 0.05; done; }
-        run emit before 100; until $0 stats small/out.trace.reel1 | grep -q before; do sleep 0.05; done
+        run emit first_part 100; until $0 stats small/out.trace.reel1 | grep -q first_part; do sleep 0.05; done
         cat /dev/zero >small/filler; run emit missed 100000; $0 snapshot --session $1 2>refusal
         rm small/filler
-        until $0 stats small/*.reel* 2>&1 | grep -q after; do echo emit after 1 >&3; sleep 0.2; find small -empty -name '*.reel*' -delete; done
+        until $0 stats small/*.reel* 2>&1 | grep -q last_part; do echo emit last_part 1 >&3; sleep 0.2; find small -empty -name '*.reel*' -delete; done
         exec 3>&-; wait; cp small/out.trace ."#;
     succeed(scratch.command("timeout").args([
         "100",
@@ -345,5 +345,5 @@ fn a_flight_recorder_outlasts_a_full_disk_and_keeps_its_reels_when_a_snapshot_fa
     );
     let recording = scratch.open("out.trace");
     assert_eq!(recording.warnings(), ["disk-full"]);
-    assert!(recording.ranges()["before"] == 100 && recording.ranges()["after"] > 0);
+    assert!(recording.ranges()["first_part"] == 100 && recording.ranges()["last_part"] > 0);
 }

@@ -93,3 +93,41 @@ fn an_empty_trace_says_so() {
         succeed(scratch.command(TRACE).args(["diff", "out.trace", "out.trace"])).contains("has no events")
     );
 }
+
+/// Writes `count` ranges called `step`, one after another, of which the first takes `first` ms and the rest 10.
+fn write_steps(scratch: &Scratch, name: &str, count: u64, first: u64, ends: bool) {
+    let file = std::fs::File::create(scratch.path(name)).unwrap();
+    let mut writer = Writer::new(FileSink::new(file, Compression::Zstd).unwrap());
+    let source = writer.catalog.text("nvtx");
+    let track = writer.catalog.add_track(Track { kind: Kind::RANGE, source, ..Track::default() });
+    let (step, mut now) = (writer.catalog.label("step", "", Class::PUSH_POP, &[]), Nanos(0));
+    for number in 0..count {
+        let end = Nanos(now.0 + if number == 0 { first } else { 10 } * MS);
+        writer.span(track, step, std::mem::replace(&mut now, end), end, false, &[]);
+    }
+    writer.flush(now);
+    if ends {
+        writer.finish(now).close().unwrap();
+    }
+}
+
+#[test]
+fn a_gate_is_not_failed_by_what_the_old_run_lacks_nor_passed_by_one_huge_instance() {
+    let scratch = Scratch::new();
+    for (old_count, old_ends, new_first, status, words) in [
+        (100, true, 10, 0, ""),
+        (30, true, 10, 1, "count"),
+        (30, false, 10, 0, "lacks some of its events"),
+        (0, false, 10, 0, "has no events"),
+        (100, true, 3000, 1, "cost"),
+    ] {
+        write_steps(&scratch, "old.trace", old_count, 10, old_ends);
+        write_steps(&scratch, "new.trace", 100, new_first, true);
+        let output = scratch.trace(&["diff", "old.trace", "new.trace", "--fail-over", "25%"]);
+        let shown = text(&output.stdout);
+        assert!(
+            output.status.code() == Some(status) && shown.contains(words),
+            "{old_count} {old_ends}: {shown}"
+        );
+    }
+}

@@ -6,6 +6,8 @@ import sys
 
 import duckdb
 
-connection = duckdb.connect() if sys.argv[1] == "duckdb" else sqlite3.connect(sys.argv[1], isolation_level=None)
+connection = (
+    duckdb.connect() if sys.argv[1] == "duckdb" else sqlite3.connect(sys.argv[1], isolation_level=None)
+)
 for statement in sys.argv[2:]:
     print(json.dumps(connection.execute(statement).fetchall()))

@@ -75,7 +75,7 @@ impl Source {
         mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
         let mut statement = self.0.prepare(sql)?;
-        let places = statement.column_names().into_iter().map(String::from).zip(0..).collect();
+        let places = statement.column_names().map(String::from).zip(0..).collect();
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             visit(&Row { row, places: &places })?;

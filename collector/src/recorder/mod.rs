@@ -161,15 +161,16 @@ impl Recorder {
         let Self { timeline, steps, .. } = self;
         let settled = timeline.clock.now();
         steps.extend(gone.into_iter().map(|pid| (settled, Step::Gone(pid))));
-        let mut previous = (0, Nanos(0));
+
         for greeting in self.agents.iter_mut().flat_map(|(listener, _)| listener.greetings()) {
             let at = match &greeting.news {
                 News::Arena(Ok(memory)) => timeline.clock.of_ticks(memory.arena().introduction().at),
                 // It has no time of its own, and comes between this process's last greeting and its exec.
-                _ if previous.0 == greeting.pid => previous.1,
-                _ => self.settled,
+                _ => steps
+                    .iter()
+                    .rfind(|(_, step)| matches!(step, Step::Greeting(earlier) if earlier.pid == greeting.pid))
+                    .map_or(self.settled, |(at, _)| *at),
             };
-            previous = (greeting.pid, at);
             steps.push((at, Step::Greeting(greeting)));
         }
         let mut read_perf = |steps: &mut Vec<_>, timeline: &Timeline| {

@@ -294,7 +294,7 @@ impl Windows {
             names.iter().take(NAMES_SHOWN).map(|name| &name[..name.floor_char_boundary(80)]).collect();
         let seen = match names.len() {
             0 => "no NVTX range was seen".into(),
-            ..=NAMES_SHOWN => format!("the names that were seen are: {}", shown.join(", ")),
+            1..=NAMES_SHOWN => format!("the names that were seen are: {}", shown.join(", ")),
             _ => format!("some of the names that were seen are: {}", shown.join(", ")),
         };
         let mut warnings: Vec<_> = (timeline.watch.unseen().filter(|_| self.closed > 0))

@@ -105,102 +105,95 @@ impl ArchivedSegmentPayload {
     }
 }
 
-fn count_instants(steps: &[u64]) -> usize {
-    steps.iter().map(|&code| code & 1).sum::<u64>() as usize
+/// An event, as the places of the steps that begin and end it.
+#[derive(Clone, Copy, Default)]
+struct Pair {
+    begin: u32,
+    end: u32,
+    depth: u32,
 }
 
-/// Pairs begins with ends into the front of `events`, and says how many there are.
+/// Pairs begins with ends into the front of `pairs`, and says how many there are. The first `depth` items of `stack`
+/// after its base are open already.
+///
+/// Whether a range begins or ends next cannot be predicted, so every step does the stores of both.
 #[inline(never)]
-fn pair(
-    steps: &[u64],
-    times: &[u64],
-    labels: &[u64],
-    open: &mut Vec<OpenRange>,
-    events: &mut [Event],
-) -> Option<usize> {
-    let (times, mut at, mut count) = (times.get(..steps.len())?, 0, 0);
-    while at < steps.len() {
-        // Most spans have nothing inside them, and need not go through the stack.
-        let leaves =
-            steps[at..].as_chunks().0.iter().zip(times[at..].as_chunks().0).zip(&mut events[count..]);
-        let (depth, mut paired) = (open.len(), 0);
-        for ((&[begin, end], &[from, to]), place) in leaves {
-            let Some(&label) =
-                labels.get(((begin / 2) as usize).wrapping_sub(1)).filter(|_| begin & 1 | end == 0)
-            else {
-                break;
-            };
-            *place = event(
-                OpenRange { start: Nanos(from), label: LabelId(label as u32) },
-                Nanos(to),
-                depth,
-                false,
-            );
-            paired += 1;
-        }
-        (at, count) = (at + 2 * paired, count + paired);
-        let Some((&code, &time)) = steps.get(at).zip(times.get(at)) else { break };
-        let (code, time) = (code as u32, Nanos(time));
-        at += 1;
-        if code > step::CUT {
-            open.push(OpenRange {
-                start: time,
-                label: LabelId(*labels.get(step::label(code) as usize)? as u32),
-            });
-            if !step::is_instant(code) {
-                continue;
-            }
-        }
-        let range = open.pop()?;
-        *events.get_mut(count)? = event(range, time, open.len(), code == step::CUT);
-        count += 1;
+fn pair(steps: &[u32], mut depth: usize, stack: &mut [u32], pairs: &mut [Pair]) -> Option<usize> {
+    let mut count = 0;
+    for (at, &code) in (0..).zip(steps) {
+        let begins = usize::from(code > step::CUT);
+        let ends = (1 - begins) | usize::from(step::is_instant(code));
+        *stack.get_mut(depth.checked_add(1)?)? = at;
+        let begin = stack[depth + begins];
+        depth = (depth + begins).wrapping_sub(ends);
+        *pairs.get_mut(count)? = Pair { begin, end: at, depth: depth as u32 };
+        count += ends;
     }
-    Some(count)
+    (depth != usize::MAX).then_some(count)
+}
+
+#[inline(never)]
+fn fill(pairs: &[Pair], steps: &[u32], times: &[u64], labels: &[u64], events: &mut Vec<Event>) -> Option<()> {
+    let (times, mut bits) = (times.get(..steps.len())?, 0);
+    events
+        .resize(pairs.len(), event(OpenRange { start: Nanos(0), label: LabelId::NONE }, Nanos(0), 0, false));
+    for (place, &Pair { begin, end, depth }) in events.iter_mut().zip(pairs) {
+        let (begin, end) = (begin as usize, end as usize);
+        let label = LabelId(*labels.get(step::label(*steps.get(begin)?) as usize)? as u32);
+        let is_cut = *steps.get(end)? == step::CUT;
+        *place =
+            event(OpenRange { start: Nanos(times[begin]), label }, Nanos(times[end]), depth as usize, is_cut);
+        bits |= place.end.0;
+    }
+    (bits <= Nanos::MAX.0).then_some(())
 }
 
 /// The buffers for decoding, kept from one segment to the next.
 #[derive(Default)]
 pub struct SegmentDecoder {
     pub segment: Segment,
-    steps: Vec<u64>,
+    steps: Vec<u32>,
     times: Vec<u64>,
     labels: Vec<u64>,
-    open: Vec<OpenRange>,
+    stack: Vec<u32>,
+    pairs: Vec<Pair>,
 }
 
 impl SegmentDecoder {
     pub fn decode(&mut self, payload: &ArchivedSegmentPayload) -> Result<(), Damage> {
-        payload.steps.decode(limits::SEGMENT_STEPS, &mut self.steps)?;
-        payload.times.decode(self.steps.len(), &mut self.times)?;
-        payload.labels.decode(self.steps.len(), &mut self.labels)?;
-        if self.times.len() != self.steps.len()
-            || payload.carried.len() > limits::DEPTH
-            || self.times.iter().fold(0, |bits, time| bits | time) > Nanos::MAX.0
-            || self.labels.iter().any(|&label| label >= limits::LABELS as u64)
+        let Self { segment, steps, times, labels, stack, pairs } = self;
+        payload.steps.decode_narrow(limits::SEGMENT_STEPS, steps)?;
+        payload.times.decode(steps.len(), times)?;
+        payload.labels.decode(steps.len(), labels)?;
+        let (length, carried) = (steps.len(), payload.carried.len());
+        if times.len() != length
+            || carried > limits::DEPTH
+            || labels.iter().any(|&label| label >= limits::LABELS as u64)
         {
             return Err(Damage("a segment is past the format's limits"));
         }
-        self.segment.track = TrackId(payload.track.0.to_native());
-        self.open.clear();
-        self.open.extend(payload.carried.iter().map(ArchivedOpenRange::get));
-        // Stale events are overwritten, so the vector is filled only as it grows.
-        let (events, blank) = (
-            &mut self.segment.events,
-            event(OpenRange { start: Nanos(0), label: LabelId::NONE }, Nanos(0), 0, false),
-        );
-        events.resize(
-            self.steps.len().min(self.steps.len() / 2 + self.open.len() + count_instants(&self.steps)),
-            blank,
-        );
-        let count = pair(&self.steps, &self.times, &self.labels, &mut self.open, events);
-        events.truncate(count.ok_or(Damage("a segment lacks a label, or ends a range that is not open"))?);
+        segment.track = TrackId(payload.track.0.to_native());
+        // Stale items are overwritten, so these are filled only as they grow.
+        stack.resize(stack.len().max(length + carried + 2), 0);
+        pairs.resize(pairs.len().max(length), Pair::default());
+        // A carried range gets a begin of its own, after the last step.
+        for (place, range) in stack[1..].iter_mut().zip(payload.carried.iter().map(ArchivedOpenRange::get)) {
+            *place = steps.len() as u32;
+            steps.push(step::begin(labels.len() as u32));
+            times.push(range.start.0);
+            labels.push(range.label.0.into());
+        }
+        let count = pair(&steps[..length], carried, stack, pairs)
+            .ok_or(Damage("a segment ends a range that is not open"))?;
+        fill(&pairs[..count], steps, times, labels, &mut segment.events)
+            .ok_or(Damage("a segment lacks a label, or has an impossible time"))?;
         self.decode_args(payload)
     }
 
     /// Turns columns into rows: one pass counts each event's arguments, and the next places them.
     fn decode_args(&mut self, payload: &ArchivedSegmentPayload) -> Result<(), Damage> {
         let Segment { events, args, .. } = &mut self.segment;
-        let (rows, values) = (&mut self.steps, &mut self.times);
+        let (rows, values) = (&mut self.labels, &mut self.times);
         args.clear();
         if payload.args.is_empty() {
             return Ok(());

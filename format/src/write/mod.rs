@@ -6,6 +6,7 @@
 mod catalog;
 mod encode;
 mod file;
+mod lane;
 mod sequence;
 mod summary;
 mod table;
@@ -16,21 +17,14 @@ pub use encode::{Compression, Encoded, Encoder};
 pub use file::FileSink;
 pub use sequence::{Sequencer, Span};
 
-use crate::payload::{CatalogPayload, OpenRange, step};
-use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, limits};
+use crate::payload::{CatalogPayload, step};
+use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId};
+use lane::{Lane, SEGMENT_STEPS, Steps};
 use std::mem::take;
 
 /// An epoch ends at the first flush this long after it began, or after this many frames.
 const EPOCH_NS: u64 = 10_000_000_000;
 const EPOCH_FRAMES: usize = 4096;
-/// A quarter of what the format allows, so that a segment stays in a core's own cache on its way in and out.
-const SEGMENT_STEPS: usize = limits::SEGMENT_STEPS / 4;
-/// A segment also ends at this many arguments.
-const SEGMENT_ARGS: usize = 1 << 16;
-
-/// How many steps the fast ways of adding them gather at a time.
-const MOST: usize = 256;
-
 /// Takes a writer's work, in file order.
 pub trait Sink {
     fn submit(&mut self, batch: Batch);
@@ -46,17 +40,6 @@ enum Contents {
     EndOfFile(Nanos),
 }
 
-/// The steps of one track since its last segment.
-#[derive(Default)]
-struct Steps {
-    codes: Vec<u32>,
-    times: Vec<u64>,
-    /// Each with the number of its event, counted as they finish.
-    args: Vec<(u32, Arg)>,
-    finished: u32,
-    carried: Vec<OpenRange>,
-}
-
 /// A segment whose step codes refer to `labels` by position.
 struct Sealed {
     track: TrackId,
@@ -65,17 +48,6 @@ struct Sealed {
     labels: Vec<u32>,
     /// For context switches: whether each of `labels` is for running.
     running: Vec<bool>,
-}
-
-#[derive(Default)]
-struct Lane {
-    steps: Steps,
-    /// How many ranges are open.
-    depth: usize,
-    /// The arguments of the open ranges, each with its range's depth. They are written with the end.
-    open_args: Vec<(usize, Arg)>,
-    /// Ranges that were begun past the limit on depth, and left out.
-    too_deep: usize,
 }
 
 /// A range's begin or end, for [`Writer::extend`].
@@ -146,18 +118,7 @@ impl<S: Sink> Writer<S> {
     /// Begins a range inside those that are open on the track.
     #[inline(always)]
     pub fn begin(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
-        self.on_lane(track, |lane| {
-            if lane.depth == limits::DEPTH {
-                lane.too_deep += 1;
-                return;
-            }
-            lane.steps.push(step::begin(label.0), at);
-            lane.depth += 1;
-            if !args.is_empty() {
-                let depth = lane.depth;
-                lane.open_args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (depth, arg)));
-            }
-        });
+        self.on_lane(track, |lane| lane.begin(label, at, args));
     }
 
     /// Ends the innermost open range, adding `args` to those of its beginning. False when there is none.
@@ -175,30 +136,9 @@ impl<S: Sink> Writer<S> {
         track: TrackId,
         floor: usize,
         items: &[T],
-        mut step: impl FnMut(&T) -> Option<(Step, Nanos)>,
+        step: impl FnMut(&T) -> Option<(Step, Nanos)>,
     ) -> (usize, usize) {
-        self.on_lane(track, |lane| {
-            let (mut codes, mut times) = ([0; MOST], [0; MOST]);
-            let room = SEGMENT_STEPS - lane.steps.codes.len();
-            // A range that has arguments ends the slow way.
-            let (floor, mut depth) =
-                (lane.open_args.last().map_or(floor, |&(depth, _)| depth.max(floor)), lane.depth);
-            let mut taken = 0;
-            if depth + MOST <= limits::DEPTH {
-                for ((item, code), time) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
-                    (*code, *time, depth) = match step(item) {
-                        Some((Step::Begin(label), at)) => (step::begin(label.0), at.0, depth + 1),
-                        Some((Step::End, at)) if depth > floor => (step::END, at.0, depth - 1),
-                        _ => break,
-                    };
-                    taken += 1;
-                }
-            }
-            let begun = (taken + depth - lane.depth) / 2;
-            lane.steps.extend(&codes[..taken], &times[..taken], taken - begun);
-            lane.depth = depth;
-            (taken, begun)
-        })
+        self.on_lane(track, |lane| lane.extend(floor, items, step))
     }
 
     /// The fast way to add whole spans with no arguments. Returns how many `items` it took.
@@ -209,16 +149,7 @@ impl<S: Sink> Writer<S> {
         items: &[T],
         span: impl Fn(&T) -> Option<(LabelId, Nanos, Nanos)>,
     ) -> usize {
-        self.on_lane(track, |lane| {
-            let (mut codes, mut times, mut taken) = ([[step::END; 2]; MOST / 2], [[0; 2]; MOST / 2], 0);
-            let room = (SEGMENT_STEPS - lane.steps.codes.len()) / 2;
-            for ((item, codes), times) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
-                let Some((label, start, end)) = span(item) else { break };
-                (codes[0], *times, taken) = (step::begin(label.0), [start.0, end.0], taken + 1);
-            }
-            lane.steps.extend(codes[..taken].as_flattened(), times[..taken].as_flattened(), taken);
-            taken
-        })
+        self.on_lane(track, |lane| lane.extend_spans(items, span))
     }
 
     /// Ends every range that is open on the track, marking each as one that never ended by itself.
@@ -362,70 +293,5 @@ impl<S: Sink> Writer<S> {
         self.sink.submit(Batch(Contents::EndOfEpoch(self.now)));
         self.catalog.start_epoch();
         (self.epoch_start, self.epoch_frames) = (self.now, 0);
-    }
-}
-
-impl Steps {
-    #[inline(always)]
-    fn push(&mut self, code: u32, at: Nanos) {
-        self.codes.push(code);
-        self.times.push(at.min(Nanos::MAX).0);
-    }
-
-    #[inline(always)]
-    fn extend(&mut self, codes: &[u32], times: &[u64], finished: usize) {
-        self.codes.extend(codes);
-        self.times.extend(times.iter().map(|time| time & Nanos::MAX.0));
-        self.finished += finished as u32;
-    }
-
-    /// The `depth` ranges that are open after the last step, outermost first.
-    fn open_after(&self, depth: usize) -> Vec<OpenRange> {
-        let (mut open, mut ends) = (Vec::new(), 0);
-        for (&code, &at) in self.codes.iter().zip(&self.times).rev() {
-            match code {
-                _ if open.len() == depth => break,
-                step::END | step::CUT => ends += 1,
-                _ if step::is_instant(code) => {}
-                _ if ends > 0 => ends -= 1,
-                _ => open.push(OpenRange { start: Nanos(at), label: LabelId(step::label(code)) }),
-            }
-        }
-        self.carried[..depth - open.len()].iter().copied().chain(open.into_iter().rev()).collect()
-    }
-
-    #[inline(always)]
-    fn finish_event(&mut self, args: &[Arg]) {
-        let row = self.finished;
-        if !args.is_empty() {
-            self.args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (row, arg)));
-        }
-        self.finished += 1;
-    }
-}
-
-impl Lane {
-    #[inline(always)]
-    fn has_room(&self) -> bool {
-        self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.len() < SEGMENT_ARGS
-    }
-
-    #[inline(always)]
-    fn end(&mut self, code: u32, at: Nanos, args: &[Arg]) -> bool {
-        if self.too_deep > 0 {
-            self.too_deep -= 1;
-            return true;
-        }
-        let Some(depth) = self.depth.checked_sub(1) else { return false };
-        self.depth = depth;
-        if !self.open_args.is_empty() {
-            let own =
-                self.open_args.iter().rposition(|&(depth, _)| depth <= self.depth).map_or(0, |at| at + 1);
-            let row = self.steps.finished;
-            self.steps.args.extend(self.open_args.drain(own..).map(|(_, arg)| (row, arg)));
-        }
-        self.steps.push(code, at);
-        self.steps.finish_event(args);
-        true
     }
 }

@@ -1,14 +1,16 @@
 //! Turns one ring's records into events.
 
-use super::crossings::Start;
+mod messages;
+mod runs;
+
 use super::names::{Slots, convert_args};
-use super::{Context, Shared, report_losses, work};
+use super::{Context, Shared, report_losses};
 use crate::procfs;
 use crate::stacks::registers::Registers;
 use crate::stacks::{Capture, Unstacked};
 use crate::timeline::{Owner, Timeline};
 use crate::windows::Token;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, Step, TrackId};
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId};
 use trace_ringbuf::{
     Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, STACK_WORDS, Site,
     Ticks,
@@ -210,72 +212,6 @@ impl Stream {
         }
     }
 
-    /// The hot loop: begins and ends on the lane that was used last, with known names and no arguments.
-    /// It stops at anything else.
-    #[inline(never)]
-    fn parse_plain_ranges(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
-        let (ranges, line, (own_lane, track)) =
-            (&self.tenant.ranges[..], timeline.clock.line(), self.tenant.last_lane);
-        let step = |word: &u64| match Record::read(&mut std::slice::from_ref(word)) {
-            Ok(Some(Record::Begin { slot, at })) => {
-                let &(_, label) =
-                    ranges.get(usize::from(slot)).filter(|(its_track, _)| *its_track == track)?;
-                Some((Step::Begin(label), line.of_ticks(at.near(now))?))
-            }
-            Ok(Some(Record::End { lane, at })) if lane == own_lane => {
-                Some((Step::End, line.of_ticks(at.near(now))?))
-            }
-            _ => None,
-        };
-        let floor =
-            self.tenant.watched.iter().rfind(|watched| watched.0 == track).map_or(0, |watched| watched.1);
-        // It pays only for a run of them.
-        while track != TrackId::NONE
-            && words.first_chunk::<4>().is_some_and(|run| run.iter().all(|word| step(word).is_some()))
-        {
-            let (taken, begun) = timeline.writer.extend(track, floor, words, step);
-            let Some((_, at)) = words.split_off(..taken).and_then(|taken| step(taken.last()?)) else {
-                return;
-            };
-            timeline.tally.api[Api::Nvtx as usize] += begun as u64;
-            self.latest = at;
-        }
-    }
-
-    /// As hot: calls with no arguments, of the API that was called last.
-    #[inline(never)]
-    fn parse_plain_calls(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
-        let Timeline { writer, clock, tally, call_labels, .. } = timeline;
-        let Some(api) = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1))
-        else {
-            return;
-        };
-        let (line, track) = (clock.line(), self.tenant.calls[api as usize]);
-        let span = |record: &[u64; 2]| {
-            let Ok(Some(Record::Call { start, end, open: false })) = Record::read(&mut &record[..]) else {
-                return None;
-            };
-            let (label, _) =
-                call_labels[usize::from(start.call().0)].filter(|&(_, its_api)| its_api == api)?;
-            Some((label, line.of_ticks(start.at().near(now))?, line.of_ticks(end.near(now))?))
-        };
-        while track != TrackId::NONE
-            && words
-                .as_chunks()
-                .0
-                .first_chunk::<2>()
-                .is_some_and(|run| run.iter().all(|call| span(call).is_some()))
-        {
-            let taken = writer.extend_spans(track, words.as_chunks().0, span);
-            let Some(last) = words.split_off(..2 * taken).and_then(|taken| taken.last_chunk()) else {
-                return;
-            };
-            tally.api[api as usize] += taken as u64;
-            (self.last_call, self.latest) =
-                (Some(CallStart(last[1])), span(last).map_or(self.latest, |(_, _, end)| end));
-        }
-    }
-
     fn handle(
         &mut self,
         record: Record,
@@ -373,70 +309,6 @@ impl Stream {
         }
         timeline.tally.api[api as usize] += 1;
         self.last_call = Some(call);
-        Ok(())
-    }
-
-    fn handle_message(
-        &mut self,
-        message: Message,
-        now: Ticks,
-        context: &mut Context,
-        shared: &mut Shared,
-    ) -> Result<(), Corrupt> {
-        let (timeline, tenant) = (&mut *context.timeline, &mut self.tenant);
-        match message {
-            Message::ThreadStart { tid } => {
-                self.end_thread(context, self.latest);
-                (self.tenant.owner, self.tenant.tid) =
-                    (context.threads.took_ring(tid, context.timeline), tid);
-            }
-            Message::ThreadName { tid, name } => {
-                context.threads.name_by_program(tid, &String::from_utf8_lossy(name), timeline)
-            }
-            Message::Name { slot, lane, domain, text, args } => {
-                tenant.slots.fill(slot, lane, domain, text, args, timeline)?;
-                tenant.ranges.get_mut(usize::from(slot)).map(std::mem::take);
-            }
-            Message::Start { id, slot, at } => {
-                let name = tenant.slots.get(slot)?;
-                let (label, watched) = (name.label(Class::START_END, timeline), name.watched);
-                let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), "start/end");
-                let (track, at) = (track(&mut tenant.crossings, make), timeline.clock.of_ticks(at));
-                let watched = timeline.watch.begin(watched, at);
-                shared.crossings.start(
-                    id,
-                    Start { track, label, at, args: self.args.clone(), watched },
-                    timeline,
-                )?;
-                timeline.tally.api[Api::Nvtx as usize] += 1;
-            }
-            Message::Stop { id, at } => {
-                shared.crossings.stop(id, timeline.clock.of_ticks(at), &self.args, timeline)?
-            }
-            Message::Range { api, slot, start, end } => {
-                let label = tenant.slots.get(slot)?.label(Class::PUSH_POP, timeline);
-                let track = track(&mut tenant.groups[api as usize], || {
-                    timeline.add_track(tenant.owner, Kind::RANGE, api.name(), "")
-                });
-                let (start, end) = (timeline.clock.of_ticks(start), timeline.clock.of_ticks(end));
-                timeline.writer.span(track, label, start, end, false, &[]);
-                timeline.tally.api[api as usize] += 1;
-            }
-            Message::Queue { .. } => shared.queues.describe(message, context.threads.process, timeline),
-            Message::Device { api, number, name, uuid } => {
-                shared.queues.name_device(api, number, name, uuid, timeline)
-            }
-            Message::Gpu { .. }
-            | Message::Present { .. }
-            | Message::Profiler { .. }
-            | Message::ReportedCall { .. }
-            | Message::ReportedWork { .. } => {
-                work::record(message, now, &mut tenant.slots, &mut self.args, context, shared)?;
-            }
-            Message::Hooked { api, address, path } => context.evidence.hooked(api, address, path),
-            Message::Status { api, status, detail } => context.evidence.status(api, status, detail),
-            Message::Args { .. } | Message::Stack { .. } => {}
-        }
         Ok(())
     }
 }
