@@ -4,6 +4,7 @@
 //! quantiles, until there are too many; then they go into a histogram whose buckets are under 0.8% wide.
 
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use trace_format::with_wide_vectors;
 
 const MOST_EXACT: usize = 100_000;
 /// So few values take less room than their histogram would, so they are kept whatever the budget.
@@ -70,16 +71,24 @@ impl Moments {
     }
 
     /// Of at most 64 values. Those under half a second need no wide arithmetic.
+    #[inline(always)]
     fn of_few(values: &[u64]) -> Self {
-        let (mut min, mut max, mut sum, mut squares) = (u64::MAX, 0, 0_u64, 0_u64);
-        for &value in values {
-            (min, max) = (min.min(value), max.max(value));
-            (sum, squares) = (sum.wrapping_add(value), squares.wrapping_add(value.wrapping_mul(value)));
-        }
-        if max >= 1 << 29 {
+        let (mut min, mut max, mut sum, mut squares) = (u32::MAX, 0, 0_u64, 0_u64);
+        if values.iter().fold(0, |bits, value| bits | value) >= 1 << 29 {
             return values.iter().fold(Self::default(), |moments, &value| moments.and(Self::of(value)));
         }
-        Self { count: values.len() as u64, not_min: !min, max, sum: sum.into(), squares: squares.into() }
+        for &value in values {
+            let narrow = value as u32;
+            (min, max) = (min.min(narrow), max.max(narrow));
+            (sum, squares) = (sum + value, squares + u64::from(narrow) * u64::from(narrow));
+        }
+        Self {
+            count: values.len() as u64,
+            not_min: !u64::from(min),
+            max: max.into(),
+            sum: sum.into(),
+            squares: squares.into(),
+        }
     }
 
     #[inline(always)]
@@ -109,8 +118,17 @@ pub struct Statistics {
 impl Distribution {
     /// Values are much cheaper several at a time.
     pub fn add(&mut self, values: &[u64], budget: &Budget) {
-        self.moments =
-            values.chunks(64).fold(self.moments, |moments, values| moments.and(Moments::of_few(values)));
+        with_wide_vectors(
+            #[inline(always)]
+            || self.add_inline(values, budget),
+        );
+    }
+
+    #[inline(always)]
+    fn add_inline(&mut self, values: &[u64], budget: &Budget) {
+        for values in values.chunks(64) {
+            self.moments = self.moments.and(Moments::of_few(values));
+        }
         if self.first_bucket.is_none() && self.make_room(values.len(), budget) {
             return self.kept.extend(values);
         }

@@ -25,8 +25,9 @@ pub struct Family {
 
 /// Durations wait in this many small buffers, each for one label at a time.
 const BUFFERS: usize = 64;
-const BUFFERED: usize = 62;
+const BUFFERED: usize = 64;
 
+/// Its size is no power of two, which would make all the buffers compete for a few lines of the cache.
 #[derive(Clone, Copy)]
 struct Buffer {
     label: LabelId,

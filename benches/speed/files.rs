@@ -37,10 +37,19 @@ pub fn run(bench: &mut Bench) {
         }
         let run = Run::time(|| {
             let mut rest = &steps[..];
-            while !rest.is_empty() {
-                let (taken, _) = writer
-                    .extend(track, 0, rest, |&(at, label)| Some((label.map_or(Step::End, Step::Begin), at)));
-                rest = &rest[taken..];
+            while let Some(&(at, label)) = rest.first() {
+                let (taken, _) =
+                    writer.extend(track, 0, rest.as_chunks().0, |run: &[_; trace_format::Run::STEPS]| {
+                        Some(trace_format::Run {
+                            labels: run.map(|step| step.1.unwrap_or_default()),
+                            times: run.map(|step| step.0),
+                        })
+                    });
+                match label.filter(|_| taken == 0) {
+                    Some(label) => writer.begin(track, label, at, &[]),
+                    None => _ = taken == 0 && writer.end(track, at, &[]),
+                }
+                rest = &rest[(taken * trace_format::Run::STEPS).max(1)..];
             }
             writer.finish(trace.duration());
         });

@@ -3,7 +3,7 @@
 use rustix::time::{ClockId, clock_gettime};
 use std::time::Duration;
 use trace_format::{Anchor, Nanos};
-use trace_ringbuf::Ticks;
+use trace_ringbuf::{Stamp, Ticks};
 
 /// When there are this many calibration points, every second one of the older half goes.
 const MOST_POINTS: usize = 8192;
@@ -42,7 +42,7 @@ pub fn counter_is_trusted() -> bool {
     matches!(source().as_deref(), Some("tsc" | "arch_sys_counter"))
 }
 
-/// Part of the straight line between two calibration points: little enough for 64-bit arithmetic.
+/// Part of the straight line between two calibration points: little enough for 32-bit multiplication, which vectors have.
 #[derive(Clone, Copy, Default)]
 pub struct Line {
     from: u64,
@@ -115,9 +115,10 @@ impl Clock {
         self.line.of_ticks(ticks).unwrap_or_else(|| self.find_line(ticks))
     }
 
-    /// For a loop that wants the conversion in registers.
-    pub fn line(&self) -> Line {
-        self.line
+    /// For a loop that wants the conversion in registers. `None` when it is too old for stamps to be told apart.
+    pub fn line(&self, now: Ticks) -> Option<Line> {
+        let from = Ticks(self.line.from);
+        (Stamp::from(from).near(now) == from).then_some(self.line)
     }
 
     #[cold]
@@ -133,7 +134,7 @@ impl Clock {
         };
         let length = to.0 - from.0;
         let slope = ((u128::from(end.since(nanos)) << 32) / u128::from(length)) as u64;
-        let reach = (u64::MAX / 2 / slope.max(1)).max(1);
+        let reach = 1 << 32;
         let skipped = (ticks.0 - from.0) / reach * reach;
         let lead = u128::from(skipped) * u128::from(slope);
         let (nanos, fraction) = (nanos.0 + (lead >> 32) as u64, u64::from(lead as u32));
@@ -169,9 +170,25 @@ impl Line {
         (along < self.length).then(|| self.at(along))
     }
 
+    /// `None` when any is not on this line.
+    #[inline(always)]
+    pub fn of_stamps<const N: usize>(&self, stamp: impl Fn(usize) -> Stamp) -> Option<[Nanos; N]> {
+        let (mut times, mut signs) = ([Nanos(0); N], 0);
+        for (place, time) in times.iter_mut().enumerate() {
+            let along = stamp(place).since(Ticks(self.from).into());
+            (*time, signs) = (self.at(along), signs | self.length.wrapping_sub(along + 1));
+        }
+        (signs >> 63 == 0).then_some(times)
+    }
+
     #[inline(always)]
     fn at(&self, along: u64) -> Nanos {
-        Nanos(self.nanos + ((self.fraction + along * self.slope) >> 32))
+        let times = |factor: u64| u64::from(along as u32) * u64::from(factor as u32);
+        Nanos(
+            self.nanos
+                .wrapping_add(times(self.slope >> 32))
+                .wrapping_add((self.fraction + times(self.slope)) >> 32),
+        )
     }
 }
 
@@ -188,6 +205,8 @@ mod tests {
                 let (before, ticks, after) = (clock.now(), clock.ticks(), clock.now());
                 let nanos = clock.of_ticks(ticks);
                 assert!(before.0 <= nanos.0 + 50_000 && nanos.0 <= after.0 + 50_000 && previous <= nanos);
+                let all = clock.line(ticks).and_then(|line| line.of_stamps(|_| ticks.into()));
+                assert!(all.is_none_or(|all| all == [nanos; 2]));
                 previous = nanos;
             }
             assert!(clock.points.len() < MOST_POINTS);

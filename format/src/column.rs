@@ -2,6 +2,7 @@
 //! The upper planes of small numbers are nearly all zero, which zstd crosses at almost no cost.
 
 use crate::frame::Damage;
+use crate::with_wide_vectors;
 use rkyv::{Archive, Serialize};
 
 const PLAIN: u8 = 0;
@@ -31,7 +32,7 @@ impl Column {
     pub fn delta(values: &[u64]) -> Self {
         let pack = |coding| {
             let mut planes = Planes::new(values.len());
-            planes.add(values.len().min(1), std::iter::empty);
+            planes.add(values.len().min(1), || std::iter::once(0));
             for (before, after) in values.chunks(BLOCK).zip(values.get(1..).unwrap_or_default().chunks(BLOCK))
             {
                 let steps = || before.iter().zip(after).map(|(before, after)| after.wrapping_sub(*before));
@@ -57,6 +58,8 @@ const BLOCK: usize = 256;
 /// Planes being filled. There are as many as the largest value so far needs.
 struct Planes {
     bytes: Vec<u8>,
+    /// Half of each value of the block in hand.
+    halves: [u32; BLOCK],
     count: usize,
     filled: usize,
     all_bits: u64,
@@ -64,26 +67,35 @@ struct Planes {
 
 impl Planes {
     fn new(count: usize) -> Self {
-        Self { bytes: Vec::with_capacity(3 * count), count, filled: 0, all_bits: 0 }
+        Self { bytes: Vec::with_capacity(3 * count), halves: [0; BLOCK], count, filled: 0, all_bits: 0 }
     }
 
     /// Adds the next `length` values, which `values` gives each time that it is called.
     #[inline(always)]
     fn add<I: Iterator<Item = u64>>(&mut self, length: usize, values: impl Fn() -> I) {
-        let (mut halves, mut bits) = ([0; BLOCK], 0);
-        for (half, value) in halves.iter_mut().zip(values()) {
-            (*half, bits) = (value as u32, bits | value);
-        }
-        let width = (u64::BITS - bits.leading_zeros()).div_ceil(8) as usize;
-        self.bytes.resize(self.bytes.len().max(width * self.count), 0);
-        for plane in 0..width {
-            if plane == 4 {
-                halves.iter_mut().zip(values()).for_each(|(half, value)| *half = (value >> 32) as u32);
-            }
-            let (bytes, shift) =
-                (&mut self.bytes[plane * self.count + self.filled..][..length], 8 * (plane % 4));
-            bytes.iter_mut().zip(&halves).for_each(|(byte, half)| *byte = (half >> shift) as u8);
-        }
+        let Self { bytes, halves, count, filled, .. } = self;
+        let bits = with_wide_vectors(
+            #[inline(always)]
+            || {
+                let mut bits = 0;
+                for (half, value) in halves.iter_mut().zip(values()) {
+                    (*half, bits) = (value as u32, bits | value);
+                }
+                let width = (u64::BITS - bits.leading_zeros()).div_ceil(8) as usize;
+                bytes.resize(bytes.len().max(width * *count), 0);
+                for plane in 0..width {
+                    if plane == 4 {
+                        halves
+                            .iter_mut()
+                            .zip(values())
+                            .for_each(|(half, value)| *half = (value >> 32) as u32);
+                    }
+                    let (bytes, shift) = (&mut bytes[plane * *count + *filled..][..length], 8 * (plane % 4));
+                    bytes.iter_mut().zip(&*halves).for_each(|(byte, half)| *byte = (half >> shift) as u8);
+                }
+                bits
+            },
+        );
         (self.filled, self.all_bits) = (self.filled + length, self.all_bits | bits);
     }
 
@@ -153,7 +165,10 @@ impl ArchivedColumn {
     pub fn decode_narrow(&self, most: usize, values: &mut Vec<u32>) -> Result<(), Damage> {
         values.clear();
         if self.coding == PLAIN && self.planes.len() == self.len() && self.len() <= most {
-            values.extend(self.planes.iter().map(|&byte| u32::from(byte)));
+            with_wide_vectors(
+                #[inline(always)]
+                || values.extend(self.planes.iter().map(|&byte| u32::from(byte))),
+            );
             return Ok(());
         }
         let mut wide = Vec::new();

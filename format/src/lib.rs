@@ -59,6 +59,7 @@ mod model;
 mod payload;
 mod read;
 mod transcribe;
+mod vectors;
 mod write;
 
 pub use amend::Amendment;
@@ -71,8 +72,9 @@ pub use read::{
     Catalog, Cell, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace,
 };
 pub use transcribe::Transcriber;
+pub use vectors::with_wide_vectors;
 pub use write::{
-    Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Sequencer, Sink, Span, Step, Writer,
+    Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Run, Sequencer, Sink, Span, Writer,
 };
 
 use model::Fact;

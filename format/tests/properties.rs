@@ -301,3 +301,53 @@ fn names_past_the_limit_share_a_stand_in() {
     assert_eq!(events.iter().filter(|event| event.name == "[over the limit on names]").count() as u64, over);
     assert_eq!(over, 1257);
 }
+
+#[test]
+fn runs_are_written_as_their_steps_would_be_one_by_one() {
+    let write = |in_runs: bool, seed: u64| {
+        let mut writer = Writer::new(FileSink::new(Vec::new(), Compression::Zstd).unwrap());
+        let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
+        let labels = ["a", "b"].map(|name| writer.catalog.label(name, "", Class::PUSH_POP, &[]));
+        let (mut noise, mut taken) = (seed, 0);
+        for first in (0..48_000).step_by(Run::STEPS) {
+            let mut draw = || {
+                noise = noise.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                noise >> 40
+            };
+            // Odd seeds give leaves of one label, and even ones a walk that sometimes ends more than it began.
+            let steps: [_; Run::STEPS] = std::array::from_fn(|place| {
+                let begins = if seed % 2 == 1 { place % 2 == 0 } else { draw() % 100 < 48 };
+                let label =
+                    if begins { labels[(draw() % 2 * (1 - seed % 2)) as usize] } else { LabelId::NONE };
+                (label, Nanos(100 * (first + place as u64) + draw() % 90))
+            });
+            let run =
+                |_: &()| Some(Run { labels: steps.map(|step| step.0), times: steps.map(|step| step.1) });
+            if in_runs && writer.extend(track, 0, &[()], run).0 == 1 {
+                taken += 1;
+                continue;
+            }
+            for (label, at) in steps {
+                match label {
+                    LabelId::NONE => _ = writer.end(track, at, &[]),
+                    _ => writer.begin(track, label, at, &[]),
+                }
+            }
+        }
+        assert_eq!(taken > 1000, in_runs);
+        open(&writer.finish(Nanos(5_000_000)).close().unwrap()).unwrap()
+    };
+    for seed in 0..4 {
+        let (trace, mut summed) = (write(true, seed), (0, 0));
+        let events = read(&trace);
+        assert_eq!(events, read(&write(false, seed)));
+        for part in trace.parts(Window::ALL, |_| true) {
+            for cell in
+                Decoder::new(&trace).summaries(part).iter().flatten().flat_map(|summary| &summary.cells)
+            {
+                summed = (summed.0 + cell.count as usize, summed.1 + cell.busy_ns);
+            }
+        }
+        assert_eq!(summed, (events.len(), events.iter().map(|event| event.end - event.start).sum()));
+    }
+}

@@ -46,6 +46,12 @@ impl Stamp {
         (Self::from(later).0.wrapping_sub(self.0) as i64 >> (64 - STAMP_BITS)).max(0) as u64
     }
 
+    /// How many ticks it is from `earlier`. If that is in fact later, the answer is huge.
+    #[inline(always)]
+    pub fn since(self, earlier: Self) -> u64 {
+        self.0.wrapping_sub(earlier.0) >> (64 - STAMP_BITS)
+    }
+
     /// The whole reading, given one that is within four days of it at 3 GHz.
     #[inline(always)]
     pub fn near(self, known: Ticks) -> Ticks {

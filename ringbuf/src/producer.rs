@@ -10,13 +10,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const PREFETCH_WORDS: usize = 64;
 
 #[inline(always)]
-fn prefetch<W>(word: *const W) {
+fn prefetch<W, const AHEAD: usize>(word: *const W) {
     // SAFETY: a prefetch is only a hint, and never faults.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prefetchw [{} + {}]", in(reg) word, const 8 * AHEAD, options(nostack, readonly, preserves_flags));
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prfm pstl1keep, [{}, #{}]", in(reg) word, const 8 * AHEAD, options(nostack, readonly, preserves_flags));
     }
 }
 
@@ -29,8 +29,8 @@ pub struct Producer<'a, W: Word = AtomicU64> {
     /// The words that can be written with no further check: in the current chunk, free, and few enough
     /// that each of them could open a range.
     window: std::slice::Iter<'a, W>,
-    /// The stream position at which the window ends.
-    window_end: u64,
+    /// The stream position at which the window begins.
+    head: u64,
     header: &'a [W; ring::WORDS],
     reserved: u64,
     /// The stream position at which the current chunk ends.
@@ -64,7 +64,7 @@ impl<'a, W: Word> Producer<'a, W> {
         let head = header[ring::HEAD].load(Relaxed).min(u64::MAX / 4);
         Self {
             window: [].iter(),
-            window_end: head,
+            head,
             header,
             reserved: 0,
             chunk_end: head.max(1).next_multiple_of(Self::PAYLOAD),
@@ -83,17 +83,13 @@ impl<'a, W: Word> Producer<'a, W> {
         self.header[ring::STATE].store(ring::RELEASED, Release);
     }
 
-    #[inline(always)]
-    fn head(&self) -> u64 {
-        self.window_end - self.window.len() as u64
-    }
-
     /// Takes words from the front of the window.
     #[inline(always)]
     fn take(&mut self, words: usize) -> Option<&'a [W]> {
-        let (cells, rest) = self.window.as_slice().split_at_checked(words)?;
+        let cells = self.window.as_slice().get(..words)?;
         self.window.nth(words.checked_sub(1)?);
-        prefetch(rest.as_ptr().wrapping_add(PREFETCH_WORDS));
+        self.head += words as u64;
+        prefetch::<W, PREFETCH_WORDS>(cells.as_ptr());
         Some(cells)
     }
 
@@ -102,7 +98,7 @@ impl<'a, W: Word> Producer<'a, W> {
     pub fn try_put(&mut self, record: impl AsRef<[u64]>) -> bool {
         let record = record.as_ref();
         let Some(cells) = self.take(record.len()) else { return false };
-        let head = self.head();
+        let head = self.head;
         for (cell, &word) in cells.iter().zip(record) {
             cell.store(word, Relaxed);
         }
@@ -112,7 +108,7 @@ impl<'a, W: Word> Producer<'a, W> {
 
     /// Whether the consumer had read everything when this last looked for room.
     pub fn is_drained(&self) -> bool {
-        self.tail == self.head()
+        self.tail == self.head
     }
 
     /// Reserves a word for the end of a range. Call it straight after the write that began the range.
@@ -149,7 +145,7 @@ impl<'a, W: Word> Producer<'a, W> {
         if let Some(cells) = self.take(words) {
             let mut cells = cells.iter();
             fill(&mut |word| cells.next().map_or((), |cell| cell.store(word, Relaxed)));
-            self.header[ring::HEAD].store(self.head(), Release);
+            self.header[ring::HEAD].store(self.head, Release);
             return true;
         }
         self.make_room(words) && self.append(fill)
@@ -161,8 +157,8 @@ impl<'a, W: Word> Producer<'a, W> {
         // Looking and growing early, while there is still room, keeps the window from shrinking to nothing.
         let is_tight = |ring: &Self| ring.free() < needed + 2 * Self::PAYLOAD;
         if is_tight(self) {
-            self.tail = self.header[ring::TAIL].load(Acquire).clamp(self.tail, self.head().max(self.tail));
-            while is_tight(self) && self.head() > self.tail + Self::PAYLOAD && self.grow().is_some() {}
+            self.tail = self.header[ring::TAIL].load(Acquire).clamp(self.tail, self.head.max(self.tail));
+            while is_tight(self) && self.head > self.tail + Self::PAYLOAD && self.grow().is_some() {}
         }
         while self.free() < needed {
             if self.grow().is_none() {
@@ -175,7 +171,7 @@ impl<'a, W: Word> Producer<'a, W> {
     /// The consumer holds the chunk of the last word that it read, because it has yet to follow the link.
     fn free(&self) -> u64 {
         let held = self.tail.saturating_sub(1) / Self::PAYLOAD;
-        ((held + self.chunks) * Self::PAYLOAD).saturating_sub(self.head())
+        ((held + self.chunks) * Self::PAYLOAD).saturating_sub(self.head)
     }
 
     /// The consumer follows a link only once the head is past it, so the current chunk's is ours to change.
@@ -192,7 +188,7 @@ impl<'a, W: Word> Producer<'a, W> {
     }
 
     fn rest_of_chunk(&self) -> &'a [W] {
-        let used = (Self::PAYLOAD - (self.chunk_end - self.head())) as usize;
+        let used = (Self::PAYLOAD - (self.chunk_end - self.head)) as usize;
         self.arena.chunk(self.chunk).map_or(&[], |(_, payload)| &payload[used..])
     }
 
@@ -200,9 +196,9 @@ impl<'a, W: Word> Producer<'a, W> {
     fn append(&mut self, fill: impl FnOnce(&mut dyn FnMut(u64))) -> bool {
         let mut cells = self.rest_of_chunk().iter();
         let mut intact = true;
-        (self.window_end, self.window) = (self.head(), [].iter());
+        self.window = [].iter();
         fill(&mut |word| {
-            if self.window_end == self.chunk_end {
+            if self.head == self.chunk_end {
                 self.chunk = self.arena.chunk(self.chunk).map_or(u64::MAX, |(link, _)| link.load(Relaxed));
                 self.chunk_end += Self::PAYLOAD;
                 cells = self.rest_of_chunk().iter();
@@ -211,14 +207,14 @@ impl<'a, W: Word> Producer<'a, W> {
                 Some(cell) => cell.store(word, Relaxed),
                 None => intact = false,
             }
-            self.window_end += 1;
+            self.head += 1;
         });
         // Published even when broken, so that the consumer meets the bad link and reports it.
-        self.header[ring::HEAD].store(self.head(), Release);
+        self.header[ring::HEAD].store(self.head, Release);
         let spare = self.free().saturating_sub(self.reserved + 1) / 2;
         self.window = cells.as_slice()[..cells.len().min(spare as usize)].iter();
-        self.window_end += self.window.len() as u64;
-        cells.take(PREFETCH_WORDS).step_by(8).for_each(|cell| prefetch(cell));
+
+        cells.take(PREFETCH_WORDS).step_by(8).for_each(|cell| prefetch::<W, 0>(cell));
         intact
     }
 
@@ -242,7 +238,7 @@ impl<'a, W: Word> Producer<'a, W> {
     pub fn can_spare(&self, words: usize) -> bool {
         /// However large the ring may grow. It is also all that a dead recorder can cost.
         const MOST_BEHIND: u64 = 1 << 20;
-        let behind = self.head().saturating_sub(self.header[ring::TAIL].load(Relaxed)) + words as u64;
+        let behind = self.head.saturating_sub(self.header[ring::TAIL].load(Relaxed)) + words as u64;
         behind <= MOST_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
     }
 

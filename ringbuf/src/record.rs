@@ -134,6 +134,30 @@ impl<'a> Record<'a> {
         short(THREAD_END, 0, at)
     }
 
+    /// Whether all these words are ranges' begins and ends.
+    #[inline(always)]
+    pub fn are_ranges(words: &[u64]) -> bool {
+        words.iter().fold(0, |bits, word| bits | word.wrapping_sub(BEGIN)) & 6 == 0
+    }
+
+    /// Whether these words are all calls that returned.
+    #[inline(always)]
+    pub fn are_calls(words: &[[u64; 2]]) -> bool {
+        words.iter().fold(0, |bits, [end, _]| bits | end ^ CALL) & 0x1fff == 0
+    }
+
+    /// For a table of ranges' words: twice a begin's slot plus 1, or twice an end's lane.
+    #[inline(always)]
+    pub fn range_key(word: u64) -> usize {
+        (word >> 2 & 0x7fe | word & BEGIN) as usize
+    }
+
+    /// The time in any word of a short record.
+    #[inline(always)]
+    pub fn stamp(word: u64) -> Stamp {
+        Stamp::from_word(word)
+    }
+
     pub(crate) fn message_head(kind: u16, body_words: usize) -> u64 {
         (body_words as u64) << 13 | u64::from(kind) << 3 | MESSAGE
     }

@@ -69,7 +69,7 @@ impl Ranges {
 /// # Safety
 /// The message must be valid for its type.
 #[inline(always)]
-unsafe fn try_push(domain: Domain, attributes: &Attributes) -> Option<c_int> {
+unsafe fn try_push(domain: Domain, attributes: Attributes) -> Option<c_int> {
     let mut thread = thread::fast()?;
     let Thread { ring, ranges, names, .. } = &mut *thread;
     if ring.gate.is_paused() {
@@ -145,7 +145,7 @@ pub unsafe fn push_text(text: *const c_char) -> c_int {
         unsafe { try_skip(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| slowly(text)) }
     }
     // SAFETY: the caller vouches for the string.
-    unsafe { try_push(Domain::DEFAULT, &Attributes::narrow(text)).unwrap_or_else(|| otherwise(text)) }
+    unsafe { try_push(Domain::DEFAULT, Attributes::narrow(text)).unwrap_or_else(|| otherwise(text)) }
 }
 
 /// # Safety
@@ -167,13 +167,13 @@ pub unsafe fn push_attributes(domain: Domain, attributes: *const Attributes) -> 
     #[inline(never)]
     unsafe extern "C" fn by_text(domain: Domain, attributes: &Attributes) -> c_int {
         // SAFETY: as for `push_attributes`.
-        unsafe { try_push(domain, attributes).unwrap_or_else(|| otherwise(domain, attributes)) }
+        unsafe { try_push(domain, *attributes).unwrap_or_else(|| otherwise(domain, attributes)) }
     }
     // SAFETY: the caller vouches for the attributes.
     unsafe {
         match attributes.as_ref() {
             Some(given) if given.is_registered() => {
-                try_push(domain, given).unwrap_or_else(|| otherwise(domain, given))
+                try_push(domain, *given).unwrap_or_else(|| otherwise(domain, given))
             }
             Some(given) => by_text(domain, given),
             None => slowly(domain, attributes),
@@ -214,21 +214,29 @@ pub fn pop(domain: Domain) -> c_int {
         // SAFETY: an empty list of payloads is valid.
         pop_with(unsafe { Given::payloads(domain, std::ptr::null(), 0) })
     }
+    /// Apart, so that the hot path has no registers to save.
+    #[inline(never)]
+    extern "C" fn otherwise(domain: Domain) -> c_int {
+        if let Some(mut thread) = thread::fast()
+            && let Lane { depth: depth @ 1.., floor } = thread.ranges.lanes[domain.lane()]
+            && depth == floor
+        {
+            thread.ranges.pop_dropped(domain.lane());
+            return depth as c_int - 1;
+        }
+        slowly(domain)
+    }
     if let Some(mut thread) = thread::fast() {
         let Thread { ring, ranges, .. } = &mut *thread;
-        let lane = &mut ranges.lanes[domain.lane()];
-        if lane.depth > lane.floor
+        let Lane { depth, floor } = ranges.lanes[domain.lane()];
+        if depth > floor
             && ring.producer.try_close(Record::end(domain.lane() as u16, Ticks::counter().into()))
         {
-            lane.depth -= 1;
-            return lane.depth as c_int;
-        }
-        if lane.depth == lane.floor && lane.depth > 0 {
-            ranges.pop_dropped(domain.lane());
-            return ranges.lanes[domain.lane()].depth as c_int;
+            ranges.lanes[domain.lane()].depth = depth - 1;
+            return depth as c_int - 1;
         }
     }
-    slowly(domain)
+    otherwise(domain)
 }
 
 pub fn pop_with(given: Given) -> c_int {

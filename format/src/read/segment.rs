@@ -105,44 +105,55 @@ impl ArchivedSegmentPayload {
     }
 }
 
+/// Steps are paired this many at a time, so that the pairs stay in the nearest cache.
+const BLOCK: usize = 255;
+
 /// An event, as the places of the steps that begin and end it.
 #[derive(Clone, Copy, Default)]
 struct Pair {
     begin: u32,
-    end: u32,
-    depth: u32,
+    end: u16,
+    depth: u16,
 }
 
-/// Pairs begins with ends into the front of `pairs`, and says how many there are. The first `depth` items of `stack`
-/// after its base are open already.
+/// Pairs a block of steps, whose first has the place `first`, into the front of `pairs`. `stack` has the places of the
+/// `depth` open ranges, after one that is unused. Gives the number of pairs, and the new depth.
 ///
 /// Whether a range begins or ends next cannot be predicted, so every step does the stores of both.
 #[inline(never)]
-fn pair(steps: &[u32], mut depth: usize, stack: &mut [u32], pairs: &mut [Pair]) -> Option<usize> {
-    let mut count = 0;
-    for (at, &code) in (0..).zip(steps) {
+fn pair(
+    steps: &[u32],
+    first: u32,
+    mut depth: usize,
+    stack: &mut [u32],
+    pairs: &mut [Pair; BLOCK + 1],
+) -> Option<(usize, usize)> {
+    let (mut count, most) = (0_u8, stack.len().checked_sub(1)?);
+    for (at, &code) in (first..).zip(steps) {
+        // An end too many wraps round to here.
+        if depth >= most {
+            return None;
+        }
         let begins = usize::from(code > step::CUT);
         let ends = (1 - begins) | usize::from(step::is_instant(code));
-        *stack.get_mut(depth.checked_add(1)?)? = at;
-        let begin = stack[depth + begins];
+        stack[depth + 1] = at;
+        let begin = std::hint::select_unpredictable(code > step::CUT, at, stack[depth]);
         depth = (depth + begins).wrapping_sub(ends);
-        *pairs.get_mut(count)? = Pair { begin, end: at, depth: depth as u32 };
-        count += ends;
+        pairs[usize::from(count)] = Pair { begin, end: at as u16, depth: depth as u16 };
+        count = count.wrapping_add(ends as u8);
     }
-    (depth != usize::MAX).then_some(count)
+    (depth <= limits::DEPTH + 1).then_some((count.into(), depth))
 }
 
 #[inline(never)]
-fn fill(pairs: &[Pair], steps: &[u32], times: &[u64], labels: &[u64], events: &mut Vec<Event>) -> Option<()> {
+fn fill(pairs: &[Pair], steps: &[u32], times: &[u64], labels: &[u64], events: &mut [Event]) -> Option<()> {
     let (times, mut bits) = (times.get(..steps.len())?, 0);
-    events
-        .resize(pairs.len(), event(OpenRange { start: Nanos(0), label: LabelId::NONE }, Nanos(0), 0, false));
     for (place, &Pair { begin, end, depth }) in events.iter_mut().zip(pairs) {
-        let (begin, end) = (begin as usize, end as usize);
+        let (begin, end) = (begin as usize, usize::from(end));
         let label = LabelId(*labels.get(step::label(*steps.get(begin)?) as usize)? as u32);
         let is_cut = *steps.get(end)? == step::CUT;
         *place =
-            event(OpenRange { start: Nanos(times[begin]), label }, Nanos(times[end]), depth as usize, is_cut);
+            event(OpenRange { start: Nanos(times[begin]), label }, Nanos(times[end]), depth.into(), is_cut);
         bits |= place.end.0;
     }
     (bits <= Nanos::MAX.0).then_some(())
@@ -156,12 +167,11 @@ pub struct SegmentDecoder {
     times: Vec<u64>,
     labels: Vec<u64>,
     stack: Vec<u32>,
-    pairs: Vec<Pair>,
 }
 
 impl SegmentDecoder {
     pub fn decode(&mut self, payload: &ArchivedSegmentPayload) -> Result<(), Damage> {
-        let Self { segment, steps, times, labels, stack, pairs } = self;
+        let Self { segment, steps, times, labels, stack } = self;
         payload.steps.decode_narrow(limits::SEGMENT_STEPS, steps)?;
         payload.times.decode(steps.len(), times)?;
         payload.labels.decode(steps.len(), labels)?;
@@ -173,9 +183,7 @@ impl SegmentDecoder {
             return Err(Damage("a segment is past the format's limits"));
         }
         segment.track = TrackId(payload.track.0.to_native());
-        // Stale items are overwritten, so these are filled only as they grow.
-        stack.resize(stack.len().max(length + carried + 2), 0);
-        pairs.resize(pairs.len().max(length), Pair::default());
+        stack.resize(stack.len().max(carried + 1), 0);
         // A carried range gets a begin of its own, after the last step.
         for (place, range) in stack[1..].iter_mut().zip(payload.carried.iter().map(ArchivedOpenRange::get)) {
             *place = steps.len() as u32;
@@ -183,10 +191,21 @@ impl SegmentDecoder {
             times.push(range.start.0);
             labels.push(range.label.0.into());
         }
-        let count = pair(&steps[..length], carried, stack, pairs)
-            .ok_or(Damage("a segment ends a range that is not open"))?;
-        fill(&pairs[..count], steps, times, labels, &mut segment.events)
-            .ok_or(Damage("a segment lacks a label, or has an impossible time"))?;
+        let (events, mut pairs, mut count, mut depth) =
+            (&mut segment.events, [Pair::default(); _], 0, carried);
+        let blank = event(OpenRange { start: Nanos(0), label: LabelId::NONE }, Nanos(0), 0, false);
+        for (first, block) in (0..).step_by(BLOCK).zip(steps[..length].chunks(BLOCK)) {
+            stack.resize(stack.len().max(depth + BLOCK + 2), 0);
+            let paired;
+            (paired, depth) = pair(block, first, depth, stack, &mut pairs)
+                .ok_or(Damage("a segment ends a range that is not open, or nests too deeply"))?;
+            // Stale events are overwritten, so the vector is filled only as it grows.
+            events.resize(events.len().max(count + paired), blank);
+            fill(&pairs[..paired], steps, times, labels, &mut events[count..])
+                .ok_or(Damage("a segment lacks a label, or has an impossible time"))?;
+            count += paired;
+        }
+        events.truncate(count);
         self.decode_args(payload)
     }
 

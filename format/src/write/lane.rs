@@ -1,6 +1,6 @@
 //! Gathers one track's steps, and keeps count of its open ranges.
 
-use super::Step;
+use super::Run;
 use crate::payload::{OpenRange, step};
 use crate::{Arg, LabelId, Nanos, limits};
 
@@ -9,8 +9,19 @@ pub const SEGMENT_STEPS: usize = limits::SEGMENT_STEPS / 4;
 /// A segment also ends at this many arguments.
 const SEGMENT_ARGS: usize = 1 << 16;
 
-/// How many steps the fast ways of adding them gather at a time.
-const MOST: usize = 256;
+/// For eight steps, with a bit set for each begin: the lowest that the depth goes from 0, and where it ends.
+const SWINGS: [[i8; 2]; 256] = {
+    let (mut swings, mut at) = ([[0; 2]; 256], 0);
+    while at < 256 * 8 {
+        let [lowest, depth] = &mut swings[at / 8];
+        *depth += if (at / 8) >> (at % 8) & 1 == 1 { 1 } else { -1 };
+        if *depth < *lowest {
+            *lowest = *depth;
+        }
+        at += 1;
+    }
+    swings
+};
 
 /// The steps of one track since its last segment.
 #[derive(Default)]
@@ -39,13 +50,6 @@ impl Steps {
     pub fn push(&mut self, code: u32, at: Nanos) {
         self.codes.push(code);
         self.times.push(at.min(Nanos::MAX).0);
-    }
-
-    #[inline(always)]
-    fn extend(&mut self, codes: &[u32], times: &[u64], finished: usize) {
-        self.codes.extend(codes);
-        self.times.extend(times.iter().map(|time| time & Nanos::MAX.0));
-        self.finished += finished as u32;
     }
 
     /// The `depth` ranges that are open after the last step, outermost first.
@@ -117,43 +121,32 @@ impl Lane {
         &mut self,
         floor: usize,
         items: &[T],
-        mut step: impl FnMut(&T) -> Option<(Step, Nanos)>,
+        run: impl Fn(&T) -> Option<Run>,
     ) -> (usize, usize) {
-        let (mut codes, mut times) = ([0; MOST], [0; MOST]);
-        let room = SEGMENT_STEPS - self.steps.codes.len();
+        let Steps { codes, times, finished, .. } = &mut self.steps;
         // A range that has arguments ends the slow way.
-        let (floor, mut depth) =
-            (self.open_args.last().map_or(floor, |&(depth, _)| depth.max(floor)), self.depth);
-        let mut taken = 0;
-        if depth + MOST <= limits::DEPTH {
-            for ((item, code), time) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
-                (*code, *time, depth) = match step(item) {
-                    Some((Step::Begin(label), at)) => (step::begin(label.0), at.0, depth + 1),
-                    Some((Step::End, at)) if depth > floor => (step::END, at.0, depth - 1),
-                    _ => break,
-                };
-                taken += 1;
+        let floor = self.open_args.last().map_or(floor, |&(depth, _)| depth.max(floor));
+        let (mut depth, before) = (self.depth, codes.len());
+        for item in items.iter().take((SEGMENT_STEPS - before) / Run::STEPS) {
+            let Some(run) = run(item).filter(|_| depth + Run::STEPS <= limits::DEPTH) else { break };
+            let begins =
+                run.labels.iter().rfold(0, |bits, &label| bits << 1 | u32::from(label != LabelId::NONE));
+            let ([fall, net], [later_fall, later_net]) =
+                (SWINGS[begins as usize & 255], SWINGS[begins as usize >> 8]);
+            if depth < floor + (-fall.min(net + later_fall)) as usize {
+                break;
             }
+            depth = depth.wrapping_add_signed((net + later_net).into());
+            codes.extend(
+                run.labels
+                    .iter()
+                    .map(|&label| if label == LabelId::NONE { step::END } else { step::begin(label.0) }),
+            );
+            times.extend(run.times.iter().map(|time| time.0 & Nanos::MAX.0));
         }
+        let taken = codes.len() - before;
         let begun = (taken + depth - self.depth) / 2;
-        self.steps.extend(&codes[..taken], &times[..taken], taken - begun);
-        self.depth = depth;
-        (taken, begun)
-    }
-
-    #[inline(always)]
-    pub fn extend_spans<T>(
-        &mut self,
-        items: &[T],
-        span: impl Fn(&T) -> Option<(LabelId, Nanos, Nanos)>,
-    ) -> usize {
-        let (mut codes, mut times, mut taken) = ([[step::END; 2]; MOST / 2], [[0; 2]; MOST / 2], 0);
-        let room = (SEGMENT_STEPS - self.steps.codes.len()) / 2;
-        for ((item, codes), times) in items.iter().take(room).zip(&mut codes).zip(&mut times) {
-            let Some((label, start, end)) = span(item) else { break };
-            (codes[0], *times, taken) = (step::begin(label.0), [start.0, end.0], taken + 1);
-        }
-        self.steps.extend(codes[..taken].as_flattened(), times[..taken].as_flattened(), taken);
-        taken
+        (self.depth, *finished) = (depth, *finished + (taken - begun) as u32);
+        (taken / Run::STEPS, begun)
     }
 }

@@ -18,7 +18,7 @@ pub use file::FileSink;
 pub use sequence::{Sequencer, Span};
 
 use crate::payload::{CatalogPayload, step};
-use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId};
+use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, with_wide_vectors};
 use lane::{Lane, SEGMENT_STEPS, Steps};
 use std::mem::take;
 
@@ -50,11 +50,16 @@ struct Sealed {
     running: Vec<bool>,
 }
 
-/// A range's begin or end, for [`Writer::extend`].
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Begin(LabelId),
-    End,
+/// Begins and ends of ranges, for [`Writer::extend`]. Their number is fixed so that loops over them vectorise.
+#[doc(hidden)]
+pub struct Run {
+    /// What begins, or [`LabelId::NONE`] for an end.
+    pub labels: [LabelId; Self::STEPS],
+    pub times: [Nanos; Self::STEPS],
+}
+
+impl Run {
+    pub const STEPS: usize = 16;
 }
 
 /// Writes a trace. Events may come late, overlap and interleave across tracks in any order.
@@ -127,29 +132,28 @@ impl<S: Sink> Writer<S> {
         self.on_lane(track, |lane| lane.end(step::END, at, args))
     }
 
-    /// The fast way to add ranges with no arguments. It takes `items` for as long as `step` makes sense of
-    /// them and they need no more than storing, and returns how many it took and how many were begins.
+    /// The fast way to add ranges with no arguments. It takes `items` for as long as `run` makes sense of
+    /// them and they need no more than storing, and returns how many it took and how many ranges began.
     /// It leaves at least `floor` ranges open.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn extend<T>(
         &mut self,
         track: TrackId,
         floor: usize,
         items: &[T],
-        step: impl FnMut(&T) -> Option<(Step, Nanos)>,
+        run: impl Fn(&T) -> Option<Run>,
     ) -> (usize, usize) {
-        self.on_lane(track, |lane| lane.extend(floor, items, step))
-    }
-
-    /// The fast way to add whole spans with no arguments. Returns how many `items` it took.
-    #[inline(always)]
-    pub fn extend_spans<T>(
-        &mut self,
-        track: TrackId,
-        items: &[T],
-        span: impl Fn(&T) -> Option<(LabelId, Nanos, Nanos)>,
-    ) -> usize {
-        self.on_lane(track, |lane| lane.extend_spans(items, span))
+        self.on_lane(
+            track,
+            #[inline(always)]
+            |lane| {
+                with_wide_vectors(
+                    #[inline(always)]
+                    || lane.extend(floor, items, run),
+                )
+            },
+        )
     }
 
     /// Ends every range that is open on the track, marking each as one that never ended by itself.

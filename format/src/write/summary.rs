@@ -4,7 +4,7 @@ use super::Sealed;
 use crate::column::Column;
 use crate::frame::Extent;
 use crate::payload::{OpenRange, SegmentOutline, SummaryPayload, step};
-use crate::{ArgType, Cell, LabelId, Nanos};
+use crate::{ArgType, Cell, LabelId, Nanos, with_wide_vectors};
 
 /// Deeper events are drawn at the last of these depths.
 const DEPTHS: usize = 32;
@@ -12,6 +12,8 @@ const DEPTHS: usize = 32;
 const BUCKETS: u64 = 8;
 /// Past this many cells, a segment's later events are folded together however far apart they are.
 const MOST_CELLS: usize = 1024;
+/// How many spans are tried together.
+const BLOCK: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Growing {
@@ -44,23 +46,64 @@ impl Growing {
         counts: &mut [u32],
     ) -> usize {
         let (mut grown, from) = (*self, self.cell.start.0);
-        for (&[begin, end], &[start, at]) in codes.as_chunks().0.iter().zip(times.as_chunks().0) {
-            if begin == step::END
-                || step::is_instant(begin)
-                || end != step::END
-                || start < from
-                || at < start
-                || at - from > width
+        let pairs = codes.as_chunks().0.chunks(BLOCK).zip(times.as_chunks().0.chunks(BLOCK));
+        'blocks: for (codes, times) in pairs {
+            if let (Ok(codes), Ok(times)) = (codes.try_into(), times.try_into())
+                && grown.cell.count - self.cell.count >= BLOCK as u32
+                && grown.add_alike(codes, times, width)
             {
-                break;
+                counts[step::label(codes[0][0]) as usize] += BLOCK as u32;
+                continue;
             }
-            let position = step::label(begin) as usize;
-            counts[position] += 1;
-            grown.add(Nanos(start), Nanos(at), || LabelId(labels[position]));
+            for (&[begin, end], &[start, at]) in codes.iter().zip(times) {
+                if begin == step::END
+                    || step::is_instant(begin)
+                    || end != step::END
+                    || start < from
+                    || at < start
+                    || at - from > width
+                {
+                    break 'blocks;
+                }
+                let position = step::label(begin) as usize;
+                counts[position] += 1;
+                grown.add(Nanos(start), Nanos(at), || LabelId(labels[position]));
+            }
         }
         let added = grown.cell.count - self.cell.count;
         *self = grown;
         added as usize
+    }
+
+    /// Takes in a whole block of such spans if they have one label, and none is the longest yet.
+    #[inline(always)]
+    fn add_alike(&mut self, codes: &[[u32; 2]; BLOCK], times: &[[u64; 2]; BLOCK], width: u64) -> bool {
+        let (cell, begin, last) = (&mut self.cell, codes[0][0], times[BLOCK - 1][1]);
+        let (longest, from) = (self.longest, cell.start.0);
+        // Times are under 2^62, so a difference that is negative has its top bit set.
+        let (busy, signs) = with_wide_vectors(
+            #[inline(always)]
+            || {
+                let others = codes.iter().fold(0, |bits, &[first, second]| bits | first ^ begin | second);
+                times.iter().fold((0_u64, u64::from(others != 0) << 63), |(busy, signs), &[start, end]| {
+                    let duration = end.wrapping_sub(start);
+                    (
+                        busy.wrapping_add(duration),
+                        signs
+                            | duration
+                            | longest.wrapping_sub(duration)
+                            | start.wrapping_sub(from)
+                            | last.wrapping_sub(end),
+                    )
+                })
+            },
+        );
+        let fits = signs >> 63 == 0 && begin != step::END && !step::is_instant(begin) && last - from <= width;
+        if fits {
+            (cell.end, cell.busy_ns) = (cell.end.max(Nanos(last)), cell.busy_ns.wrapping_add(busy));
+            cell.count += BLOCK as u32;
+        }
+        fits
     }
 }
 
@@ -134,7 +177,7 @@ impl SummaryBuilder {
                 {
                     grown.cell.start = grown.cell.start.min(start);
                     grown.add(start, end, || label);
-                    if next_launch == u32::MAX {
+                    if next_launch == u32::MAX && codes.get(1) == Some(&step::END) {
                         let added = grown.add_leaves(codes, times, width, &segment.labels, &mut counts);
                         (codes, times) = (&codes[2 * added..], &times[2 * added..]);
                         // They end no earlier than the cell starts.

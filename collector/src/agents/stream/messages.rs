@@ -26,7 +26,7 @@ impl Stream {
             }
             Message::Name { slot, lane, domain, text, args } => {
                 tenant.slots.fill(slot, lane, domain, text, args, timeline)?;
-                tenant.ranges.get_mut(usize::from(slot)).map(std::mem::take);
+                tenant.ranges.forget(slot);
             }
             Message::Start { id, slot, at } => {
                 let name = tenant.slots.get(slot)?;

@@ -10,10 +10,9 @@ use crate::stacks::registers::Registers;
 use crate::stacks::{Capture, Unstacked};
 use crate::timeline::{Owner, Timeline};
 use crate::windows::Token;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId};
+use trace_format::{Arg, Class, Kind, Nanos, Run, TrackId};
 use trace_ringbuf::{
-    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, NAME_SLOTS, Record, STACK_WORDS, Site,
-    Ticks,
+    Api, Arena, CallStart, Consumer, Corrupt, LossReader, Message, Record, STACK_WORDS, Site, Ticks,
 };
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
@@ -26,8 +25,7 @@ struct Tenant {
     owner: Owner,
     tid: u32,
     slots: Slots,
-    /// By slot: where a range of that name goes, once one has.
-    ranges: Vec<(TrackId, LabelId)>,
+    ranges: runs::KnownRanges,
     /// Of the last range that was begun.
     last_lane: (u16, TrackId),
     /// The open ranges that are being watched, with their tracks and depths. They begin and end the slow way.
@@ -201,14 +199,18 @@ impl Stream {
     ) -> Result<&'w [u64], Corrupt> {
         let now = context.timeline.clock.ticks();
         loop {
-            match Record::read(&mut &words[..]) {
-                _ if !self.args.is_empty() || self.stack.is_some() => {}
-                Ok(Some(Record::Begin { .. })) => self.parse_plain_ranges(&mut words, now, context.timeline),
-                Ok(Some(Record::Call { .. })) => self.parse_plain_calls(&mut words, now, context.timeline),
-                _ => {}
+            if self.args.is_empty() && self.stack.is_none() {
+                self.take_runs(&mut words, now, context.timeline);
             }
-            let Some(record) = Record::read(&mut words)? else { return Ok(words) };
-            self.handle(record, now, context, shared)?;
+            // Something in the next run is out of the ordinary.
+            let after_run = words.len().saturating_sub(Run::STEPS);
+            loop {
+                let Some(record) = Record::read(&mut words)? else { return Ok(words) };
+                self.handle(record, now, context, shared)?;
+                if words.len() <= after_run {
+                    break;
+                }
+            }
         }
     }
 
@@ -235,7 +237,7 @@ impl Stream {
                 let make = || timeline.add_track(tenant.owner, Kind::RANGE, Api::Nvtx.name(), &name.domain);
                 let place =
                     (track(&mut tenant.lanes[name.lane], make), name.label(Class::PUSH_POP, timeline));
-                tenant.ranges.resize(NAME_SLOTS, Default::default());
+
                 tenant.last_lane = (name.lane as u16, place.0);
                 timeline.writer.begin(place.0, place.1, self.latest, &self.args);
                 match timeline.watch.begin(name.watched, self.latest) {
@@ -243,7 +245,7 @@ impl Stream {
                         return Err(Corrupt("too many ranges are open"));
                     }
                     Some(token) => tenant.watched.push((place.0, timeline.writer.depth(place.0), token)),
-                    None => tenant.ranges[usize::from(slot)] = place,
+                    None => tenant.ranges.learn(slot, name.lane as u16, place.1),
                 }
                 timeline.tally.api[Api::Nvtx as usize] += 1;
             }

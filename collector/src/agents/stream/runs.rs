@@ -1,74 +1,103 @@
 //! Takes runs of the commonest records, which is where a busy collector spends its time.
 
 use super::Stream;
+use crate::clock::Line;
 use crate::timeline::Timeline;
-use trace_format::{Step, TrackId};
-use trace_ringbuf::{Api, CallStart, Record, Ticks};
+use trace_format::{LabelId, Run, TrackId};
+use trace_ringbuf::{Api, CallStart, NAME_SLOTS, Record, Ticks};
+
+type Words = [u64; Run::STEPS];
+
+const LABEL_BITS: u32 = 22;
+
+/// By [`Record::range_key`]: the lane plus 1, above the label. 0 is for a word that must go the slow way.
+#[derive(Default)]
+pub struct KnownRanges(Option<Box<[u32; 2 * NAME_SLOTS]>>);
+
+impl KnownRanges {
+    pub fn learn(&mut self, slot: u16, lane: u16, label: LabelId) {
+        let (known, mark) =
+            (self.0.get_or_insert_with(|| Box::new([0; _])), (u32::from(lane) + 1) << LABEL_BITS);
+        known[2 * usize::from(slot) + 1] = if label == LabelId::NONE { 0 } else { mark | label.0 };
+        known[2 * usize::from(lane)] = mark;
+    }
+
+    pub fn forget(&mut self, slot: u16) {
+        self.0.as_mut().and_then(|known| known.get_mut(2 * usize::from(slot) + 1)).map(std::mem::take);
+    }
+}
 
 impl Stream {
-    /// The hot loop: begins and ends on the lane that was used last, with known names and no arguments.
-    /// It stops at anything else.
-    #[inline(never)]
-    pub(super) fn parse_plain_ranges(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
-        let (ranges, line, (own_lane, track)) =
-            (&self.tenant.ranges[..], timeline.clock.line(), self.tenant.last_lane);
-        let step = |word: &u64| match Record::read(&mut std::slice::from_ref(word)) {
-            Ok(Some(Record::Begin { slot, at })) => {
-                let &(_, label) =
-                    ranges.get(usize::from(slot)).filter(|(its_track, _)| *its_track == track)?;
-                Some((Step::Begin(label), line.of_ticks(at.near(now))?))
-            }
-            Ok(Some(Record::End { lane, at })) if lane == own_lane => {
-                Some((Step::End, line.of_ticks(at.near(now))?))
-            }
-            _ => None,
-        };
-        let floor =
-            self.tenant.watched.iter().rfind(|watched| watched.0 == track).map_or(0, |watched| watched.1);
-        // It pays only for a run of them.
-        while track != TrackId::NONE
-            && words.first_chunk::<4>().is_some_and(|run| run.iter().all(|word| step(word).is_some()))
+    /// Takes what it can from the front of `words`.
+    pub(super) fn take_runs(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
+        while let (runs @ [first, ..], Some(line)) =
+            (words.as_chunks::<{ Run::STEPS }>().0, timeline.clock.line(now))
         {
-            let (taken, begun) = timeline.writer.extend(track, floor, words, step);
-            let Some((_, at)) = words.split_off(..taken).and_then(|taken| step(taken.last()?)) else {
-                return;
+            let taken = match () {
+                _ if Record::are_ranges(first) => self.take_ranges(runs, line, timeline),
+                _ if Record::are_calls(first.as_chunks().0) => self.take_calls(runs, line, timeline),
+                _ => 0,
             };
-            timeline.tally.api[Api::Nvtx as usize] += begun as u64;
-            self.latest = at;
+            let Some(last) = runs[..taken].last() else { return };
+            // A call's end comes before its start.
+            let latest = last[Run::STEPS - if Record::are_ranges(first) { 1 } else { 2 }];
+            self.latest = timeline.clock.of_ticks(Record::stamp(latest).near(now));
+            *words = &words[taken * Run::STEPS..];
         }
     }
 
-    /// As hot: calls with no arguments, of the API that was called last.
+    /// Begins and ends on the lane that was used last, with known names.
     #[inline(never)]
-    pub(super) fn parse_plain_calls(&mut self, words: &mut &[u64], now: Ticks, timeline: &mut Timeline) {
-        let Timeline { writer, clock, tally, call_labels, .. } = timeline;
-        let Some(api) = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1))
-        else {
-            return;
+    fn take_ranges(&mut self, runs: &[Words], line: Line, timeline: &mut Timeline) -> usize {
+        let (Some(known), (lane, track)) = (self.tenant.ranges.0.as_deref(), self.tenant.last_lane) else {
+            return 0;
         };
-        let (line, track) = (clock.line(), self.tenant.calls[api as usize]);
-        let span = |record: &[u64; 2]| {
-            let Ok(Some(Record::Call { start, end, open: false })) = Record::read(&mut &record[..]) else {
-                return None;
-            };
-            let (label, _) =
-                call_labels[usize::from(start.call().0)].filter(|&(_, its_api)| its_api == api)?;
-            Some((label, line.of_ticks(start.at().near(now))?, line.of_ticks(end.near(now))?))
-        };
-        while track != TrackId::NONE
-            && words
-                .as_chunks()
-                .0
-                .first_chunk::<2>()
-                .is_some_and(|run| run.iter().all(|call| span(call).is_some()))
-        {
-            let taken = writer.extend_spans(track, words.as_chunks().0, span);
-            let Some(last) = words.split_off(..2 * taken).and_then(|taken| taken.last_chunk()) else {
-                return;
-            };
-            tally.api[api as usize] += taken as u64;
-            (self.last_call, self.latest) =
-                (Some(CallStart(last[1])), span(last).map_or(self.latest, |(_, _, end)| end));
-        }
+        let mark = (u32::from(lane) + 1) << LABEL_BITS;
+        let floor =
+            self.tenant.watched.iter().rfind(|watched| watched.0 == track).map_or(0, |watched| watched.1);
+        let (taken, begun) = timeline.writer.extend(
+            track,
+            floor,
+            runs,
+            #[inline(always)]
+            |words| {
+                let mut labels = [LabelId::NONE; _];
+                labels
+                    .iter_mut()
+                    .zip(words)
+                    .for_each(|(label, &word)| label.0 = known[Record::range_key(word)] ^ mark);
+                let are_known = labels.iter().fold(0, |bits, label| bits | label.0) >> LABEL_BITS == 0;
+                let times = line.of_stamps(|place| Record::stamp(words[place]))?;
+                (are_known && Record::are_ranges(words)).then_some(Run { labels, times })
+            },
+        );
+        timeline.tally.api[Api::Nvtx as usize] += begun as u64;
+        taken
+    }
+
+    /// Calls of the API that was called last.
+    #[inline(never)]
+    fn take_calls(&mut self, runs: &[Words], line: Line, timeline: &mut Timeline) -> usize {
+        let Timeline { writer, tally, call_labels, .. } = timeline;
+        let api = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1));
+        let Some(api) = api.filter(|&api| self.tenant.calls[api as usize] != TrackId::NONE) else { return 0 };
+        let (taken, begun) = writer.extend(
+            self.tenant.calls[api as usize],
+            0,
+            runs,
+            #[inline(always)]
+            |words| {
+                let (calls, mut labels) = (words.as_chunks().0, [LabelId::NONE; _]);
+                for ([label, _], &[_, start]) in labels.as_chunks_mut().0.iter_mut().zip(calls) {
+                    let known = call_labels[usize::from(CallStart(start).call().0)];
+                    *label = known.filter(|&(label, its_api)| its_api == api && label != LabelId::NONE)?.0;
+                }
+                let times = line.of_stamps(|place| Record::stamp(words[place ^ 1]))?;
+                Record::are_calls(calls).then_some(Run { labels, times })
+            },
+        );
+        tally.api[api as usize] += begun as u64;
+        self.last_call = runs[..taken].last().map(|&[.., start]| CallStart(start)).or(self.last_call);
+        taken
     }
 }
