@@ -7,6 +7,7 @@ mod cuda;
 mod databases;
 mod diagnosis;
 mod exports;
+mod golden;
 mod gpu_reports;
 mod habits;
 mod lifetime;

@@ -38,12 +38,10 @@ fn a_stack_that_was_not_copied_whole_says_so() {
     for flags in [["--stack-size", "64K"], ["-b", "fp"]] {
         assert!(totals(&flags)["main"] > 50, "{flags:?}");
     }
+    let leaves = totals(&["-b", "none"]);
     assert!(
-        scratch
-            .record(&["-b", "none", &program, "deep"])
-            .samples()
-            .iter()
-            .all(|sample| sample.stack[1].is_null())
+        leaves["burn"] > 50 && leaves.get("main") < Some(&10) && !leaves.contains_key("[truncated]"),
+        "{leaves:?}"
     );
 }
 

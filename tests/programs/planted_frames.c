@@ -34,7 +34,8 @@ int main(int argc, char **argv) {
     if (argc < 2 || !eglInitialize(display, NULL, NULL)) return 1;
     EGLConfig config;
     eglChooseConfig(display, (EGLint[]){EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_NONE}, &config, 1, &(EGLint){0});
-    EGLSurface surface = eglCreatePbufferSurface(display, config, (EGLint[]){EGL_WIDTH, 256, EGL_HEIGHT, 256, EGL_NONE});
+    /* One tile, since llvmpipe stamps a group's time in the last tile alone. */
+    EGLSurface surface = eglCreatePbufferSurface(display, config, (EGLint[]){EGL_WIDTH, 64, EGL_HEIGHT, 64, EGL_NONE});
     EGLContext context = eglCreateContext(display, config, EGL_NO_CONTEXT, (EGLint[]){EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE});
     if (!eglMakeCurrent(display, surface, surface, context)) return 1;
     GLuint program = build(0);
@@ -44,7 +45,7 @@ int main(int argc, char **argv) {
         if (is_slow && IS("cpu")) load_level();
         if (is_slow && IS("compile")) build(frame);
         glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, is_slow && IS("gpu") ? "explosion" : "scene");
-        glUniform1i(glGetUniformLocation(program, "n"), is_slow && IS("gpu") ? 800 : 10);
+        glUniform1i(glGetUniformLocation(program, "n"), is_slow && IS("gpu") ? 2000 : 10);
         glDrawArrays(GL_TRIANGLES, 0, 3);
         glPopDebugGroup();
         glFinish();

@@ -4,7 +4,7 @@ use crate::findings::Finding;
 use crate::findings::survey::{SegmentRule, Survey};
 use crate::findings::words::{brief, counted, leaders, ranked, share, time};
 use crate::stacks::own_function;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trace_format::*;
 
 const BINS: usize = 1000;
@@ -14,8 +14,8 @@ struct Machine {
     /// For each stretch of the run, the time that threads ran or were ready to.
     demand: Vec<u64>,
     waiting: FxHashMap<ThreadId, u64>,
-    /// There is a running label for each CPU that was used, which may be fewer than the machine has.
-    cores: FxHashSet<LabelId>,
+    /// The time run on each CPU that was used, by its running label. They may be fewer than the machine has.
+    cores: FxHashMap<LabelId, u64>,
     samples: FxHashMap<StackId, u64>,
 }
 
@@ -38,7 +38,7 @@ impl SegmentRule for Crowding {
         machine.demand.resize(BINS, 0);
         for event in events {
             match catalog[event.label].class {
-                Class::RUNNING => _ = machine.cores.insert(event.label),
+                Class::RUNNING => *machine.cores.entry(event.label).or_default() += event.duration(),
                 Class::PREEMPTED | Class::RUNNABLE => {
                     *machine.waiting.entry(track.thread).or_default() += event.duration()
                 }
@@ -60,7 +60,8 @@ impl SegmentRule for Crowding {
     fn findings(self, survey: &Survey) -> Vec<Finding> {
         let (catalog, width) = (survey.catalog, bin_width(survey));
         let found = self.0.into_values().filter_map(|Machine { demand, waiting, cores, samples }| {
-            let cores = cores.len().max(1) as u64;
+            // A core that was only touched, as before the program pinned itself, is not one that the crowd could use.
+            let cores = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
             let is_crowded = |demand: u64| demand as f64 >= 1.95 * (cores * width) as f64;
             let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(demand[bin])).collect();
             let (length, longest) = (crowded.len() as u64 * width, crowded.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len())?);
