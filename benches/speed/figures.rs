@@ -81,7 +81,9 @@ impl Bench {
             .into_iter()
             .chain(extras)
             .collect();
-        self.lines.push(format!("{name:<20} {}", figures.join(", ")));
+        let line = format!("{name:<20} {}", figures.join(", "));
+        println!("{line}");
+        self.lines.push(line);
     }
 
     pub fn print(&self) {

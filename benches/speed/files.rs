@@ -32,8 +32,9 @@ pub fn run(bench: &mut Bench) {
         let (steps, mut writer) =
             (&*steps, Writer::new(FileSink::new(std::io::sink(), Compression::Zstd).unwrap()));
         let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
-        for (_, label) in trace.catalog().labels() {
-            writer.catalog.label(&trace.catalog()[label.name], "", label.class, &[]);
+        // A domain of its own keeps each label's id, even where names repeat.
+        for (id, label) in trace.catalog().labels() {
+            writer.catalog.label(&trace.catalog()[label.name], &id.0.to_string(), label.class, &[]);
         }
         let run = Run::time(|| {
             let mut rest = &steps[..];

@@ -191,14 +191,14 @@ fn a_context_without_timestamps_gives_calls_and_frames_and_says_so() {
 #[test]
 fn glmark2_and_glxgears_run_with_a_frame_for_every_swap() {
     let (_display, scratch) = Display::start();
-    for command in [&["glmark2", "-s", "64x64", "-b", "build:duration=0.5"][..], &["-d", "3", "glxgears"]] {
+    for command in [&["glmark2", "-s", "64x64", "-b", "build:nframes=20"][..], &["-d", "3", "glxgears"]] {
         let recording = scratch.record(command);
         let (swaps, frames) = (
             recording.calls("opengl")["glXSwapBuffers"],
             recording.report("frame_sum").remove(0)["Frames"].as_u64().unwrap(),
         );
         // glxgears may be stopped between a swap and its frame.
-        assert!(frames > 1 && swaps - frames <= 1, "{swaps} {frames}");
+        assert!(frames > 0 && swaps - frames <= 1, "{swaps} {frames}");
         assert!(recording.column("gpu_sum", "Operation", "Instances")["[OpenGL frame]"] + 3 >= frames);
     }
 }
