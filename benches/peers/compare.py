@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tools import READERS, ROOT, Run, Tool, apitrace, lttng, perf, run, trace, uftrace
 
-FLAT, NESTED, CALLS = 10_000_000, 5_000_000, 2_000_000
+FLAT, NESTED, CALLS = 10_000_000, 5_000_000, 10_000_000
 TOOLS: dict[str, Tool] = {
     "trace": trace,
     "LTTng-UST": lttng,
@@ -24,7 +24,7 @@ PROGRAMS = {
     "`clpeak --kernel-latency`": ["clpeak", "--kernel-latency"],
     "glmark2's frames": ["glmark2", *SCENES],
     "`vkcube --c 400`": ["vkcube", "--c", "400"],
-    "`make -j2`, 24 files": ["make", "-sBj2"],
+    "`make -j2`, 24 files": ["make", "-rsBj2"],
 }
 
 # A row's name, a column's, and the figure.
@@ -34,7 +34,7 @@ Figure = tuple[str, str, float]
 def build() -> None:
     programs, peers = ROOT / "benches/programs", ROOT / "benches/peers"
     cc = ["cc", "-O2", "-D_GNU_SOURCE", "-pthread"]
-    Path("range.c").write_text("void range(void) {}")
+    Path("range.c").write_text("void empty_function(void) {}")
     run([*cc, "-shared", "-fPIC", "range.c", "-o", "librange.so"])
     flags = {
         "trace": [f"-I{ROOT}/target/test-tools/include"],

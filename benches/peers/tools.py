@@ -60,7 +60,9 @@ def trace(command: list[str]) -> Run:
 
 
 def uftrace(command: list[str]) -> Run:
-    result = record(["uftrace", "record", "--force", "--no-event", "-d", OUT], command)
+    result = record(
+        ["uftrace", "record", "--force", "--no-event", "-F", "empty_function", "-d", OUT], command
+    )
     result.lost = sum(map(int, re.findall(r"LOST (\d+)", result.output))) / 2
     return result
 

@@ -18,10 +18,22 @@ const DROPPED: u64 = u64::MAX;
 const SERIALS: u64 = 1024;
 
 #[derive(Clone, Copy)]
+#[repr(align(16))]
 struct Lane {
     depth: u32,
     /// The depth of the innermost range that was dropped or not wanted, or 0. All above it were recorded.
     floor: u32,
+    /// How many ranges that are not wanted are open inside all those.
+    skipped: u32,
+}
+
+impl Lane {
+    /// Gives the range's depth.
+    #[inline(always)]
+    fn skip(&mut self) -> c_int {
+        self.skipped = self.skipped.wrapping_add(1);
+        self.depth.wrapping_add(self.skipped).wrapping_sub(1) as c_int
+    }
 }
 
 /// A thread's open ranges.
@@ -36,9 +48,14 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    #[inline(always)]
+    /// Counts the skipped ranges as dropped, so that another can be recorded inside them.
+    fn settle(&mut self, lane: usize) -> Lane {
+        (0..std::mem::take(&mut self.lanes[lane].skipped)).for_each(|_| self.push_dropped(lane));
+        self.lanes[lane]
+    }
+
     fn push_dropped(&mut self, lane: usize) {
-        let Lane { depth, floor } = &mut self.lanes[lane];
+        let Lane { depth, floor, .. } = &mut self.lanes[lane];
         if let Some(bits) = self.dropped[lane].get_mut(*depth as usize / 64) {
             *bits |= 1 << (*depth % 64);
         }
@@ -46,15 +63,9 @@ impl Ranges {
         *floor = *depth;
     }
 
-    #[inline(always)]
     fn pop_dropped(&mut self, lane: usize) {
-        let (Lane { depth, floor }, dropped) = (&mut self.lanes[lane], &mut self.dropped[lane]);
+        let (Lane { depth, floor, .. }, dropped) = (&mut self.lanes[lane], &mut self.dropped[lane]);
         *depth -= 1;
-        if *depth < 64 {
-            dropped[0] &= !(1 << *depth);
-            *floor = u64::BITS - dropped[0].leading_zeros();
-            return;
-        }
         if let Some(bits) = dropped.get_mut(*depth as usize / 64) {
             *bits &= !(1 << (*depth % 64));
         }
@@ -72,12 +83,15 @@ impl Ranges {
 unsafe fn try_push(domain: Domain, attributes: Attributes) -> Option<c_int> {
     let mut thread = thread::fast()?;
     let Thread { ring, ranges, names, .. } = &mut *thread;
-    if ring.gate.is_paused() {
-        return None;
-    }
-    // SAFETY: the caller vouches for the message.
-    let slot = unsafe { attributes.recall(domain, names) }?;
     let lane = &mut ranges.lanes[domain.lane()];
+    if ring.gate.is_paused() {
+        // The trigger's name is never remembered, so any that is can be skipped.
+        // SAFETY: the caller vouches for the message.
+        let is_other = ring.session.trigger == 0 || unsafe { attributes.recall(domain, names) }.is_some();
+        return is_other.then(|| lane.skip());
+    }
+    // SAFETY: as above.
+    let slot = unsafe { attributes.recall(domain, names) }.filter(|_| lane.skipped == 0)?;
     let depth = lane.depth;
     (depth < MAX_DEPTH as u32 && ring.producer.try_put([Record::begin(slot, Ticks::counter().into())])).then(
         || {
@@ -104,9 +118,7 @@ unsafe fn try_skip(domain: Domain, attributes: &Attributes) -> Option<c_int> {
         // SAFETY: the caller vouches for the message.
         unsafe { attributes.recall(domain, &thread.names) }?;
     }
-    let depth = thread.ranges.lanes[domain.lane()].depth;
-    thread.ranges.push_dropped(domain.lane());
-    Some(depth as c_int)
+    Some(thread.ranges.lanes[domain.lane()].skip())
 }
 
 /// `Ok(None)` when the event is not wanted.
@@ -185,7 +197,7 @@ pub fn push(given: Given) -> c_int {
     let Some(mut thread) = thread::for_event(Api::Nvtx) else { return UNTRACKED };
     let Thread { ring, ranges, names, scratch, .. } = &mut *thread;
     let lane = given.domain.lane();
-    let depth = ranges.lanes[lane].depth;
+    let depth = ranges.settle(lane).depth;
     let written = admit(&given, ring, names, scratch).and_then(|prepared| {
         let Some(Prepared { slot, args, is_trigger }) = prepared else { return Ok(false) };
         if depth >= MAX_DEPTH as u32 {
@@ -214,21 +226,13 @@ pub fn pop(domain: Domain) -> c_int {
         // SAFETY: an empty list of payloads is valid.
         pop_with(unsafe { Given::payloads(domain, std::ptr::null(), 0) })
     }
-    /// Apart, so that the hot path has no registers to save.
-    #[inline(never)]
-    extern "C" fn otherwise(domain: Domain) -> c_int {
-        if let Some(mut thread) = thread::fast()
-            && let Lane { depth: depth @ 1.., floor } = thread.ranges.lanes[domain.lane()]
-            && depth == floor
-        {
-            thread.ranges.pop_dropped(domain.lane());
-            return depth as c_int - 1;
-        }
-        slowly(domain)
-    }
     if let Some(mut thread) = thread::fast() {
         let Thread { ring, ranges, .. } = &mut *thread;
-        let Lane { depth, floor } = ranges.lanes[domain.lane()];
+        let Lane { depth, floor, skipped } = ranges.lanes[domain.lane()];
+        if skipped > 0 {
+            ranges.lanes[domain.lane()].skipped = skipped - 1;
+            return depth.wrapping_add(skipped - 1) as c_int;
+        }
         if depth > floor
             && ring.producer.try_close(Record::end(domain.lane() as u16, Ticks::counter().into()))
         {
@@ -236,7 +240,7 @@ pub fn pop(domain: Domain) -> c_int {
             return depth as c_int - 1;
         }
     }
-    otherwise(domain)
+    slowly(domain)
 }
 
 pub fn pop_with(given: Given) -> c_int {
@@ -244,7 +248,7 @@ pub fn pop_with(given: Given) -> c_int {
     let Ok(mut thread) = thread::lock() else { return UNTRACKED };
     let (now, lane) = (settings::now(), given.domain.lane());
     let Thread { ring, ranges, scratch, .. } = &mut *thread;
-    let Lane { depth, floor } = ranges.lanes[lane];
+    let Lane { depth, floor, .. } = ranges.settle(lane);
     if depth == 0 {
         if !ring.forked {
             ring.count(Cause::Unmatched, Api::Nvtx, now);

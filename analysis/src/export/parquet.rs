@@ -47,13 +47,18 @@ struct Texts<'a> {
     stacks: FxHashMap<StackId, [ByteArray; 3]>,
 }
 
+/// A text that is never freed, so that each row's copy of it has no atomic count to keep.
+fn lasting(text: &str) -> ByteArray {
+    bytes::Bytes::from_static(String::from(text).leak().as_bytes()).into()
+}
+
 impl Texts<'_> {
     /// Beyond this many, stacks are made afresh, since each is long.
     const MOST_STACKS: usize = 20_000;
 
     #[inline]
     fn get(&mut self, id: TextId) -> ByteArray {
-        self.texts.entry(id).or_insert_with(|| self.catalog[id].into()).clone()
+        self.texts.entry(id).or_insert_with(|| lasting(&self.catalog[id])).clone()
     }
 
     fn stack(&mut self, id: StackId) -> [ByteArray; 3] {
@@ -139,7 +144,7 @@ fn add_segment(
 
 fn write(trace: &Trace, selection: &Selection, progress: &dyn Fn(Nanos), folder: &Path) -> Result<()> {
     let (catalog, mut paths) = (trace.catalog(), parquet_files().map(|name| folder.join(name)));
-    let classes = (0..=u8::MAX).map(|code| Class(code).name().into()).collect();
+    let classes = (0..=u8::MAX).map(|code| lasting(Class(code).name())).collect();
     let mut texts = Texts { catalog, texts: FxHashMap::default(), classes, stacks: FxHashMap::default() };
     let tables = TABLES
         .iter()

@@ -23,8 +23,14 @@ struct Message(Vec<u8>);
 impl Message {
     #[inline(always)]
     fn number(&mut self, field: u32, value: u64) -> &mut Self {
-        encode_key(field, WireType::Varint, &mut self.0);
-        encode_varint(value, &mut self.0);
+        match (field, value) {
+            // Most fields are constants of this size, which this lets the compiler fold.
+            (..16, ..128) => self.0.extend([(field as u8) << 3, value as u8]),
+            _ => {
+                encode_key(field, WireType::Varint, &mut self.0);
+                encode_varint(value, &mut self.0);
+            }
+        }
         self
     }
 

@@ -124,7 +124,7 @@ impl<'a> Merge<'a> {
             if self.order == Order::End {
                 segment.events.reverse();
             }
-            segment.events.sort_by_key(|event| Reverse(self.order.key(decoded, event)));
+            segment.events.sort_by_cached_key(|event| Reverse(self.order.key(decoded, event)));
             let Some(next) = segment.events.last() else { return };
             let place = self.spare.pop().unwrap_or(self.segments.len());
             self.heap.push(Reverse((self.order.key(decoded, next), self.loaded, place)));

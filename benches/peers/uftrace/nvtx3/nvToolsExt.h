@@ -1,6 +1,6 @@
 /* Makes a benchmark's NVTX range one call of an empty function in a library, which uftrace records. */
 #define PEER
-void range(void);
+void empty_function(void);
 
-static inline void nvtxRangePushA(const char *name) { (void)name, range(); }
+static inline void nvtxRangePushA(const char *name) { (void)name, empty_function(); }
 static inline void nvtxRangePop(void) {}
