@@ -25,6 +25,8 @@ with open("interactive.py", "w") as file:
     file.write(PROGRAM)
 pid, terminal = pty.fork()
 if pid == 0:
+    # Tests that run as a background job inherit it ignored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execvpe(
         "bash", ["bash", "--norc", "--noediting", "-i"], {**os.environ, "PS1": "prompt>", "TERM": "dumb"}
     )
