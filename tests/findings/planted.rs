@@ -52,7 +52,7 @@ fn an_idle_gpu_is_put_down_to_what_its_thread_was_doing() {
 }
 
 #[test]
-fn each_way_of_misusing_a_queue_is_named() {
+fn each_way_of_misusing_a_queue_is_named_and_so_is_a_long_start() {
     let (_turn, scratch) = (take_turn(), Scratch::new());
     let program = scratch.build("planted.c", &["-lOpenCL"]);
     for (fault, rule, words) in [
@@ -61,6 +61,7 @@ fn each_way_of_misusing_a_queue_is_named() {
         ("small", "small-copies", &["clEnqueueWriteBuffer", "256 B"]),
         ("copy", "unoverlapped-copies", &["Host-to-Device] from clEnqueueWriteBuffer"]),
         ("compile", "compile", &["clBuildProgram"]),
+        ("startup", "startup", &["usleep, called from wait_for_data"]),
         ("kernel", "one-kernel", &["advect", "Nsight Compute"]),
     ] {
         check(&scratch, &[&program, fault], rule, words);
@@ -88,7 +89,7 @@ fn hitches_are_cpu_bound_or_gpu_bound_or_compilation() {
         &scratch,
         &[&program, "cpu"],
         "hitch",
-        &["CPU-bound: the presenting thread was running load_level", "3 frames", "normal frame"],
+        &["CPU-bound: the presenting thread was running load_level", "frames late", "normal frame"],
     );
     check(&scratch, &[&program, "gpu"], "hitch", &["GPU-bound, by explosion", "glFinish"]);
     check(&scratch, &[&program, "compile"], "compile", &["with gl", "glLinkProgram"]);

@@ -32,6 +32,7 @@ static inline __attribute__((always_inline)) void compute(long milliseconds) {
 OWN prepare_batch(void) { nvtxRangePushA("prepare"), compute(10), nvtxRangePop(); }
 OWN poll_for_input(void) { usleep(10000), done++; }
 OWN take_batch(void) { sem_wait(&batches), done++; }
+OWN wait_for_data(void) { usleep(10100000), done++; }
 OWN crunch(void) { compute(200); }
 
 OWN update_ledger(void) {
@@ -74,6 +75,7 @@ static void run(int which, int length) {
 
 static void use_gpu(void) {
     static char data[LARGE] = {1};
+    if (IS("startup") && !fixed) wait_for_data();
     set_up(), build();
     queue = clCreateCommandQueue(context, device, 0, NULL);
     cl_mem large = clCreateBuffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, LARGE, data, NULL);

@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
     if (!eglMakeCurrent(display, surface, surface, context)) return 1;
     GLuint program = build(0);
     glUseProgram(program);
-    for (int frame = 1; frame <= 70; frame++) {
+    for (int frame = 1; frame <= 210; frame++) {
         int is_slow = argc == 2 && frame % 20 == 0;
         if (is_slow && IS("cpu")) load_level();
         if (is_slow && IS("compile")) build(frame);
