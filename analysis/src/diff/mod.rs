@@ -94,7 +94,17 @@ impl Diff {
         let is_over = |bound| {
             change.verdict() == "new" || (change.is_real() && change.effect > bound * change.old.total)
         };
-        self.bound.is_some_and(is_over) && change.effect > LEAST_REGRESSION * self.lengths[0]
+        self.bound.is_some_and(is_over)
+            && change.effect > LEAST_REGRESSION * self.lengths[0]
+            && !(change.sort == Sort::Run && self.is_unexplained(change.effect))
+    }
+
+    /// Whether sampled runs differ in length by time that their items do not show, as when the machine stalled.
+    fn is_unexplained(&self, effect: f64) -> bool {
+        let items = self.changes.iter().filter(|change| change.sort != Sort::Run);
+        items.clone().any(|change| change.sort == Sort::Function)
+            && items.filter(|change| change.is_real()).map(|change| change.effect.max(0.0)).sum::<f64>()
+                < effect / 4.0
     }
 
     pub fn regressions(&self) -> usize {
