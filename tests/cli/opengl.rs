@@ -198,7 +198,7 @@ fn glmark2_and_glxgears_run_with_a_frame_for_every_swap() {
             recording.report("frame_sum").remove(0)["Frames"].as_u64().unwrap(),
         );
         // glxgears may be stopped between a swap and its frame.
-        assert!(frames > 0 && swaps - frames <= 1, "{swaps} {frames}");
+        assert!(frames > 1 && swaps - frames <= 1, "{swaps} {frames}");
         assert!(recording.column("gpu_sum", "Operation", "Instances")["[OpenGL frame]"] + 3 >= frames);
     }
 }

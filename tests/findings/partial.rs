@@ -131,3 +131,27 @@ fn a_gate_is_not_failed_by_what_the_old_run_lacks_nor_passed_by_one_huge_instanc
         );
     }
 }
+
+#[test]
+fn a_longer_run_fails_the_gate_only_if_its_samples_explain_it() {
+    let scratch = Scratch::new();
+    let write = |name: &str, samples: u64, length: u64| {
+        let file = std::fs::File::create(scratch.path(name)).unwrap();
+        let mut writer = Writer::new(FileSink::new(file, Compression::Zstd).unwrap());
+        let catalog = &mut writer.catalog;
+        let source = catalog.text("cpu");
+        let track = catalog.add_track(Track { kind: Kind::SAMPLE, source, ..Track::default() });
+        let location = catalog.add_location(Location { address: 16, function: 16, ..Location::default() });
+        let (stack, label) =
+            (catalog.stack(StackId::NONE, location), catalog.label("sample", "", Class::PLAIN, &[]));
+        (0..samples)
+            .for_each(|number| writer.instant(track, label, Nanos(number * MS), &[Arg::stack(stack)]));
+        writer.finish(Nanos(length * MS)).close().unwrap();
+    };
+    write("old.trace", 400, 400);
+    for (samples, status) in [(400, 0), (800, 1)] {
+        write("new.trace", samples, 800);
+        let output = scratch.trace(&["diff", "old.trace", "new.trace", "--fail-over", "25%"]);
+        assert_eq!(output.status.code(), Some(status), "{}", text(&output.stdout));
+    }
+}

@@ -89,9 +89,9 @@ fn hitches_are_cpu_bound_or_gpu_bound_or_compilation() {
         &scratch,
         &[&program, "cpu"],
         "hitch",
-        &["CPU-bound: the presenting thread was running load_level", "frames late", "normal frame"],
+        &["CPU-bound: the presenting thread was running load_level", "3 frames", "normal frame"],
     );
-    check(&scratch, &[&program, "gpu"], "hitch", &["GPU-bound, by explosion", "glFinish"]);
+    check(&scratch, &[&program, "gpu"], "hitch", &["GPU-bound, by explosion", "3 frames"]);
     check(&scratch, &[&program, "compile"], "compile", &["with gl", "glLinkProgram"]);
 }
 

@@ -40,7 +40,9 @@ int main(int argc, char **argv) {
     if (!eglMakeCurrent(display, surface, surface, context)) return 1;
     GLuint program = build(0);
     glUseProgram(program);
-    for (int frame = 1; frame <= 210; frame++) {
+    /* The recorder reads the driver's symbols now, and would preempt the first frames. */
+    glDrawArrays(GL_TRIANGLES, 0, 3), glFinish(), usleep(1500000);
+    for (int frame = 1; frame <= 70; frame++) {
         int is_slow = argc == 2 && frame % 20 == 0;
         if (is_slow && IS("cpu")) load_level();
         if (is_slow && IS("compile")) build(frame);
