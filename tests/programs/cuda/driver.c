@@ -77,7 +77,8 @@ void standin_graph(void) {
 void standin_oddities(void) {
     kernel("unfinished", 0, 7, 0, 0);
     last_correlation++;
-    kernel(NULL, 0, 7, now(), now() + 100);
+    uint64_t start = now();
+    kernel(NULL, 0, 7, start, start + 100);
     ADD(Call, .kind = CUPTI_ACTIVITY_KIND_OVERHEAD);
     if (standin_profiler) standin_profiler->drop(5);
 }
