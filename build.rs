@@ -32,6 +32,12 @@ fn compile(name: &str, kind: &str, extra: &[&str]) {
 }
 
 fn main() {
+    // Clippy runs this a second time, for a binary that it never links.
+    if cfg!(clippy) {
+        let library =
+            std::path::Path::new(&env::var("OUT_DIR").expect("cargo sets it")).join("libtrace_agent.so");
+        return std::fs::write(library, []).expect("the folder is ours to write");
+    }
     compile("trace_ringbuf", "rlib", &[]);
     // NVTX closes the library again when it finds no recorder, while other users still point into it.
     let linking = ["--extern=trace_ringbuf", "-Clto=fat", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-z,nodelete"];

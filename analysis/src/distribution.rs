@@ -43,9 +43,77 @@ fn middle_of(bucket: usize) -> f64 {
 #[derive(Clone, Default)]
 pub struct Distribution {
     moments: Moments,
-    /// The values or, once `first_bucket` is set, a count for each bucket from that one.
-    kept: Vec<u64>,
-    first_bucket: Option<usize>,
+    kept: Kept,
+}
+
+#[derive(Clone)]
+enum Kept {
+    /// Durations of up to four seconds take half the room, and half the page faults.
+    Narrow(Vec<u32>),
+    Wide(Vec<u64>),
+    /// The first bucket, and a count for each from that one.
+    Buckets(usize, Vec<u64>),
+}
+
+impl Default for Kept {
+    fn default() -> Self {
+        Self::Narrow(Vec::new())
+    }
+}
+
+impl Kept {
+    /// Nothing once they are in buckets.
+    fn values(&self) -> impl Iterator<Item = u64> + Clone {
+        let (narrow, wide): (&[u32], &[u64]) = match self {
+            Self::Narrow(values) => (values, &[]),
+            Self::Wide(values) => (&[], values),
+            Self::Buckets(..) => (&[], &[]),
+        };
+        narrow.iter().map(|&value| value.into()).chain(wide.iter().copied())
+    }
+
+    /// How many values there are, unless they are in buckets.
+    fn len(&self) -> Option<usize> {
+        match self {
+            Self::Narrow(values) => Some(values.len()),
+            Self::Wide(values) => Some(values.len()),
+            Self::Buckets(..) => None,
+        }
+    }
+
+    /// Adds values, of which none is above `max`, to those that are not in buckets.
+    #[inline(always)]
+    fn extend(&mut self, more: impl Iterator<Item = u64>, max: u64) {
+        if max > u32::MAX.into() && matches!(self, Self::Narrow(_)) {
+            *self = Self::Wide(self.values().collect());
+        }
+        match self {
+            Self::Narrow(values) => {
+                // Pages that are never touched cost nothing, and copying as it doubles would.
+                if values.len() > 4096 {
+                    values.reserve_exact(MOST_EXACT.saturating_sub(values.len()));
+                }
+                values.extend(more.map(|value| value as u32));
+            }
+            Self::Wide(values) => values.extend(more),
+            Self::Buckets(..) => {}
+        }
+    }
+}
+
+/// Adds what is kept to a histogram that has a bucket for all of it.
+fn pour(kept: &Kept, first: usize, counts: &mut [u64]) {
+    kept.values().for_each(|value| counts[bucket_of(value) - first] += 1);
+    if let Kept::Buckets(its_first, more) = kept {
+        counts[its_first - first..].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+    }
+}
+
+/// The two middle values, which are the same when there is an odd number.
+fn middles<T: Ord + Copy + Into<u64>>(values: &mut [T]) -> [u64; 2] {
+    let count = values.len();
+    let (lower, &mut upper, _) = values.select_nth_unstable(count / 2);
+    [lower.iter().copied().max().filter(|_| count.is_multiple_of(2)).unwrap_or(upper).into(), upper.into()]
 }
 
 #[derive(Clone, Copy, Default)]
@@ -129,50 +197,40 @@ impl Distribution {
         for values in values.chunks(64) {
             self.moments = self.moments.and(Moments::of_few(values));
         }
-        if self.first_bucket.is_none() && self.make_room(values.len(), budget) {
-            return self.kept.extend(values);
+        if self.make_room(values.len(), budget) {
+            return self.kept.extend(values.iter().copied(), self.moments.max);
         }
-        // With both extremes in the histogram, every value has a bucket.
-        let (lowest, highest) = (bucket_of(!self.moments.not_min), bucket_of(self.moments.max));
-        if self.first_bucket.is_none_or(|first| lowest < first || highest >= first + self.kept.len()) {
-            [lowest, highest].into_iter().for_each(|bucket| self.add_to_bucket(bucket, 0));
-        }
-        let (first, counts) = (self.first_bucket.unwrap_or(0), &mut self.kept[..]);
+        let (first, counts) = self.buckets();
         values.iter().for_each(|&value| counts[bucket_of(value) - first] += 1);
     }
 
     /// False when the values can no longer all be kept.
+    #[inline(always)]
     fn make_room(&mut self, more: usize, budget: &Budget) -> bool {
-        let (kept, needed) = (self.kept.len(), self.kept.len() + more);
+        let Some(kept) = self.kept.len() else { return false };
         let charged = |count: usize| count.saturating_sub(ALWAYS_EXACT).next_multiple_of(ALWAYS_EXACT);
-        let extra = charged(needed) - charged(kept);
-        if needed > MOST_EXACT || (extra > 0 && !budget.take(extra)) {
+        let extra = charged(kept + more) - charged(kept);
+        if kept + more > MOST_EXACT || (extra > 0 && !budget.take(extra)) {
             budget.0.fetch_add(charged(kept) as isize, Relaxed);
             return false;
-        }
-        // Pages that are never touched cost nothing, and copying as it doubles would.
-        if needed > self.kept.capacity() && needed > 4096 {
-            self.kept.reserve_exact(MOST_EXACT - kept);
         }
         true
     }
 
-    /// Changes to a histogram first, if it is not one yet.
-    fn add_to_bucket(&mut self, bucket: usize, count: u64) {
-        if self.first_bucket.is_none() {
-            let (first, last) =
-                (bucket_of(!self.moments.not_min).min(bucket), bucket_of(self.moments.max).max(bucket));
-            let values = std::mem::replace(&mut self.kept, vec![0; last - first + 1]);
-            values.into_iter().for_each(|value| self.kept[bucket_of(value) - first] += 1);
-            self.first_bucket = Some(first);
+    /// The first bucket and the counts of a histogram that reaches both extremes, made now if need be.
+    #[inline(always)]
+    fn buckets(&mut self) -> (usize, &mut [u64]) {
+        let (lowest, highest) = (bucket_of(!self.moments.not_min), bucket_of(self.moments.max));
+        if !matches!(&self.kept, Kept::Buckets(first, counts) if *first == lowest && first + counts.len() > highest)
+        {
+            let mut counts = vec![0; highest - lowest + 1];
+            pour(&self.kept, lowest, &mut counts);
+            self.kept = Kept::Buckets(lowest, counts);
         }
-        let first = self.first_bucket.get_or_insert(bucket);
-        if bucket < *first {
-            self.kept.splice(..0, std::iter::repeat_n(0, *first - bucket));
-            *first = bucket;
+        match &mut self.kept {
+            Kept::Buckets(first, counts) => (*first, counts),
+            _ => unreachable!("it was made a histogram just now"),
         }
-        self.kept.resize(self.kept.len().max(bucket - *first + 1), 0);
-        self.kept[bucket - *first] += count;
     }
 
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
@@ -183,13 +241,11 @@ impl Distribution {
 
     fn merge(&mut self, other: &Self) {
         self.moments = self.moments.and(other.moments);
-        match (self.first_bucket, other.first_bucket) {
-            (None, None) if self.kept.len() + other.kept.len() <= MOST_EXACT => self.kept.extend(&other.kept),
-            (_, None) => other.kept.iter().for_each(|&value| self.add_to_bucket(bucket_of(value), 1)),
-            (_, Some(first)) => {
-                (first..).zip(&other.kept).for_each(|(bucket, &count)| self.add_to_bucket(bucket, count))
-            }
+        if self.moments.count <= MOST_EXACT as u64 && self.kept.len().and(other.kept.len()).is_some() {
+            return self.kept.extend(other.kept.values(), self.moments.max);
         }
+        let (first, counts) = self.buckets();
+        pour(&other.kept, first, counts);
     }
 
     pub fn count(&self) -> u64 {
@@ -202,15 +258,14 @@ impl Distribution {
 
     /// The value of a given rank, from 0.
     fn ranked(&mut self, rank: u64) -> f64 {
-        let Some(first) = self.first_bucket else {
-            return if self.kept.is_empty() {
-                0.0
-            } else {
-                *self.kept.select_nth_unstable(rank as usize).1 as f64
-            };
+        let (first, counts) = match &mut self.kept {
+            _ if self.moments.count == 0 => return 0.0,
+            Kept::Narrow(values) => return (*values.select_nth_unstable(rank as usize).1).into(),
+            Kept::Wide(values) => return *values.select_nth_unstable(rank as usize).1 as f64,
+            Kept::Buckets(first, counts) => (*first, counts),
         };
         let mut passed = 0;
-        let found = self.kept.iter().position(|count| {
+        let found = counts.iter().position(|count| {
             passed += count;
             passed > rank
         });
@@ -224,24 +279,23 @@ impl Distribution {
 
     /// Exact while the values are kept, and to the nearest bucket after.
     pub fn count_above(&self, limit: u64) -> u64 {
-        match self.first_bucket {
-            None => self.kept.iter().filter(|&&value| value > limit).count() as u64,
-            Some(first) => (first..)
-                .zip(&self.kept)
-                .filter(|&(bucket, _)| middle_of(bucket) > limit as f64)
-                .map(|(_, count)| count)
-                .sum(),
-        }
+        let Kept::Buckets(first, counts) = &self.kept else {
+            return self.kept.values().filter(|&value| value > limit).count() as u64;
+        };
+        (*first..)
+            .zip(counts)
+            .filter(|&(bucket, _)| middle_of(bucket) > limit as f64)
+            .map(|(_, count)| count)
+            .sum()
     }
 
     fn median(&mut self) -> f64 {
         let count = self.moments.count;
-        let upper = self.ranked(count / 2);
-        // Selecting has left the lower half in front.
-        let lower = match self.first_bucket {
-            _ if count % 2 == 1 => upper,
-            None => self.kept[..count as usize / 2].iter().max().map_or(upper, |&value| value as f64),
-            Some(_) => self.ranked(count / 2 - 1),
+        let [lower, upper] = match &mut self.kept {
+            _ if count == 0 => return 0.0,
+            Kept::Narrow(values) => middles(values).map(|value| value as f64),
+            Kept::Wide(values) => middles(values).map(|value| value as f64),
+            Kept::Buckets(..) => [(count - 1) / 2, count / 2].map(|rank| self.ranked(rank)),
         };
         lower.midpoint(upper)
     }
@@ -290,6 +344,8 @@ mod tests {
             (0..300_000_u64).map(|n| 1_000_000_007 + (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 35)).collect();
         check(&values[..100_000], &Budget::default(), 0.0);
         check(&values, &Budget::default(), 0.005);
+        let growing: Vec<_> = (0..9000_u64).map(|n| n << 20).collect();
+        check(&growing, &Budget::default(), 0.0);
     }
 
     proptest! {

@@ -134,6 +134,17 @@ impl<'a> Ranks<'a> {
     }
 }
 
+/// By rank and label.
+type RangeTimes = BTreeMap<Option<u64>, FxHashMap<LabelId, u64>>;
+
+fn adder(times: &mut RangeTimes, rank: Option<u64>) -> impl FnMut((LabelId, u64)) {
+    let times = times.entry(rank).or_default();
+    move |(label, time)| match times.get_mut(&label) {
+        Some(sum) => *sum = sum.saturating_add(time),
+        None => _ = times.insert(label, time),
+    }
+}
+
 /// Where there are ranks, a process without one is their launcher, and is left out.
 fn measure<'a>(
     input @ Input { name, trace }: &'a Input,
@@ -153,8 +164,7 @@ fn measure<'a>(
         rank.span = Window { from: rank.span.from.min(span.from), to: rank.span.to.max(span.to) };
     }
     let period = recorded::sample_period(catalog);
-    let (mut decoder, mut waits, mut ranges) =
-        (Decoder::new(trace), FxHashMap::default(), FxHashMap::<_, u64>::default());
+    let (mut decoder, mut waits, mut ranges) = (Decoder::new(trace), FxHashMap::default(), RangeTimes::new());
     let mut is_waiting = |stack| {
         let communicates = |(function, module): (Cow<str>, &str)| {
             MODULES.iter().any(|name| module.starts_with(name))
@@ -167,16 +177,30 @@ fn measure<'a>(
         _ => matches!((track.kind, &catalog[track.source]), (Kind::CALL, "osrt") | (Kind::RANGE, "nvtx")),
     };
     for part in trace.parts(window, |_| true) {
-        decoder.read(
+        decoder.skim(
             part,
-            |track| is_wanted(&catalog[track]) && selection.has_track(catalog, &catalog[track]),
-            |segment| {
+            &|track| is_wanted(&catalog[track]) && selection.has_track(catalog, &catalog[track]),
+            &|track: TrackId| window == Window::ALL && catalog[track].kind == Kind::RANGE,
+            &mut |decoded| {
+                let segment = match decoded {
+                    Decoded::Durations(spans) => {
+                        return spans
+                            .iter()
+                            .for_each(adder(&mut ranges, number_of(catalog[spans.track].process)));
+                    }
+                    Decoded::Events(segment) => segment,
+                };
                 let (track, number) = (&catalog[segment.track], number_of(catalog[segment.track].process));
+                let events = segment.events.iter().filter(|event| window.touches(event.start, event.end));
+                if track.kind == Kind::RANGE {
+                    return events
+                        .map(|event| (event.label, window.overlap(event.start, event.end)))
+                        .for_each(adder(&mut ranges, number));
+                }
                 let Some(rank) = ranks.get_mut(&number) else { return };
                 let is_main = catalog[track.thread].tid == catalog[track.process].pid;
-                for event in segment.events.iter().filter(|event| window.touches(event.start, event.end)) {
+                for event in events {
                     let (sum, time) = match track.kind {
-                        Kind::RANGE => (ranges.entry((number, event.label)).or_default(), None),
                         Kind::SWITCH if catalog[event.label].class == Class::RUNNING => {
                             (&mut rank.running, None)
                         }
@@ -192,11 +216,12 @@ fn measure<'a>(
             },
         );
     }
-    for ((number, label), time) in ranges {
-        ranks.entry(number).and_modify(|rank| {
+    for (number, times) in ranges {
+        let Some(rank) = ranks.get_mut(&number) else { continue };
+        for (label, time) in times {
             let sum = rank.ranges.entry(full_name(catalog, &catalog[label])).or_default();
             *sum = sum.saturating_add(time);
-        });
+        }
     }
     for (number, shares) in busy::shares(trace, selection, |track| number_of(track.process)) {
         ranks.entry(number).and_modify(|rank| rank.gpu = shares);

@@ -24,7 +24,7 @@ pub struct Family {
 }
 
 /// Durations wait in this many small buffers, each for one label at a time.
-const BUFFERS: usize = 64;
+const BUFFERS: usize = 128;
 const BUFFERED: usize = 64;
 
 /// Its size is no power of two, which would make all the buffers compete for a few lines of the cache.
@@ -46,27 +46,22 @@ impl Family {
         &mut self.spans[*place as usize - 1]
     }
 
-    /// Returns how many events there were.
+    /// Takes each span's label and duration. Returns how many there were.
     #[inline(never)]
-    fn add<'e>(
+    fn add(
         &mut self,
-        events: impl Iterator<Item = &'e Event>,
-        buffers: &mut [Buffer; BUFFERS],
+        spans: impl Iterator<Item = (LabelId, u64)>,
+        buffers: &mut [Buffer],
         budget: &Budget,
     ) -> u64 {
-        let mut count = 0;
-        for event in events {
-            let buffer = &mut buffers[event.label.0 as usize % BUFFERS];
-            if buffer.label != event.label || buffer.length >= BUFFERED || event.open {
+        let (mut count, buffers) = (0, &mut buffers[..BUFFERS]);
+        for (label, duration) in spans {
+            let buffer = &mut buffers[label.0 as usize % BUFFERS];
+            if buffer.label != label || buffer.length >= BUFFERED {
                 count += self.empty(buffer, budget);
-                buffer.label = event.label;
-                if event.open {
-                    self.of(event.label).open += 1;
-                    count += 1;
-                    continue;
-                }
+                buffer.label = label;
             }
-            buffer.durations[buffer.length] = event.duration();
+            buffer.durations[buffer.length] = duration;
             buffer.length += 1;
         }
         count
@@ -147,16 +142,25 @@ pub fn scan<'a>(
     let (parts, budget) = (parts.collect::<Vec<_>>(), Budget::default());
     parallel::share(&parts, |mine| {
         let (mut found, mut current) = (Vec::new(), None::<(Totals, Decoder)>);
-        let mut buffers = [Buffer { label: LabelId::NONE, length: 0, durations: [0; BUFFERED] }; BUFFERS];
+        let blank = Buffer { label: LabelId::NONE, length: 0, durations: [0; BUFFERED] };
+        let mut buffers = vec![blank; BUFFERS];
         for &(input, part) in mine {
             let (trace, catalog) = (&inputs[input].trace, inputs[input].trace.catalog());
             found.extend(current.take_if(|(totals, _)| totals.input != input).map(|(totals, _)| totals));
             let (totals, decoder) =
                 current.get_or_insert_with(|| (Totals::new(input, catalog), Decoder::new(trace)));
-            decoder.read(
+            decoder.skim(
                 part,
-                |track| wanted(catalog[track].kind) && selection.has_track(catalog, &catalog[track]),
-                |segment| totals.add(segment, selection, &mut buffers, &budget),
+                &|track| wanted(catalog[track].kind) && selection.has_track(catalog, &catalog[track]),
+                &|track| {
+                    selection.window == Window::ALL
+                        && selection.tids.is_empty()
+                        && matches!(catalog[track].kind, Kind::RANGE | Kind::CALL)
+                },
+                &mut |decoded| match decoded {
+                    Decoded::Events(segment) => totals.add(segment, selection, &mut buffers, &budget),
+                    Decoded::Durations(spans) => totals.add_durations(spans, &mut buffers, &budget),
+                },
             );
         }
         found.extend(current.map(|(totals, _)| totals));
@@ -230,13 +234,7 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn add(
-        &mut self,
-        segment: &Segment,
-        selection: &Selection,
-        buffers: &mut [Buffer; BUFFERS],
-        budget: &Budget,
-    ) {
+    fn add(&mut self, segment: &Segment, selection: &Selection, buffers: &mut [Buffer], budget: &Budget) {
         let (catalog, window) = (self.catalog, selection.window);
         let track = &catalog[segment.track];
         let source = &catalog[track.source];
@@ -252,11 +250,14 @@ impl<'a> Totals<'a> {
                         .for_each(|event| self.add_work(segment, event, source, budget));
                 }
                 let family = self.families.entry((track.kind, source)).or_default();
-                count = if window == Window::ALL && selection.tids.is_empty() {
-                    family.add(segment.events.iter(), buffers, budget)
-                } else {
-                    family.add(events, buffers, budget)
-                };
+                let mut open = Vec::new();
+                let ended = events.filter(|event| {
+                    open.extend(event.open.then_some(event.label));
+                    !event.open
+                });
+                count = family.add(ended.map(|event| (event.label, event.duration())), buffers, budget)
+                    + open.len() as u64;
+                open.into_iter().for_each(|label| family.of(label).open += 1);
             }
             Kind::SAMPLE => events.for_each(|event| {
                 *self.samples.entry((track.thread, segment.stack(event).unwrap_or_default())).or_default() +=
@@ -290,7 +291,18 @@ impl<'a> Totals<'a> {
             }
             _ => {}
         }
-        if let Some(heading) = catalog.heading(track).filter(|_| count > 0) {
+        self.count(track, count);
+    }
+
+    fn add_durations(&mut self, spans: &Durations, buffers: &mut [Buffer], budget: &Budget) {
+        let track = &self.catalog[spans.track];
+        let family = self.families.entry((track.kind, &self.catalog[track.source])).or_default();
+        let count = family.add(spans.iter(), buffers, budget);
+        self.count(track, count);
+    }
+
+    fn count(&mut self, track: &Track, count: u64) {
+        if let Some(heading) = self.catalog.heading(track).filter(|_| count > 0) {
             *self.events.entry(heading).or_default() += count;
         }
     }

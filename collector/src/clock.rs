@@ -8,6 +8,10 @@ use trace_ringbuf::{Stamp, Ticks};
 /// When there are this many calibration points, every second one of the older half goes.
 const MOST_POINTS: usize = 8192;
 
+/// The agent's times are rounded down to a multiple of this. Reading the counter takes several times as long, so the
+/// bits below are noise, which no compression removes: they would be a sixth of the file.
+const GRAIN_NS: u64 = 4;
+
 fn read(clock: ClockId) -> u64 {
     let time = clock_gettime(clock);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -130,7 +134,7 @@ impl Clock {
         let (Some(&(from, nanos)), Some(&(to, end))) =
             (self.points.get(after.wrapping_sub(1)), self.points.get(after))
         else {
-            return self.points[after.saturating_sub(1)].1;
+            return Nanos(self.points[after.saturating_sub(1)].1.0 / GRAIN_NS * GRAIN_NS);
         };
         let length = to.0 - from.0;
         let slope = ((u128::from(end.since(nanos)) << 32) / u128::from(length)) as u64;
@@ -184,11 +188,8 @@ impl Line {
     #[inline(always)]
     fn at(&self, along: u64) -> Nanos {
         let times = |factor: u64| u64::from(along as u32) * u64::from(factor as u32);
-        Nanos(
-            self.nanos
-                .wrapping_add(times(self.slope >> 32))
-                .wrapping_add((self.fraction + times(self.slope)) >> 32),
-        )
+        let since = times(self.slope >> 32).wrapping_add((self.fraction + times(self.slope)) >> 32);
+        Nanos(self.nanos.wrapping_add(since) / GRAIN_NS * GRAIN_NS)
     }
 }
 
@@ -207,11 +208,12 @@ mod tests {
                 assert!(before.0 <= nanos.0 + 50_000 && nanos.0 <= after.0 + 50_000 && previous <= nanos);
                 let all = clock.line(ticks).and_then(|line| line.of_stamps(|_| ticks.into()));
                 assert!(all.is_none_or(|all| all == [nanos; 2]));
+                assert_eq!(nanos.0 % 4, 0);
                 previous = nanos;
             }
             assert!(clock.points.len() < MOST_POINTS);
             assert!(clock.of_ticks(Ticks(u64::MAX)) <= clock.now());
-            assert_eq!(clock.of_ticks(Ticks(0)), clock.points[0].1);
+            assert_eq!(clock.of_ticks(Ticks(0)).0, clock.points[0].1.0 & !3);
         }
     }
 }

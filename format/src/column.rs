@@ -113,6 +113,11 @@ impl ArchivedColumn {
         self.planes.chunks_exact(self.len().max(1))
     }
 
+    /// Whether each value is sure to be no less than the one before.
+    pub fn rises(&self) -> bool {
+        self.coding == DELTA && self.planes.len() <= 5 * self.len() && self.base.to_native() < 1 << 63
+    }
+
     /// Replaces `values` with the column's, of which there must be at most `most`.
     pub fn decode(&self, most: usize, values: &mut Vec<u64>) -> Result<(), Damage> {
         let count = self.len();

@@ -62,19 +62,22 @@ mod transcribe;
 mod vectors;
 mod write;
 
-pub use amend::Amendment;
 pub use model::{
     Anchor, Arg, ArgType, Class, Device, DeviceId, Kind, Label, LabelId, Launch, Location, LocationId,
     Module, ModuleId, Nanos, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track,
     TrackId, Value, Warning, WarningId, Window,
 };
-pub use read::{
-    Catalog, Cell, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Summary, Trace,
-};
-pub use transcribe::Transcriber;
-pub use vectors::with_wide_vectors;
-pub use write::{
-    Batch, CatalogWriter, Compression, Encoded, Encoder, FileSink, Run, Sequencer, Sink, Span, Writer,
+pub use read::{Catalog, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Trace};
+pub use write::{CatalogWriter, Compression, FileSink, Writer};
+
+// For the `trace` command's own crates. Nothing that is hidden from the documentation is stable.
+#[doc(hidden)]
+pub use {
+    amend::Amendment,
+    read::{Cell, Decoded, Durations, Summary},
+    transcribe::Transcriber,
+    vectors::with_wide_vectors,
+    write::{Batch, Encoded, Encoder, Run, Sequencer, Sink, Span},
 };
 
 use model::Fact;

@@ -139,6 +139,24 @@ fn read(trace: &Trace) -> Vec<Plain> {
     events
 }
 
+/// Each ended span's label and duration, and how many segments gave only those.
+fn durations(trace: &Trace, alone: bool) -> (Vec<(LabelId, u64)>, usize) {
+    let (mut spans, mut skimmed) = (Vec::new(), 0);
+    for part in trace.parts(Window::ALL, |_| true) {
+        Decoder::new(trace).skim(part, &|_| true, &|_| alone, &mut |decoded| match decoded {
+            Decoded::Events(segment) => spans.extend(
+                segment
+                    .events
+                    .iter()
+                    .filter(|event| !event.open)
+                    .map(|event| (event.label, event.duration())),
+            ),
+            Decoded::Durations(durations) => _ = (spans.extend(durations.iter()), skimmed += 1),
+        });
+    }
+    (spans, skimmed)
+}
+
 /// The offset, kind, epoch and length of each frame, by the specification alone.
 fn frames(bytes: &[u8]) -> Vec<(usize, u8, u8, usize)> {
     let (mut at, mut frames) = (16, Vec::new());
@@ -182,6 +200,14 @@ proptest! {
         prop_assert!(merged(&trace, Order::Start, Window::ALL).is_sorted_by_key(|event| event.start));
         prop_assert_eq!(read(&trace), expected);
         prop_assert!(!trace.is_truncated() && trace.damage().is_empty());
+    }
+
+    #[test]
+    fn durations_alone_are_those_of_the_events(mut script in script(), only_ranges: bool, stretch in 0..12u32) {
+        script.retain(|step| !only_ranges || !matches!(step.2, Action::Instant(_) | Action::Late(..)));
+        script.iter_mut().for_each(|step| step.1 <<= stretch);
+        let trace = open(&write(&script, Compression::Zstd).0).unwrap();
+        prop_assert_eq!(durations(&trace, true).0, durations(&trace, false).0);
     }
 
     #[test]
@@ -258,6 +284,7 @@ proptest! {
         // Without its end the file is scanned, so the index's copies of the headers do not give the edits away.
         let trace = open(&bytes[..bytes.len() - 1]).unwrap();
         prop_assert!(read(&trace).iter().all(|event| event.start <= event.end));
+        prop_assert!(durations(&trace, true).0.len() >= durations(&trace, false).0.len());
         trace.parts(Window::ALL, |_| true).into_iter().for_each(|part| drop(Decoder::new(&trace).summaries(part)));
     }
 }
@@ -274,6 +301,18 @@ fn a_range_outlives_many_segments_with_its_arguments() {
     // The first frame, and the last, where the outer range ends.
     assert_eq!(trace.parts(Window { from: Nanos(100), to: Nanos(200) }, |_| true).len(), 2);
     assert_eq!(read(&trace), expected);
+    assert_eq!(durations(&trace, true), (durations(&trace, false).0, 13));
+}
+
+#[test]
+fn durations_are_right_for_ranges_too_deep_or_too_long_to_skim() {
+    for (depth, pause, skimmed) in [(255, 7, 2), (256, 7, 0), (1, 1 << 43, 2), (1, 1 << 44, 1)] {
+        let mut script = vec![(0, 1, Action::Begin(0, None)); depth];
+        script.push((0, pause, Action::Flush));
+        script.extend(vec![(0, 1, Action::End); depth]);
+        let trace = open(&write(&script, Compression::Zstd).0).unwrap();
+        assert_eq!(durations(&trace, true), (durations(&trace, false).0, skimmed));
+    }
 }
 
 #[test]

@@ -192,6 +192,15 @@ impl<'a, W: Word> Producer<'a, W> {
         self.arena.chunk(self.chunk).map_or(&[], |(_, payload)| &payload[used..])
     }
 
+    /// Out of line, since a caller's closure is copied for each field of each message.
+    #[cold]
+    #[inline(never)]
+    fn next_chunk(&mut self) -> &'a [W] {
+        self.chunk = self.arena.chunk(self.chunk).map_or(u64::MAX, |(link, _)| link.load(Relaxed));
+        self.chunk_end += Self::PAYLOAD;
+        self.rest_of_chunk()
+    }
+
     /// Writes into room that is known to be free. False when the program has overwritten a link.
     fn append(&mut self, fill: impl FnOnce(&mut dyn FnMut(u64))) -> bool {
         let mut cells = self.rest_of_chunk().iter();
@@ -199,9 +208,7 @@ impl<'a, W: Word> Producer<'a, W> {
         self.window = [].iter();
         fill(&mut |word| {
             if self.head == self.chunk_end {
-                self.chunk = self.arena.chunk(self.chunk).map_or(u64::MAX, |(link, _)| link.load(Relaxed));
-                self.chunk_end += Self::PAYLOAD;
-                cells = self.rest_of_chunk().iter();
+                cells = self.next_chunk().iter();
             }
             match cells.next() {
                 Some(cell) => cell.store(word, Relaxed),

@@ -52,8 +52,7 @@ fn a_users_own_wrapper_fires_once_a_call() {
 fn allocators_that_lock_and_map_do_not_deadlock() {
     let scratch = Scratch::new();
     for flags in [program("locked_malloc.c"), "-l:libjemalloc.so.2".into()] {
-        let compiled =
-            flags.ends_with(".c").then(|| scratch.build_as("malloc.o", &flags, &["-c", "-fno-builtin"]));
+        let compiled = flags.ends_with(".c").then(|| scratch.object(&flags, &["-fno-builtin"]));
         let program = scratch.build("blocking.cpp", &[&compiled.unwrap_or(flags)]);
         assert!(
             scratch.record_cleanly(&["--osrt-threshold", "0"], &[&program, "malloc"]).calls("osrt")["pthread_join"]

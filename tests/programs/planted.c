@@ -98,6 +98,8 @@ static void use_gpu(void) {
 
 int main(int argc, char **argv) {
     fault = argv[1], fixed = argc > 2;
+    /* PoCL's usual device is a thread, which on two cores can wait longer for a CPU than for these launches. */
+    if (IS("tiny")) setenv("POCL_DEVICES", "basic", 1);
     cpu_set_t one_core;
     CPU_ZERO(&one_core);
     CPU_SET(sched_getcpu(), &one_core);

@@ -59,12 +59,12 @@ impl Lanes for Chrome<'_> {
             if length > 0 || slice.flow.is_some() { 'X' } else { 'i' },
             lane.pid,
             tid_of(lane),
-            &slice.name,
+            &slice.name(self.catalog),
         )?;
         write!(
             self.out,
             r#","cat":{},"ts":{},"dur":{}"#,
-            json!(slice.source),
+            json!(slice.source(self.catalog)),
             Micros(slice.event.start.0),
             Micros(length)
         )?;

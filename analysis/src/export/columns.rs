@@ -1,18 +1,20 @@
-//! Gathers rows into the columns of a Parquet file, a row group at a time.
+//! Gathers rows into the columns of a Parquet file, a row group at a time. Each is encoded on another thread while
+//! the next is gathered.
 
 use parquet::basic::{Compression, Encoding};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int32Type, Int64Type};
-use parquet::errors::Result;
+use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use std::fs::File;
 use std::path::Path;
+use std::thread::JoinHandle;
 
 const GROUP_ROWS: usize = 1 << 16;
 
 /// Only the vector of its own type is used.
-#[derive(Default)]
+#[derive(Default, Clone)]
 struct Column {
     kind: String,
     texts: Vec<ByteArray>,
@@ -23,8 +25,16 @@ struct Column {
     present: Option<Vec<i16>>,
 }
 
-pub struct TableWriter {
+/// The file, and the columns that are not being filled.
+struct Output {
     file: SerializedFileWriter<File>,
+    columns: Vec<Column>,
+}
+
+pub struct TableWriter {
+    /// The output is in one of these two.
+    idle: Option<Output>,
+    busy: Option<JoinHandle<Result<Output>>>,
     columns: Vec<Column>,
     rows: usize,
     /// The column that the next value is for.
@@ -75,14 +85,21 @@ impl TableWriter {
         let schema = parse_message_type(&format!("message events {{ {schema} }}"))?;
         let file =
             SerializedFileWriter::new(File::create_new(path)?, schema.into(), properties.build().into())?;
-        Ok(Self { file, columns: buffers, rows: 0, next: 0 })
+        Ok(Self {
+            idle: Some(Output { file, columns: buffers.clone() }),
+            busy: None,
+            columns: buffers,
+            rows: 0,
+            next: 0,
+        })
     }
 
     /// Begins a row, whose values must all follow, in order.
     #[inline]
     pub fn row(&mut self) -> Result<&mut Self> {
         if self.rows == GROUP_ROWS {
-            self.write_group()?;
+            let output = self.hand_over()?;
+            self.busy = Some(std::thread::Builder::new().spawn(|| output.write_group())?);
         }
         (self.rows, self.next) = (self.rows + 1, 0);
         Ok(self)
@@ -95,7 +112,25 @@ impl TableWriter {
         bool bool, bools, |value| value;
     }
 
-    fn write_group(&mut self) -> Result<()> {
+    /// Waits for the output, and gives it the rows so far.
+    fn hand_over(&mut self) -> Result<Output> {
+        let mut output = match self.busy.take() {
+            Some(busy) => busy.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            None => self.idle.take().ok_or(ParquetError::General("an earlier write failed".into()))?,
+        };
+        std::mem::swap(&mut output.columns, &mut self.columns);
+        self.rows = 0;
+        Ok(output)
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        let (has_rows, output) = (self.rows > 0, self.hand_over()?);
+        if has_rows { output.write_group()? } else { output }.file.close().map(drop)
+    }
+}
+
+impl Output {
+    fn write_group(mut self) -> Result<Self> {
         let mut group = self.file.next_row_group()?;
         for Column { kind, texts, ints, longs, bools, present } in &mut self.columns {
             let (Some(mut out), levels) = (group.next_column()?, present.as_deref()) else { break };
@@ -108,14 +143,7 @@ impl TableWriter {
             out.close()?;
             _ = (texts.clear(), ints.clear(), longs.clear(), bools.clear(), present.as_mut().map(Vec::clear));
         }
-        self.rows = 0;
-        group.close().map(drop)
-    }
-
-    pub fn close(mut self) -> Result<()> {
-        if self.rows > 0 {
-            self.write_group()?;
-        }
-        self.file.close().map(drop)
+        group.close()?;
+        Ok(self)
     }
 }

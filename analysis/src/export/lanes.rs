@@ -7,7 +7,7 @@ use crate::stacks::functions_of;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::io;
-use trace_format::{Catalog, Class, Event, Kind, Nanos, Order, Segment, Trace, Track, TrackId, counters};
+use trace_format::{Catalog, Class, Event, Kind, Nanos, Order, Segment, Trace, Track, counters};
 
 pub struct Lane {
     /// From 1.
@@ -22,8 +22,8 @@ pub struct Lane {
 }
 
 pub struct Slice<'a> {
-    pub name: Cow<'a, str>,
-    pub source: &'a str,
+    /// For a sample, which is named after its function and not its label.
+    pub function: Option<Cow<'a, str>>,
     /// The same on a launch and its work, and on nothing else in the trace.
     pub flow: Option<u64>,
     pub segment: &'a Segment,
@@ -91,7 +91,7 @@ pub fn deal(
     names.into_iter().try_for_each(|(pid, name)| out.process(pid, &name))?;
 
     let (mut families, mut by_name) = (Vec::<(Family, Vec<Lane>)>::new(), FxHashMap::default());
-    let (mut by_track, mut count) = (FxHashMap::<TrackId, usize>::default(), 0);
+    let (mut by_track, mut count) = (FxHashMap::<_, usize>::default(), 0);
     each_event(trace, selection, Order::Start, progress, |segment, event| {
         let (track, label) = (&catalog[segment.track], &catalog[event.label]);
         let family = *by_track.entry(segment.track).or_insert_with(|| {
@@ -141,7 +141,6 @@ pub fn deal(
             .stack(event)
             .filter(|_| track.kind == Kind::SAMPLE)
             .and_then(|stack| functions_of(catalog, stack).next());
-        let name = leaf.map_or_else(|| full_name(catalog, label), |(function, _)| function);
         let is_linked = track.kind == Kind::CALL
             || segment.launch(event).is_some_and(|launch| selection.window.touches(launch.start, launch.end));
         let flow =
@@ -149,7 +148,7 @@ pub fn deal(
         if event.end > event.start {
             lane.ends.push(event.end);
         }
-        out.begin(lane, &Slice { name, source: &catalog[track.source], flow, segment, event })
+        out.begin(lane, &Slice { function: leaf.map(|(function, _)| function), flow, segment, event })
     })?;
     for mut lane in families.into_iter().flat_map(|(_, lanes)| lanes) {
         while let Some(end) = lane.ends.pop() {
@@ -160,12 +159,23 @@ pub fn deal(
 }
 
 impl Slice<'_> {
+    pub fn name<'a>(&'a self, catalog: &'a Catalog) -> Cow<'a, str> {
+        self.function.as_deref().map_or_else(|| full_name(catalog, &catalog[self.event.label]), Cow::from)
+    }
+
+    pub fn source<'a>(&self, catalog: &'a Catalog) -> &'a str {
+        &catalog[catalog[self.segment.track].source]
+    }
+
+    #[inline]
+    pub fn has_args(&self, catalog: &Catalog) -> bool {
+        let Self { segment, event, .. } = *self;
+        !segment.args(event).is_empty() || !catalog[event.label].args.is_empty() || event.open
+    }
+
     /// Its arguments, with its stack and whether it is open among them.
     pub fn args(&self, catalog: &Catalog) -> serde_json::Map<String, serde_json::Value> {
         let Self { segment, event, .. } = *self;
-        if segment.args(event).is_empty() && catalog[event.label].args.is_empty() && !event.open {
-            return serde_json::Map::new();
-        }
         let mut args = super::args_of(catalog, segment, event);
         args.extend(segment.correlation(event).map(|id| ("correlation".into(), id.into())));
         args.extend(segment.stack(event).map(|stack| {

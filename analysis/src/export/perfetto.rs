@@ -6,7 +6,7 @@ use prost::encoding::{WireType, encode_key, encode_varint};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::io::{self, Write};
-use trace_format::{Catalog, Nanos, Trace};
+use trace_format::{Catalog, LabelId, Nanos, TextId, Trace};
 
 const BEGIN: u64 = 1;
 const END: u64 = 2;
@@ -84,6 +84,8 @@ struct Perfetto<'a> {
     packets: Message,
     /// The number by which each name, and each category, goes.
     interned: [FxHashMap<String, u64>; 2],
+    /// The same two numbers, by a track's source and a label.
+    known: FxHashMap<(TextId, LabelId), [u64; 2]>,
 }
 
 impl Perfetto<'_> {
@@ -158,8 +160,16 @@ impl Lanes for Perfetto<'_> {
     }
 
     fn begin(&mut self, lane: &Lane, slice: &Slice) -> io::Result<()> {
-        let (category, name, args) =
-            (self.intern(0, slice.source)?, self.intern(1, &slice.name)?, slice.args(self.catalog));
+        let catalog = self.catalog;
+        let key = slice.function.is_none().then(|| (catalog[slice.segment.track].source, slice.event.label));
+        let [category, name] = match key.and_then(|key| self.known.get(&key)) {
+            Some(&numbers) => numbers,
+            None => {
+                let numbers = [self.intern(0, slice.source(catalog))?, self.intern(1, &slice.name(catalog))?];
+                self.known.extend(key.map(|key| (key, numbers)));
+                numbers
+            }
+        };
         self.event(
             lane,
             slice.event.start,
@@ -167,9 +177,11 @@ impl Lanes for Perfetto<'_> {
             |event| {
                 event.number(3, category).number(10, name);
                 slice.flow.inspect(|&flow| _ = event.fixed(47, flow));
-                args.iter().for_each(|(key, value)| {
-                    _ = event.inner(4, |annotation| annotation.text(10, key).value(value))
-                });
+                if slice.has_args(catalog) {
+                    for (key, value) in &slice.args(catalog) {
+                        event.inner(4, |annotation| annotation.text(10, key).value(value));
+                    }
+                }
             },
         )
     }
@@ -191,8 +203,13 @@ pub fn write_perfetto(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     const INCREMENTAL_STATE_CLEARED: u64 = 1;
-    let mut perfetto =
-        Perfetto { catalog: trace.catalog(), out, packets: Message::default(), interned: Default::default() };
+    let mut perfetto = Perfetto {
+        catalog: trace.catalog(),
+        out,
+        packets: Message::default(),
+        interned: Default::default(),
+        known: FxHashMap::default(),
+    };
     perfetto.packet(|packet| _ = packet.number(13, INCREMENTAL_STATE_CLEARED))?;
     deal(trace, selection, progress, &mut perfetto)?;
     perfetto.out.write_all(&perfetto.packets.0)?;

@@ -34,7 +34,7 @@ pub struct Locations {
     /// A runtime may list a function only after it has run, so these are asked about again.
     generated: FxHashMap<ModuleId, Vec<(LocationId, u64)>>,
     kernel: Arc<Code>,
-    symbolizer: Symbolizer,
+    pub symbolizer: Symbolizer,
     pub refusals: Vec<Refusal>,
 }
 

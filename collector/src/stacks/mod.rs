@@ -141,7 +141,9 @@ impl Stacks {
 
     /// Whether the first `count` events have been written, with names.
     pub fn have_names(&mut self, count: u64, timeline: &mut Timeline) -> bool {
-        self.added - self.waiting >= count && self.locations.collect_names(timeline, false) == 0
+        let have = self.added - self.waiting >= count && self.locations.collect_names(timeline, false) == 0;
+        self.locations.symbolizer.set_awaited(!have);
+        have
     }
 
     /// Waits for every stack and name. `progress` hears how many of how many steps are done.
@@ -151,6 +153,7 @@ impl Stacks {
         mut progress: impl FnMut(u64, u64),
     ) -> (Vec<Coverage>, Vec<Refusal>) {
         let total = self.waiting;
+        self.locations.symbolizer.set_awaited(true);
         while self.waiting > 0 {
             self.exchange(timeline, true);
             if self.waiting > 0 {

@@ -64,6 +64,8 @@ pub struct Code {
     pub path: PathBuf,
     pub source: Source,
     pub is_agent: bool,
+    /// It is one of this system's own files, and not a container's or the user's.
+    pub(super) is_installed: bool,
     frames: OnceLock<CallFrames>,
     pub(super) names: Mutex<Option<Names>>,
 }
@@ -72,7 +74,12 @@ impl Code {
     pub fn new(id: ModuleId, path: PathBuf, source: Source) -> Self {
         let is_agent =
             path.file_name().is_some_and(|name| name.to_string_lossy().contains(crate::launch::AGENT_PREFIX));
-        Self { id, path, source, is_agent, frames: OnceLock::new(), names: Mutex::new(None) }
+        let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
+        let is_installed = ["/usr/lib", "/usr/lib64", "/usr/bin", "/lib", "/lib64"]
+            .iter()
+            .any(|folder| path.starts_with(folder))
+            && matches!(&source, Source::File { file, .. } if file.metadata().map(identity).ok() == path.metadata().map(identity).ok());
+        Self { id, path, source, is_agent, is_installed, frames: OnceLock::new(), names: Mutex::new(None) }
     }
 
     /// Whether its file is open, and still as it was mapped.

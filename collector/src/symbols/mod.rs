@@ -1,4 +1,4 @@
-//! Names instructions, on a thread of its own so that reading a large library never holds up the rings.
+//! Names instructions, on threads of its own so that reading a large library never holds up the rings.
 //! A module's symbols are read when it is first sampled.
 
 mod code;
@@ -6,6 +6,7 @@ mod dwarf;
 mod jit;
 mod later;
 mod names;
+mod priority;
 mod search;
 mod table;
 
@@ -15,8 +16,9 @@ pub use later::{Symbolized, symbolize};
 pub use names::{Naming, naming_of};
 pub use search::Refusal;
 
-use crossbeam::channel::{Receiver, Sender, unbounded};
+use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use names::Names;
+use priority::Background;
 use search::Search;
 use std::fs::File;
 use std::io;
@@ -50,8 +52,10 @@ pub enum Answer {
 }
 
 pub struct Symbolizer {
-    /// For files, and for the kernel, whose list takes a tenth of a second to read.
-    questions: [Sender<(Arc<Code>, LocationId, u64)>; 2],
+    /// For the program's files, for the system's, and for the kernel. The first may be rebuilt at any moment. The
+    /// others stay as they are and take tenths of a second to read, so they can wait for a free core.
+    questions: [Sender<(Arc<Code>, LocationId, u64)>; 3],
+    background: Vec<Background>,
     answers: Receiver<Answer>,
     unanswered: u64,
 }
@@ -75,28 +79,39 @@ fn functions_at(code: &Code, address: u64, search: &mut Search, answer: &Sender<
 impl Symbolizer {
     /// `folders` are searched for debug files.
     pub fn start(folders: Vec<PathBuf>) -> io::Result<Self> {
-        let (answer, answers) = unbounded();
-        let start = |mut search: Search| {
+        let ((answer, answers), mut background) = (unbounded(), Vec::new());
+        let mut start = |can_wait: bool| {
             let ((questions, asked), answer) = (unbounded::<(Arc<Code>, _, _)>(), answer.clone());
-            let thread = std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
+            let (mut search, (entered, priority)) = (Search::new(folders.clone()), bounded(1));
+            std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
+                let _ = entered.send(can_wait.then(Background::of_this_thread).flatten());
                 for (code, location, address) in asked {
                     // A file that breaks a parser costs its own names, and not the recording.
                     let work = AssertUnwindSafe(|| functions_at(&code, address, &mut search, &answer));
                     let _ = answer.send(Answer::Functions(location, catch_unwind(work).unwrap_or_default()));
                 }
-            });
-            thread.map(|_| questions)
+            })?;
+            background.extend(priority.recv().ok().flatten());
+            io::Result::Ok(questions)
         };
-        Ok(Self {
-            questions: [start(Search::new(folders))?, start(Search::new(Vec::new()))?],
+        let symbolizer = Self {
+            questions: [start(false)?, start(true)?, start(true)?],
+            background,
             answers,
             unanswered: 0,
-        })
+        };
+        symbolizer.set_awaited(false);
+        Ok(symbolizer)
     }
 
     pub fn ask(&mut self, code: Arc<Code>, location: LocationId, address: u64) {
-        let questions = &self.questions[usize::from(matches!(code.source, Source::Kernel))];
-        self.unanswered += u64::from(questions.send((code, location, address)).is_ok());
+        let queue = if matches!(code.source, Source::Kernel) { 2 } else { usize::from(code.is_installed) };
+        self.unanswered += u64::from(self.questions[queue].send((code, location, address)).is_ok());
+    }
+
+    /// Says whether a trace `is_waiting` for its names.
+    pub fn set_awaited(&self, is_waiting: bool) {
+        self.background.iter().for_each(|thread| thread.set_awaited(is_waiting));
     }
 
     /// The answers that are ready. If `patient`, it waits a moment for one.

@@ -23,9 +23,9 @@ impl SymbolTable {
         let underscores = |function: &Function| {
             self.names[function.name.clone()].bytes().take_while(|&b| b == b'_').count()
         };
-        self.functions.sort_by_key(|function| {
-            (function.addresses.start, function.addresses.end, underscores(function), function.name.len())
-        });
+        let place = |function: &Function| (function.addresses.start, function.addresses.end);
+        let ornament = |function: &Function| (underscores(function), function.name.len());
+        self.functions.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| ornament(a).cmp(&ornament(b))));
         self.functions.dedup_by_key(|function| function.addresses.start);
     }
 
@@ -74,12 +74,12 @@ impl SymbolTable {
     /// A reader without the privilege sees every address as 0.
     pub fn add_kernel(&mut self) {
         for line in crate::procfs::text("/proc/kallsyms").unwrap_or_default().lines() {
-            let mut fields = line.split_ascii_whitespace();
-            let address = fields.next().and_then(|address| u64::from_str_radix(address, 16).ok());
-            if let (Some(address @ 1..), Some("t" | "T" | "w" | "W"), Some(name)) =
-                (address, fields.next(), fields.next())
+            // 16 hex digits, a letter for the type and a name, with spaces between. A tab and a module may follow.
+            if let Some((address, " t " | " T " | " w " | " W ")) =
+                line.get(..19).and_then(|start| start.split_at_checked(16))
+                && let Ok(address @ 1..) = u64::from_str_radix(address, 16)
             {
-                self.add(address..u64::MAX, name);
+                self.add(address..u64::MAX, line[19..].split('\t').next().unwrap_or_default());
             }
         }
     }

@@ -1,6 +1,8 @@
 //! Opens a trace and reads it a frame at a time.
 
 mod catalog;
+mod decoder;
+mod durations;
 mod locate;
 mod mapping;
 mod merge;
@@ -9,15 +11,16 @@ mod summary;
 mod unpack;
 
 pub use catalog::Catalog;
+pub use decoder::{Decoded, Decoder};
+pub use durations::Durations;
 pub use merge::{Merge, Order};
 pub use segment::{Event, Segment};
 pub use summary::{Cell, Summary};
 
 use crate::frame::{self, Damage, Extent, Header};
-use crate::payload::{ArchivedEventsPayload, ArchivedSummaryPayload, OpenRange};
+use crate::payload::{ArchivedSummaryPayload, OpenRange};
 use crate::{Kind, Nanos, ProcessId, TrackId, Window, limits};
 use mapping::Mapping;
-use segment::SegmentDecoder;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -247,48 +250,5 @@ impl Trace {
             extent.kinds & kinds != 0 && window.touches(extent.start, extent.end)
         })
         .collect()
-    }
-}
-
-/// Reads parts of a trace into buffers that it reuses. Keep one for each thread.
-pub struct Decoder<'a> {
-    trace: &'a Trace,
-    unpacker: Unpacker,
-    segments: SegmentDecoder,
-}
-
-impl<'a> Decoder<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        Self { trace, unpacker: Unpacker::default(), segments: SegmentDecoder::default() }
-    }
-
-    /// Visits the part's segments of `wanted` tracks. A damaged part is skipped, and shows in [`Trace::damage`].
-    pub fn read(&mut self, part: Part, wanted: impl Fn(TrackId) -> bool, mut visit: impl FnMut(&Segment)) {
-        let Some((file, header, _)) = self.trace.frames.get(part.0) else {
-            return self.trace.unfinished.iter().filter(|segment| wanted(segment.track)).for_each(visit);
-        };
-        let read = |payload: &ArchivedEventsPayload| {
-            if payload.segments.iter().map(|segment| segment.items()).sum::<usize>() > limits::FRAME_ITEMS {
-                return Err(Damage("a frame holds more than the format's limits allow"));
-            }
-            for segment in
-                payload.segments.iter().filter(|segment| wanted(TrackId(segment.track.0.to_native())))
-            {
-                self.segments.decode(segment)?;
-                visit(&self.segments.segment);
-            }
-            Ok(())
-        };
-        if let Err(damage) = self.unpacker.unpack(&self.trace.files[*file], header, read) {
-            self.trace.note(header.offset, damage);
-        }
-    }
-
-    /// The outlines of the part's segments. `None` when it has none that are sound, and must be read instead.
-    pub fn summaries(&mut self, part: Part) -> Option<Vec<Summary>> {
-        let &(file, _, header) = self.trace.frames.get(part.0)?;
-        let header = header?;
-        let summaries = self.unpacker.unpack(&self.trace.files[file], &header, summary::decode);
-        summaries.map_err(|damage| self.trace.note(header.offset, damage)).ok()
     }
 }

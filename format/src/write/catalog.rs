@@ -74,6 +74,7 @@ impl CatalogWriter {
 
     /// For strings that a program can make without end. They may fill half of the table, which leaves room
     /// for the names of functions and threads and for warnings.
+    #[doc(hidden)]
     pub fn program_text(&mut self, text: &str) -> TextId {
         self.intern(text, 2)
     }
@@ -96,6 +97,7 @@ impl CatalogWriter {
         id
     }
 
+    #[doc(hidden)]
     pub fn text_of(&self, id: TextId) -> &str {
         self.texts.get(id.0)
     }
@@ -166,6 +168,7 @@ impl CatalogWriter {
         self.tracks.update(id.0, change);
     }
 
+    #[doc(hidden)]
     pub fn track(&self, id: TrackId) -> &Track {
         self.tracks.get(id.0)
     }
@@ -179,6 +182,7 @@ impl CatalogWriter {
         self.modules.update(id.0, change);
     }
 
+    #[doc(hidden)]
     pub fn module(&self, id: ModuleId) -> &Module {
         self.modules.get(id.0)
     }
@@ -205,6 +209,7 @@ impl CatalogWriter {
         WarningId(self.warnings.declare(warning))
     }
 
+    #[doc(hidden)]
     pub fn reword_warning(&mut self, id: WarningId, message: &str) {
         let message = self.text(message);
         self.warnings.update(id.0, |warning| warning.message = message);

@@ -44,6 +44,7 @@ impl<W: Write> FileSink<W> {
     }
 
     /// Appends what an [`Encoder`] made of the next batch.
+    #[doc(hidden)]
     pub fn append(&mut self, encoded: io::Result<Encoded>) {
         if self.error.is_none() {
             self.error = encoded.and_then(|encoded| self.write_piece(encoded.0)).err();

@@ -227,6 +227,7 @@ impl<S: Sink> Writer<S> {
         self.sink
     }
 
+    #[doc(hidden)]
     pub fn sink(&self) -> &S {
         &self.sink
     }
