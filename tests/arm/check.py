@@ -40,9 +40,11 @@ sleep = next(event for event in events("window", "osrt") if event["name"] == "us
 assert "main" in sleep["stack"] and sleep["end_ns"] - sleep["start_ns"] >= 50e6, sleep
 
 stacks = [event["stack"] for event in events("stacks", "cpu") if event["kind"] == "sample"]
-whole = [stack for stack in stacks if "main" in stack]
-print(f"{len(whole)} of {len(stacks)} stacks reach main")
-assert len(whole) >= 0.9 * len(stacks) > 100
+# Under emulation the loader takes a fifth of the samples, and an exec has no stack yet.
+whole = [stack for stack in stacks if "[truncated]" not in stack]
+print(f"{len(whole)} of {len(stacks)} stacks are whole")
+assert len(whole) >= 0.95 * len(stacks) > 100
+assert all("main" in stack for stack in stacks if "into_vdso" in stack or "in_handler" in stack)
 assert all(
     any(name in stack for stack in whole) for name in ["compare", "in_handler", "recurse", "into_vdso"]
 )

@@ -34,7 +34,7 @@ impl Scratch {
             objects.entry(format!("{source} {flags:?}")).or_insert((next, Arc::new(Once::new()))).clone()
         };
         let object = format!("{}/{}-{number}.o", env!("CARGO_TARGET_TMPDIR"), env!("CARGO_CRATE_NAME"));
-        compiled.get_or_init(|| {
+        compiled.call_once_force(|_| {
             drop(succeed(self.compiler(source).args(["-c", "-o", &object, &program(source)]).args(flags)))
         });
         object

@@ -1,7 +1,7 @@
 //! Turns what was captured of a thread into the instructions on its stack.
 
 use super::frames::Rule;
-use super::registers::{ADDRESS_BITS, FP, IS_ARM, PC, Registers, SP};
+use super::registers::{ADDRESS_BITS, FP, IS_ARM, LINK, PC, Registers, SP};
 use super::space::AddressSpace;
 use crate::symbols::Code;
 use perf_event_open_sys::bindings as abi;
@@ -53,7 +53,7 @@ fn past_trampoline(
     space: &AddressSpace,
     read: &impl Fn(u64) -> Option<u64>,
 ) -> Option<Registers> {
-    let is_python = !IS_ARM && callee.path.file_name()?.to_str()?.contains("python");
+    let is_python = callee.path.file_name()?.to_str()?.contains("python");
     let (sp, fp) = (own.get(SP).filter(|_| is_python)?, own.get(FP));
     let caller = read(sp.wrapping_add(8))
         .filter(|&caller| space.find(caller).is_some_and(|(code, _)| code.id == callee.id));
@@ -62,6 +62,19 @@ fn past_trampoline(
             .with(SP, Some(sp.wrapping_add(16)))
             .with(FP, if fp == Some(sp) { read(sp) } else { fp }),
     )
+}
+
+/// An Arm function with no tables may have made no frame yet, or ever, as in the vDSO. Its caller is then in the link
+/// register alone. A link that is left over from a call of its own would lead back into its own module.
+fn past_frameless_leaf(
+    code: &Code,
+    own: &Registers,
+    space: &AddressSpace,
+    read: &impl Fn(u64) -> Option<u64>,
+) -> Option<Registers> {
+    let link = own.get(LINK)? & ADDRESS_BITS;
+    let saved = own.get(FP).and_then(|frame| read(frame.wrapping_add(8))).map(|saved| saved & ADDRESS_BITS);
+    (saved != Some(link) && space.find(link)?.0.id != code.id).then(|| own.with(PC, Some(link)))
 }
 
 impl Unwinder {
@@ -151,8 +164,11 @@ impl Unwinder {
                 Some(rule) if rule.is_outermost() => return Some(()),
                 Some(rule) => code.frames().apply(rule, &own, &read)?,
                 None => {
-                    match (callee.and_then(|callee| past_trampoline(callee, &own, space, &read)), own.get(FP))
-                    {
+                    let special = match IS_ARM {
+                        true => past_frameless_leaf(code, &own, space, &read).filter(|_| !is_return),
+                        false => callee.and_then(|callee| past_trampoline(callee, &own, space, &read)),
+                    };
+                    match (special, own.get(FP)) {
                         (Some(caller), _) => caller,
                         (_, None) => return None,
                         (_, Some(0)) => return (depth > 0).then_some(()),
