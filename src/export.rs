@@ -1,6 +1,6 @@
 //! `trace export`.
 
-use crate::{Failure, booleans, finish_writing, inputs, output};
+use crate::{Failure, booleans, finish_writing, inputs, output, progress};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use trace_analysis::{self as analysis, Weight};
@@ -46,10 +46,7 @@ pub struct Arguments {
 }
 
 fn check_stacks(trace: &Trace, weight: Weight, name: &str) -> Result<(), Failure> {
-    let catalog = trace.catalog();
-    let has = |kind, source| {
-        catalog.tracks().any(|(_, track)| track.kind == kind && &catalog[track.source] == source)
-    };
+    let has = |kind, source| analysis::has_track(trace.catalog(), kind, source);
     match weight {
         Weight::OnCpu if !has(Kind::SAMPLE, "cpu") => {
             Err("CPU samples; record a longer run with sampling on, or try --blocked")
@@ -76,7 +73,7 @@ pub fn run(
     let output = output.filter(|path| path.as_os_str() != "-");
     let is_on_screen = output.is_none() && io::stdout().is_terminal();
     let from = selection.window.from.max(trace.span().from);
-    let bar = output::progress_bar("exporting", selection.window.overlap(from, trace.duration()));
+    let bar = progress::bar("exporting", selection.window.overlap(from, trace.duration()));
     let progress = |at: Nanos| {
         if !is_on_screen {
             bar.set_position(at.since(from).max(bar.position()))

@@ -30,7 +30,7 @@ pub fn run(Arguments { file, output, force_overwrite }: Arguments) -> Result<u8,
         force_overwrite,
         std::slice::from_ref(&file),
         |sink| {
-            let bar = output::progress_bar("importing", 1);
+            let bar = crate::progress::bar("importing", 1);
             let progress = |done, total| bar.update(|state| _ = (state.set_len(total), state.set_pos(done)));
             import_sqlite(&found, sink, &progress).map_err(refuse)
         },

@@ -12,6 +12,7 @@ mod inputs;
 mod manuals;
 mod merge;
 mod output;
+mod progress;
 mod record;
 mod session;
 mod stats;

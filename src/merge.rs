@@ -24,7 +24,7 @@ pub fn run(Arguments { files, output, force_overwrite }: Arguments) -> Result<u8
     let inputs = inputs::open_all(&files)?;
     let alignment = Alignment::of(&inputs).map_err(Failure::usage)?;
     output::trace(output, force_overwrite, &files, |sink| {
-        let bar = output::progress_bar("merging", inputs.len() as u64);
+        let bar = crate::progress::bar("merging", inputs.len() as u64);
         Ok(merge(&inputs, &alignment, sink, &|done| bar.set_position(done)))
     })?;
     say(&text::inert(&format!("trace: {}", alignment.trust)));

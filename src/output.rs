@@ -1,21 +1,12 @@
-//! Writes a command's result under a hidden name, so that its own name never holds half of it, and shows progress.
+//! Writes a command's result under a hidden name, so that its own name never holds half of it.
 
 use crate::Failure;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use trace_collector::Destination;
-
-/// It shows only on a terminal.
-pub fn progress_bar(doing: &str, length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template(&format!("trace: {doing} {{wide_bar}} {{percent}}%"));
-    ProgressBar::new(length)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear)
-}
 
 fn remove_when_interrupted(partial: PathBuf) {
     if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) {

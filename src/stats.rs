@@ -1,9 +1,10 @@
 //! `trace stats`.
 
-use crate::{Failure, booleans, finish_writing, inputs, say};
+use crate::{Failure, booleans, finish_writing, inputs, say, units};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use trace_analysis::{Format, Input, Query, Report, text, write_reports, write_reports_apart};
 use trace_collector::Destination;
 
@@ -25,11 +26,20 @@ pub struct Arguments {
     /// Replace those files if they exist
     #[arg(long)]
     force_overwrite: bool,
-    /// Count a frame as a hitch when it takes longer than this [default: twice the median]
-    #[arg(long, value_name = "TIME", value_parser = crate::units::duration)]
-    frame_budget: Option<std::time::Duration>,
+    /// Count a frame as a hitch when it takes longer than this, such as 16.7ms [default: twice the median]
+    #[arg(long, value_name = "TIME", value_parser = frame_budget)]
+    frame_budget: Option<Duration>,
     #[command(flatten)]
     filters: inputs::Filters,
+}
+
+fn frame_budget(text: &str) -> Result<Duration, String> {
+    match units::duration(text)? {
+        budget if units::is_bare(text) && budget.as_secs() > 0 => {
+            Err(format!("that would be seconds; write {0}ms, or {0}s", text.trim()))
+        }
+        budget => Ok(budget),
+    }
 }
 
 fn report_parser() -> impl TypedValueParser<Value = &'static Report> {
@@ -75,7 +85,7 @@ fn save(inputs: &[Input], query: &Query, base: &Path, replace: bool) -> Result<u
         Format::Json => "json",
     };
     let mut destinations = Vec::new();
-    let written = write_reports_apart(inputs, query, |report| {
+    let written = write_reports_apart(inputs, query, &mut io::stderr(), |report| {
         let mut path = base.as_os_str().to_owned();
         path.push(format!("_{report}.{ending}"));
         let (destination, file) = Destination::create(path.into(), replace).map_err(io::Error::other)?;

@@ -10,6 +10,11 @@ fn split(text: &str) -> Option<(f64, String)> {
     Some((value, text[number.len()..].to_lowercase()))
 }
 
+/// Whether it is a number with no unit.
+pub fn is_bare(text: &str) -> bool {
+    split(text).is_some_and(|(_, unit)| unit.is_empty())
+}
+
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = split(text).and_then(|(value, unit)| {
         let nanoseconds = match unit.as_str() {

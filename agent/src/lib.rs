@@ -21,6 +21,7 @@ mod opencl;
 mod opengl;
 mod settings;
 mod sys;
+mod text;
 mod thread;
 mod vulkan;
 

@@ -202,7 +202,7 @@ fn try_connect(session: &Session) -> Result<Descriptor, c_int> {
     if sandbox::is_confined() {
         return Err(sys::ENOSYS);
     }
-    let address = sys::Text::<110>::of(&[&AF_UNIX.to_ne_bytes(), session.socket.as_bytes()]);
+    let address = crate::text::Text::<110>::of(&[&AF_UNIX.to_ne_bytes(), session.socket.as_bytes()]);
     // SAFETY: the address is a sockaddr_un of the length given.
     unsafe {
         let kind = SOCK_SEQPACKET | sys::O_CLOEXEC | sys::O_NONBLOCK;

@@ -127,7 +127,9 @@ impl Names {
     pub fn remember(&mut self, handle: Handle, slot: u16, text: Option<&[u8]>) {
         let length = text.map_or(0, |text| text.len() + 1);
         let in_one_page = handle.address % SMALLEST_PAGE + length.next_multiple_of(BLOCK) <= SMALLEST_PAGE;
-        if handle.address != 0 && length <= BLOCK * BLOCKS && in_one_page {
+        // With memory tagging, even the next 16 bytes may be out of bounds.
+        let is_untagged = handle.address >> 56 == 0 || handle.address.is_multiple_of(BLOCK);
+        if handle.address != 0 && length <= BLOCK * BLOCKS && in_one_page && is_untagged {
             self.drop_recent(handle.place());
             self.users[usize::from(slot)] += 1;
             let (recent, text) = (&mut self.recent[handle.place()], text.unwrap_or_default());

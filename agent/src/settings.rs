@@ -1,7 +1,8 @@
 //! The session, read once from the environment before the program can change that.
 
 use crate::libc::sandbox;
-use crate::sys::{self, Text};
+use crate::sys;
+use crate::text::Text;
 use std::sync::OnceLock;
 use trace_ringbuf::{Api, Session, Ticks};
 

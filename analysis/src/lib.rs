@@ -33,6 +33,7 @@ pub use export::{
 pub use findings::Analysis;
 pub use merge::{Alignment, merge};
 pub use nsight::{import_sqlite, write_sqlite};
+pub use recorded::has_track;
 pub use render::Format;
 pub use reports::{Query, Report, write_reports, write_reports_apart};
 pub use selection::Selection;

@@ -24,7 +24,8 @@ pub enum Format {
 impl Cell<'_> {
     fn readable(&self) -> String {
         match self {
-            Self::Empty => String::new(),
+            Self::Empty | Self::Flag(false) => String::new(),
+            Self::Flag(true) => "yes".into(),
             Self::Text(name) => text::clip(&text::inert(name), NAME_WIDTH).into(),
             Self::Function(name) => text::shorten_function(&text::inert(name), NAME_WIDTH).into(),
             Self::Branch(depth, name) => format!(
@@ -56,6 +57,7 @@ impl Cell<'_> {
     fn json(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
+            Self::Flag(flag) => (*flag).into(),
             Self::Text(_) | Self::Function(_) | Self::Branch(..) | Self::Path(_) => self.name().into(),
             Self::Id(number) | Self::Count(number) | Self::Nanos(number) | Self::Moment(number) => {
                 (*number).into()
@@ -171,7 +173,7 @@ fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Resu
         let width = cells().map(|cell| text::width(&cell.readable())).fold(text::width(name), usize::max);
         let is_blank = !measured.is_empty()
             && measured.len() < MEASURED_ROWS
-            && cells().all(|cell| *cell == Cell::Empty);
+            && cells().all(|cell| matches!(cell, Cell::Empty | Cell::Flag(false)));
         (if is_blank { 0 } else { width }, cells().any(|cell| cell.name().is_some()))
     });
     let layout: Vec<_> = layout.collect();

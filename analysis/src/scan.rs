@@ -191,7 +191,7 @@ impl<'a> Totals<'a> {
             if let Some(bytes) = self.catalog.find_arg(segment.args(work), "bytes") {
                 self.sizes.entry((source, work.label)).or_default().add(&[bytes], budget);
             }
-        } else if let Some(Launch { thread, label, start, end }) = segment.launch(work) {
+        } else if let Some(Launch { thread, label, start, end, .. }) = segment.launch(work) {
             let launched = Launched {
                 source,
                 thread,

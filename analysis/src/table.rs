@@ -13,6 +13,7 @@ pub enum Cell<'a> {
     Branch(usize, Cow<'a, str>),
     /// A file, of which a table may show only the end.
     Path(&'a str),
+    Flag(bool),
     Id(u64),
     Count(u64),
     Nanos(u64),

@@ -32,7 +32,7 @@ fn write_launches(scratch: &Scratch, events: u64) {
         noise = noise.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         let [start, launched, begun, end] =
             [500, 4000, 9000, 15_000].map(|offset| Nanos(now + offset + (noise >> 54)));
-        let (launch, id) = (Launch { thread, label: call, start, end: launched }, Arg::correlation(step));
+        let (launch, id) = (Launch::new(thread, call, start, launched), Arg::correlation(step));
         writer.span(ranges, range, Nanos(now), begun, false, &[]);
         writer.span(calls, call, start, launched, false, &[id]);
         writer.span(

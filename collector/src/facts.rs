@@ -72,10 +72,12 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     if let Ok(cpus) = std::thread::available_parallelism() {
         catalog.add_fact("cpus", &cpus.to_string());
     }
-    for (name, value) in
-        TUNING_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)))
-    {
-        catalog.add_fact(&format!("env.{name}"), &value);
+    for name in TUNING_VARIABLES.into_iter().filter(|_| !options.command.is_empty()) {
+        let given =
+            options.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
+        given
+            .or_else(|| std::env::var(name).ok())
+            .inspect(|value| catalog.add_fact(&format!("env.{name}"), value));
     }
     options.facts.iter().for_each(|(key, value)| catalog.add_fact(&format!("meta.{key}"), value));
 }

@@ -2,7 +2,7 @@
 
 use crate::{Kind, Nanos, limits};
 
-pub const MAGIC: [u8; 8] = *b"\x89TRACE\r\n";
+const MAGIC: [u8; 8] = *b"\x89TRACE\r\n";
 pub const VERSION: u32 = 1;
 pub const FILE_HEADER: usize = 16;
 pub const SYNC: [u8; 8] = *b"\xf7frame\x1a\xa5";

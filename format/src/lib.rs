@@ -4,6 +4,8 @@
 //! * Everything read is checked first. No file makes the reader panic or allocate past [`limits`].
 //! * Memory follows the number of distinct names and stacks, not the number of events.
 //!
+//! What is documented here is stable. Hidden items are not, nor are the types' implementations of rkyv's traits.
+//!
 //! # Reading
 //!
 //! [`Merge`] gives the events of any tracks in order of time. A [`Decoder`] is quicker when order does not matter.
@@ -70,7 +72,7 @@ pub use model::{
 pub use read::{Catalog, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Trace};
 pub use write::{CatalogWriter, Compression, FileSink, Writer};
 
-// For the `trace` command's own crates. Nothing that is hidden from the documentation is stable.
+// For the `trace` command's own crates.
 #[doc(hidden)]
 pub use {
     amend::Amendment,

@@ -30,6 +30,7 @@ pub struct Window {
 impl Window {
     pub const ALL: Self = Self { from: Nanos(0), to: Nanos::MAX };
 
+    /// Whether any of `start..=end` lies inside.
     #[inline]
     pub fn touches(self, start: Nanos, end: Nanos) -> bool {
         start <= self.to && end >= self.from
@@ -169,6 +170,7 @@ pub struct Arg {
 }
 
 impl Arg {
+    /// A lone value.
     pub fn new(key: TextId, value: Value) -> Self {
         let (kind, bits) = match value {
             Value::Unsigned(value) => (ArgType::UNSIGNED, value),
@@ -179,14 +181,17 @@ impl Arg {
         Self { bits, key, kind, item: 0 }
     }
 
+    /// An event's call stack.
     pub fn stack(stack: StackId) -> Self {
         Self::unnamed(ArgType::STACK, stack.0.into())
     }
 
+    /// The thread that woke a blocked span, or that had a CPU's turn.
     pub fn thread(thread: ThreadId) -> Self {
         Self::unnamed(ArgType::THREAD, thread.0.into())
     }
 
+    /// Put it on a call and on the GPU work that this launched.
     pub fn correlation(id: u64) -> Self {
         Self::unnamed(ArgType::CORRELATION, id)
     }
@@ -196,6 +201,7 @@ impl Arg {
     }
 
     /// Whether it ties GPU work to its launch.
+    #[doc(hidden)]
     pub fn is_link(&self) -> bool {
         (ArgType::CORRELATION..=ArgType::LAUNCH_DURATION).contains(&self.kind)
     }
@@ -214,6 +220,7 @@ impl Arg {
 
 /// The call that launched a piece of GPU work. The work carries it whole, so no reader needs a join.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Launch {
     pub thread: ThreadId,
     pub label: LabelId,
@@ -222,6 +229,12 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A call named `label`, which `thread` was in from `start` to `end`.
+    #[inline]
+    pub fn new(thread: ThreadId, label: LabelId, start: Nanos, end: Nanos) -> Self {
+        Self { thread, label, start, end }
+    }
+
     /// The arguments that link work starting at `work_start` to this call.
     pub fn args(&self, work_start: Nanos) -> [Arg; 4] {
         [
@@ -251,6 +264,7 @@ pub struct Process {
     pub untraced: TextId,
 }
 
+/// A thread of one [`Process`].
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Thread {
     pub process: ProcessId,
@@ -258,6 +272,7 @@ pub struct Thread {
     pub name: TextId,
 }
 
+/// A GPU, which is the same in every process that uses it.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Device {
     /// The number that reports show.
@@ -291,6 +306,7 @@ pub struct Label {
 
 impl Label {
     /// The name of the gaps that stand for GPU work that was still running when its process or the recording ended.
+    #[doc(hidden)]
     pub const UNFINISHED: &str = "not seen to finish";
 }
 

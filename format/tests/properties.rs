@@ -123,7 +123,10 @@ fn merged(trace: &Trace, order: Order, window: Window) -> Vec<Plain> {
             track: catalog[segment.track].number,
             name: catalog[catalog[event.label].name].to_owned(),
             open: event.open,
-            payload: catalog.find_arg(segment.args(&event), "payload"),
+            payload: catalog.value(segment.args(&event), "payload").map(|value| match value {
+                Value::Signed(value) => value as u64,
+                _ => 0,
+            }),
             stack: catalog
                 .unwind(segment.stack(&event).unwrap_or_default())
                 .map(|at| catalog[at].address)

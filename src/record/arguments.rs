@@ -59,6 +59,8 @@ enum Awaited {
     Primary,
 }
 
+type Variables = Vec<(String, String)>;
+
 pub const SIGTERM: i32 = 15;
 
 #[derive(clap::Args)]
@@ -113,9 +115,9 @@ pub struct Arguments {
     /// Whether the recording waits for the children that the program leaves behind
     #[arg(long, value_name = "WHOM", default_value = "all")]
     wait: Awaited,
-    /// Variables to set for the program
-    #[arg(short, long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = fact)]
-    env_var: Vec<(String, String)>,
+    /// Variables to set for the program. A comma that is not followed by NAME= is part of a value
+    #[arg(short, long, value_name = "NAME=VALUE,...", value_parser = variables)]
+    env_var: Vec<Variables>,
     #[command(flatten)]
     ignored: nsight::Ignored,
     /// What a thread does when its ring is full: drop events and count them, or wait for room
@@ -179,7 +181,7 @@ fn stack_size(text: &str) -> Result<usize, String> {
 
 /// As in Nsight Systems, a bare number is in nanoseconds here.
 fn threshold(text: &str) -> Result<Duration, String> {
-    text.trim().parse().map(Duration::from_nanos).or_else(|_| units::duration(text))
+    units::duration(&format!("{text}{}", if units::is_bare(text) { "ns" } else { "" }))
 }
 
 /// 0 is none.
@@ -198,6 +200,20 @@ fn signal(text: &str) -> Result<i32, String> {
 
 fn fact(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as NAME=VALUE".into())
+}
+
+fn variables(text: &str) -> Result<Variables, String> {
+    let mut variables = Variables::new();
+    for piece in text.split(',') {
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        match variables.last_mut() {
+            Some((_, value)) if !piece.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
+                value.extend([",", piece])
+            }
+            _ => variables.push(fact(piece)?),
+        }
+    }
+    Ok(variables)
 }
 
 /// The options of `trace record COMMAND`.
@@ -246,7 +262,7 @@ impl Arguments {
             pid: self.pid,
             kill: Some(self.kill).filter(|&number| number != 0),
             waits_for_orphans: self.wait == Awaited::All,
-            variables: self.env_var.clone(),
+            variables: self.env_var.concat(),
             user: self.run_as.as_deref().map(User::find).transpose()?,
             command: self.command.clone(),
             agent: AGENT,

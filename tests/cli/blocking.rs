@@ -33,6 +33,7 @@ fn slow_calls_are_kept_with_their_callers_and_free_locks_are_not() {
         );
     }
     assert!(scratch.record(&["--osrt-threshold", "1m", &program, "each"]).calls("osrt").is_empty());
+    assert!(!scratch.record(&["--osrt-threshold", "1e6", &program, "each"]).calls("osrt").is_empty());
     assert!(scratch.record(&["-t", "nvtx", &program, "each"]).calls("osrt").is_empty());
     let events = scratch.record(&["-b", "none", &program, "each"]).events_of("osrt");
     assert!(events.len() >= 15 && events.iter().all(|call| call.stack.is_null()));

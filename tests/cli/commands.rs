@@ -139,12 +139,36 @@ fn a_report_has_the_same_figures_in_every_format() {
         "{table}"
     );
     assert!(table.contains("1 still open at the end: whole"));
+    let refused = scratch.trace(&["stats", "out.trace", "--frame-budget", "16"]);
+    assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("write 16ms"));
+    assert!(
+        text(&scratch.trace(&["stats", "out.trace", "-o", "base"]).stderr)
+            .contains("1 still open at the end: whole")
+    );
     assert!(stats(&["-f", "csv", "--from", "2.1us", "--to", "3000ns"]).contains("66.667,200,1,"));
     assert!(stats(&["-f", "csv", "out.trace"]).contains("90.0,1800,6,"));
     let both: Value = serde_json::from_str(&stats(&["-f", "json", "-r", "summary,cpu_sum"])).unwrap();
     assert_eq!(
         json!([both["summary"]["events"], both["summary"]["open"], both["cpu_sum"]]),
         json!([{"nvtx": 5}, 1, []])
+    );
+}
+
+#[test]
+fn a_payloads_fields_do_not_replace_a_ranges_own() {
+    let scratch = Scratch::new();
+    let mut writer = Writer::new(
+        FileSink::new(fs::File::create(scratch.path("out.trace")).unwrap(), Compression::Zstd).unwrap(),
+    );
+    let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
+    let args =
+        ["domain", "style"].map(|key| Arg::new(writer.catalog.text(key), trace_format::Value::Signed(-1)));
+    let label = writer.catalog.label("a", "mesh", Class::PUSH_POP, &[]);
+    writer.span(track, label, Nanos(1), Nanos(2), false, &args);
+    writer.finish(Nanos(3)).close().unwrap();
+    assert_eq!(
+        scratch.open("out.trace").events()[0].args,
+        json!({"domain": "mesh", "style": "PushPop", "payload.domain": -1, "payload.style": -1})
     );
 }
 

@@ -50,11 +50,12 @@ fn given_variables_reach_the_program_and_are_extended_like_any_other() {
     let scratch = Scratch::new();
     let recording = profile(
         &scratch,
-        "-o out -e A=1,B=x=2,LD_PRELOAD=libm.so.6",
-        &["sh", "-c", "echo $A $B $LD_PRELOAD"],
+        "-o out -e A=1,CUDA_VISIBLE_DEVICES=0,1,B=x=2,LD_PRELOAD=libm.so.6",
+        &["sh", "-c", "echo $A $CUDA_VISIBLE_DEVICES $B $LD_PRELOAD"],
     );
+    assert_eq!(recording.summary()["recordings"][0]["env.CUDA_VISIBLE_DEVICES"], "0,1");
     assert!(
-        recording.stdout.starts_with("1 x=2 libm.so.6:/") && recording.untraced().is_empty(),
+        recording.stdout.starts_with("1 0,1 x=2 libm.so.6:/") && recording.untraced().is_empty(),
         "{}",
         recording.stdout
     );

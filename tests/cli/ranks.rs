@@ -31,7 +31,7 @@ fn an_mpi_job_gives_a_file_for_each_rank_one_report_and_one_timeline() {
             .iter()
             .map(|rank| json!([rank["Rank"], rank["Straggler"], rank["Slowest Range"]]))
             .collect();
-        assert_eq!(verdicts, [json!([1, "yes", "load"]), json!([0, null, null])], "{ranks:?}");
+        assert_eq!(verdicts, [json!([1, true, "load"]), json!([0, false, null])], "{ranks:?}");
     }
     // Each barrier holds a rank's next range back until the other's last one has ended.
     let ranges = scratch.open("out.trace").events_of("nvtx");
@@ -66,7 +66,7 @@ fn a_launcher_under_the_recorder_gives_its_children_their_own_ranks() {
     let scratch = Scratch::new();
     let recording = scratch.record(&["sh", "-c", "RANK=0 sleep 0.2 & RANK=7 sleep 1.5 & wait"]);
     let ranks = recording.report("rank_sum");
-    assert_eq!((ranks.len(), &ranks[0]["Rank"], &ranks[0]["Straggler"]), (2, &json!(7), &json!("yes")));
+    assert_eq!((ranks.len(), &ranks[0]["Rank"], &ranks[0]["Straggler"]), (2, &json!(7), &json!(true)));
 }
 
 #[test]

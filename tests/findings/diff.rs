@@ -41,7 +41,7 @@ fn an_unchanged_program_passes_the_gate_and_a_doubling_does_not() {
         serde_json::from_str(&diff(&scratch, &["--fail-over", "25%", "-f", "json"]).1).unwrap();
     let regressed: Vec<_> = rows
         .iter()
-        .filter(|row| row["Regression"] == "yes")
+        .filter(|row| row["Regression"] == true)
         .map(|row| row["Name"].as_str().unwrap())
         .collect();
     assert!(

@@ -42,7 +42,7 @@ fn write_trace(scratch: &Scratch, loses: bool, ends: bool) {
         writer.span(blocking, sleep, at(0), at(1200), false, &[]);
         writer.span(states, preempted, at(1200), at(1700), false, &[]);
         writer.span(calls, launch, at(1700), at(1800), false, &[]);
-        let link = Launch { thread, label: launch, start: at(1700), end: at(1800) };
+        let link = Launch::new(thread, launch, at(1700), at(1800));
         writer.span(queue, kernel, at(1800), at(2000), false, &link.args(at(1800)));
         if loses && step == 3 {
             writer.span(gaps, full, at(1000), at(1100), false, &[lost]);

@@ -1,7 +1,8 @@
 //! Puts our variables back into a child's environment, or takes the preload out of it.
 
 use super::List;
-use crate::sys::{self, Text};
+use crate::sys;
+use crate::text::Text;
 use crate::{link, settings};
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;

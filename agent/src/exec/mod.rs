@@ -10,7 +10,8 @@ pub use environment::agent_path;
 pub use target::agent_in_reach;
 
 use crate::link;
-use crate::sys::{self, Text};
+use crate::sys;
+use crate::text::Text;
 use environment::with_environment;
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};

@@ -3,7 +3,8 @@
 use super::Path;
 use super::environment::agent_path;
 use crate::libc::sandbox;
-use crate::sys::{self, AT_FDCWD, Descriptor, Number, Text, syscall};
+use crate::sys::{self, AT_FDCWD, Descriptor, Number, syscall};
+use crate::text::Text;
 use crate::{link, settings};
 use std::ffi::CStr;
 use trace_ringbuf::{LibcNeed, Obstacle, Program};

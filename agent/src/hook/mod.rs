@@ -11,13 +11,13 @@ mod wrapper;
 pub use thunk::{Hook, Library, real_behind};
 pub use wrapper::{Handler, Invocation, Returned};
 
-use crate::sys::Text;
+use crate::text::Text;
 use crate::{cuda, libc, link, opencl, opengl, settings, thread, vulkan};
 use object::{Object, Symbol, each_object};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use trace_ringbuf::{Api, CallId, Message, Signature, Status, library_stem};
 
@@ -176,7 +176,7 @@ fn hook_libc(library: &Object) -> Result<(), &'static str> {
 unsafe fn repoint(library: &Object, symbol: *mut Symbol, thunk: usize) {
     // SAFETY: a concurrent lookup sees the old address or the new, and both work.
     unsafe { AtomicUsize::from_ptr(&raw mut (*symbol).value) }
-        .store(thunk.wrapping_sub(library.base), Relaxed);
+        .store(thunk.wrapping_sub(library.base), Release);
 }
 
 fn rebind_users(library: &Object, api: Api) -> Result<(), &'static str> {
@@ -206,7 +206,7 @@ fn rebind(user: &Object, api: Api, code: &std::ops::Range<usize>) -> bool {
         }
         match unlocked {
             // SAFETY: the slot is writable, and a concurrent call through it works with either address.
-            Some(_) => unsafe { AtomicUsize::from_ptr(slot) }.store(thunk, Relaxed),
+            Some(_) => unsafe { AtomicUsize::from_ptr(slot) }.store(thunk, Release),
             None => all_rebound = false,
         }
     });

@@ -33,7 +33,7 @@ impl Diff {
                 Cell::Count(new.count),
                 mean(old),
                 mean(new),
-                word(self.is_regression(change).then_some("yes")),
+                Cell::Flag(self.is_regression(change)),
                 word(Some(sort.name())),
                 Cell::Function(name.into()),
             ]

@@ -74,7 +74,11 @@ pub fn args_of(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<Strin
             Some(Value::Text(text)) => catalog[text].into(),
             _ => continue,
         };
-        let place = object.entry(&catalog[arg.key]).or_insert(Json::Null);
+        let key = match &catalog[arg.key] {
+            taken @ ("domain" | "style") => format!("payload.{taken}"),
+            key => key.into(),
+        };
+        let place = object.entry(key).or_insert(Json::Null);
         let Some(item) = usize::from(arg.item).checked_sub(1) else {
             *place = value;
             continue;

@@ -9,21 +9,21 @@ pub mod projection;
 mod ranks;
 mod scheduling;
 mod summary;
+mod write;
 
-use crate::render::{self, Format};
-use crate::scan::{Totals, scan};
+pub use write::{readable, write_reports, write_reports_apart};
+
+use crate::render::Format;
+use crate::scan::Totals;
 use crate::table::Table;
-use crate::{Input, Selection, text};
+use crate::{Input, Selection};
 use cpu::Samples;
 use durations::Durations;
-use std::io::{self, Write};
 use trace_format::Kind;
 
 const OPENGL: Option<&str> = Some("opengl");
 const VULKAN: Option<&str> = Some("vulkan");
 const CUDA: Option<&str> = Some("cuda");
-/// When no report is named, a table shows this many rows of each.
-const OVERVIEW_ROWS: usize = 15;
 
 #[derive(Clone, Copy)]
 enum Recipe {
@@ -88,6 +88,7 @@ impl Report {
         report("cuda_gpu_mem_size_sum", "CUDA's part of gpu_mem_size_sum", Recipe::MemorySizes, CUDA),
         report("cuda_kern_exec_sum", "CUDA's part of kern_exec_sum", Recipe::KernelExecution, CUDA),
         report("cuda_gpu_trace", "CUDA's part of gpu_trace", Recipe::Listing, CUDA),
+        report("cuda_nvtx_gpu_proj_sum", "CUDA's part of nvtx_gpu_proj_sum", Recipe::Projection, CUDA),
         report("cpu_sum", "Functions, by CPU samples", Recipe::Samples(Samples::Functions), None),
         report("cpu_line_sum", "Source lines, by CPU samples", Recipe::Samples(Samples::Lines), None),
         report("cpu_module_sum", "Modules, by CPU samples", Recipe::Samples(Samples::Modules), None),
@@ -98,6 +99,13 @@ impl Report {
         report("core_sum", "CPUs, with the thread that ran longest on each", Recipe::Cpus, None),
         report("wakeup_sum", "Who woke whom", Recipe::Wakeups, None),
     ];
+
+    /// Those that are made when none is named. A second projection would take a pass of its own, only to repeat the first.
+    fn usual() -> impl Iterator<Item = &'static Self> {
+        Self::ALL
+            .iter()
+            .filter(|report| !matches!(report.recipe, Recipe::Projection) || report.source.is_none())
+    }
 
     /// Whether it repeats the report for every API, as it does when all the GPU work is CUDA's.
     fn is_repeat(&self, totals: &[Totals]) -> bool {
@@ -152,7 +160,7 @@ pub struct Query {
 
 impl Query {
     fn chosen(&self) -> Vec<&'static Report> {
-        if self.reports.is_empty() { Report::ALL.iter().collect() } else { self.reports.clone() }
+        if self.reports.is_empty() { Report::usual().collect() } else { self.reports.clone() }
     }
 
     fn data<'a>(&'a self, inputs: &'a [Input], totals: &'a [Totals<'a>]) -> Data<'a> {
@@ -175,101 +183,4 @@ impl Data<'_> {
     fn wants(&self, source: &str) -> bool {
         self.source.is_none_or(|wanted| wanted == source)
     }
-}
-
-/// Writes each report alone, to wherever `open` says for its name. With none named, that is each that has rows.
-pub fn write_reports_apart<W: Write>(
-    inputs: &[Input],
-    query: &Query,
-    mut open: impl FnMut(&str) -> io::Result<W>,
-) -> io::Result<()> {
-    let reports = query.chosen();
-    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = query.data(inputs, &totals);
-    for report in reports
-        .into_iter()
-        .filter(|report| !query.reports.is_empty() || report.table(data).rows.next().is_some())
-    {
-        let mut out = open(report.name)?;
-        match (report.recipe, query.format) {
-            (Recipe::Summary, Format::Json) => writeln!(out, "{}", summary::Summary::new(data).json())?,
-            (Recipe::Summary, Format::Table) => summary::Summary::new(data).write_readable(&mut out)?,
-            _ => render::write(report.table(data), query.format, usize::MAX, &mut out)?,
-        }
-        out.flush()?;
-    }
-    Ok(())
-}
-
-/// Every report that has rows, for a page.
-pub fn readable(inputs: &[Input], selection: &Selection, most_rows: usize) -> serde_json::Value {
-    let totals = scan(inputs, selection, &|kind| kind != Kind::CPU);
-    let data = Data { inputs, totals: &totals, selection, frame_budget_ns: None, source: None };
-    let shown = Report::ALL
-        .iter()
-        .filter(|report| !matches!(report.recipe, Recipe::Summary) && !report.is_repeat(&totals));
-    let tables = shown.filter_map(|report| {
-        let mut table = render::readable(report.table(data), most_rows)?;
-        (table["name"], table["title"]) = (report.name.into(), report.title.into());
-        Some(table)
-    });
-    tables.collect()
-}
-
-/// Writes reports on all the inputs together. Warnings that `out` has no place for go to `remarks`.
-pub fn write_reports(
-    inputs: &[Input],
-    query: &Query,
-    out: &mut dyn Write,
-    remarks: &mut dyn Write,
-) -> io::Result<()> {
-    let (format, overview) = (query.format, query.reports.is_empty());
-    let reports = query.chosen();
-    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = query.data(inputs, &totals);
-    let (alone, mut first) = (reports.len() == 1, true);
-    for report in &reports {
-        let is_summary = matches!(report.recipe, Recipe::Summary);
-        let mut table =
-            (!is_summary || matches!(format, Format::Csv | Format::Tsv)).then(|| report.table(data));
-        if let Some(table) = &mut table {
-            let mut rows = std::mem::replace(&mut table.rows, Box::new(std::iter::empty())).peekable();
-            if overview && rows.peek().is_none() && table.note.is_none() {
-                continue;
-            }
-            table.rows = Box::new(rows);
-        }
-        let gap = if std::mem::take(&mut first) { "" } else { "\n" };
-        match format {
-            Format::Table if is_summary => write!(out, "{gap}")?,
-            Format::Table if overview && report.is_repeat(&totals) => {
-                writeln!(out, "{gap}{} ({}) is all of it.", report.title, report.name)?;
-                continue;
-            }
-            Format::Table => writeln!(out, "{gap}{} ({})\n", report.title, report.name)?,
-            _ if alone => {}
-            Format::Json => write!(out, "{}\"{}\": ", if gap.is_empty() { "{" } else { "," }, report.name)?,
-            Format::Csv | Format::Tsv | Format::Markdown => writeln!(out, "{gap}# {}", report.name)?,
-        }
-        match table {
-            Some(table) => {
-                if let Some(note) = table.note.as_ref().filter(|_| format != Format::Table) {
-                    writeln!(remarks, "{}: {}", report.name, text::inert(note))?;
-                }
-                render::write(table, format, if overview { OVERVIEW_ROWS } else { usize::MAX }, out)?;
-            }
-            None if format == Format::Json => writeln!(out, "{}", summary::Summary::new(data).json())?,
-            None => summary::Summary::new(data).write_readable(out)?,
-        }
-    }
-    if format == Format::Json && !alone {
-        writeln!(out, "}}")?;
-    }
-    out.flush()?;
-    if !reports.iter().any(|report| matches!(report.recipe, Recipe::Summary)) {
-        for warning in inputs.iter().flat_map(Input::warnings) {
-            writeln!(remarks, "{}", text::warning(&warning.code, &warning.message))?;
-        }
-    }
-    Ok(())
 }

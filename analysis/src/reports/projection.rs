@@ -42,8 +42,8 @@ struct Projected {
     operations: u64,
 }
 
-/// Visits each range that is selected and launched any work.
-pub fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open)) {
+/// Visits each range that is selected and launched any work, of one `source` or of all.
+pub fn sweep(trace: &Trace, selection: &Selection, source: Option<&str>, mut visit: impl FnMut(&Open)) {
     let (catalog, window) = (trace.catalog(), selection.window);
     let is_projected = |track: &trace_format::Track| {
         track.kind == Kind::RANGE && &catalog[track.source] == "nvtx" && selection.has_track(catalog, track)
@@ -56,7 +56,8 @@ pub fn sweep(trace: &Trace, selection: &Selection, mut visit: impl FnMut(&Open))
     // A range in the window may have launched work that is not.
     let kinds = |kind| matches!(kind, Kind::RANGE | Kind::GPU);
     let mut events = Merge::new(trace, Order::Launch, Window::ALL, kinds, |track| {
-        track.kind == Kind::GPU || is_projected(track)
+        (track.kind == Kind::GPU && source.is_none_or(|source| source == &catalog[track.source]))
+            || is_projected(track)
     });
     let mut threads = FxHashMap::<ThreadId, Vec<Open>>::default();
     let mut retire = |open: &mut Vec<Open>, now: Nanos| {
@@ -89,7 +90,7 @@ pub fn table(data: Data) -> Table {
     let (mut ranges, budget) = (BTreeMap::<_, Projected>::new(), Budget::default());
     for input in data.inputs {
         let catalog = input.trace.catalog();
-        sweep(&input.trace, data.selection, |open| {
+        sweep(&input.trace, data.selection, data.source, |open| {
             let label = &catalog[open.range.label];
             let projected = ranges.entry((full_name(catalog, label), label.class.name())).or_default();
             projected.lengths.add(&[open.length()], &budget);

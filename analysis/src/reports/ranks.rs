@@ -21,7 +21,7 @@ pub fn table(data: Data) -> Table {
         );
         row.extend([
             Cell::Percent(100.0 * (rank.own() as f64 - median as f64) / median.max(1) as f64),
-            if place == 0 && note.is_some() { Cell::Text("yes".into()) } else { Cell::Empty },
+            Cell::Flag(place == 0 && note.is_some()),
             range.map_or(Cell::Empty, |(name, _)| Cell::Text(name)),
             Cell::Path(rank.file),
         ]);

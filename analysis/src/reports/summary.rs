@@ -14,6 +14,8 @@ const SHOWN: usize = 8;
 struct Process<'a> {
     pid: u32,
     name: &'a str,
+    host: &'a str,
+    rank: Option<u32>,
     /// Why its API calls are missing, or nothing.
     untraced: &'a str,
 }
@@ -42,6 +44,8 @@ impl<'a> Summary<'a> {
                 |(_, process)| Process {
                     pid: process.pid,
                     name: &catalog[process.name],
+                    host: &catalog[process.host],
+                    rank: catalog[process.rank].parse().ok(),
                     untraced: &catalog[process.untraced],
                 },
             )
@@ -73,7 +77,7 @@ impl<'a> Summary<'a> {
     pub fn json(&self) -> Value {
         let processes = self.processes.iter().map(|process| {
             let mut object =
-                json!({"pid": process.pid, "name": process.name, "traced": process.untraced.is_empty()});
+                json!({"pid": process.pid, "name": process.name, "host": process.host, "rank": process.rank, "traced": process.untraced.is_empty()});
             if !process.untraced.is_empty() {
                 object["reason"] = process.untraced.into();
             }
@@ -167,7 +171,7 @@ impl<'a> Summary<'a> {
             input.trace.catalog().fact("clocks").map_or(Ok(()), |trust| line("clocks", trust))?;
         }
         let shown =
-            self.processes.iter().take(SHOWN).map(|Process { pid, name, untraced }| match *untraced {
+            self.processes.iter().take(SHOWN).map(|Process { pid, name, untraced, .. }| match *untraced {
                 "" => format!("{name} ({pid})"),
                 reason => format!("{name} ({pid}, not traced: {reason})"),
             });

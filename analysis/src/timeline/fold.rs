@@ -9,7 +9,7 @@ pub const SMALL_PIXELS: u64 = 3;
 const LANES: usize = 32;
 
 /// It had not ended.
-pub const OPEN: u8 = 1;
+const OPEN: u8 = 1;
 /// It is, or holds, a frame that took too long.
 pub const HITCH: u8 = 2;
 

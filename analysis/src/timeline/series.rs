@@ -26,7 +26,7 @@ pub fn is_kept_whole(kind: Kind) -> bool {
 impl Cache {
     pub fn project(&self, trace: &Trace) {
         let (mut all, mut shortest) = (Vec::<(TrackId, Block)>::new(), 0);
-        projection::sweep(trace, &Selection::ALL, |projected| {
+        projection::sweep(trace, &Selection::ALL, None, |projected| {
             for &(track, first, last) in
                 projected.queues.iter().filter(|(_, first, last)| last.since(*first) >= shortest)
             {

@@ -6,7 +6,7 @@ use crate::windows::Matches;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
 
-pub const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
+const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
 
 /// Appends a record's arguments to `out`.
 pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> Result<(), Corrupt> {

@@ -55,12 +55,12 @@ pub fn record(
     let Context { timeline, threads, .. } = context;
     match message {
         Message::Gpu { api, queue, work, slot, queued, start, end, seen, launch, launched, tid, args } => {
-            let launch = Launch {
-                thread: threads.by_inner_tid(tid, timeline).thread,
-                label: timeline.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label),
-                start: timeline.clock.of_ticks(launch.at().near(now)),
-                end: timeline.clock.of_ticks(launched),
-            };
+            let launch = Launch::new(
+                threads.by_inner_tid(tid, timeline).thread,
+                timeline.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label),
+                timeline.clock.of_ticks(launch.at().near(now)),
+                timeline.clock.of_ticks(launched),
+            );
             let stamps =
                 Stamps { queued, start, end, launch: launch.start, seen: timeline.clock.of_ticks(seen) };
             let (track, start, end) = shared.queues.place(api, queue, stamps)?;
@@ -82,7 +82,7 @@ pub fn record(
                 api,
                 owner,
                 correlation,
-                Launch { thread: owner.thread, label, start, end },
+                Launch::new(owner.thread, label, start, end),
                 gathered,
                 timeline,
             );

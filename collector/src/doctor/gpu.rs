@@ -11,7 +11,7 @@ pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-pub fn listed_in(variable: &str) -> Vec<PathBuf> {
+fn listed_in(variable: &str) -> Vec<PathBuf> {
     std::env::var_os(variable)
         .filter(|list| !list.is_empty())
         .map_or(Vec::new(), |list| std::env::split_paths(&list).collect())

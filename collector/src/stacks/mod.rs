@@ -135,15 +135,14 @@ impl Stacks {
 
     /// Asks again about generated code, and says how many events have been added.
     pub fn take_stock(&mut self) -> u64 {
+        self.locations.symbolizer.hurry();
         self.locations.ask_all_again(&self.modules);
         self.added
     }
 
     /// Whether the first `count` events have been written, with names.
     pub fn have_names(&mut self, count: u64, timeline: &mut Timeline) -> bool {
-        let have = self.added - self.waiting >= count && self.locations.collect_names(timeline, false) == 0;
-        self.locations.symbolizer.set_awaited(!have);
-        have
+        self.added - self.waiting >= count && self.locations.collect_names(timeline, false) == 0
     }
 
     /// Waits for every stack and name. `progress` hears how many of how many steps are done.
@@ -153,7 +152,7 @@ impl Stacks {
         mut progress: impl FnMut(u64, u64),
     ) -> (Vec<Coverage>, Vec<Refusal>) {
         let total = self.waiting;
-        self.locations.symbolizer.set_awaited(true);
+        self.locations.symbolizer.hurry();
         while self.waiting > 0 {
             self.exchange(timeline, true);
             if self.waiting > 0 {

@@ -12,7 +12,6 @@ mod numbers {
     /// Which of perf's registers to ask for, and the DWARF number of each in the order that they come.
     pub const PERF_MASK: u64 = 0xff_01ff;
     pub const PERF_ORDER: [usize; PC + 1] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15];
-    pub const ADDRESS_BITS: u64 = u64::MAX;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -26,13 +25,18 @@ mod numbers {
         0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27,
         28, 29, 30, 31, 32,
     ];
-    /// A return address may carry a signature above these.
-    pub const ADDRESS_BITS: u64 = (1 << 48) - 1;
 }
 
 pub use numbers::*;
 
 pub const IS_ARM: bool = cfg!(target_arch = "aarch64");
+
+/// On Arm a return address may carry a signature, in the bits above those of the kernel's address space.
+pub fn without_signature(address: u64) -> u64 {
+    // The kernel puts a program's name at the top of its first stack, and so of that space.
+    let top = || rustix::param::linux_execfn().as_ptr() as u64;
+    if IS_ARM { address & (top().next_power_of_two() - 1) } else { address }
+}
 
 #[derive(Clone, Copy)]
 pub struct Registers {

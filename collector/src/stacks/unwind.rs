@@ -1,7 +1,7 @@
 //! Turns what was captured of a thread into the instructions on its stack.
 
 use super::frames::Rule;
-use super::registers::{ADDRESS_BITS, FP, IS_ARM, LINK, PC, Registers, SP};
+use super::registers::{FP, IS_ARM, LINK, PC, Registers, SP, without_signature};
 use super::space::AddressSpace;
 use crate::symbols::Code;
 use perf_event_open_sys::bindings as abi;
@@ -72,8 +72,8 @@ fn past_frameless_leaf(
     space: &AddressSpace,
     read: &impl Fn(u64) -> Option<u64>,
 ) -> Option<Registers> {
-    let link = own.get(LINK)? & ADDRESS_BITS;
-    let saved = own.get(FP).and_then(|frame| read(frame.wrapping_add(8))).map(|saved| saved & ADDRESS_BITS);
+    let link = without_signature(own.get(LINK)?);
+    let saved = own.get(FP).and_then(|frame| read(frame.wrapping_add(8))).map(without_signature);
     (saved != Some(link) && space.find(link)?.0.id != code.id).then(|| own.with(PC, Some(link)))
 }
 
@@ -141,7 +141,7 @@ impl Unwinder {
         };
         let (mut is_return, mut callee, mut by_pointer) = (false, None::<&Code>, false);
         for depth in 0..MOST_FRAMES {
-            let address = own.get(PC)? & ADDRESS_BITS;
+            let address = without_signature(own.get(PC)?);
             let Some((code, offset)) = space.find(address.wrapping_sub(is_return.into())) else {
                 if depth == 0 {
                     add(Place::Nowhere, false);
@@ -185,7 +185,8 @@ impl Unwinder {
             {
                 return None;
             }
-            (callee, by_pointer) = (Some(&**code), rule.is_none() && !ends_signal);
+            (callee, by_pointer) =
+                (Some(&**code), rule.is_none() && !ends_signal && caller.get(SP) != own.get(SP));
             (own, is_return) =
                 (caller, !ends_signal && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
         }

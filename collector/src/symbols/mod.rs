@@ -5,8 +5,8 @@ mod code;
 mod dwarf;
 mod jit;
 mod later;
+mod lull;
 mod names;
-mod priority;
 mod search;
 mod table;
 
@@ -16,9 +16,8 @@ pub use later::{Symbolized, symbolize};
 pub use names::{Naming, naming_of};
 pub use search::Refusal;
 
-use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+use crossbeam::channel::{Receiver, Sender, unbounded};
 use names::Names;
-use priority::Background;
 use search::Search;
 use std::fs::File;
 use std::io;
@@ -55,7 +54,8 @@ pub struct Symbolizer {
     /// For the program's files, for the system's, and for the kernel. The first may be rebuilt at any moment. The
     /// others stay as they are and take tenths of a second to read, so they can wait for a free core.
     questions: [Sender<(Arc<Code>, LocationId, u64)>; 3],
-    background: Vec<Background>,
+    /// They wait only while this is held.
+    patience: Option<Sender<()>>,
     answers: Receiver<Answer>,
     unanswered: u64,
 }
@@ -79,29 +79,23 @@ fn functions_at(code: &Code, address: u64, search: &mut Search, answer: &Sender<
 impl Symbolizer {
     /// `folders` are searched for debug files.
     pub fn start(folders: Vec<PathBuf>) -> io::Result<Self> {
-        let ((answer, answers), mut background) = (unbounded(), Vec::new());
-        let mut start = |can_wait: bool| {
+        let ((answer, answers), (patience, patient)) = (unbounded(), unbounded());
+        let search = Search::new(folders);
+        let start = |mut patient: Option<Receiver<()>>| {
             let ((questions, asked), answer) = (unbounded::<(Arc<Code>, _, _)>(), answer.clone());
-            let (mut search, (entered, priority)) = (Search::new(folders.clone()), bounded(1));
-            std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
-                let _ = entered.send(can_wait.then(Background::of_this_thread).flatten());
+            let mut search = search.clone();
+            let thread = std::thread::Builder::new().name("trace-symbols".into()).spawn(move || {
                 for (code, location, address) in asked {
+                    patient.take().inspect(lull::wait);
                     // A file that breaks a parser costs its own names, and not the recording.
                     let work = AssertUnwindSafe(|| functions_at(&code, address, &mut search, &answer));
                     let _ = answer.send(Answer::Functions(location, catch_unwind(work).unwrap_or_default()));
                 }
-            })?;
-            background.extend(priority.recv().ok().flatten());
-            io::Result::Ok(questions)
+            });
+            thread.map(|_| questions)
         };
-        let symbolizer = Self {
-            questions: [start(false)?, start(true)?, start(true)?],
-            background,
-            answers,
-            unanswered: 0,
-        };
-        symbolizer.set_awaited(false);
-        Ok(symbolizer)
+        let questions = [start(None)?, start(Some(patient.clone()))?, start(Some(patient))?];
+        Ok(Self { questions, patience: Some(patience), answers, unanswered: 0 })
     }
 
     pub fn ask(&mut self, code: Arc<Code>, location: LocationId, address: u64) {
@@ -109,9 +103,9 @@ impl Symbolizer {
         self.unanswered += u64::from(self.questions[queue].send((code, location, address)).is_ok());
     }
 
-    /// Says whether a trace `is_waiting` for its names.
-    pub fn set_awaited(&self, is_waiting: bool) {
-        self.background.iter().for_each(|thread| thread.set_awaited(is_waiting));
+    /// A trace is waiting for its names.
+    pub fn hurry(&mut self) {
+        self.patience = None;
     }
 
     /// The answers that are ready. If `patient`, it waits a moment for one.

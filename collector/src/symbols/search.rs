@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 const SYSTEM_FOLDER: &str = "usr/lib/debug";
 const DWARF: [&str; 2] = [".debug_info", ".debug_str"];
@@ -27,7 +28,7 @@ pub struct Wanted<'a> {
 }
 
 /// A file that has the right name and is of another build.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Refusal {
     file: PathBuf,
     found: String,
@@ -48,10 +49,11 @@ impl Refusal {
     }
 }
 
+#[derive(Clone)]
 pub struct Search {
     folders: Vec<PathBuf>,
-    /// Every ELF file in them, by build id. It is made when a name is not enough.
-    index: Option<FxHashMap<String, Vec<PathBuf>>>,
+    /// Every ELF file in them, by build id. It is made when a name is not enough, and shared with clones.
+    index: Arc<OnceLock<FxHashMap<String, Vec<PathBuf>>>>,
     pub refusals: Vec<Refusal>,
 }
 
@@ -79,7 +81,7 @@ fn checksum(path: &Path) -> Option<u32> {
 
 impl Search {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, index: None, refusals: Vec::new() }
+        Self { folders, index: Arc::default(), refusals: Vec::new() }
     }
 
     fn candidates(&self, Wanted { path, build_id, link, pid }: Wanted) -> Vec<PathBuf> {
@@ -132,7 +134,7 @@ impl Search {
             }
         }
         if !wanted.build_id.is_empty() {
-            let index = self.index.get_or_insert_with(|| index(&self.folders));
+            let index = self.index.get_or_init(|| index(&self.folders));
             found.extend(
                 index
                     .get(wanted.build_id)

@@ -78,6 +78,8 @@ impl SymbolTable {
             if let Some((address, " t " | " T " | " w " | " W ")) =
                 line.get(..19).and_then(|start| start.split_at_checked(16))
                 && let Ok(address @ 1..) = u64::from_str_radix(address, 16)
+                // On Arm, `$x` and `$d` mark where a module's code and data begin.
+                && !line[19..].starts_with('$')
             {
                 self.add(address..u64::MAX, line[19..].split('\t').next().unwrap_or_default());
             }

@@ -123,16 +123,19 @@ impl Index<TextId> for Catalog {
 }
 
 impl Catalog {
+    /// What is known of the recording, such as its `command` and `host`.
     pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
         self.facts.defined().map(|(_, fact)| (&self[fact.key], &self[fact.value]))
     }
 
+    /// The first fact with this key.
     pub fn fact(&self, key: &str) -> Option<&str> {
         self.facts().find(|(known, _)| *known == key).map(|(_, value)| value)
     }
 
     /// What a summary counts a track's events under. `None` for gaps, for a CPU's, which repeats threads', and for
     /// a kind from a later version.
+    #[doc(hidden)]
     pub fn heading(&self, track: &Track) -> Option<&str> {
         match track.kind {
             Kind::GPU => Some("gpu"),
@@ -159,7 +162,13 @@ impl Catalog {
             .map(|id| self[id].location)
     }
 
+    /// The value of the argument called `key`, or the first item of that list.
+    pub fn value(&self, args: &[Arg], key: &str) -> Option<Value> {
+        args.iter().find(|arg| &self[arg.key] == key)?.value()
+    }
+
     /// The bits of the argument called `key`.
+    #[doc(hidden)]
     pub fn find_arg(&self, args: &[Arg], key: &str) -> Option<u64> {
         args.iter().find(|arg| &self[arg.key] == key).map(|arg| arg.bits)
     }

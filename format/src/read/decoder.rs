@@ -22,6 +22,7 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
+    /// Its buffers start empty.
     pub fn new(trace: &'a Trace) -> Self {
         Self {
             trace,

@@ -9,9 +9,11 @@ use std::collections::binary_heap::PeekMut;
 /// The most events and arguments to hold at once. Hundreds of threads flat out stay below it.
 const MOST_HELD: usize = 1 << 24;
 
+/// Which of its times an event is sorted by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Order {
+    /// Of two ranges that end together, the inner is first.
     End,
     /// Of two ranges that start together, the outer is first.
     Start,

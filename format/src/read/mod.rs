@@ -92,6 +92,10 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// Reads the catalog, and leaves the events until they are asked for.
+    ///
+    /// The file is mapped. It may grow or be replaced by a rename, but to shorten or overwrite it while it is open can
+    /// end this process with SIGBUS.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         // Looked at before opening, which would wait for ever on a named pipe.
         match fs::metadata(&path)? {
@@ -173,6 +177,7 @@ impl Trace {
         open.into_iter().map(|(track, ranges)| Segment::unfinished(track, &ranges, self.duration)).collect()
     }
 
+    /// Everything that events refer to.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }

@@ -19,6 +19,7 @@ pub struct Event {
 }
 
 impl Event {
+    /// In nanoseconds.
     #[inline]
     pub fn duration(&self) -> u64 {
         self.end.0 - self.start.0
@@ -48,6 +49,7 @@ impl Segment {
         self.args(event).iter().find(|arg| arg.kind == kind).map(|arg| arg.bits)
     }
 
+    /// Of a sample, or of a slow blocking call.
     pub fn stack(&self, event: &Event) -> Option<StackId> {
         self.bits(event, ArgType::STACK).map(|bits| StackId(bits as u32))
     }
@@ -57,10 +59,12 @@ impl Segment {
         self.bits(event, ArgType::THREAD).map(|bits| ThreadId(bits as u32))
     }
 
+    /// The same on a call and the GPU work that it launched.
     pub fn correlation(&self, event: &Event) -> Option<u64> {
         self.bits(event, ArgType::CORRELATION)
     }
 
+    /// For GPU work, the call that launched it.
     #[inline]
     pub fn launch(&self, event: &Event) -> Option<Launch> {
         let start = Nanos(event.start.0.saturating_sub(self.bits(event, ArgType::LAUNCH_LEAD)?));

@@ -11,6 +11,9 @@ use std::sync::Arc;
 const OVERFLOW: &str = "[over the limit on names]";
 
 /// Hands out ids, and tracks which definitions each epoch needs.
+///
+/// An `add_` method makes a new item, and gives the id `NONE` when its table is [full](crate::limits). An `update_`
+/// method may be called at any time before the file ends.
 pub struct CatalogWriter {
     texts: Table<Arc<str>>,
     text_ids: FxHashMap<Arc<str>, TextId>,
@@ -68,6 +71,7 @@ impl CatalogWriter {
         id
     }
 
+    /// Equal strings get one id. Past the limit it is that of a stand-in.
     pub fn text(&mut self, text: &str) -> TextId {
         self.intern(text, 1)
     }
@@ -102,6 +106,7 @@ impl CatalogWriter {
         self.texts.get(id.0)
     }
 
+    /// Equal labels get one id. Past the limit it is that of a stand-in of the same class.
     pub fn label(&mut self, name: &str, domain: &str, class: Class, args: &[Arg]) -> LabelId {
         let args = args[..args.len().min(limits::ARGS)].to_vec();
         // The last few places are kept for the stand-ins, one for each class.

@@ -18,6 +18,7 @@ use zstd::zstd_safe::ParamSwitch;
 /// Planes shorter than this share a zstd block, since each block pays for its own code table.
 const OWN_BLOCK: usize = 4096;
 
+/// How frames are stored. A plain one is read in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {

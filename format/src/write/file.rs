@@ -21,6 +21,7 @@ pub struct FileSink<W: Write> {
 }
 
 impl<W: Write> FileSink<W> {
+    /// Writes the header at once.
     pub fn new(mut out: W, compression: Compression) -> io::Result<Self> {
         out.write_all(&frame::file_header(frame::VERSION))?;
         let encoder = Encoder::new(compression)?;
@@ -68,10 +69,12 @@ impl<W: Write> FileSink<W> {
         self.submit(Batch(Contents::EndOfFile(duration)));
     }
 
+    /// So far, which leaves out what the writer has not flushed.
     pub fn bytes_written(&self) -> u64 {
         self.offset as u64
     }
 
+    /// Why it has stopped writing, if it has.
     pub fn error(&self) -> Option<&io::Error> {
         self.error.as_ref()
     }

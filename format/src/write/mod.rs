@@ -82,6 +82,7 @@ pub struct Writer<S: Sink> {
 }
 
 impl<S: Sink> Writer<S> {
+    /// Give it a [`FileSink`]. No other sink is supported.
     pub fn new(sink: S) -> Self {
         Self {
             catalog: CatalogWriter::new(),
@@ -179,6 +180,7 @@ impl<S: Sink> Writer<S> {
         });
     }
 
+    /// Adds an event that ends where it starts.
     #[inline]
     pub fn instant(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
         self.on_lane(track, |lane| {
@@ -203,6 +205,7 @@ impl<S: Sink> Writer<S> {
     }
 
     /// How many ranges are open on a track.
+    #[doc(hidden)]
     pub fn depth(&self, track: TrackId) -> usize {
         self.lanes.get(track.0 as usize).and_then(Option::as_ref).map_or(0, |lane| lane.depth + lane.too_deep)
     }

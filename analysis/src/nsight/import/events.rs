@@ -272,8 +272,7 @@ impl<S: Sink> Reader<'_, S> {
                 self.label_in(row, "launchName", Class::PLAIN),
             );
             self.args.extend(
-                Launch { thread, label, start: self.subjects.time(from), end: self.subjects.time(to) }
-                    .args(start),
+                Launch::new(thread, label, self.subjects.time(from), self.subjects.time(to)).args(start),
             );
         }
         self.number("bytes", 0, row.number("bytes"));
