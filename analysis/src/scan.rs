@@ -24,7 +24,9 @@ pub struct Family {
 }
 
 /// Durations wait in this many small buffers, each for one label at a time.
-const BUFFERS: usize = 128;
+const BUFFERS: usize = 256;
+/// Where labels have to share buffers, they use only this many, since all are looked at after each segment.
+const SHARED_BUFFERS: usize = 64;
 const BUFFERED: usize = 64;
 
 /// Its size is no power of two, which would make all the buffers compete for a few lines of the cache.
@@ -54,9 +56,9 @@ impl Family {
         buffers: &mut [Buffer],
         budget: &Budget,
     ) -> u64 {
-        let (mut count, buffers) = (0, &mut buffers[..BUFFERS]);
+        let (mut count, buffers) = (0, &mut buffers[..SHARED_BUFFERS]);
         for (label, duration) in spans {
-            let buffer = &mut buffers[label.0 as usize % BUFFERS];
+            let buffer = &mut buffers[label.0 as usize % SHARED_BUFFERS];
             if buffer.label != label || buffer.length >= BUFFERED {
                 count += self.empty(buffer, budget);
                 buffer.label = label;
@@ -70,6 +72,26 @@ impl Family {
                 .filter(|buffer| buffer.length > 0)
                 .map(|buffer| self.empty(buffer, budget))
                 .sum::<u64>()
+    }
+
+    /// The same, but with a buffer for each of the segment's labels if there are enough.
+    #[inline(never)]
+    fn add_all(&mut self, spans: &Durations, buffers: &mut [Buffer], budget: &Budget) -> u64 {
+        let labels = spans.labels().len();
+        if labels > BUFFERS {
+            return self.add(spans.iter(), buffers, budget);
+        }
+        let (mut count, buffers) = (0, &mut buffers[..BUFFERS]);
+        buffers.iter_mut().zip(spans.labels()).for_each(|(buffer, label)| buffer.label = label);
+        for (place, duration) in spans.by_place() {
+            let buffer = &mut buffers[place % BUFFERS];
+            let length = buffer.length % BUFFERED;
+            (buffer.durations[length], buffer.length) = (duration, length + 1);
+            if length + 1 == BUFFERED {
+                count += self.empty(buffer, budget);
+            }
+        }
+        count + buffers[..labels].iter_mut().map(|buffer| self.empty(buffer, budget)).sum::<u64>()
     }
 
     #[inline(never)]
@@ -297,7 +319,7 @@ impl<'a> Totals<'a> {
     fn add_durations(&mut self, spans: &Durations, buffers: &mut [Buffer], budget: &Budget) {
         let track = &self.catalog[spans.track];
         let family = self.families.entry((track.kind, &self.catalog[track.source])).or_default();
-        let count = family.add(spans.iter(), buffers, budget);
+        let count = family.add_all(spans, buffers, budget);
         self.count(track, count);
     }
 

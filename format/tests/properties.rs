@@ -309,7 +309,7 @@ fn a_range_outlives_many_segments_with_its_arguments() {
 
 #[test]
 fn durations_are_right_for_ranges_too_deep_or_too_long_to_skim() {
-    for (depth, pause, skimmed) in [(255, 7, 2), (256, 7, 0), (1, 1 << 43, 2), (1, 1 << 44, 1)] {
+    for (depth, pause, skimmed) in [(127, 7, 2), (128, 7, 0), (300, 7, 0), (1, 1 << 43, 2), (1, 1 << 44, 1)] {
         let mut script = vec![(0, 1, Action::Begin(0, None)); depth];
         script.push((0, pause, Action::Flush));
         script.extend(vec![(0, 1, Action::End); depth]);

@@ -155,6 +155,27 @@ fn a_report_has_the_same_figures_in_every_format() {
 }
 
 #[test]
+fn totals_are_exact_with_few_names_or_many() {
+    for names in [3, 200, 700] {
+        let scratch = Scratch::new();
+        let mut writer = Writer::new(
+            FileSink::new(fs::File::create(scratch.path("out.trace")).unwrap(), Compression::Zstd).unwrap(),
+        );
+        let source = writer.catalog.text("nvtx");
+        let track = writer.catalog.add_track(Track { kind: Kind::RANGE, source, ..Track::default() });
+        let mut totals = std::collections::BTreeMap::<String, u64>::new();
+        for number in 0..30_000 {
+            let (name, length) = ((number * 11 % names).to_string(), number % 997);
+            let label = writer.catalog.label(&name, "", Class::PUSH_POP, &[]);
+            writer.span(track, label, Nanos(1000 * number), Nanos(1000 * number + length), false, &[]);
+            *totals.entry(name).or_default() += length;
+        }
+        writer.finish(Nanos(30_000_000)).close().unwrap();
+        assert_eq!(scratch.open("out.trace").column("nvtx_sum", "Range", "Total Time (ns)"), totals);
+    }
+}
+
+#[test]
 fn a_payloads_fields_do_not_replace_a_ranges_own() {
     let scratch = Scratch::new();
     let mut writer = Writer::new(
