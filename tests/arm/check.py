@@ -26,7 +26,7 @@ for name, count, status in [
     ("mixed", 4000, 0),
     ("threads", 160_000, 0),
     ("forks", 4001, 0),
-    ("children", 110, 0),
+    ("children", 130, 0),
     ("kill", 1001, 137),
     ("window", 501, 0),
 ]:
