@@ -1,146 +1,121 @@
-"""compare.py [ROUNDS]: every tool takes its turn at every workload in each round. `run` installs what it needs."""
+"""Benchmarks trace beside other tools, which take turns at each workload, and prints the medians as tables."""
 
+import argparse
 import os
-import re
-import statistics
-import sys
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from tools import READERS, ROOT, Run, Tool, apitrace, lttng, perf, run, trace, uftrace
+import events
+import programs
+from commands import Failed
+from recorders import TOOLS, Tool, install
+from table import Table
 
-FLAT, NESTED, CALLS = 10_000_000, 5_000_000, 10_000_000
-TOOLS: dict[str, Tool] = {
-    "trace": trace,
-    "LTTng-UST": lttng,
-    "uftrace": uftrace,
-    "apitrace": apitrace,
-    "perf": perf,
-}
-SCENES = [f"--benchmark={scene}:duration=1" for scene in ["build", "texture", "shading", "ideas"]]
-PROGRAMS = {
-    "`clpeak --kernel-latency`": ["clpeak", "--kernel-latency"],
-    "glmark2's frames": ["glmark2", *SCENES],
-    "`vkcube --c 400`": ["vkcube", "--c", "400"],
-    "`make -j2`, 24 files": ["make", "-rsBj2"],
-}
-
-# A row's name, a column's, and the figure.
-Figure = tuple[str, str, float]
+DEFAULT_ROUNDS = 7
+PARTS = ["programs", *events.PARTS]
 
 
-def build() -> None:
-    programs, peers = ROOT / "benches/programs", ROOT / "benches/peers"
-    cc = ["cc", "-O2", "-D_GNU_SOURCE", "-pthread"]
-    Path("range.c").write_text("void empty_function(void) {}")
-    run([*cc, "-shared", "-fPIC", "range.c", "-o", "librange.so"])
-    flags = {
-        "trace": [f"-I{ROOT}/target/test-tools/include"],
-        "LTTng-UST": [f"-I{peers}/lttng", "-llttng-ust"],
-        "uftrace": [f"-I{peers}/uftrace", str(Path("librange.so").absolute())],
-    }
-    for tool, more in flags.items():
-        for name in ["flat", "nested"]:
-            run([*cc, f"{programs}/{name}.c", "-o", f"{name}-{tool}", *more, "-ldl"])
-    run([*cc, f"{programs}/opengl_call.c", "-o", "calls", "-lEGL", "-lOpenGL"])
-    objects = " ".join(f"{number}.o" for number in range(24))
-    Path("Makefile").write_text(
-        f"all: {objects}\n%.o:\n\t{' '.join(cc)} {flags['trace'][0]} -c {programs}/nested.c -o $@\n"
+def list_of(choices: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in text.split(","):
+            if name not in choices:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")
+        return text.split(",")
+
+    return parse
+
+
+def other_trace(text: str) -> Tool:
+    column, _, path = text.rpartition("=")
+    if not Path(path).is_file() or not os.access(path, os.X_OK):
+        raise argparse.ArgumentTypeError(f"{path} is not an executable file")
+    return Tool("trace", column or path, str(Path(path).resolve()))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="benches/peers/run", usage="%(prog)s [ROUNDS] [PART...] [OPTIONS]", description=__doc__
     )
-
-
-def timing(result: Run) -> tuple[float, float]:
-    """The seconds of a program's loop, and of one tick."""
-    elapsed, tick = re.findall(r"^(\d+\.\d{9}) (\d\.\d{15})$", result.output, re.MULTILINE)[0]
-    return float(elapsed), float(tick)
-
-
-def ticks(result: Run, count: int) -> float:
-    elapsed, tick = timing(result)
-    return elapsed / tick / count
-
-
-def ranges() -> Iterator[Figure]:
-    for name, reader in READERS.items():
-        flat = TOOLS[name]([f"./flat-{name}", "plain", str(FLAT)])
-        yield "A range, flat out (ticks; the floor is 2)", name, ticks(flat, FLAT)
-        yield "Lost, of those 10M (%)", name, 100 * flat.lost / FLAT
-        yield "Peak memory meanwhile (MB)", name, flat.megabytes
-        nested = TOOLS[name]([f"./nested-{name}", str(NESTED)])
-        yield "Size of a range, nested (bytes)", name, nested.size / (NESTED - nested.lost)
-        reading = run(["taskset", "-c", "0", *reader])
-        yield (
-            "Reading a range, on one core (ticks)",
-            name,
-            reading.seconds / timing(flat)[1] / (NESTED - nested.lost),
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="[ROUNDS] PART",
+        help=f"the number of rounds (default: {DEFAULT_ROUNDS}), then any of {', '.join(PARTS)} (default: all)",
+    )
+    for option, choices in [
+        ("--tools", [tool.kind for tool in TOOLS]),
+        ("--programs", list(programs.TITLES)),
+    ]:
+        parser.add_argument(
+            option,
+            type=list_of(choices),
+            default=choices,
+            metavar="LIST",
+            help=f"some of {','.join(choices)}",
         )
-        yield "Peak memory of the reader (MB)", name, reading.megabytes
-
-
-def calls() -> Iterator[Figure]:
-    alone = ticks(run(["./calls", str(CALLS)]), CALLS)
-    for name in ["trace", "apitrace"]:
-        result = TOOLS[name](["./calls", str(CALLS)])
-        yield "Added to an OpenGL call (ticks)", name, ticks(result, CALLS) - alone
-        yield "Size of that call (bytes)", name, result.size / CALLS
-
-
-def nothing() -> Iterator[Figure]:
-    row = "Recording `true`, with CPU events off (ms)"
-    yield row, "trace", 1000 * trace(["-s", "none", "--cpuctxsw", "none", "true"]).seconds
-    yield row, "uftrace", 1000 * uftrace(["/bin/true"]).seconds
-    for name in ["trace", "perf"]:
-        yield "The same with samples and stacks (ms)", name, 1000 * TOOLS[name](["true"]).seconds
-
-
-def cost(command: list[str], tool: Tool) -> float:
-    """The program's own time, without the tool's start and finish. glmark2 runs for a set time, so it has its frames'."""
-    if command[0] == "glmark2":
-        return statistics.harmonic_mean(map(float, re.findall(r"FrameTime: ([\d.]+)", tool(command).output)))
-    return float(
-        re.findall(
-            r"took ([\d.]+)", tool(["bash", "-c", "TIMEFORMAT='took %R'; time \"$@\"", "-", *command]).output
-        )[0]
+    parser.add_argument(
+        "--also",
+        type=other_trace,
+        action="append",
+        default=[],
+        metavar="[COLUMN=]PATH",
+        help="add a column for another trace binary, such as an earlier release; may be repeated",
     )
+    arguments = parser.parse_intermixed_args()
+    arguments.rounds = DEFAULT_ROUNDS
+    if arguments.parts and arguments.parts[0].isdecimal():
+        arguments.rounds = int(arguments.parts.pop(0))
+    if arguments.rounds == 0:
+        parser.error("ROUNDS must be at least 1")
+    for part in arguments.parts:
+        if part not in PARTS:
+            parser.error(f"{part!r} is not one of {', '.join(PARTS)}")
+    arguments.parts = arguments.parts or PARTS
+    return arguments
 
 
-def programs(turn: int) -> Iterator[Figure]:
-    for title, command in PROGRAMS.items():
-        ways: list[tuple[str, Tool]] = [("", run), ("trace", trace), ("perf", perf)]
-        ways += [("apitrace", apitrace)] if command[0] == "glmark2" else []
-        # They take turns to go first, so that a trend in the machine's speed favours none.
-        costs = {name: cost(command, tool) for name, tool in (ways[::-1] if turn % 2 else ways)}
-        for name, _ in ways[1:]:
-            yield f"Slow-down of {title} (%)", name, 100 * (costs[name] / costs[""] - 1)
+def installed(table: Table, tools: list[Tool]) -> list[Tool]:
+    """Installs the tools. Only Nsight Systems may be missing afterwards, and then the table says so."""
+    found = []
+    for tool in tools:
+        if install(tool):
+            found.append(tool)
+        elif tool.kind == "nsys":
+            table.notes.append(
+                f"{tool.column} is left out: nsys is not on PATH, and could not be downloaded."
+            )
+        else:
+            raise Failed(f"{tool.executable} is missing")
+    return found
 
 
-def show(values: list[float]) -> str:
-    if not values:
-        return ""
-    middle = statistics.median(values)
-    median, low, high = (
-        f"{value:.{2 if abs(middle) < 10 else 0}f}" for value in [middle, min(values), max(values)]
-    )
-    return median if low == high else f"{median} ({low} to {high})"
+def compare(arguments: argparse.Namespace) -> None:
+    tools = [tool for tool in TOOLS if tool.kind in arguments.tools] + arguments.also
+    tools.sort(key=lambda tool: tool.kind != "trace")
+
+    if "programs" in arguments.parts:
+        table = Table("Whole programs", tools)
+        needed = [tool for tool in tools if any(programs.can_record(tool, one) for one in arguments.programs)]
+        programs.measure(table, installed(table, needed), arguments.programs, arguments.rounds)
+        table.print()
+
+    parts = [part for name, part in events.PARTS.items() if name in arguments.parts]
+    if parts:
+        table = Table("Single events", tools)
+        needed = [tool for tool in tools if any(tool.kind in part.kinds for part in parts)]
+        events.measure(table, installed(table, needed), parts, arguments.rounds)
+        table.print()
 
 
-def main(rounds: int) -> None:
-    figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    build()
-    # This fills the drivers' caches.
-    for command in PROGRAMS.values():
-        run(command)
-    for turn in range(rounds):
-        print(f"round {turn + 1} of {rounds}", file=sys.stderr)
-        for row, column, value in [*ranges(), *calls(), *nothing(), *programs(turn)]:
-            figures[row][column].append(value)
-    print(f"| Measure | {' | '.join(TOOLS)} |\n|{'---|' * (len(TOOLS) + 1)}")
-    for row, columns in figures.items():
-        print(f"| {row} | {' | '.join(show(columns[name]) for name in TOOLS)} |")
+def main() -> None:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            compare(arguments)
+        except Failed as failure:
+            raise SystemExit(f"error: {failure}") from None
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 7)
+main()
