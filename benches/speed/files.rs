@@ -1,8 +1,9 @@
 //! Encoding, decoding and reporting, on a real recording of the nested workload.
 
-use crate::figures::{Bench, Run};
+use crate::figures::{Bench, Figure, PEAK_MB, TICKS_A_RANGE};
 use crate::recording::{build, with_peak_memory};
 use crate::support::Scratch;
+use crate::timing::{Timing, seconds_of};
 use std::cell::LazyCell;
 use std::hint::black_box;
 use trace_format::*;
@@ -23,12 +24,19 @@ fn steps(trace: &Trace) -> Vec<(Nanos, Option<LabelId>)> {
 
 pub fn run(bench: &mut Bench) {
     let scratch = Scratch::new();
+    let program = LazyCell::new(|| build(&scratch, "nested.c", &[]));
+    let record = || scratch.record(&[&program, &RANGES.to_string()]).assert_clean();
+    bench.measure("size, nested", [Figure::Cost("bytes a range")], || {
+        record();
+        [scratch.path("out.trace").metadata().unwrap().len() as f64 / RANGES as f64]
+    });
+
     let trace = LazyCell::new(|| {
-        scratch.record(&[&build(&scratch, "nested.c", &[]), &RANGES.to_string()]).assert_clean();
+        record();
         Trace::open(scratch.path("out.trace")).unwrap()
     });
     let steps = LazyCell::new(|| steps(&trace));
-    bench.measure("encode, a range", RANGES, || {
+    bench.measure("encode, a range", [TICKS_A_RANGE], || {
         let (steps, mut writer) =
             (&*steps, Writer::new(FileSink::new(std::io::sink(), Compression::Zstd).unwrap()));
         let track = writer.catalog.add_track(Track { kind: Kind::RANGE, ..Track::default() });
@@ -36,7 +44,7 @@ pub fn run(bench: &mut Bench) {
         for (id, label) in trace.catalog().labels() {
             writer.catalog.label(&trace.catalog()[label.name], &id.0.to_string(), label.class, &[]);
         }
-        let run = Run::time(|| {
+        let timing = Timing::of(|| {
             let mut rest = &steps[..];
             while let Some(&(at, label)) = rest.first() {
                 let (taken, _) =
@@ -54,34 +62,31 @@ pub fn run(bench: &mut Bench) {
             }
             writer.finish(trace.duration());
         });
-        run.with(
-            "bytes a range in the recording",
-            scratch.path("out.trace").metadata().unwrap().len() as f64 / RANGES as f64,
-        )
+        [timing.ticks_each(RANGES)]
     });
-    bench.measure("decode, a range", RANGES, || {
+    bench.measure("decode, a range", [TICKS_A_RANGE], || {
         let (parts, mut decoder) = (trace.parts(Window::ALL, |_| true), Decoder::new(&trace));
-        Run::time(|| {
-            parts.into_iter().for_each(|part| decoder.read(part, |_| true, |segment| _ = black_box(segment)))
-        })
+        let timing = Timing::of(|| {
+            for part in parts {
+                decoder.read(part, |_| true, |segment| _ = black_box(segment));
+            }
+        });
+        [timing.ticks_each(RANGES)]
     });
     for format in ["perfetto", "parquet", "sqlite"] {
-        bench.measure(&format!("{format} export"), RANGES, || {
+        bench.measure(&format!("{format} export"), [Figure::Speed("M events a second"), PEAK_MB], || {
             LazyCell::force(&trace);
             let (mut peak, command) = (0.0, ["export", "out.trace", "--format", format, "-f", "-o", format]);
-            let run = Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1);
-            let rate = RANGES as f64 / 1e6 / run.elapsed.as_secs_f64();
-            run.with("M events a second", rate).with("MB peak", peak)
+            let seconds = seconds_of(|| peak = with_peak_memory(&scratch, &[], &command).1);
+            [RANGES as f64 / 1e6 / seconds, peak]
         });
     }
-    bench.measure("stats, all cores", RANGES, || {
-        LazyCell::force(&trace);
-        Run::time(|| drop(with_peak_memory(&scratch, &[], &["stats", "out.trace"])))
-    });
-    bench.measure("stats, one core", RANGES, || {
-        LazyCell::force(&trace);
-        let mut peak = 0.0;
-        Run::time(|| peak = with_peak_memory(&scratch, &["taskset", "-c", "0"], &["stats", "out.trace"]).1)
-            .with("MB peak", peak)
-    });
+    for (name, prefix) in [("stats, all cores", &[][..]), ("stats, one core", &["taskset", "-c", "0"])] {
+        bench.measure(name, [TICKS_A_RANGE, PEAK_MB], || {
+            LazyCell::force(&trace);
+            let mut peak = 0.0;
+            let timing = Timing::of(|| peak = with_peak_memory(&scratch, prefix, &["stats", "out.trace"]).1);
+            [timing.ticks_each(RANGES), peak]
+        });
+    }
 }

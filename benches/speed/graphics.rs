@@ -1,6 +1,6 @@
 //! What glmark2's score loses to a recording at the default settings, on llvmpipe under Xvfb.
 
-use crate::figures::{Bench, Run};
+use crate::figures::{Bench, Figure};
 use crate::support::display::Display;
 use crate::support::{Scratch, succeed};
 use std::cell::LazyCell;
@@ -22,13 +22,17 @@ pub fn run(bench: &mut Bench) {
     let command: Vec<_> = ["glmark2"].into_iter().chain(scenes.iter().map(String::as_str)).collect();
     let untraced = |scratch: &Scratch| score(&succeed(scratch.command(command[0]).args(&command[1..])));
     let mut pairs = 0;
-    bench.measure_whole("glmark2", || {
-        let (scratch, mut traced) = (&display.1, 0.0);
-        // The two take turns to go first, so that a trend in the machine's speed favours neither.
-        pairs += 1;
-        let before = (pairs % 2 == 0).then(|| untraced(scratch));
-        let run = Run::time(|| traced = score(&scratch.record(&command).stdout));
-        let plain = before.unwrap_or_else(|| untraced(scratch));
-        run.with("% of the score lost", 100.0 * (1.0 - traced / plain)).with("untraced score", plain)
-    });
+    bench.measure(
+        "glmark2",
+        [Figure::SlowDown("% of the score lost"), Figure::Reference("untraced score")],
+        || {
+            let scratch = &display.1;
+            // The two take turns to go first, so that a trend in the machine's speed favours neither.
+            pairs += 1;
+            let before = (pairs % 2 == 0).then(|| untraced(scratch));
+            let traced = score(&scratch.record(&command).stdout);
+            let plain = before.unwrap_or_else(|| untraced(scratch));
+            [100.0 * (1.0 - traced / plain), plain]
+        },
+    );
 }

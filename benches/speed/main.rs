@@ -1,26 +1,30 @@
 //! The speed figures of `docs/performance.md`. Run `tests/install` once, then `cargo bench [-- FILTER]`.
 //!
-//! Criterion reports times. Each run is also divided by the cost of a bare read of the CPU's counter, taken
-//! beside it, and the medians of those ratios are printed at the end.
+//! Criterion measures the figures themselves, although its output calls each one a time. To look for a regression:
+//!
+//! ```sh
+//! cargo bench --bench speed -- --save-baseline before
+//! cargo bench --bench speed -- --baseline before
+//! ```
+//!
+//! To add a benchmark, call [`figures::Bench::measure`] with its name, its figures, and a closure that does one run.
 
 mod figures;
 mod files;
 mod graphics;
+mod programs;
 mod reading;
 mod recording;
 mod ring;
 mod sampling;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod timing;
 mod viewer;
 
-use criterion::Criterion;
-use std::time::Duration;
-
 fn main() {
-    let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(1));
-    let mut bench =
-        figures::Bench::new(criterion.measurement_time(Duration::from_secs(2)).configure_from_args());
+    let mut bench = figures::Bench::from_args();
+    programs::run(&mut bench);
     ring::run(&mut bench);
     recording::run(&mut bench);
     files::run(&mut bench);

@@ -1,8 +1,9 @@
 //! Commands on very large or very many traces, each as a multiple of `trace stats` in the same run.
 
-use crate::figures::{Bench, Run};
+use crate::figures::{Bench, Figure, PEAK_MB};
 use crate::recording::{build, with_peak_memory};
 use crate::support::{Scratch, TRACE, succeed};
+use crate::timing::seconds_of;
 use std::cell::LazyCell;
 use trace_format::*;
 
@@ -48,19 +49,21 @@ fn write_launches(scratch: &Scratch, events: u64) {
     writer.finish(Nanos(now)).close().unwrap();
 }
 
+/// Runs `trace`, and gives its seconds and its peak memory in MB.
+fn time_and_memory(scratch: &Scratch, args: &[&str]) -> (f64, f64) {
+    let mut peak = 0.0;
+    let seconds = seconds_of(|| peak = with_peak_memory(scratch, &[], args).1);
+    (seconds, peak)
+}
+
 fn analyze(bench: &mut Bench, name: &str, fill: impl FnOnce(&Scratch)) {
     let scratch = Scratch::new();
     let filled = LazyCell::new(|| fill(&scratch));
-    bench.measure_whole(name, || {
+    bench.measure(name, [Figure::Cost("times stats"), PEAK_MB, Figure::Cost("MB for stats")], || {
         LazyCell::force(&filled);
-        let mut peaks = [0.0; 2];
-        let [stats, run] = [0, 1].map(|place| {
-            Run::time(|| {
-                peaks[place] = with_peak_memory(&scratch, &[], &[["stats", "analyze"][place], "out.trace"]).1
-            })
-        });
-        let ratio = run.elapsed.div_duration_f64(stats.elapsed);
-        run.with("times stats", ratio).with("MB peak", peaks[1]).with("MB for stats", peaks[0])
+        let (stats_seconds, stats_peak) = time_and_memory(&scratch, &["stats", "out.trace"]);
+        let (seconds, peak) = time_and_memory(&scratch, &["analyze", "out.trace"]);
+        [seconds / stats_seconds, peak, stats_peak]
     });
 }
 
@@ -88,14 +91,12 @@ pub fn run(bench: &mut Bench) {
         };
         (0..RANKS).map(record).collect::<Vec<_>>()
     });
-    bench.measure_whole("stats, 256 ranks", || {
+    bench.measure("stats, 256 ranks", [Figure::Cost("times one file's time for each byte"), PEAK_MB], || {
         let command: Vec<_> = ["stats"].into_iter().chain(files.iter().map(String::as_str)).collect();
         let size = |file: &str| scratch.path(file).metadata().unwrap().len() as f64;
-        let (one, mut peak) =
-            (Run::time(|| drop(with_peak_memory(&scratch, &[], &["stats", "out.trace"]))), 0.0);
-        let run = Run::time(|| peak = with_peak_memory(&scratch, &[], &command).1);
-        let ratio = run.elapsed.div_duration_f64(one.elapsed) * size("out.trace")
-            / files.iter().map(|file| size(file)).sum::<f64>();
-        run.with("times one file's time for each byte", ratio).with("MB peak", peak)
+        let (one_file_seconds, _) = time_and_memory(&scratch, &["stats", "out.trace"]);
+        let (seconds, peak) = time_and_memory(&scratch, &command);
+        let bytes: f64 = files.iter().map(|file| size(file)).sum();
+        [seconds / bytes / (one_file_seconds / size("out.trace")), peak]
     });
 }

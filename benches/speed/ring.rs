@@ -1,6 +1,7 @@
 //! The floor, and the ring alone.
 
-use crate::figures::{Bench, Run};
+use crate::figures::{Bench, Figure, TICKS_A_RANGE};
+use crate::timing::Timing;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,12 +10,11 @@ use trace_ringbuf::{Arena, Record, Ticks};
 const COUNT: u64 = 10_000_000;
 
 pub fn run(bench: &mut Bench) {
-    bench.measure("bare counter read", COUNT, || {
-        let run = Run::time(|| (0..COUNT).for_each(|_| _ = black_box(Ticks::counter())));
-        let tick = run.tick;
-        run.with("ns a tick", tick * 1e9)
+    bench.measure("bare counter read", [Figure::Cost("ticks"), Figure::Reference("ns a tick")], || {
+        let timing = Timing::of(|| (0..COUNT).for_each(|_| _ = black_box(Ticks::counter())));
+        [timing.ticks_each(COUNT), timing.seconds_per_tick * 1e9]
     });
-    bench.measure("ring, a range", COUNT, || {
+    bench.measure("ring, a range", [TICKS_A_RANGE], || {
         let memory: Vec<_> = (0..1 << 23).map(|_| AtomicU64::new(0)).collect();
         let (arena, done) = (Arena::new(&memory).unwrap(), AtomicBool::new(false));
         let mut producer = arena.claim(memory.len(), 0).unwrap();
@@ -27,7 +27,7 @@ pub fn run(bench: &mut Bench) {
                     consumer.read(&arena, consumer.backlog(&arena).unwrap(), &mut words).unwrap();
                 }
             });
-            let run = Run::time(|| {
+            let timing = Timing::of(|| {
                 for _ in 0..COUNT {
                     let begin = Record::begin(1, Ticks::counter().into());
                     while !producer.try_put([begin]) && !producer.write(1, |put| put(begin)) {}
@@ -36,7 +36,7 @@ pub fn run(bench: &mut Bench) {
                 }
             });
             done.store(true, Relaxed);
-            run
+            [timing.ticks_each(COUNT)]
         })
     });
 }

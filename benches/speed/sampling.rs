@@ -1,8 +1,9 @@
 //! What sampling whole stacks at 1 kHz costs a program and a file, beside perf doing the same.
 
-use crate::figures::{Bench, Run};
-use crate::recording::{build, parse};
+use crate::figures::{Bench, Figure};
+use crate::recording::build;
 use crate::support::{Scratch, succeed};
+use crate::timing::{Timing, number};
 use std::cell::LazyCell;
 
 /// A fifth of a second, and ten times that for the sizes, so that the names weigh less than the samples.
@@ -18,40 +19,41 @@ pub fn run(bench: &mut Bench) {
     let traced = |rounds: u64| scratch.record(&["--strict", &program, &rounds.to_string()]);
     let under_perf =
         |rounds: u64| succeed(scratch.command("perf").args(PERF).args([&program, &rounds.to_string()]));
-    let sizes = LazyCell::new(|| {
-        let each = |file, samples: f64| scratch.path(file).metadata().unwrap().len() as f64 / samples;
-        let ours = each("out.trace", traced(10 * ROUNDS).summary()["events"]["samples"].as_f64().unwrap());
+    let perf_size = LazyCell::new(|| {
         under_perf(10 * ROUNDS);
         let listing = succeed(scratch.command("perf").args(["script", "-i", "perf.data", "-F", "tid"]));
-        (ours, each("perf.data", listing.split_whitespace().count() as f64))
+        scratch.path("perf.data").metadata().unwrap().len() as f64 / listing.split_whitespace().count() as f64
     });
-    bench.measure_whole("sampling", || {
-        let start = std::time::Instant::now();
-        let turn = |_| {
-            [
-                succeed(scratch.command(&*program).arg(ROUNDS.to_string())),
-                traced(ROUNDS).stdout,
-                under_perf(ROUNDS),
-            ]
-        };
-        let turns: Vec<_> = (0..TURNS).map(turn).collect();
-        let best =
-            |way: usize| turns.iter().map(|turn| parse(&turn[way])).min_by_key(|run| run.elapsed).unwrap();
-        let slower = |way| 100.0 * (best(way).elapsed.div_duration_f64(best(0).elapsed) - 1.0);
-        Run { elapsed: start.elapsed(), ..best(1) }
-            .with("% slower", slower(1))
-            .with("bytes a sample", sizes.0)
-            .with("% slower under perf", slower(2))
-            .with("bytes in perf", sizes.1)
+    bench.measure("size, a sample", [Figure::Cost("bytes"), Figure::Reference("bytes in perf")], || {
+        let samples = traced(10 * ROUNDS).summary()["events"]["samples"].as_f64().unwrap();
+        [scratch.path("out.trace").metadata().unwrap().len() as f64 / samples, *perf_size]
     });
+    bench.measure(
+        "sampling",
+        [Figure::SlowDown("% slower"), Figure::Reference("% slower under perf")],
+        || {
+            let turn = |_| {
+                [
+                    succeed(scratch.command(&*program).arg(ROUNDS.to_string())),
+                    traced(ROUNDS).stdout,
+                    under_perf(ROUNDS),
+                ]
+            };
+            let turns: Vec<_> = (0..TURNS).map(turn).collect();
+            let best = |way: usize| {
+                turns.iter().map(|turn| Timing::parse(&turn[way]).seconds).fold(f64::INFINITY, f64::min)
+            };
+            [1, 2].map(|way| 100.0 * (best(way) / best(0) - 1.0))
+        },
+    );
 
     // Far steadier, though blind to what sampling does to the caches.
     let program = LazyCell::new(|| build(&scratch, "interrupted.c", &[]));
-    bench.measure_whole("interruptions", || {
-        let share = |output: &str| output.split_whitespace().next().unwrap().parse::<f64>().unwrap();
-        let (alone, mut ours) = (share(&succeed(&mut scratch.command(&*program))), 0.0);
-        let run = Run::time(|| ours = share(&scratch.record(&["--strict", &program]).stdout));
-        let perfs = share(&succeed(scratch.command("perf").args(PERF).arg(&*program)));
-        run.with("% more of its time", ours - alone).with("% under perf", perfs - alone)
+    let figures = [Figure::SlowDown("% more of its time"), Figure::Reference("% under perf")];
+    bench.measure("interruptions", figures, || {
+        let alone = number(&succeed(&mut scratch.command(&*program)), 0);
+        let ours = number(&scratch.record(&["--strict", &program]).stdout, 0);
+        let perfs = number(&succeed(scratch.command("perf").args(PERF).arg(&*program)), 0);
+        [ours - alone, perfs - alone]
     });
 }

@@ -1,15 +1,22 @@
 //! The viewer's server, over HTTP, on real recordings of the nested workload.
 
-use crate::figures::{Bench, Run};
+use crate::figures::{Bench, Figure, PEAK_MB};
 use crate::recording::build;
 use crate::support::viewer::Viewer;
 use crate::support::{Scratch, TRACE, succeed};
+use crate::timing::seconds_of;
 use serde_json::{Value, json};
 use std::cell::LazyCell;
 use std::time::Instant;
 
 const PIXELS: u64 = 1600;
 const VIEWS: u64 = 200;
+const FIGURES: [Figure; 4] = [
+    Figure::Cost("ms at the 95th percentile"),
+    Figure::Cost("s to the first picture"),
+    Figure::Cost("of a stats pass"),
+    PEAK_MB,
+];
 
 /// Asks what the page does before its first picture. Gives the trace's duration, and every strip.
 fn first_picture(viewer: &Viewer) -> (u64, Value) {
@@ -28,35 +35,29 @@ pub fn run(bench: &mut Bench) {
         let recorded = LazyCell::new(|| {
             drop(scratch.record(&["--strict", &build(&scratch, "nested.c", &[]), &u64::to_string(&ranges)]))
         });
-        bench.measure_whole(name, || {
+        bench.measure(name, FIGURES, || {
             LazyCell::force(&recorded);
-            let stats =
-                Run::time(|| drop(succeed(scratch.command(TRACE).args(["stats", "out.trace"])))).elapsed;
+            let stats = seconds_of(|| drop(succeed(scratch.command(TRACE).args(["stats", "out.trace"]))));
             let start = Instant::now();
             let viewer = Viewer::start(&scratch);
-            let ((duration, strips), first) = (first_picture(&viewer), start.elapsed());
+            let ((duration, strips), first) = (first_picture(&viewer), start.elapsed().as_secs_f64());
 
             // Every scale from the whole down to a millionth of it, each at another place.
             let mut times = Vec::new();
-            let run = Run::time(|| {
-                for view in 0..VIEWS {
-                    let length = (duration as f64 * 1e-6_f64.powf(view as f64 / VIEWS as f64)) as u64;
-                    let (from, start) = ((duration - length) / VIEWS * (view * 73 % VIEWS), Instant::now());
-                    viewer.ask(
-                        "tile",
-                        &json!({"strips": strips, "from": from, "to": from + length, "pixels": PIXELS}),
-                    );
-                    times.push(start.elapsed().as_secs_f64() * 1e3);
-                }
-            });
+            for view in 0..VIEWS {
+                let length = (duration as f64 * 1e-6_f64.powf(view as f64 / VIEWS as f64)) as u64;
+                let (from, start) = ((duration - length) / VIEWS * (view * 73 % VIEWS), Instant::now());
+                viewer.ask(
+                    "tile",
+                    &json!({"strips": strips, "from": from, "to": from + length, "pixels": PIXELS}),
+                );
+                times.push(start.elapsed().as_secs_f64() * 1e3);
+            }
             times.sort_by(f64::total_cmp);
             let status = std::fs::read_to_string(format!("/proc/{}/status", viewer.server.id())).unwrap();
             let peak_kb: f64 =
                 status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-            run.with("ms at the 95th percentile", times[times.len() * 95 / 100])
-                .with("s to the first picture", first.as_secs_f64())
-                .with("of a stats pass", first.div_duration_f64(stats))
-                .with("MB peak", peak_kb / 1024.0)
+            [times[times.len() * 95 / 100], first, first / stats, peak_kb / 1024.0]
         });
     }
 }
