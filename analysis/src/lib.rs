@@ -24,6 +24,7 @@ mod table;
 pub mod text;
 mod timeline;
 mod tree;
+mod weighted;
 
 pub use diff::Diff;
 pub use export::{

@@ -6,7 +6,7 @@
 use crate::reports::busy::{self, Shares};
 use crate::reports::durations::full_name;
 use crate::stacks::functions_of;
-use crate::{Input, Selection, parallel, recorded};
+use crate::{Input, Selection, parallel};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -163,7 +163,6 @@ fn measure<'a>(
         let rank = ranks.entry(number).or_insert(Rank { number, host, file: name, span, ..Rank::default() });
         rank.span = Window { from: rank.span.from.min(span.from), to: rank.span.to.max(span.to) };
     }
-    let period = recorded::sample_period(catalog);
     let (mut decoder, mut waits, mut ranges) = (Decoder::new(trace), FxHashMap::default(), RangeTimes::new());
     let mut is_waiting = |stack| {
         let communicates = |(function, module): (Cow<str>, &str)| {
@@ -207,7 +206,10 @@ fn measure<'a>(
                         Kind::SAMPLE | Kind::CALL
                             if is_main && segment.stack(event).is_some_and(&mut is_waiting) =>
                         {
-                            (&mut rank.cpu_waiting, (track.kind == Kind::SAMPLE).then_some(period))
+                            (
+                                &mut rank.cpu_waiting,
+                                (track.kind == Kind::SAMPLE).then(|| catalog.sample_weight(event.label)),
+                            )
                         }
                         _ => continue,
                     };

@@ -20,8 +20,8 @@ pub fn samples(catalog: &Catalog) -> bool {
     catalog.fact("sampling").is_some() || has_track(catalog, Kind::SAMPLE, "")
 }
 
-/// The nanoseconds that one sample stands for. A trace that does not say is taken to have our default.
-pub fn sample_period(catalog: &Catalog) -> u64 {
-    1_000_000_000
-        / catalog.fact("sampling_hz").and_then(|hz| hz.parse().ok()).filter(|&hz| hz > 0).unwrap_or(1000)
+/// Whether it says what its samples weigh, on their labels or by its sampling rate.
+pub fn sample_weights(catalog: &Catalog) -> bool {
+    catalog.fact("sampling_hz").is_some()
+        || catalog.labels().any(|(label, _)| catalog.stated_sample_weight(label).is_some())
 }

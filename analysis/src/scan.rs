@@ -139,7 +139,8 @@ pub struct Totals<'a> {
     pub events: BTreeMap<&'a str, u64>,
     pub lost: u64,
     pub families: FxHashMap<(Kind, &'a str), Family>,
-    pub samples: FxHashMap<(ThreadId, StackId), u64>,
+    /// The number of samples, by thread, stack and the nanoseconds that each stands for.
+    pub samples: FxHashMap<(ThreadId, StackId, u64), u64>,
     /// The time that each thread ran, by the label that names the CPU.
     pub turns: FxHashMap<(ThreadId, LabelId), u64>,
     /// Blocked time and a count, by thread and by the thread that woke it, or else what did.
@@ -281,10 +282,15 @@ impl<'a> Totals<'a> {
                     + open.len() as u64;
                 open.into_iter().for_each(|label| family.of(label).open += 1);
             }
-            Kind::SAMPLE => events.for_each(|event| {
-                *self.samples.entry((track.thread, segment.stack(event).unwrap_or_default())).or_default() +=
-                    1
-            }),
+            Kind::SAMPLE => {
+                for event in events {
+                    let stack = segment.stack(event).unwrap_or_default();
+                    *self
+                        .samples
+                        .entry((track.thread, stack, catalog.sample_weight(event.label)))
+                        .or_default() += 1;
+                }
+            }
             Kind::FRAME => events.filter(|frame| !frame.open).for_each(|frame| {
                 self.frames.entry(segment.track).or_default().add(&[frame.duration()], budget)
             }),

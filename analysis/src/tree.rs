@@ -1,15 +1,16 @@
 //! Call stacks, merged into a tree.
 
 use crate::stacks::Function;
+use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
 #[derive(Default)]
 pub struct Node<'a> {
     pub function: Function<'a>,
-    /// The weight of the paths that end here, and of all that pass through.
-    pub own: u64,
-    pub total: u64,
+    /// The paths that end here, and all that pass through.
+    pub own: Weighted,
+    pub total: Weighted,
     children: Vec<usize>,
 }
 
@@ -25,10 +26,10 @@ impl<'a> Tree<'a> {
         Self { nodes: vec![Node::default()], places: FxHashMap::default() }
     }
 
-    pub fn add(&mut self, path: impl IntoIterator<Item = Function<'a>>, weight: u64) {
+    pub fn add(&mut self, path: impl IntoIterator<Item = Function<'a>>, events: Weighted) {
         let mut place = 0;
         for function in path {
-            self.nodes[place].total = self.nodes[place].total.saturating_add(weight);
+            self.nodes[place].total += events;
             place = *self.places.entry((place, function)).or_insert_with_key(|(parent, function)| {
                 let child = self.nodes.len();
                 self.nodes[*parent].children.push(child);
@@ -37,10 +38,11 @@ impl<'a> Tree<'a> {
             });
         }
         let node = &mut self.nodes[place];
-        (node.own, node.total) = (node.own.saturating_add(weight), node.total.saturating_add(weight));
+        node.own += events;
+        node.total += events;
     }
 
-    pub fn total(&self) -> u64 {
+    pub fn total(&self) -> Weighted {
         self.nodes[0].total
     }
 
@@ -54,13 +56,13 @@ impl<'a> Tree<'a> {
                 .children
                 .iter()
                 .map(|&child| &self.nodes[child])
-                .filter(|child| child.total >= least)
+                .filter(|child| child.total.weight_ns >= least)
                 .collect();
-            children.sort_by_key(|child| (Reverse(child.total), &child.function));
+            children.sort_by_key(|child| (Reverse(child.total.weight_ns), &child.function));
             let (first, mut next) = (unseen.len(), left);
             for child in children {
                 unseen.push((child, depth + 1, next));
-                next = u64::saturating_add(next, child.total);
+                next = u64::saturating_add(next, child.total.weight_ns);
             }
             unseen[first..].reverse();
             Some((node, depth, left))

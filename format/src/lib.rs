@@ -69,7 +69,9 @@ pub use model::{
     Module, ModuleId, Nanos, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track,
     TrackId, Value, Warning, WarningId, Window,
 };
-pub use read::{Catalog, Damaged, Decoder, Event, Merge, OpenError, Order, Part, Segment, Trace};
+pub use read::{
+    Catalog, Damaged, Decoder, Event, Merge, OpenError, Order, Part, SAMPLE_WEIGHT, Segment, Trace,
+};
 pub use write::{CatalogWriter, Compression, FileSink, Writer};
 
 // For the `trace` command's own crates.

@@ -18,6 +18,9 @@ pub struct Transcriber<'a> {
     locations: FxHashMap<LocationId, LocationId>,
     stacks: FxHashMap<StackId, StackId>,
     args: Vec<Arg>,
+    /// Whether a sample whose label states no weight is given the one that it has in the source.
+    states_weights: bool,
+    weighted_labels: FxHashMap<LabelId, LabelId>,
 }
 
 /// Gives what `$id` has become, which `$make` works out the first time.
@@ -50,7 +53,14 @@ impl<'a> Transcriber<'a> {
             locations: FxHashMap::default(),
             stacks: FxHashMap::default(),
             args: Vec::new(),
+            states_weights: false,
+            weighted_labels: FxHashMap::default(),
         }
+    }
+
+    /// Makes every sample state its weight, for a new trace whose `sampling_hz` is not the source's.
+    pub fn state_sample_weights(&mut self) {
+        self.states_weights = true;
     }
 
     fn text(&mut self, id: TextId, out: &mut CatalogWriter) -> TextId {
@@ -98,6 +108,20 @@ impl<'a> Transcriber<'a> {
             let values = args.iter().filter(|arg| arg.value().is_some());
             let args: Vec<_> = values.map(|&arg| self.arg(arg, out)).collect();
             out.label(&self.source[*name], &self.source[*domain], *class, &args)
+        })
+    }
+
+    fn weighted_label(&mut self, id: LabelId, out: &mut CatalogWriter) -> LabelId {
+        once!(self.weighted_labels, id, {
+            let Label { name, domain, args, class } = &self.source[id];
+            let mut carried =
+                vec![Arg::new(out.text(SAMPLE_WEIGHT), Value::Unsigned(self.source.sample_weight(id)))];
+            for &arg in args {
+                if arg.value().is_some() && &self.source[arg.key] != SAMPLE_WEIGHT {
+                    carried.push(self.arg(arg, out));
+                }
+            }
+            out.label(&self.source[*name], &self.source[*domain], *class, &carried)
         })
     }
 
@@ -150,7 +174,12 @@ impl<'a> Transcriber<'a> {
         let mut carried = std::mem::take(&mut self.args);
         carried.clear();
         carried.extend(args.into_iter().map(|&arg| self.arg(arg, &mut out.writer.catalog)).chain(more));
-        let (track, label) = (self.track(span.track, out), self.label(span.label, &mut out.writer.catalog));
+        let track = self.track(span.track, out);
+        let label = if self.states_weights && self.source[span.track].kind == Kind::SAMPLE {
+            self.weighted_label(span.label, &mut out.writer.catalog)
+        } else {
+            self.label(span.label, &mut out.writer.catalog)
+        };
         let (start, end) = ((self.place)(span.start), (self.place)(span.end));
         out.add(Span { track, label, start, end, open: span.open }, &carried);
         self.args = carried;

@@ -26,4 +26,5 @@ mod surroundings;
 mod symbols;
 mod viewer;
 mod vulkan;
+mod weights;
 mod windows;

@@ -79,7 +79,8 @@ impl<'a> Run<'a> {
     pub fn of(input: &'a Input, selection: &Selection) -> Self {
         let (catalog, span) = (input.trace.catalog(), input.trace.span());
         let all = scan(std::slice::from_ref(input), selection, &|kind| kind != Kind::CPU);
-        let period = recorded::sample_period(catalog) as f64;
+        // The number of samples, by function and weight.
+        let mut samples = BTreeMap::<_, u64>::new();
         let (mut parts, mut items) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, Item>::new());
         let (mut starved, mut unfinished) = (FxHashMap::<_, f64>::default(), BTreeSet::new());
         for totals in &all {
@@ -107,21 +108,25 @@ impl<'a> Run<'a> {
                 let source = &catalog[catalog[track].source];
                 parts.entry((Sort::Frame, format!("{source} frame"), source)).or_default().push(frames);
             }
-            for (&(_, stack), &count) in &totals.samples {
+            for (&(_, stack, weight), &count) in &totals.samples {
                 // An offset names nothing in another build.
                 let function = own_function(catalog, stack);
                 let name = function
                     .rsplit_once("+0x")
                     .map_or(function.to_string(), |(module, _)| format!("[unnamed, in {module}]"));
-                let item = items.entry((Sort::Function, name, SAMPLES)).or_default();
-                item.count += count;
-                (item.total, item.variance) =
-                    (item.count as f64 * period, item.count as f64 * period * period);
+                *samples.entry((name, weight)).or_default() += count;
             }
             totals
                 .threads
                 .iter()
                 .for_each(|(thread, times)| *starved.entry(*thread).or_default() += times.preempted as f64);
+        }
+        for ((name, weight), count) in samples {
+            let item = items.entry((Sort::Function, name, SAMPLES)).or_default();
+            let time = count as f64 * weight as f64;
+            item.count += count;
+            item.total += time;
+            item.variance += time * weight as f64;
         }
         for (key, parts) in parts {
             let times = Distribution::joined(parts).statistics();

@@ -4,7 +4,7 @@ mod change;
 mod items;
 mod report;
 
-use crate::{Input, Selection};
+use crate::{Input, Selection, recorded};
 use change::Change;
 use items::{Key, Run, SAMPLES, Sort};
 use std::collections::BTreeSet;
@@ -37,8 +37,8 @@ fn notes_on(run: &Run, other: &Run) -> impl Iterator<Item = String> + use<> {
         list(other.items.keys().map(|key| key.2).filter(|source| !run.could_have(source)).collect());
     let unfinished = run.unfinished.iter().filter(|(sort, ..)| matches!(sort, Sort::Range | Sort::Kernel));
     let unfinished = list(unfinished.map(|(_, name, _)| &**name).collect());
-    let is_guessed = run.input.trace.catalog().fact("sampling_hz").is_none()
-        && run.items.keys().any(|key| key.2 == SAMPLES);
+    let is_guessed =
+        !recorded::sample_weights(run.input.trace.catalog()) && run.items.keys().any(|key| key.2 == SAMPLES);
     let notes = [
         (!missing.is_empty(), format!("was recorded without these, so they are not compared: {missing}")),
         (

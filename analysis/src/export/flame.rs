@@ -2,6 +2,7 @@
 
 use crate::stacks::functions_of;
 use crate::tree::Tree;
+use crate::weighted::Weighted;
 use crate::{Selection, text};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
@@ -17,16 +18,22 @@ const LETTER: f64 = 6.7;
 /// What the stacks are weighed by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weight {
-    /// Samples.
+    /// The CPU time that samples stand for.
     OnCpu,
     /// The time in blocking calls.
     Blocked,
 }
 
-/// Each path starts with its process's name. Blocked time is in nanoseconds, and ends in the call's name.
-pub fn stack_tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Tree<'a> {
+pub struct Stacks<'a> {
+    /// Each path starts with its process's name. A blocking call's ends in the call's name.
+    pub tree: Tree<'a>,
+    /// The weight of the lightest sample, if there is a sample.
+    lightest_ns: Option<u64>,
+}
+
+pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Stacks<'a> {
     let (catalog, mut decoder, mut sums) =
-        (trace.catalog(), Decoder::new(trace), FxHashMap::<_, u64>::default());
+        (trace.catalog(), Decoder::new(trace), FxHashMap::<_, Weighted>::default());
     let (kind, source) = if weight == Weight::OnCpu { (Kind::SAMPLE, "cpu") } else { (Kind::CALL, "osrt") };
     let wanted = |track| {
         let track: &trace_format::Track = &catalog[track];
@@ -36,15 +43,20 @@ pub fn stack_tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -
         decoder.read(part, wanted, |segment| {
             let process = catalog[catalog[segment.track].process].name;
             for event in segment.events.iter().filter(|event| selection.has_event(catalog, segment, event)) {
-                let sum = sums.entry((process, segment.stack(event), event.label)).or_default();
-                *sum = sum.saturating_add(if kind == Kind::SAMPLE {
-                    1
+                let time = if kind == Kind::SAMPLE {
+                    catalog.sample_weight(event.label)
                 } else {
                     selection.window.overlap(event.start, event.end)
-                });
+                };
+                *sums.entry((process, segment.stack(event), event.label)).or_default() +=
+                    Weighted::new(1, time);
             }
         });
     }
+    let lightest_ns = match weight {
+        Weight::OnCpu => sums.keys().map(|&(.., label)| catalog.sample_weight(label)).min(),
+        Weight::Blocked => None,
+    };
     let mut tree = Tree::new();
     for ((process, stack, label), sum) in sums {
         let mut path: Vec<_> =
@@ -55,23 +67,33 @@ pub fn stack_tree<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -
         }
         tree.add([(catalog[process].into(), "")].into_iter().chain(path.into_iter().rev()), sum);
     }
-    tree
+    Stacks { tree, lightest_ns }
 }
 
 /// A line for each distinct stack, with its samples or its microseconds.
+///
+/// Other tools take every sample to weigh the same, so one that weighs four times the lightest counts as four.
 pub fn write_folded(
     trace: &Trace,
     selection: &Selection,
     weight: Weight,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (tree, mut path) = (stack_tree(trace, selection, weight), Vec::new());
+    let Stacks { tree, lightest_ns } = add_up_stacks(trace, selection, weight);
+    let (mut path, mut remainder) = (Vec::new(), 0);
     for (node, depth, _) in tree.walk(1) {
         path.truncate(depth);
         path.push(text::inert(&node.function.0).replace(';', ":"));
-        if let count @ 1.. =
-            if weight == Weight::OnCpu { node.own } else { node.own.saturating_add(500) / 1000 }
-        {
+        let count = match lightest_ns {
+            Some(unit) => {
+                // What does not divide evenly goes to a later line, so that rounding does not add up.
+                let time = node.own.weight_ns.saturating_add(remainder);
+                remainder = time % unit;
+                time / unit
+            }
+            None => node.own.weight_ns.saturating_add(500) / 1000,
+        };
+        if count > 0 {
             writeln!(out, "{} {count}", path.join(";"))?;
         }
     }
@@ -94,11 +116,11 @@ pub fn write_flame_graph(
     weight: Weight,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let tree = stack_tree(trace, selection, weight);
-    let (whole, inner) = (tree.total().max(1) as f64, WIDTH - 2.0 * MARGIN);
-    let amount = |total: u64| match weight {
-        Weight::OnCpu => format!("{} samples", text::count(total)),
-        Weight::Blocked => text::duration(total as f64),
+    let tree = add_up_stacks(trace, selection, weight).tree;
+    let (whole, inner) = (tree.total().weight_ns.max(1) as f64, WIDTH - 2.0 * MARGIN);
+    let amount = |total: Weighted| match weight {
+        Weight::OnCpu => format!("{} samples", text::count(total.count)),
+        Weight::Blocked => text::duration(total.weight_ns as f64),
     };
     let nodes: Vec<_> = tree.walk((whole / inner / 4.0).ceil() as u64).collect();
     let height = HEADING + ROW * (2 + nodes.iter().map(|(_, depth, _)| *depth).max().unwrap_or(0));
@@ -112,7 +134,7 @@ pub fn write_flame_graph(
         amount(tree.total())
     )?;
     for (node, depth, left) in nodes {
-        let ((name, module), share) = (&node.function, node.total as f64 / whole);
+        let ((name, module), share) = (&node.function, node.total.weight_ns as f64 / whole);
         let (x, y, width) =
             (MARGIN + inner * left as f64 / whole, height - ROW * (depth + 1) - ROW / 2, inner * share);
         let hue = hues

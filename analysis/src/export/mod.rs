@@ -11,7 +11,7 @@ mod pids;
 
 pub use self::parquet::{parquet_files, write_parquet};
 pub use chrome::write_chrome;
-pub(crate) use flame::stack_tree;
+pub(crate) use flame::add_up_stacks;
 pub use flame::{Weight, write_flame_graph, write_folded};
 pub(crate) use jsonl::args_of;
 pub use jsonl::write_jsonl;

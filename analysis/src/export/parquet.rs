@@ -25,7 +25,7 @@ const TABLES: [(Kind, &str); 9] = [
         "work text, device int, device_name text, queue long, correlation long?, launch_ns long?, bytes long?, args text?",
     ),
     (Kind::FRAME, "surface long"),
-    (Kind::SAMPLE, "module text, stack text"),
+    (Kind::SAMPLE, "module text, stack text, weight_ns long"),
     (Kind::SWITCH, "cpu int?, waker_tid int?"),
     (Kind::COUNTER, "value long?, args text?"),
     (Kind::GAP, "lost long"),
@@ -129,7 +129,8 @@ fn add_segment(
             }
             Kind::FRAME => row.long(track.number),
             Kind::SAMPLE => {
-                stack.into_iter().fold(row, |row, [_, module, whole]| row.text(module).text(whole))
+                let [_, module, whole] = stack.unwrap_or_default();
+                row.text(module).text(whole).long(catalog.sample_weight(event.label))
             }
             Kind::SWITCH => {
                 let cpu = catalog.find_arg(&label.args, "cpu").map(|cpu| cpu as u32);

@@ -25,7 +25,8 @@ pub enum Activity {
 pub struct Slice {
     pub activity: Activity,
     pub time: u64,
-    pub sample: Option<StackId>,
+    /// A sample's stack, and the nanoseconds that it stands for.
+    pub sample: Option<(StackId, u64)>,
     /// The innermost NVTX range.
     pub range: LabelId,
     pub waker: ThreadId,
@@ -52,7 +53,7 @@ enum Step {
     Blocking(LabelId, StackId),
     State(Class, ThreadId),
     Range(LabelId),
-    Sample(StackId),
+    Sample(StackId, u64),
 }
 
 impl Doing {
@@ -116,7 +117,7 @@ impl<'a> Sweep<'a> {
             let (track, stack) = (&self.catalog[segment.track], || segment.stack(&event).unwrap_or_default());
             let step = match track.kind {
                 Kind::RANGE => Step::Range(event.label),
-                Kind::SAMPLE => Step::Sample(stack()),
+                Kind::SAMPLE => Step::Sample(stack(), self.catalog.sample_weight(event.label)),
                 Kind::SWITCH => {
                     Step::State(self.catalog[event.label].class, segment.thread(&event).unwrap_or_default())
                 }
@@ -145,8 +146,8 @@ impl<'a> Sweep<'a> {
             }
             let Some((_, step, event)) = next else { break };
             match step {
-                Step::Sample(stack) if event.start >= stretch.from => {
-                    visit(Slice { sample: Some(stack), ..own.at(now, now) })
+                Step::Sample(stack, weight) if event.start >= stretch.from => {
+                    visit(Slice { sample: Some((stack, weight)), ..own.at(now, now) })
                 }
                 _ => own.take(step, &event),
             }

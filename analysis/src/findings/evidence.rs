@@ -2,10 +2,12 @@
 
 use super::Role;
 use super::activity::{Activity, Slice};
+use super::profile::Profile;
 use super::survey::Survey;
 use super::words::{brief, counted, leaders, ranked, thread_name, without_serial};
 use crate::stacks::own_function;
 use crate::text;
+use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use trace_format::*;
@@ -59,7 +61,7 @@ pub struct Account {
     pub toll: Toll,
     /// Of the stretch that is being added.
     fresh: u64,
-    pub samples: FxHashMap<StackId, u64>,
+    samples: Profile,
     ranges: FxHashMap<LabelId, u64>,
     wakers: FxHashMap<ThreadId, u64>,
 }
@@ -70,24 +72,20 @@ impl Account {
             more.into_iter().for_each(|(key, weight)| *sums.entry(key).or_default() += weight);
         }
         self.toll.join(&other.toll);
-        add(&mut self.samples, other.samples);
+        self.samples.join(other.samples);
         add(&mut self.ranges, other.ranges);
         add(&mut self.wakers, other.wakers);
     }
 
-    pub fn functions(&self, catalog: &Catalog) -> Vec<(String, u64)> {
-        ranked(self.samples.iter().map(|(&stack, &count)| (brief(&own_function(catalog, stack)), count)))
-    }
-
     /// The functions, ranges and wakers, or the flag that would record them.
     pub fn evidence(&self, activity: Activity, survey: &Survey) -> Vec<String> {
-        let (catalog, samples, mut lines) = (survey.catalog, self.samples.values().sum(), Vec::new());
+        let (catalog, samples, mut lines) = (survey.catalog, self.samples.total.count, Vec::new());
         match activity {
             Activity::Running if samples > 0 => {
                 lines.push(format!(
                     "of its {}: {}",
                     counted(samples, "sample"),
-                    leaders(&self.functions(catalog), samples)
+                    self.samples.leaders(catalog)
                 ));
             }
             Activity::Running if survey.has(Kind::SAMPLE, "") => {
@@ -159,7 +157,9 @@ impl Ledger {
         let account = self.accounts.entry(activity).or_default();
         self.touched.extend((account.fresh == 0 && time > 0).then_some(activity));
         account.fresh += time;
-        sample.inspect(|&stack| *account.samples.entry(stack).or_default() += 1);
+        if let Some((stack, weight)) = sample {
+            account.samples.add(stack, Weighted::new(1, weight));
+        }
         if range != LabelId::NONE && time > 0 {
             *account.ranges.entry(range).or_default() += time;
         }
@@ -210,11 +210,14 @@ impl Ledger {
 impl Entry {
     /// As `words`, with the function that ran most.
     pub fn phrase(&self, catalog: &Catalog) -> String {
-        let functions =
-            if self.activity == Activity::Running { self.account.functions(catalog) } else { Vec::new() };
-        let samples: u64 = self.account.samples.values().sum();
+        let functions = if self.activity == Activity::Running {
+            self.account.samples.functions(catalog)
+        } else {
+            Vec::new()
+        };
+        let half = self.account.samples.total.weight_ns / 2;
         match functions.first() {
-            Some((function, count)) if 2 * count > samples => format!("running {function}"),
+            Some((function, weight)) if *weight > half => format!("running {function}"),
             Some((function, _)) => format!("running {function} and others"),
             None => self.words.clone(),
         }

@@ -8,6 +8,7 @@ mod calls;
 mod device;
 mod evidence;
 mod notes;
+mod profile;
 mod report;
 mod rules;
 mod survey;

@@ -38,7 +38,10 @@ pub fn without_serial(name: &str) -> &str {
 /// The heaviest first, with equal names added up.
 pub fn ranked(weights: impl IntoIterator<Item = (String, u64)>) -> Vec<(String, u64)> {
     let mut sums = BTreeMap::<_, u64>::new();
-    weights.into_iter().for_each(|(name, weight)| *sums.entry(name).or_default() += weight);
+    for (name, weight) in weights {
+        let sum = sums.entry(name).or_default();
+        *sum = sum.saturating_add(weight);
+    }
     let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
     sums
@@ -46,8 +49,13 @@ pub fn ranked(weights: impl IntoIterator<Item = (String, u64)>) -> Vec<(String, 
 
 /// Such as `a 70%, b 20%`, for up to three that have a twentieth of `whole`.
 pub fn leaders(ranked: &[(String, u64)], whole: u64) -> String {
+    leaders_above(ranked, whole, whole / 20)
+}
+
+/// The same for the first, and up to two more that weigh at least `least`.
+pub fn leaders_above(ranked: &[(String, u64)], whole: u64, least: u64) -> String {
     let large =
-        ranked.iter().enumerate().take(3).filter(|(place, (_, weight))| *place == 0 || *weight >= whole / 20);
+        ranked.iter().enumerate().take(3).filter(|(place, (_, weight))| *place == 0 || *weight >= least);
     large
         .map(|(_, (name, weight))| format!("{name} {}", share(*weight, whole)))
         .collect::<Vec<_>>()

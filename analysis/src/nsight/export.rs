@@ -282,7 +282,8 @@ impl<'a> Database<'a> {
             Kind::SAMPLE => {
                 self.samples += 1;
                 self.chain(schema::SAMPLE_CHAINS, self.samples, stack.unwrap_or_default())?;
-                (schema::SAMPLES, row![self.samples, start, id, 1])
+                let weight = catalog.stated_sample_weight(event.label).map(|weight| weight as i64);
+                (schema::SAMPLES, row![self.samples, start, id, 1, None::<i64>, None::<i64>, weight])
             }
             Kind::FRAME => {
                 (schema::FRAMES, row![start, end, id, self.string(source)?, track.number as i64, event.open])

@@ -59,7 +59,9 @@ pub const GRAPHS: Table = table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", work!("graphI
 pub const SYNCS: Table = table("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", work!("syncType, eventId"));
 const CUDA_CALLS: Table = table("CUPTI_ACTIVITY_KIND_RUNTIME", CALL);
 pub const CALL_CHAINS: Table = table("OSRT_CALLCHAINS", CHAIN);
-pub const SAMPLES: Table = table("COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles, cpu, threadState");
+/// `weightNs` is ours: the CPU time that the sample stands for, or null where the sampling rate gives that.
+pub const SAMPLES: Table =
+    table("COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles, cpu, threadState, weightNs");
 pub const SAMPLE_CHAINS: Table = table("SAMPLING_CALLCHAINS", CHAIN);
 pub const SWITCHES: Table = table("SCHED_EVENTS", "start, cpu, isSchedIn, globalTid, threadState");
 pub const FRAMES: Table = table("FRAMES", "start, end, globalPid, apiId, surface, isOpen");

@@ -1,16 +1,17 @@
-//! The reports on samples.
+//! The reports on samples. Percentages and order go by the samples' weights, and the other columns are counts.
 
 use super::Data;
 use crate::stacks::{functions_at, functions_of, module_at};
 use crate::table::{Cell, Row, Table, percent};
 use crate::tree::Tree;
+use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::hash::Hash;
 use trace_format::{Catalog, StackId, TextId, ThreadId};
 
 const COUNT_COLUMNS: [&str; 4] = ["Self (%)", "Self Samples", "Total (%)", "Total Samples"];
-/// A tree leaves out branches with less than one in this many of the samples.
+/// A tree leaves out branches with less than one in this many of the samples' weight.
 const SMALLEST_BRANCH: u64 = 1000;
 
 #[derive(Clone, Copy)]
@@ -23,10 +24,18 @@ pub enum Samples {
     BottomUp,
 }
 
-fn samples(data: Data<'_>) -> impl Iterator<Item = (&Catalog, ThreadId, StackId, u64)> {
+fn samples(data: Data<'_>) -> impl Iterator<Item = (&Catalog, ThreadId, StackId, Weighted)> {
     data.totals.iter().flat_map(|totals| {
-        totals.samples.iter().map(|(&(thread, stack), &count)| (totals.catalog, thread, stack, count))
+        totals.samples.iter().map(|(&(thread, stack, weight), &count)| {
+            (totals.catalog, thread, stack, Weighted::new(count, weight))
+        })
     })
+}
+
+/// The cells of [`COUNT_COLUMNS`].
+fn count_cells<'a>(own: Weighted, total: Weighted, whole: Weighted) -> Row<'a> {
+    let share = |part: Weighted| percent(part.weight_ns, whole.weight_ns as f64);
+    vec![share(own), Cell::Count(own.count), share(total), Cell::Count(total.count)]
 }
 
 /// A row for each key. `keys` gives those of a stack, leaf first.
@@ -38,29 +47,32 @@ fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
 ) -> Table<'a> {
     #[derive(Default)]
     struct Counts {
-        own: u64,
-        total: u64,
+        own: Weighted,
+        total: Weighted,
         /// The last stack that added to `total`, so that recursion counts once.
         last_stack: usize,
     }
-    let (mut all, mut whole) = (FxHashMap::<K, Counts>::default(), 0.0);
+    let (mut all, mut whole) = (FxHashMap::<K, Counts>::default(), Weighted::default());
     for (number, (catalog, thread, stack, samples)) in (1..).zip(samples(data)) {
-        whole += samples as f64;
+        whole += samples;
         for (depth, key) in keys(catalog, thread, stack).enumerate() {
             let counts = all.entry(key).or_default();
-            counts.own += if depth == 0 { samples } else { 0 };
-            counts.total +=
-                if std::mem::replace(&mut counts.last_stack, number) != number { samples } else { 0 };
+            if depth == 0 {
+                counts.own += samples;
+            }
+            if counts.last_stack != number {
+                counts.last_stack = number;
+                counts.total += samples;
+            }
         }
     }
-    let mut rows: Vec<_> =
-        all.into_iter().map(|(key, counts)| (Reverse((counts.own, counts.total)), key)).collect();
-    rows.sort_unstable();
-    let rows = rows.into_iter().map(move |(Reverse((own, total)), key)| {
-        [percent(own, whole), Cell::Count(own), percent(total, whole), Cell::Count(total)]
-            .into_iter()
-            .chain(cells(key))
-            .collect()
+    let mut rows: Vec<_> = all.into_iter().collect();
+    let weights = |counts: &Counts| Reverse((counts.own.weight_ns, counts.total.weight_ns));
+    rows.sort_unstable_by(|(a_key, a), (b_key, b)| (weights(a), a_key).cmp(&(weights(b), b_key)));
+    let rows = rows.into_iter().map(move |(key, counts)| {
+        let mut row = count_cells(counts.own, counts.total, whole);
+        row.extend(cells(key));
+        row
     });
     Table::new(&[&COUNT_COLUMNS, columns], rows)
 }
@@ -74,11 +86,14 @@ fn tree(data: Data, from_leaves: bool) -> Table {
         }
         tree.add(path, samples);
     }
-    let whole = tree.total() as f64;
-    let rows = tree.walk(tree.total().div_ceil(SMALLEST_BRANCH)).map(|(node, depth, _)| {
-        let own = if from_leaves { node.total * u64::from(depth == 0) } else { node.own };
-        let mut row =
-            vec![percent(own, whole), Cell::Count(own), percent(node.total, whole), Cell::Count(node.total)];
+    let whole = tree.total();
+    let rows = tree.walk(whole.weight_ns.div_ceil(SMALLEST_BRANCH)).map(|(node, depth, _)| {
+        let own = match (from_leaves, depth) {
+            (false, _) => node.own,
+            (true, 0) => node.total,
+            (true, _) => Weighted::default(),
+        };
+        let mut row = count_cells(own, node.total, whole);
         row.extend([
             Cell::Id(depth as u64),
             Cell::Branch(depth, node.function.0.clone()),

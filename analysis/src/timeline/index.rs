@@ -1,7 +1,7 @@
 //! Where each track's segments are, and the outline of each, from the file's summaries.
 
 use rustc_hash::FxHashMap;
-use trace_format::{Cell, Decoder, Nanos, Part, Trace, TrackId, Window};
+use trace_format::{Catalog, Cell, Decoder, Kind, LabelId, Nanos, Part, Trace, TrackId, Window};
 
 /// A segment.
 pub struct Piece {
@@ -18,7 +18,10 @@ pub struct Piece {
 }
 
 #[derive(Default)]
-pub struct Index(FxHashMap<TrackId, Vec<Piece>>);
+pub struct Index {
+    pieces: FxHashMap<TrackId, Vec<Piece>>,
+    sampled_ns: FxHashMap<TrackId, u64>,
+}
 
 impl Index {
     pub fn read(trace: &Trace) -> Self {
@@ -26,13 +29,18 @@ impl Index {
         for part in trace.parts(Window::ALL, |_| true) {
             match decoder.summaries(part) {
                 Some(summaries) => {
-                    summaries.into_iter().for_each(|summary| index.add(summary.track, part, summary.cells))
+                    for summary in summaries {
+                        index.add_samples(trace.catalog(), summary.track, summary.counts);
+                        index.add(summary.track, part, summary.cells);
+                    }
                 }
                 // With no summary, one cell stands for each segment, which is then always decoded.
                 None => decoder.read(
                     part,
                     |_| true,
                     |segment| {
+                        let counts = segment.events.iter().map(|event| (event.label, 1));
+                        index.add_samples(trace.catalog(), segment.track, counts);
                         let whole = segment.events.iter().map(|event| Cell {
                             start: event.start,
                             end: event.end,
@@ -53,7 +61,7 @@ impl Index {
             }
         }
         index
-            .0
+            .pieces
             .values_mut()
             .flat_map(|pieces| pieces.iter_mut().rev().take(2))
             .for_each(|piece| piece.may_be_open = true);
@@ -73,7 +81,7 @@ impl Index {
             .max()
             .unwrap_or(0);
         let events = cells.iter().map(|cell| u64::from(cell.count)).sum();
-        self.0.entry(track).or_default().push(Piece {
+        self.pieces.entry(track).or_default().push(Piece {
             part,
             start,
             end,
@@ -84,9 +92,28 @@ impl Index {
         });
     }
 
+    fn add_samples(
+        &mut self,
+        catalog: &Catalog,
+        track: TrackId,
+        counts: impl IntoIterator<Item = (LabelId, u32)>,
+    ) {
+        if catalog[track].kind == Kind::SAMPLE {
+            let sum = self.sampled_ns.entry(track).or_default();
+            for (label, count) in counts {
+                *sum = sum.saturating_add(catalog.sample_weight(label).saturating_mul(count.into()));
+            }
+        }
+    }
+
+    /// The CPU time that a track's samples stand for.
+    pub fn sampled_ns(&self, track: TrackId) -> u64 {
+        self.sampled_ns.get(&track).copied().unwrap_or(0)
+    }
+
     /// In file order.
     pub fn pieces(&self, track: TrackId) -> &[Piece] {
-        self.0.get(&track).map_or(&[], Vec::as_slice)
+        self.pieces.get(&track).map_or(&[], Vec::as_slice)
     }
 
     pub fn touching(&self, track: TrackId, window: Window) -> impl Iterator<Item = &Piece> {

@@ -38,7 +38,7 @@ enum Subject {
 struct Activity {
     /// It has more than every thread has: ranges, API calls, GPU work or losses.
     is_marked: bool,
-    samples: u64,
+    sampled_ns: u64,
     events: u64,
 }
 
@@ -46,7 +46,7 @@ impl Activity {
     fn and(self, other: Self) -> Self {
         Self {
             is_marked: self.is_marked || other.is_marked,
-            samples: self.samples + other.samples,
+            sampled_ns: self.sampled_ns.saturating_add(other.sampled_ns),
             events: self.events + other.events,
         }
     }
@@ -207,7 +207,7 @@ impl Layout {
                 kind == Kind::GAP || !matches!(&catalog[catalog[tracks[0]].source], "cpu" | "osrt");
             activity = activity.and(Activity {
                 is_marked,
-                samples: if kind == Kind::SAMPLE { events } else { 0 },
+                sampled_ns: tracks.iter().map(|&track| index.sampled_ns(track)).fold(0, u64::saturating_add),
                 events,
             });
             self.events += if kind == Kind::GAP { 0 } else { events };
@@ -242,16 +242,16 @@ impl Layout {
         };
         let busiest = threads().map(|row| row.activity).fold(Activity::default(), |most, one| Activity {
             is_marked: false,
-            samples: most.samples.max(one.samples),
+            sampled_ns: most.sampled_ns.max(one.sampled_ns),
             events: most.events.max(one.events),
         });
         let are_many = threads().count() > FEW_THREADS;
-        // Under a hundredth of the busiest thread's samples or, with no samples, of its events.
-        let is_idle = |Activity { is_marked, samples, events }| {
+        // Under a hundredth of the busiest thread's sampled time or, with no samples, of its events.
+        let is_idle = |Activity { is_marked, sampled_ns, events }| {
             are_many
                 && !is_marked
-                && if busiest.samples > 0 {
-                    samples * 100 < busiest.samples
+                && if busiest.sampled_ns > 0 {
+                    u64::saturating_mul(sampled_ns, 100) < busiest.sampled_ns
                 } else {
                     events * 100 < busiest.events
                 }

@@ -11,7 +11,8 @@ mod search;
 mod series;
 mod tile;
 
-use crate::export::{Weight, stack_tree};
+use crate::export::{Weight, add_up_stacks};
+use crate::weighted::Weighted;
 use crate::{Analysis, Input, Selection, reports};
 use index::Index;
 use layout::Layout;
@@ -153,10 +154,19 @@ impl<'a> Timeline<'a> {
     }
 
     fn flame(&self, window: Window, weight: Weight) -> Value {
-        let tree = stack_tree(&self.input.trace, &Selection::of(window), weight);
-        let boxes = tree.walk(tree.total().div_ceil(4000)).map(|(node, depth, left)| {
-            json!({"name": node.function.0, "module": node.function.1, "depth": depth, "left": left, "total": node.total})
+        let tree = add_up_stacks(&self.input.trace, &Selection::of(window), weight).tree;
+        // A box is drawn by its `weight`, and described by its `total`: a number of samples, or the time blocked.
+        let total = |events: Weighted| if weight == Weight::OnCpu { events.count } else { events.weight_ns };
+        let boxes = tree.walk(tree.total().weight_ns.div_ceil(4000)).map(|(node, depth, left)| {
+            json!({
+                "name": node.function.0,
+                "module": node.function.1,
+                "depth": depth,
+                "left": left,
+                "weight": node.total.weight_ns,
+                "total": total(node.total),
+            })
         });
-        json!({"total": tree.total(), "boxes": boxes.collect::<Value>()})
+        json!({"weight": tree.total().weight_ns, "total": total(tree.total()), "boxes": boxes.collect::<Value>()})
     }
 }

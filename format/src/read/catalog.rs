@@ -7,6 +7,15 @@ use rkyv::api::high::HighDeserializer;
 use rkyv::rancor::Panic;
 use rkyv::{Archive, Deserialize};
 use std::ops::Index;
+use std::sync::OnceLock;
+
+/// The key of an unsigned argument on a sample's label: the nanoseconds of CPU time that the sample stands for.
+///
+/// Samples taken at different rates have different labels, so one trace can hold several weights. Read it with
+/// [`Catalog::sample_weight`], which also answers for a label that lacks it.
+pub const SAMPLE_WEIGHT: &str = "weight_ns";
+/// Assumed for a trace that does not say how often it was sampled.
+const DEFAULT_SAMPLING_HZ: u64 = 1000;
 
 const TOO_MANY: Damage = Damage("it defines more than the format's limits allow");
 /// Stands in for a string whose definition was in a damaged frame.
@@ -83,6 +92,8 @@ pub struct Catalog {
     facts: Items<Fact>,
     anchors: Vec<Anchor>,
     nested_items: usize,
+    /// Worked out when first asked for, which is after all facts are loaded.
+    default_sample_weight: OnceLock<u64>,
 }
 
 macro_rules! tables {
@@ -131,6 +142,27 @@ impl Catalog {
     /// The first fact with this key.
     pub fn fact(&self, key: &str) -> Option<&str> {
         self.facts().find(|(known, _)| *known == key).map(|(_, value)| value)
+    }
+
+    /// The nanoseconds of CPU time that a sample with this label stands for. It is never 0.
+    pub fn sample_weight(&self, label: LabelId) -> u64 {
+        self.stated_sample_weight(label).unwrap_or_else(|| self.default_sample_weight())
+    }
+
+    /// The label's own [`SAMPLE_WEIGHT`], if it has one above 0.
+    pub fn stated_sample_weight(&self, label: LabelId) -> Option<u64> {
+        match self.value(&self[label].args, SAMPLE_WEIGHT) {
+            Some(Value::Unsigned(weight @ 1..)) => Some(weight),
+            _ => None,
+        }
+    }
+
+    /// The weight of a sample whose label states none: a second divided by the `sampling_hz` fact, or else 1 ms.
+    pub fn default_sample_weight(&self) -> u64 {
+        *self.default_sample_weight.get_or_init(|| {
+            let hz = self.fact("sampling_hz").and_then(|hz| hz.parse().ok()).filter(|&hz| hz > 0);
+            (1_000_000_000 / hz.unwrap_or(DEFAULT_SAMPLING_HZ)).max(1)
+        })
     }
 
     /// What a summary counts a track's events under. `None` for gaps, for a CPU's, which repeats threads', and for

@@ -10,7 +10,7 @@ mod segment;
 mod summary;
 mod unpack;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, SAMPLE_WEIGHT};
 pub use decoder::{Decoded, Decoder};
 pub use durations::Durations;
 pub use merge::{Merge, Order};

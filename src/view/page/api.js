@@ -16,8 +16,8 @@ import { byId } from "./dom.js";
  * @typedef {{function: string, module: string, source: string}} Frame
  * @typedef {{place: Place, kind: string, open: boolean, args: Record<string, string>, stack: Frame[], links: Link[]}} Detail
  * @typedef {{name: string, title: string, columns: string[], numeric: boolean[], rows: string[][], note: string | null}} Report
- * @typedef {{name: string, module: string, depth: number, left: number, total: number}} Box
- * @typedef {{total: number, boxes: Box[]}} Flame
+ * @typedef {{name: string, module: string, depth: number, left: number, weight: number, total: number}} Box
+ * @typedef {{weight: number, total: number, boxes: Box[]}} Flame
  * @typedef {{rule: string, cost_ns: number, start_ns: number, end_ns: number, cause: string, evidence: string[], advice: string, strip: number | null}} Finding
  */
 

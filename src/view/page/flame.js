@@ -11,29 +11,29 @@ const ROW = 18;
  * @param {(total: number) => string} amount
  * @returns {HTMLElement}
  */
-export function flameGraph({ total, boxes }, amount) {
+export function flameGraph({ weight, boxes }, amount) {
   const graph = element("div", "flame");
-  /** @param {{left: number, total: number}} focus */
+  /** @param {{left: number, weight: number}} focus */
   const draw = (focus) => {
     /** @param {Box} box */
     const place = (box) => {
-      const [left, right] = [box.left, box.left + box.total].map((edge) =>
-        Math.min(Math.max((edge - focus.left) / focus.total, 0), 1),
+      const [left, right] = [box.left, box.left + box.weight].map((edge) =>
+        Math.min(Math.max((edge - focus.left) / focus.weight, 0), 1),
       );
       if (right - left < 0.001) return [];
       const made = element("div", "", box.name);
-      made.title = `${box.name}${box.module && ` in ${box.module}`}: ${amount(box.total)}, ${((100 * box.total) / total).toFixed(1)}%`;
+      made.title = `${box.name}${box.module && ` in ${box.module}`}: ${amount(box.total)}, ${((100 * box.weight) / weight).toFixed(1)}%`;
       Object.assign(made.style, {
         left: `${100 * left}%`,
         width: `${100 * (right - left)}%`,
         top: `${box.depth * ROW}px`,
         background: colorOf(box.name),
       });
-      made.addEventListener("click", () => draw(box === focus ? { left: 0, total } : box));
+      made.addEventListener("click", () => draw(box === focus ? { left: 0, weight } : box));
       return [made];
     };
     graph.replaceChildren(...boxes.flatMap(place));
   };
-  draw({ left: 0, total });
+  draw({ left: 0, weight });
   return graph;
 }

@@ -1,9 +1,10 @@
 //! `oversubscribed`: stretches with at least twice as many runnable threads as cores.
 
 use crate::findings::Finding;
+use crate::findings::profile::Profile;
 use crate::findings::survey::{SegmentRule, Survey};
-use crate::findings::words::{brief, counted, leaders, ranked, share, time};
-use crate::stacks::own_function;
+use crate::findings::words::{counted, share, time};
+use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use trace_format::*;
 
@@ -16,7 +17,7 @@ struct Machine {
     waiting: FxHashMap<ThreadId, u64>,
     /// The time run on each CPU that was used, by its running label. They may be fewer than the machine has.
     cores: FxHashMap<LabelId, u64>,
-    samples: FxHashMap<StackId, u64>,
+    samples: Profile,
 }
 
 /// By host.
@@ -43,7 +44,9 @@ impl SegmentRule for Crowding {
                     *machine.waiting.entry(track.thread).or_default() += event.duration()
                 }
                 _ => {
-                    segment.stack(event).inspect(|&stack| *machine.samples.entry(stack).or_default() += 1);
+                    if let Some(stack) = segment.stack(event) {
+                        machine.samples.add(stack, Weighted::new(1, catalog.sample_weight(event.label)));
+                    }
                     continue;
                 }
             }
@@ -66,7 +69,7 @@ impl SegmentRule for Crowding {
             let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(demand[bin])).collect();
             let (length, longest) = (crowded.len() as u64 * width, crowded.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len())?);
             let mean = crowded.iter().map(|&bin| demand[bin] as f64).sum::<f64>() / length as f64;
-            let functions = ranked(samples.iter().map(|(&stack, &count)| (brief(&own_function(catalog, stack)), count)));
+            let functions = samples.functions(catalog);
             let running = functions.first().map_or(String::new(), |(function, _)| format!(", mostly to run {function}"));
             let mut evidence = vec![format!(
                 "for {} of the run; {} waited {} for a CPU in all",
@@ -74,7 +77,7 @@ impl SegmentRule for Crowding {
                 counted(waiting.len() as u64, "thread"),
                 time(waiting.values().sum())
             )];
-            evidence.extend((!functions.is_empty()).then(|| format!("of all samples: {}", leaders(&functions, samples.values().sum()))));
+            evidence.extend((!functions.is_empty()).then(|| format!("of all samples: {}", samples.leaders(catalog))));
             let [from, to] = [longest[0], longest[0] + longest.len()].map(|bin| Nanos(survey.span.from.0 + bin as u64 * width).min(survey.span.to));
             Survey::matters(length, 20, survey.length()).then(|| Finding {
                 rule: "oversubscribed",

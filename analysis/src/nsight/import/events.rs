@@ -153,7 +153,11 @@ impl<S: Sink> Reader<'_, S> {
             // Nsight also takes a stack as a thread leaves its CPU, which is no sample of its time.
             ("COMPOSITE_EVENTS", ..) if row.number("cpuCycles") == Some(0) => return Some(()),
             ("COMPOSITE_EVENTS", ..) => {
-                let label = self.label("sample", Class::PLAIN);
+                let catalog = &mut self.out.writer.catalog;
+                let weight = row.number("weightNs").filter(|&weight| weight > 0);
+                let weight = weight
+                    .map(|weight| Arg::new(catalog.text(SAMPLE_WEIGHT), Value::Unsigned(weight as u64)));
+                let label = catalog.label("sample", "", Class::PLAIN, weight.as_slice());
                 self.add(Place { kind: Kind::SAMPLE, ..place }, label, (start, start), false);
                 return Some(());
             }

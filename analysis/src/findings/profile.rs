@@ -1,0 +1,40 @@
+//! The functions that a finding's samples fell in.
+
+use super::words::{brief, leaders_above, ranked};
+use crate::stacks::own_function;
+use crate::weighted::Weighted;
+use rustc_hash::FxHashMap;
+use trace_format::{Catalog, StackId};
+
+/// Samples, added up by stack.
+#[derive(Default)]
+pub struct Profile {
+    stacks: FxHashMap<StackId, Weighted>,
+    pub total: Weighted,
+}
+
+impl Profile {
+    pub fn add(&mut self, stack: StackId, samples: Weighted) {
+        *self.stacks.entry(stack).or_default() += samples;
+        self.total += samples;
+    }
+
+    pub fn join(&mut self, other: Self) {
+        for (stack, samples) in other.stacks {
+            self.add(stack, samples);
+        }
+    }
+
+    /// Each of the program's own functions with its nanoseconds, the heaviest first.
+    pub fn functions(&self, catalog: &Catalog) -> Vec<(String, u64)> {
+        let stacks = self.stacks.iter();
+        ranked(stacks.map(|(&stack, samples)| (brief(&own_function(catalog, stack)), samples.weight_ns)))
+    }
+
+    /// Such as `parse 70%, solve 20%`, for up to three functions that weigh as much as a twentieth of the samples.
+    pub fn leaders(&self, catalog: &Catalog) -> String {
+        let Weighted { weight_ns, count } = self.total;
+        let mean_ns = weight_ns / count.max(1);
+        leaders_above(&self.functions(catalog), weight_ns, count / 20 * mean_ns)
+    }
+}
