@@ -3,10 +3,10 @@
 //! The count, total, extremes and deviation are always exact. The values themselves are kept, for exact
 //! quantiles, until there are too many; then they go into a histogram whose buckets are under 0.8% wide.
 
+use crate::exact_values::{ExactValues, MAX_EXACT};
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use trace_format::with_wide_vectors;
 
-const MOST_EXACT: usize = 100_000;
 /// So few values take less room than their histogram would, so they are kept whatever the budget.
 const ALWAYS_EXACT: usize = 256;
 const BUCKET_BITS: u32 = 7;
@@ -25,6 +25,18 @@ impl Budget {
         self.0
             .fetch_update(Relaxed, Relaxed, |left| Some(left - values as isize).filter(|&left| left >= 0))
             .is_ok()
+    }
+
+    /// Whether a distribution that keeps `kept` values may keep `more`. If not, it is refunded for those that it has.
+    #[inline(always)]
+    fn make_room(&self, kept: usize, more: usize) -> bool {
+        let charged = |count: usize| count.saturating_sub(ALWAYS_EXACT).next_multiple_of(ALWAYS_EXACT);
+        let extra = charged(kept + more) - charged(kept);
+        if kept + more > MAX_EXACT || (extra > 0 && !self.take(extra)) {
+            self.0.fetch_add(charged(kept) as isize, Relaxed);
+            return false;
+        }
+        true
     }
 }
 
@@ -48,72 +60,46 @@ pub struct Distribution {
 
 #[derive(Clone)]
 enum Kept {
-    /// Durations of up to four seconds take half the room, and half the page faults.
-    Narrow(Vec<u32>),
-    Wide(Vec<u64>),
+    Exact(ExactValues),
     /// The first bucket, and a count for each from that one.
     Buckets(usize, Vec<u64>),
 }
 
 impl Default for Kept {
     fn default() -> Self {
-        Self::Narrow(Vec::new())
+        Self::Exact(ExactValues::default())
     }
 }
 
-impl Kept {
-    /// Nothing once they are in buckets.
-    fn values(&self) -> impl Iterator<Item = u64> + Clone {
-        let (narrow, wide): (&[u32], &[u64]) = match self {
-            Self::Narrow(values) => (values, &[]),
-            Self::Wide(values) => (&[], values),
-            Self::Buckets(..) => (&[], &[]),
-        };
-        narrow.iter().map(|&value| value.into()).chain(wide.iter().copied())
-    }
-
-    /// How many values there are, unless they are in buckets.
-    fn len(&self) -> Option<usize> {
-        match self {
-            Self::Narrow(values) => Some(values.len()),
-            Self::Wide(values) => Some(values.len()),
-            Self::Buckets(..) => None,
+/// Adds values to a histogram that has a bucket for each.
+#[inline(always)]
+fn count_into<T: Copy + Into<u64>>(values: &[T], first: usize, counts: &mut [u64]) {
+    let (groups, rest) = values.as_chunks::<8>();
+    for group in groups {
+        // All the values are read before any count is stored. A store whose address came from a load just before it
+        // would hold up the loads after it.
+        for bucket in group.map(|value| bucket_of(value.into())) {
+            counts[bucket - first] += 1;
         }
     }
-
-    /// Adds values, of which none is above `max`, to those that are not in buckets.
-    #[inline(always)]
-    fn extend(&mut self, more: impl Iterator<Item = u64>, max: u64) {
-        if max > u32::MAX.into() && matches!(self, Self::Narrow(_)) {
-            *self = Self::Wide(self.values().collect());
-        }
-        match self {
-            Self::Narrow(values) => {
-                // Pages that are never touched cost nothing, and copying as it doubles would.
-                if values.len() > 4096 {
-                    values.reserve_exact(MOST_EXACT.saturating_sub(values.len()));
-                }
-                values.extend(more.map(|value| value as u32));
-            }
-            Self::Wide(values) => values.extend(more),
-            Self::Buckets(..) => {}
-        }
+    for &value in rest {
+        counts[bucket_of(value.into()) - first] += 1;
     }
 }
 
 /// Adds what is kept to a histogram that has a bucket for all of it.
+#[inline(always)]
 fn pour(kept: &Kept, first: usize, counts: &mut [u64]) {
-    kept.values().for_each(|value| counts[bucket_of(value) - first] += 1);
-    if let Kept::Buckets(its_first, more) = kept {
-        counts[its_first - first..].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+    match kept {
+        Kept::Exact(ExactValues { short, medium, long }) => {
+            count_into(short, first, counts);
+            count_into(medium, first, counts);
+            count_into(long, first, counts);
+        }
+        Kept::Buckets(its_first, more) => {
+            counts[its_first - first..].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+        }
     }
-}
-
-/// The two middle values, which are the same when there is an odd number.
-fn middles<T: Ord + Copy + Into<u64>>(values: &mut [T]) -> [u64; 2] {
-    let count = values.len();
-    let (lower, &mut upper, _) = values.select_nth_unstable(count / 2);
-    [lower.iter().copied().max().filter(|_| count.is_multiple_of(2)).unwrap_or(upper).into(), upper.into()]
 }
 
 #[derive(Clone, Copy, Default)]
@@ -194,27 +180,18 @@ impl Distribution {
 
     #[inline(always)]
     fn add_inline(&mut self, values: &[u64], budget: &Budget) {
+        let mut added = Moments::default();
         for values in values.chunks(64) {
-            self.moments = self.moments.and(Moments::of_few(values));
+            added = added.and(Moments::of_few(values));
         }
-        if self.make_room(values.len(), budget) {
-            return self.kept.extend(values.iter().copied(), self.moments.max);
+        self.moments = self.moments.and(added);
+        if let Kept::Exact(kept) = &mut self.kept
+            && budget.make_room(kept.len(), values.len())
+        {
+            return kept.add(values, !added.not_min, added.max);
         }
         let (first, counts) = self.buckets();
-        values.iter().for_each(|&value| counts[bucket_of(value) - first] += 1);
-    }
-
-    /// False when the values can no longer all be kept.
-    #[inline(always)]
-    fn make_room(&mut self, more: usize, budget: &Budget) -> bool {
-        let Some(kept) = self.kept.len() else { return false };
-        let charged = |count: usize| count.saturating_sub(ALWAYS_EXACT).next_multiple_of(ALWAYS_EXACT);
-        let extra = charged(kept + more) - charged(kept);
-        if kept + more > MOST_EXACT || (extra > 0 && !budget.take(extra)) {
-            budget.0.fetch_add(charged(kept) as isize, Relaxed);
-            return false;
-        }
-        true
+        count_into(values, first, counts);
     }
 
     /// The first bucket and the counts of a histogram that reaches both extremes, made now if need be.
@@ -241,8 +218,10 @@ impl Distribution {
 
     fn merge(&mut self, other: &Self) {
         self.moments = self.moments.and(other.moments);
-        if self.moments.count <= MOST_EXACT as u64 && self.kept.len().and(other.kept.len()).is_some() {
-            return self.kept.extend(other.kept.values(), self.moments.max);
+        if let (Kept::Exact(kept), Kept::Exact(more)) = (&mut self.kept, &other.kept)
+            && self.moments.count <= MAX_EXACT as u64
+        {
+            return kept.append(more);
         }
         let (first, counts) = self.buckets();
         pour(&other.kept, first, counts);
@@ -257,11 +236,11 @@ impl Distribution {
     }
 
     /// The value of a given rank, from 0.
-    fn ranked(&mut self, rank: u64) -> f64 {
-        let (first, counts) = match &mut self.kept {
+    fn ranked(&self, rank: u64) -> f64 {
+        let (min, max) = (!self.moments.not_min, self.moments.max);
+        let (first, counts) = match &self.kept {
             _ if self.moments.count == 0 => return 0.0,
-            Kept::Narrow(values) => return (*values.select_nth_unstable(rank as usize).1).into(),
-            Kept::Wide(values) => return *values.select_nth_unstable(rank as usize).1 as f64,
+            Kept::Exact(values) => return values.ranked(rank as usize, min, max) as f64,
             Kept::Buckets(first, counts) => (*first, counts),
         };
         let mut passed = 0;
@@ -269,38 +248,34 @@ impl Distribution {
             passed += count;
             passed > rank
         });
-        middle_of(first + found.unwrap_or(0)).clamp(!self.moments.not_min as f64, self.moments.max as f64)
+        middle_of(first + found.unwrap_or(0)).clamp(min as f64, max as f64)
     }
 
     /// By nearest rank.
-    pub fn percentile(&mut self, percent: u64) -> f64 {
+    pub fn percentile(&self, percent: u64) -> f64 {
         self.ranked((self.moments.count * percent).div_ceil(100).saturating_sub(1))
     }
 
     /// Exact while the values are kept, and to the nearest bucket after.
     pub fn count_above(&self, limit: u64) -> u64 {
-        let Kept::Buckets(first, counts) = &self.kept else {
-            return self.kept.values().filter(|&value| value > limit).count() as u64;
+        let (first, counts) = match &self.kept {
+            Kept::Exact(values) => return (values.len() - values.count_up_to(limit)) as u64,
+            Kept::Buckets(first, counts) => (*first, counts),
         };
-        (*first..)
+        (first..)
             .zip(counts)
             .filter(|&(bucket, _)| middle_of(bucket) > limit as f64)
             .map(|(_, count)| count)
             .sum()
     }
 
-    fn median(&mut self) -> f64 {
+    fn median(&self) -> f64 {
         let count = self.moments.count;
-        let [lower, upper] = match &mut self.kept {
-            _ if count == 0 => return 0.0,
-            Kept::Narrow(values) => middles(values).map(|value| value as f64),
-            Kept::Wide(values) => middles(values).map(|value| value as f64),
-            Kept::Buckets(..) => [(count - 1) / 2, count / 2].map(|rank| self.ranked(rank)),
-        };
-        lower.midpoint(upper)
+        let upper = self.ranked(count / 2);
+        if count.is_multiple_of(2) { self.ranked(count.saturating_sub(1) / 2).midpoint(upper) } else { upper }
     }
 
-    pub fn statistics(&mut self) -> Statistics {
+    pub fn statistics(&self) -> Statistics {
         let (count, divisor) = (self.moments.count, u128::from(self.moments.count.max(1)));
         // Sum of squares less sum squared over count, in integers as far as possible, since the two nearly cancel.
         let (whole, rest) = (self.moments.sum / divisor, self.moments.sum % divisor);
@@ -346,6 +321,22 @@ mod tests {
         check(&values, &Budget::default(), 0.005);
         let growing: Vec<_> = (0..9000_u64).map(|n| n << 20).collect();
         check(&growing, &Budget::default(), 0.0);
+    }
+
+    #[test]
+    fn ranks_and_counts_are_exact_at_the_limits_of_each_width() {
+        let values = [0, 65_535, 65_536, (1 << 32) - 1, 1 << 32, 1 << 50];
+        let (mut together, mut apart) = (Distribution::default(), Distribution::default());
+        together.add(&values, &Budget::default());
+        for value in values {
+            apart.add(&[value], &Budget::default());
+        }
+        for distribution in [together, apart] {
+            for (rank, value) in (0..).zip(values) {
+                assert_eq!(distribution.ranked(rank), value as f64);
+                assert_eq!(distribution.count_above(value), 5 - rank);
+            }
+        }
     }
 
     proptest! {

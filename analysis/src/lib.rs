@@ -8,6 +8,7 @@
 
 mod diff;
 mod distribution;
+mod exact_values;
 mod export;
 mod findings;
 mod merge;

@@ -19,7 +19,7 @@ pub fn table(data: Data) -> Table {
             .for_each(|(&track, frames)| surfaces.entry((totals.input, track)).or_default().push(frames));
     }
     let rows = surfaces.into_iter().map(move |((input, track), parts)| {
-        let (catalog, mut frames) = (data.inputs[input].trace.catalog(), Distribution::joined(parts));
+        let (catalog, frames) = (data.inputs[input].trace.catalog(), Distribution::joined(parts));
         let (track, times) = (&catalog[track], frames.statistics());
         let hitches = frames.count_above(data.frame_budget_ns.unwrap_or(hitch_limit(&times)));
         let mut row =

@@ -100,7 +100,7 @@ pub fn table(data: Data) -> Table {
     }
     let mut rows: Vec<_> = ranges.into_iter().collect();
     rows.sort_by_key(|(_, projected)| Reverse(projected.lengths.total()));
-    let rows = rows.into_iter().map(|((name, style), Projected { mut lengths, range_time, operations })| {
+    let rows = rows.into_iter().map(|((name, style), Projected { lengths, range_time, operations })| {
         let lengths = lengths.statistics();
         let mut row = vec![
             Cell::Text(name),

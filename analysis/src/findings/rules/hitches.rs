@@ -1,6 +1,5 @@
 //! `hitch`: frames that took over twice the median, grouped by what differed most from a normal frame.
 
-use crate::distribution::Distribution;
 use crate::findings::activity::{Activity, Sweep};
 use crate::findings::evidence::{Entry, Ledger, Toll};
 use crate::findings::survey::Survey;
@@ -20,7 +19,7 @@ const MOST_HITCHES: usize = 20_000;
 pub fn find(survey: &Survey) -> (Vec<Finding>, Vec<Window>) {
     let (mut findings, mut frames) = (Vec::new(), Vec::new());
     for (&track, times) in &survey.frames {
-        let times = Distribution::joined([times]).statistics();
+        let times = times.statistics();
         let limit = hitch_limit(&times).max(times.median as u64 + LEAST_LATE_NS);
         if times.max > limit {
             findings.extend(examine(survey, track, times.median as u64, limit, &mut frames));
