@@ -115,7 +115,41 @@ impl ArchivedColumn {
 
     /// Whether each value is sure to be no less than the one before.
     pub fn rises(&self) -> bool {
-        self.coding == DELTA && self.planes.len() <= 5 * self.len() && self.base.to_native() < 1 << 63
+        self.coding == DELTA && self.has_planes_up_to(5) && self.base() < 1 << 63
+    }
+
+    /// Whether the values are stored as they are, in 16 bits or fewer.
+    pub fn is_plain_16_bits(&self) -> bool {
+        self.coding == PLAIN && self.has_planes_up_to(2)
+    }
+
+    fn has_planes_up_to(&self, most: usize) -> bool {
+        (0..=most).any(|planes| self.planes.len() == planes * self.len())
+    }
+
+    /// The value before the first, for the delta codings.
+    pub fn base(&self) -> u64 {
+        self.base.to_native()
+    }
+
+    /// `length` bytes of one plane, from `row` on. `None` past the last plane.
+    #[inline(always)]
+    pub fn plane(&self, plane: usize, row: usize, length: usize) -> Option<&[u8]> {
+        self.planes.get(plane * self.len() + row..)?.get(..length)
+    }
+
+    /// Fills `values` with the low 16 bits of what is stored from `row` on. For a delta coding those are the steps.
+    #[inline(always)]
+    pub fn decode_low_16_bits(&self, row: usize, values: &mut [u16]) {
+        match (self.plane(0, row, values.len()), self.plane(1, row, values.len())) {
+            (Some(low), Some(high)) => {
+                for ((value, &low), &high) in values.iter_mut().zip(low).zip(high) {
+                    *value = u16::from(low) | u16::from(high) << 8;
+                }
+            }
+            (Some(low), None) => values.iter_mut().zip(low).for_each(|(value, &low)| *value = low.into()),
+            _ => values.fill(0),
+        }
     }
 
     /// Replaces `values` with the column's, of which there must be at most `most`.

@@ -10,12 +10,12 @@ pub fn with_wide_vectors<T>(work: impl FnOnce() -> T) -> T {
     {
         use std::arch::is_x86_feature_detected as has;
 
-        #[target_feature(enable = "avx2,bmi2,lzcnt")]
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
         fn widely<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        if has!("avx2") && has!("bmi2") && has!("lzcnt") {
-            // SAFETY: the CPU has those three features.
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") {
+            // SAFETY: the CPU has those four features.
             return unsafe { widely(work) };
         }
     }

@@ -142,7 +142,7 @@ fn read(trace: &Trace) -> Vec<Plain> {
     events
 }
 
-/// Each ended span's label and duration, and how many segments gave only those.
+/// Each ended span's label and duration, sorted, and how many segments gave only those.
 fn durations(trace: &Trace, alone: bool) -> (Vec<(LabelId, u64)>, usize) {
     let (mut spans, mut skimmed) = (Vec::new(), 0);
     for part in trace.parts(Window::ALL, |_| true) {
@@ -157,6 +157,7 @@ fn durations(trace: &Trace, alone: bool) -> (Vec<(LabelId, u64)>, usize) {
             Decoded::Durations(durations) => _ = (spans.extend(durations.iter()), skimmed += 1),
         });
     }
+    spans.sort_unstable();
     (spans, skimmed)
 }
 
@@ -305,6 +306,21 @@ fn a_range_outlives_many_segments_with_its_arguments() {
     assert_eq!(trace.parts(Window { from: Nanos(100), to: Nanos(200) }, |_| true).len(), 2);
     assert_eq!(read(&trace), expected);
     assert_eq!(durations(&trace, true), (durations(&trace, false).0, 13));
+}
+
+#[test]
+fn durations_are_right_wherever_a_range_falls_among_the_blocks_of_steps() {
+    // Each script is one step longer, so that every range comes to straddle a boundary, and the last block has every length.
+    for outer in 0..127 {
+        let mut script = vec![(0, 1, Action::Begin(0, None)); outer];
+        for number in 0..100 {
+            script.extend([(0, 3, Action::Begin(number, None)), (0, 1 << (number % 30), Action::End)]);
+        }
+        script.extend([(0, 1, Action::Flush), (0, 1, Action::Begin(1, None)), (0, 2, Action::End)]);
+        script.extend(vec![(0, 5, Action::End); outer]);
+        let trace = open(&write(&script, Compression::Zstd).0).unwrap();
+        assert_eq!(durations(&trace, true), (durations(&trace, false).0, 2), "{outer} deep");
+    }
 }
 
 #[test]
