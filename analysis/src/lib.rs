@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod batches;
 mod diff;
 mod distribution;
 mod exact_values;

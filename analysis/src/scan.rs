@@ -1,5 +1,6 @@
 //! One pass over the traces, on every core, for whatever does not depend on the order of events.
 
+use crate::batches::{self, Batches};
 use crate::distribution::{Budget, Distribution};
 use crate::{Input, Selection, parallel};
 use rustc_hash::FxHashMap;
@@ -23,9 +24,7 @@ pub struct Family {
     pub spans: Vec<Spans>,
 }
 
-/// Durations wait in this many small buffers, each for one label at a time.
-const BUFFERS: usize = 256;
-/// Where labels have to share buffers, they use only this many, since all are looked at after each segment.
+/// Durations wait in this many small buffers, each for one label at a time. All are looked at after each segment.
 const SHARED_BUFFERS: usize = 64;
 const BUFFERED: usize = 64;
 
@@ -74,24 +73,15 @@ impl Family {
                 .sum::<u64>()
     }
 
-    /// The same, but with a buffer for each of the segment's labels if there are enough.
+    /// The same, but with a buffer for each of the segment's labels, of which there are at most [`batches::MAX_LABELS`].
     #[inline(never)]
-    fn add_all(&mut self, spans: &Durations, buffers: &mut [Buffer], budget: &Budget) -> u64 {
-        let labels = spans.labels().len();
-        if labels > BUFFERS {
-            return self.add(spans.iter(), buffers, budget);
-        }
-        let (mut count, buffers) = (0, &mut buffers[..BUFFERS]);
-        buffers.iter_mut().zip(spans.labels()).for_each(|(buffer, label)| buffer.label = label);
-        for (place, duration) in spans.by_place() {
-            let buffer = &mut buffers[place % BUFFERS];
-            let length = buffer.length % BUFFERED;
-            (buffer.durations[length], buffer.length) = (duration, length + 1);
-            if length + 1 == BUFFERED {
-                count += self.empty(buffer, budget);
-            }
-        }
-        count + buffers[..labels].iter_mut().map(|buffer| self.empty(buffer, budget)).sum::<u64>()
+    fn add_all(&mut self, spans: &Durations, batches: &mut Batches, budget: &Budget) -> u64 {
+        let mut count = 0;
+        batches.for_each(spans, |place, durations| {
+            self.of(spans.label(place)).durations.add(durations, budget);
+            count += durations.len() as u64;
+        });
+        count
     }
 
     #[inline(never)]
@@ -166,7 +156,8 @@ pub fn scan<'a>(
     parallel::share(&parts, |mine| {
         let (mut found, mut current) = (Vec::new(), None::<(Totals, Decoder)>);
         let blank = Buffer { label: LabelId::NONE, length: 0, durations: [0; BUFFERED] };
-        let mut buffers = vec![blank; BUFFERS];
+        let mut buffers = vec![blank; SHARED_BUFFERS];
+        let mut batches = Batches::new();
         for &(input, part) in mine {
             let (trace, catalog) = (&inputs[input].trace, inputs[input].trace.catalog());
             found.extend(current.take_if(|(totals, _)| totals.input != input).map(|(totals, _)| totals));
@@ -182,7 +173,9 @@ pub fn scan<'a>(
                 },
                 &mut |decoded| match decoded {
                     Decoded::Events(segment) => totals.add(segment, selection, &mut buffers, &budget),
-                    Decoded::Durations(spans) => totals.add_durations(spans, &mut buffers, &budget),
+                    Decoded::Durations(spans) => {
+                        totals.add_durations(spans, &mut buffers, &mut batches, &budget)
+                    }
                 },
             );
         }
@@ -322,10 +315,20 @@ impl<'a> Totals<'a> {
         self.count(track, count);
     }
 
-    fn add_durations(&mut self, spans: &Durations, buffers: &mut [Buffer], budget: &Budget) {
+    fn add_durations(
+        &mut self,
+        spans: &Durations,
+        buffers: &mut [Buffer],
+        batches: &mut Batches,
+        budget: &Budget,
+    ) {
         let track = &self.catalog[spans.track];
         let family = self.families.entry((track.kind, &self.catalog[track.source])).or_default();
-        let count = family.add_all(spans, buffers, budget);
+        let count = if spans.label_count() <= batches::MAX_LABELS {
+            family.add_all(spans, batches, budget)
+        } else {
+            family.add(spans.iter(), buffers, budget)
+        };
         self.count(track, count);
     }
 
