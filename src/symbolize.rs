@@ -38,7 +38,7 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
         let why = if build_id.is_empty() {
             "it has no build id to match".into()
         } else {
-            format!("no file has its build id, {build_id}")
+            format!("no file with its build id, {build_id}, has any")
         };
         say(&text::inert(&format!("trace: no new names for {module}: {why}")));
     }

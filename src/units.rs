@@ -1,4 +1,4 @@
-//! Times and sizes, as people type them.
+//! Times, sizes and shares, as people type them.
 
 use std::time::Duration;
 
@@ -42,6 +42,13 @@ pub fn size(text: &str) -> Result<usize, String> {
     parsed.ok_or("give bytes, or a number with K, M or G, such as 8M".into())
 }
 
+/// From 0 to 1. The sign is needed, since 0.5 could mean half or a two-hundredth.
+pub fn share(text: &str) -> Result<f64, String> {
+    let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    let share = percent.filter(|percent| (0.1..=100.0).contains(percent)).map(|percent| percent / 100.0);
+    share.ok_or("give a percentage from 0.1% to 100%, with its sign, such as 3% or 2.5%".into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,6 +60,12 @@ mod tests {
         }
         for text in ["65536", "64K", "64 kB", "64KiB", "0.0625M"] {
             assert_eq!(size(text), Ok(65536), "{text}");
+        }
+        for text in ["2.5%", " 2.5 % ", "25e-1%"] {
+            assert_eq!(share(text), Ok(0.025), "{text}");
+        }
+        for text in ["3", "0%", "101%", "2,5%", "nan%", "%"] {
+            assert!(share(text).is_err(), "{text}");
         }
         for text in ["", "-1", "1,5", "nan", "inf", "5 parsecs"] {
             assert!(duration(text).is_err() && size(text).is_err(), "{text}");

@@ -6,7 +6,7 @@
 use crate::libc::sandbox;
 use crate::thread::{self, Ring, Thread};
 use crate::{link, settings, sys};
-use trace_ringbuf::{Api, Args, CALL_SLOTS, CallId, CallStart, Cause, Record, Ticks};
+use trace_ringbuf::{Api, Args, CALL_SLOTS, CallId, CallStart, Cause, Detail, Record, Ticks};
 
 /// A thread's calls in progress.
 #[repr(C)]
@@ -42,6 +42,15 @@ impl Calls {
             ring.producer.show_call(depth, 0);
         }
         is_innermost
+    }
+
+    /// Publishes `words`, which end with the record of a call, and forgets the call. False unless that is the
+    /// innermost, and the ring has room with no more ado.
+    #[inline(always)]
+    pub fn try_finish(&mut self, ring: &mut Ring, start: CallStart, words: impl AsRef<[u64]>) -> bool {
+        self.stack.get(self.depth.wrapping_sub(1)).is_some_and(|&(call, _)| call == start)
+            && ring.producer.try_put(words)
+            && self.pop(ring, start)
     }
 
     /// Has a call that has returned recorded, and forgets it.
@@ -103,7 +112,7 @@ impl Call {
     pub fn enter(call: CallId, frame: usize, may_skip: bool) -> Self {
         if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.depth == 0) {
             let Thread { ring, calls, .. } = &mut *thread;
-            if may_skip && ring.gate.is_paused() {
+            if may_skip && ring.gate.skips(Detail::ApiCalls) {
                 return Self { start: Self::UNRECORDED };
             }
             let start = CallStart::new(call, Ticks::counter().into());

@@ -45,6 +45,8 @@ extern "C" fn construct() {
 extern "C" fn __gmon_start__() {
     let _errno = sys::SavedErrno::new();
     if settings::get().is_some() {
+        // The recorder should open the library before the program deletes it.
+        link::ring_doorbell();
         hook::scan();
     }
 }

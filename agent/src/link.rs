@@ -223,6 +223,18 @@ fn connect(session: &Session) -> Result<Descriptor, c_int> {
     Err(sys::EAGAIN)
 }
 
+/// Wakes the recorder, if it has said that it is sleeping for long.
+pub fn ring_doorbell() {
+    const FUTEX_WAKE: usize = 1;
+    if let Some(doorbell) = mapped().map(|arena| arena.doorbell())
+        && !sandbox::is_confined()
+        && doorbell.ring()
+    {
+        // SAFETY: waking only looks the address up.
+        let _ = unsafe { syscall(Number::Futex, [doorbell.futex() as usize, FUTEX_WAKE, 1]) };
+    }
+}
+
 /// A socket listens exactly as long as its process lives, even one that is stopped.
 pub fn recorder_lives(session: &Session) -> bool {
     matches!(try_connect(session), Ok(_) | Err(sys::EAGAIN))

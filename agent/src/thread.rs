@@ -30,6 +30,8 @@ const SILENCED: u8 = 5;
 /// In `--when-full wait`: how long to sleep, and after how many sleeps to ask whether the recorder lives.
 const NAP_MICROS: i64 = 200;
 const NAPS_BETWEEN_PROBES: u32 = 1000;
+/// With this much waiting in its ring, a thread wakes a recorder that is sleeping for long.
+const DOORBELL_WORDS: u64 = 1 << 17;
 
 /// Stands in for the state of every thread that has given its own back, and is still running destructors.
 static RETIRED: Retired = Retired(Local {
@@ -319,6 +321,10 @@ pub struct Ring {
 impl Ring {
     /// Publishes `words` words. False when they had to be dropped.
     pub fn write(&mut self, words: usize, fill: impl Fn(&mut dyn FnMut(u64))) -> bool {
+        // A busy thread comes this way at least once a chunk.
+        if self.arena.doorbell().is_armed() && self.producer.backlog() >= DOORBELL_WORDS {
+            link::ring_doorbell();
+        }
         let mut naps = 0;
         while !self.producer.write(words, &fill) {
             naps += 1;

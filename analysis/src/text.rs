@@ -1,6 +1,7 @@
 //! Numbers and names, for people to read.
 
 use std::borrow::Cow;
+use trace_format::Overhead;
 use unicode_width::UnicodeWidthChar;
 
 fn scaled(mut value: f64, units: &[&str]) -> String {
@@ -38,6 +39,35 @@ pub fn count(number: u64) -> String {
 pub fn event_counts<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> String {
     let counts: Vec<_> = counts.map(|(source, number)| format!("{} {source}", count(number))).collect();
     if counts.is_empty() { "none".into() } else { counts.join(", ") }
+}
+
+/// What a recording cost, as a line for the recorder and one for what it added to the program, each with its heading.
+pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
+    let Overhead { recorder_cpu_ns: recorder, program_cpu_ns: program, added_ns, .. } = overhead;
+    let time = |nanoseconds: u64| duration(nanoseconds as f64);
+    // Beside a program that hardly ran, a percentage says nothing.
+    let share = |part: u64| match 100.0 * part as f64 / *program as f64 {
+        percent if percent < 100.0 => format!(" ({percent:.1}%)"),
+        _ => String::new(),
+    };
+    let beside = if *program > 0 {
+        format!(", beside the program's {}{}", time(*program), share(*recorder))
+    } else {
+        String::new()
+    };
+    let mut lines = vec![("recorder", format!("{} of CPU time{beside}", time(*recorder)))];
+    let mut sources: Vec<_> = added_ns.iter().collect();
+    sources.sort_by_key(|&(_, &added)| std::cmp::Reverse(added));
+    let total = added_ns.values().copied().fold(0, u64::saturating_add);
+    let worth_naming = sources.iter().filter(|&&(_, &added)| added >= total / 100);
+    let parts: Vec<_> = worth_naming.map(|&(source, &added)| format!("{source} {}", time(added))).collect();
+    if total > 0 {
+        lines.push((
+            "added",
+            format!("about {} to the program{}: {}", time(total), share(total), parts.join(", ")),
+        ));
+    }
+    lines
 }
 
 /// A program's text with whatever a terminal would act on spelt out.

@@ -9,6 +9,7 @@
 //!
 //! To add a benchmark, call [`figures::Bench::measure`] with its name, its figures, and a closure that does one run.
 
+mod draining;
 mod figures;
 mod files;
 mod graphics;
@@ -27,6 +28,7 @@ fn main() {
     programs::run(&mut bench);
     ring::run(&mut bench);
     recording::run(&mut bench);
+    draining::run(&mut bench);
     files::run(&mut bench);
     reading::run(&mut bench);
     sampling::run(&mut bench);

@@ -1,12 +1,13 @@
 //! Puts every other clock onto the recording's, which is CLOCK_MONOTONIC less its value at the start.
 
 use rustix::time::{ClockId, clock_gettime};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use trace_format::{Anchor, Nanos};
 use trace_ringbuf::{Stamp, Ticks};
 
 /// When there are this many calibration points, every second one of the older half goes.
-const MOST_POINTS: usize = 8192;
+const MAX_POINTS: usize = 8192;
 
 /// The agent's times are rounded down to a multiple of this. Reading the counter takes several times as long, so the
 /// bits below are noise, which no compression removes: they would be a sixth of the file.
@@ -17,7 +18,7 @@ fn read(clock: ClockId) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-pub fn monotonic_ns() -> u64 {
+fn monotonic_ns() -> u64 {
     read(ClockId::Monotonic)
 }
 
@@ -58,26 +59,32 @@ pub struct Line {
     slope: u64,
 }
 
+/// Moments that were read on both clocks. Both halves rise.
+type Points = Vec<(Ticks, Nanos)>;
+
+/// Each thread has a clone. Clones share their calibration, so they all give one tick the same time.
+#[derive(Clone)]
 pub struct Clock {
     uses_counter: bool,
     origin_ns: u64,
-    /// Both halves rise.
-    points: Vec<(Ticks, Nanos)>,
+    points: Arc<Mutex<Points>>,
     /// The line that was used last.
     line: Line,
+    /// The one before that. A long call starts on one line and ends on another.
+    other_line: Line,
 }
 
 impl Clock {
     /// Starts the recording's time.
     pub fn start(uses_counter: bool) -> Self {
-        let mut clock = Self {
-            uses_counter,
-            origin_ns: read(ClockId::Monotonic),
-            points: Vec::new(),
-            line: Line::default(),
-        };
-        clock.calibrate();
+        let (points, line, other_line) = Default::default();
+        let clock = Self { uses_counter, origin_ns: monotonic_ns(), points, line, other_line };
+        clock.calibrate(&mut clock.points());
         clock
+    }
+
+    fn points(&self) -> std::sync::MutexGuard<'_, Points> {
+        self.points.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn uses_counter(&self) -> bool {
@@ -85,26 +92,31 @@ impl Clock {
     }
 
     pub fn now(&self) -> Nanos {
-        self.of_monotonic(read(ClockId::Monotonic))
+        self.of_monotonic(monotonic_ns())
     }
 
     pub fn of_monotonic(&self, monotonic_ns: u64) -> Nanos {
         Nanos(monotonic_ns.saturating_sub(self.origin_ns))
     }
 
+    pub fn to_monotonic(&self, at: Nanos) -> u64 {
+        self.origin_ns + at.0
+    }
+
     /// What the agent would read now.
     pub fn ticks(&self) -> Ticks {
-        if self.uses_counter { Ticks::counter() } else { Ticks(read(ClockId::Monotonic)) }
+        if self.uses_counter { Ticks::counter() } else { Ticks(monotonic_ns()) }
     }
 
     /// How many of the agent's ticks make a duration.
-    pub fn ticks_in(&mut self, duration: Duration) -> u64 {
+    pub fn ticks_in(&self, duration: Duration) -> u64 {
         /// Long enough to know the rate to a few parts in ten thousand.
         const BASELINE_NS: u64 = 100_000;
-        let (first, start) = self.points[0];
+        let mut points = self.points();
+        let (first, start) = points[0];
         while self.now().since(start) < BASELINE_NS {}
-        self.calibrate();
-        let (last, end) = self.points[self.points.len() - 1];
+        self.calibrate(&mut points);
+        let (last, end) = points[points.len() - 1];
         (duration.as_nanos() as f64 * (last.0 - first.0) as f64 / end.since(start).max(1) as f64) as u64
     }
 
@@ -127,15 +139,20 @@ impl Clock {
 
     #[cold]
     fn find_line(&mut self, ticks: Ticks) -> Nanos {
-        if self.points.last().is_none_or(|&(last, _)| ticks >= last) {
-            self.calibrate();
+        std::mem::swap(&mut self.line, &mut self.other_line);
+        if let Some(nanos) = self.line.of_ticks(ticks) {
+            return nanos;
         }
-        let after = self.points.partition_point(|&(point, _)| point <= ticks);
-        let (Some(&(from, nanos)), Some(&(to, end))) =
-            (self.points.get(after.wrapping_sub(1)), self.points.get(after))
+        let mut points = self.points();
+        if points.last().is_none_or(|&(last, _)| ticks >= last) {
+            self.calibrate(&mut points);
+        }
+        let after = points.partition_point(|&(point, _)| point <= ticks);
+        let (Some(&(from, nanos)), Some(&(to, end))) = (points.get(after.wrapping_sub(1)), points.get(after))
         else {
-            return Nanos(self.points[after.saturating_sub(1)].1.0 / GRAIN_NS * GRAIN_NS);
+            return Nanos(points[after.saturating_sub(1)].1.0 / GRAIN_NS * GRAIN_NS);
         };
+        drop(points);
         let length = to.0 - from.0;
         let slope = ((u128::from(end.since(nanos)) << 32) / u128::from(length)) as u64;
         let reach = 1 << 32;
@@ -147,7 +164,7 @@ impl Clock {
         self.line.at(ticks.0 - self.line.from)
     }
 
-    fn calibrate(&mut self) {
+    fn calibrate(&self, points: &mut Points) {
         // Of a few tries, the one that was interrupted least.
         let tries = (0..3).map(|_| (self.ticks().0, self.now(), self.ticks().0));
         let Some((before, nanos, after)) = tries.min_by_key(|(before, _, after)| after.wrapping_sub(*before))
@@ -155,13 +172,12 @@ impl Clock {
             return;
         };
         let point = (Ticks(before.midpoint(after)), nanos);
-        if self.points.last().is_none_or(|last| last.0 < point.0 && last.1 <= point.1) {
-            self.points.push(point);
+        if points.last().is_none_or(|last| last.0 < point.0 && last.1 <= point.1) {
+            points.push(point);
         }
-        if self.points.len() == MOST_POINTS {
+        if points.len() == MAX_POINTS {
             let mut places = 0..;
-            self.points
-                .retain(|_| places.next().is_some_and(|place| place % 2 == 0 || place >= MOST_POINTS / 2));
+            points.retain(|_| places.next().is_some_and(|place| place % 2 == 0 || place >= MAX_POINTS / 2));
         }
     }
 }
@@ -201,19 +217,20 @@ mod tests {
     fn ticks_land_between_the_readings_around_them_and_keep_their_order() {
         for uses_counter in [false, counter_is_trusted()] {
             let mut clock = Clock::start(uses_counter);
-            let mut previous = Nanos(0);
-            for _ in 0..3 * MOST_POINTS {
+            let (mut previous, mut other_thread) = (Nanos(0), clock.clone());
+            for _ in 0..3 * MAX_POINTS {
                 let (before, ticks, after) = (clock.now(), clock.ticks(), clock.now());
                 let nanos = clock.of_ticks(ticks);
                 assert!(before.0 <= nanos.0 + 50_000 && nanos.0 <= after.0 + 50_000 && previous <= nanos);
                 let all = clock.line(ticks).and_then(|line| line.of_stamps(|_| ticks.into()));
                 assert!(all.is_none_or(|all| all == [nanos; 2]));
                 assert_eq!(nanos.0 % 4, 0);
+                assert_eq!(other_thread.of_ticks(ticks), nanos);
                 previous = nanos;
             }
-            assert!(clock.points.len() < MOST_POINTS);
+            assert!(clock.points().len() < MAX_POINTS);
             assert!(clock.of_ticks(Ticks(u64::MAX)) <= clock.now());
-            assert_eq!(clock.of_ticks(Ticks(0)).0, clock.points[0].1.0 & !3);
+            assert_eq!(clock.of_ticks(Ticks(0)).0, clock.points()[0].1.0 & !3);
         }
     }
 }

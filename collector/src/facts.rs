@@ -1,6 +1,6 @@
 //! What a trace says of the circumstances of its recording.
 
-use crate::Options;
+use crate::options::Options;
 use trace_format::CatalogWriter;
 
 /// The only variables that are stored, since an environment carries secrets.

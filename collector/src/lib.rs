@@ -11,35 +11,46 @@
 #![deny(unsafe_code)]
 
 mod agents;
+mod capture;
 mod clock;
-mod cpu;
+mod counters;
 mod destination;
 mod diagnosis;
 mod doctor;
 mod facts;
+#[cfg(any(test, feature = "fuzzing"))]
+mod fuzz;
+mod kernel;
 mod launch;
+mod modules;
 mod options;
 mod outcome;
+mod output;
+mod overhead;
 mod pipeline;
+mod priority;
 mod processes;
 mod procfs;
 mod recorder;
+mod registers;
+mod replay;
+mod samples;
+mod scheduling;
 mod stacks;
 mod symbols;
-mod tally;
-mod timeline;
-mod windows;
+mod threads;
 
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub use agents::trial::drain_arbitrary;
+pub use capture::{Request, sessions};
 pub use destination::Destination;
 pub use doctor::{Check, Health, check_up};
 pub use facts::host;
-pub use launch::User;
-pub use options::{Backtrace, DomainFilter, Options, Scope};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use fuzz::drain_arbitrary;
+pub use options::{Alarm, Backtrace, DomainFilter, Options, Plan, RangeEnd, RangeName, Scope, Trigger, User};
 pub use outcome::{ApiState, Observer, Outcome, StartError, Warning, Written};
 pub use recorder::Recorder;
+#[doc(hidden)]
+pub use replay::RecordedRings;
 pub use symbols::{Symbolized, symbolize};
 pub use trace_ringbuf::{Api, Apis, GpuDetail};
-pub use windows::{Alarm, Plan, RangeEnd, RangeName, Request, Trigger, sessions};

@@ -1,9 +1,10 @@
 //! What the caller hears of a recording: as it starts, as it goes, and when it has ended.
 
-use crate::Api;
 use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fmt, io};
+use trace_format::Overhead;
+use trace_ringbuf::Api;
 
 /// Why a recording could not begin.
 #[derive(Debug)]
@@ -86,4 +87,6 @@ pub struct Outcome {
     /// Why some of that is missing or incomplete.
     pub write_errors: Vec<String>,
     pub apis: Vec<(Api, ApiState)>,
+    /// What the whole run cost.
+    pub overhead: Overhead,
 }

@@ -5,10 +5,12 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// An executable mapping.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mapped {
     pub addresses: Range<u64>,
     /// In the file.
@@ -23,6 +25,8 @@ pub struct Stat {
     /// Such as `R` for running, or `Z` for ended and not yet reaped.
     pub state: char,
     pub parent: u32,
+    /// The CPU time of the children that it has waited for, in clock ticks.
+    children_ticks: u64,
     pub threads: u32,
     /// In clock ticks since the machine started.
     born: u64,
@@ -55,7 +59,8 @@ pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
         name: name.into(),
         state: fields.next()?.chars().next()?,
         parent: fields.next()?.parse().ok()?,
-        threads: fields.nth(15)?.parse().ok()?,
+        children_ticks: fields.nth(11)?.parse::<u64>().ok()? + fields.next()?.parse::<u64>().ok()?,
+        threads: fields.nth(2)?.parse().ok()?,
         born: fields.nth(1)?.parse().ok()?,
         cpu: fields.nth(16)?.parse().ok()?,
     })
@@ -101,6 +106,49 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
         libc::clock_getcpuclockid(pid as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
     };
     read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// The same, with the children that it has waited for.
+pub fn cpu_time_with_children(pid: u32) -> Option<u64> {
+    let tick_ns = 1_000_000_000 / rustix::param::clock_ticks_per_second();
+    Some(cpu_time(pid)? + stat(pid, pid)?.children_ticks * tick_ns)
+}
+
+/// The nanoseconds that the recorder's children have run, of those that it has waited for.
+pub fn reaped_cpu_time() -> u64 {
+    // SAFETY: zeros are a valid `rusage`, which the call only fills in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let nanoseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime)
+}
+
+/// How many threads of the whole machine are running or ready to, the caller among them.
+pub fn runnable_threads() -> Option<usize> {
+    text("/proc/loadavg")?.split_whitespace().nth(3)?.split_once('/')?.0.parse().ok()
+}
+
+pub fn online_cpus() -> Vec<u32> {
+    let list = text("/sys/devices/system/cpu/online").unwrap_or_default();
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(first.parse::<u32>().ok()?..=last.parse().ok()?)
+    };
+    let cpus: Vec<_> = list.trim().split(',').filter_map(range).flatten().collect();
+    if cpus.is_empty() {
+        (0..std::thread::available_parallelism().map_or(1, usize::from) as u32).collect()
+    } else {
+        cpus
+    }
+}
+
+/// Tracepoints and BPF programs give pids as the machine's first pid namespace numbers them.
+pub fn is_in_first_pid_namespace() -> bool {
+    const FIRST_NAMESPACE_INODE: u64 = 0xefff_fffc;
+    std::fs::metadata("/proc/self/ns/pid").is_ok_and(|found| found.ino() == FIRST_NAMESPACE_INODE)
 }
 
 pub fn resident_bytes(pid: u32) -> Option<u64> {

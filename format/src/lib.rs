@@ -58,6 +58,7 @@ pub mod counters;
 mod frame;
 pub mod limits;
 mod model;
+mod overhead;
 mod payload;
 mod read;
 mod transcribe;
@@ -78,10 +79,13 @@ pub use write::{CatalogWriter, Compression, FileSink, Writer};
 #[doc(hidden)]
 pub use {
     amend::Amendment,
+    overhead::Overhead,
     read::{Cell, Decoded, Durations, Summary},
     transcribe::Transcriber,
     vectors::with_wide_vectors,
-    write::{Batch, Encoded, Encoder, Run, Sequencer, Sink, Span},
+    write::{
+        Batch, Encoded, Encoder, Epoch, References, Run, SegmentWriter, Segments, Sequencer, Sink, Span,
+    },
 };
 
 use model::Fact;

@@ -200,6 +200,15 @@ impl Arg {
         Self { bits, kind, ..Self::default() }
     }
 
+    /// Whether its bits are the id of something in the catalog.
+    pub(crate) fn is_id(&self) -> bool {
+        use ArgType as Type;
+        matches!(
+            self.kind,
+            Type::TEXT | Type::STACK | Type::LAUNCH_THREAD | Type::LAUNCH_LABEL | Type::THREAD
+        )
+    }
+
     /// Whether it ties GPU work to its launch.
     #[doc(hidden)]
     pub fn is_link(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The layout of the memory that a process shares with the collector.
 //!
 //! ```text
-//! | header | ring headers | crossing cells | two starter chunks a ring | pool of chunks |
+//! | header | ring headers | crossing cells | known stacks | two starter chunks a ring | pool of chunks |
 //! ```
 //!
 //! The layout follows from the size alone, so the collector reads no offset from the program.
@@ -19,7 +19,7 @@
 //!
 //! The stream runs on from one owner to the next, so reuse never waits for the collector.
 
-use crate::{Api, Consumer, Crossings, Gate, Losses, Producer, Ticks, Word};
+use crate::{Api, Consumer, Crossings, Doorbell, Gate, KnownStacks, Losses, Producer, Ticks, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -27,6 +27,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 mod header {
     pub const STOPPED: usize = 0;
     pub const GATE: usize = 1;
+    pub const DOORBELL: usize = 2;
     pub const PID: usize = 16;
     pub const BORN: usize = 17;
     pub const RINGS_USED: usize = 18;
@@ -65,6 +66,8 @@ pub const CALL_SLOTS: usize = ring::TAIL - ring::CALLS;
 pub const MAX_RINGS: usize = 16_384;
 /// How many start/end ranges a process can have open at once.
 pub const MAX_CROSSINGS: usize = 1 << 18;
+/// Room for a few thousand known stacks.
+const MAX_STACK_TABLE_WORDS: usize = 1 << 17;
 
 const _: () = assert!(ring::LOSSES + crate::loss::WORDS <= ring::WORDS);
 const _: () = assert!(header::LOSSES + crate::loss::WORDS <= header::WORDS);
@@ -84,6 +87,7 @@ pub struct Arena<'a, W: Word = AtomicU64> {
     words: &'a [W],
     rings: usize,
     cells_at: usize,
+    stacks_at: usize,
     chunks_at: usize,
 }
 
@@ -101,11 +105,13 @@ impl<'a, W: Word> Arena<'a, W> {
         let rings = (words.len() / 3 / (ring::WORDS + 2 * W::CHUNK)).clamp(1, MAX_RINGS);
         let cells_at = header::WORDS + rings * ring::WORDS;
         let cells = (words.len() / 128).min(MAX_CROSSINGS);
-        let chunks_at = (cells_at + 2 * cells).next_multiple_of(W::CHUNK);
+        let stacks_at = (cells_at + 2 * cells).next_multiple_of(W::CHUNK);
+        let chunks_at = stacks_at + (words.len() / 1024).min(MAX_STACK_TABLE_WORDS) / W::CHUNK * W::CHUNK;
         (chunks_at + 2 * rings * W::CHUNK <= words.len()).then_some(Self {
             words,
             rings,
             cells_at,
+            stacks_at,
             chunks_at,
         })
     }
@@ -134,6 +140,10 @@ impl<'a, W: Word> Arena<'a, W> {
         Gate(&self.words[header::GATE])
     }
 
+    pub fn doorbell(&self) -> Doorbell<'a, W> {
+        Doorbell(&self.words[header::DOORBELL])
+    }
+
     /// Counts GPU commands that were launched and not yet reported. What remains at exit was lost.
     pub fn add_in_flight(&self, api: Api, change: i64) {
         self.words[header::IN_FLIGHT + api as usize].fetch_add(change as u64, Relaxed);
@@ -149,8 +159,12 @@ impl<'a, W: Word> Arena<'a, W> {
     }
 
     pub fn crossings(&self) -> Crossings<'a, W> {
-        let cells = ((self.chunks_at - self.cells_at) / 2).min(MAX_CROSSINGS);
+        let cells = ((self.stacks_at - self.cells_at) / 2).min(MAX_CROSSINGS);
         Crossings::new(&self.words[self.cells_at..][..2 * cells], &self.words[header::PARKED])
+    }
+
+    pub fn known_stacks(&self) -> KnownStacks<'a, W> {
+        KnownStacks(&self.words[self.stacks_at..self.chunks_at])
     }
 
     /// Takes a ring that may grow to `max_words` and has room for `first_words`, preferring a released one.

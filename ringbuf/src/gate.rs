@@ -9,6 +9,18 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 const PAUSED: u64 = 1;
+/// Added for each trigger, above the bits for the pause and for each [`Detail`].
+const ONE_TRIGGER: u64 = 16;
+
+/// What the collector can switch off for good, to keep under a limit on overhead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// NVTX ranges and marks.
+    Ranges = 2,
+    /// The calls of GPU APIs that neither launch work nor wait for it.
+    ApiCalls = 4,
+    BlockingCalls = 8,
+}
 
 /// A new arena's is open. The collector cuts windows by time, so an event too many does no harm.
 pub struct Gate<'a, W: Word = AtomicU64>(pub(crate) &'a W);
@@ -18,17 +30,34 @@ pub struct Gate<'a, W: Word = AtomicU64>(pub(crate) &'a W);
 pub struct GateState(u64);
 
 impl<W: Word> Gate<'_, W> {
+    /// Whether events of this kind are left out just now, for a pause or for good.
     #[inline(always)]
-    pub fn is_paused(&self) -> bool {
-        self.0.load(Relaxed) & PAUSED != 0
+    pub fn skips(&self, detail: Detail) -> bool {
+        self.0.load(Relaxed) & (PAUSED | detail as u64) != 0
+    }
+
+    #[inline(always)]
+    pub fn has_shed(&self, detail: Detail) -> bool {
+        self.0.load(Relaxed) & detail as u64 != 0
+    }
+
+    pub fn shed(&self, detail: Detail) {
+        self.update(|word| word | detail as u64);
     }
 
     /// Call it after publishing the record that shows the trigger.
     pub fn fire(&self) {
-        // The collector may be pausing it, or the program writing over it, so this does not try for ever.
-        (0..1000)
-            .map(|_| self.0.load(Relaxed))
-            .any(|word| self.0.replace(word, (word | PAUSED).wrapping_add(1)));
+        self.update(|word| (word & !PAUSED).wrapping_add(ONE_TRIGGER));
+    }
+
+    /// The other side may be changing the word, or the program writing over it, so this does not try for ever.
+    fn update(&self, change: impl Fn(u64) -> u64) {
+        for _ in 0..1000 {
+            let word = self.0.load(Relaxed);
+            if self.0.replace(word, change(word)) {
+                return;
+            }
+        }
     }
 
     pub fn state(&self) -> GateState {
@@ -59,16 +88,28 @@ mod tests {
         let word = AtomicU64::new(0);
         let gate = Gate(&word);
         gate.set_paused(gate.state(), true);
-        assert!(gate.is_paused());
+        assert!(gate.skips(Detail::Ranges));
         let before = gate.state();
         gate.fire();
         gate.set_paused(before, true);
-        assert!(!gate.is_paused());
+        assert!(!gate.skips(Detail::Ranges));
         let before = gate.state();
         gate.fire();
         gate.set_paused(before, true);
-        assert!(!gate.is_paused());
+        assert!(!gate.skips(Detail::Ranges));
         gate.set_paused(gate.state(), true);
-        assert!(gate.is_paused());
+        assert!(gate.skips(Detail::Ranges));
+    }
+
+    #[test]
+    fn shed_detail_stays_off_through_pauses_and_triggers() {
+        let word = AtomicU64::new(0);
+        let gate = Gate(&word);
+        gate.shed(Detail::ApiCalls);
+        gate.set_paused(gate.state(), true);
+        (0..20).for_each(|_| gate.fire());
+        let skipped =
+            [Detail::Ranges, Detail::ApiCalls, Detail::BlockingCalls].map(|detail| gate.skips(detail));
+        assert_eq!(skipped, [false, true, false]);
     }
 }

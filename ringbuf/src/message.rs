@@ -189,6 +189,8 @@ messages! {
     3 Args { args: Args<'a> }
     /// The stack of the next record, a call, from `sp` upwards.
     20 Stack { pc: u64, sp: u64, fp: u64, words: &'a [u64] }
+    /// Stands for the stack of the next record, which matched an entry of the [`KnownStacks`](crate::KnownStacks).
+    21 KnownStack { id: u32 }
     /// The start of a range that any thread may stop.
     4 Start { id: u64, slot: u16, at: Ticks }
     5 Stop { id: u64, at: Ticks }

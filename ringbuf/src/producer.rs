@@ -241,12 +241,16 @@ impl<'a, W: Word> Producer<'a, W> {
         }
     }
 
+    /// How many words the consumer has yet to read.
+    pub fn backlog(&self) -> u64 {
+        self.head.saturating_sub(self.header[ring::TAIL].load(Relaxed))
+    }
+
     /// Whether `words` more would leave most of the ring's room for others.
     pub fn can_spare(&self, words: usize) -> bool {
         /// However large the ring may grow. It is also all that a dead recorder can cost.
         const MOST_BEHIND: u64 = 1 << 20;
-        let behind = self.head.saturating_sub(self.header[ring::TAIL].load(Relaxed)) + words as u64;
-        behind <= MOST_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
+        self.backlog() + words as u64 <= MOST_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
     }
 
     /// The counters of what this ring's threads could not record.

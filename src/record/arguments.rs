@@ -126,6 +126,9 @@ pub struct Arguments {
     /// The most that one thread's ring may hold, from 64K to 4G. A ring grows only as it needs to
     #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = buffer_size)]
     buffer_size: usize,
+    /// Shed the costliest detail to keep the overhead under this share of the program's CPU time, such as 3%
+    #[arg(long, value_name = "PERCENT", value_parser = units::share)]
+    max_overhead: Option<f64>,
     /// How to compress the trace
     #[arg(long, value_name = "CODEC", default_value = "zstd")]
     compress: Codec,
@@ -252,8 +255,8 @@ impl Arguments {
         let names =
             self.nvtx_domain_include.iter().chain(&self.nvtx_domain_exclude).map(|name| name.trim().into());
         let domains = DomainFilter { names: names.collect(), only: !self.nvtx_domain_include.is_empty() };
-        if domains.names.len() > DomainFilter::MOST {
-            return Err(format!("at most {} NVTX domains can be named", DomainFilter::MOST));
+        if domains.names.len() > DomainFilter::MAX {
+            return Err(format!("at most {} NVTX domains can be named", DomainFilter::MAX));
         }
         let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
@@ -284,6 +287,7 @@ impl Arguments {
             wait_when_full: self.when_full == WhenFull::Wait,
             ring_bytes: self.buffer_size,
             compression: if self.compress == Codec::Zstd { Compression::Zstd } else { Compression::None },
+            max_overhead: self.max_overhead,
             graph_nodes: self.cuda_graph_trace == GraphDetail::Node,
             gpu_detail: match self.gpu_detail {
                 Detail::Frames => GpuDetail::Frames,

@@ -98,6 +98,9 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         ));
         say(&format!("  lost      {}", text::count(*lost)));
     }
+    for (heading, line) in text::overhead(&outcome.overhead) {
+        say(&format!("  {heading:<9} {line}"));
+    }
     say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
     for warning in outcome.traces.last().into_iter().flat_map(|trace| &trace.warnings) {
         say(&text::warning(&warning.code, &warning.message));

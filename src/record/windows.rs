@@ -117,8 +117,8 @@ impl Windows {
         if self.keep_last.is_some_and(|keep| keep.is_zero()) {
             return Err("--keep-last 0 would keep nothing; give a time, such as 30s".into());
         }
-        if self.snapshot_on.len() > Plan::MOST_ALARMS {
-            return Err(format!("--snapshot-on can be given at most {} times", Plan::MOST_ALARMS));
+        if self.snapshot_on.len() > Plan::MAX_ALARMS {
+            return Err(format!("--snapshot-on can be given at most {} times", Plan::MAX_ALARMS));
         }
         if self.start_later && !delay.is_zero() {
             return Err("--start-later and --delay both say when to begin; leave one out".into());

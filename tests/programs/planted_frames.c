@@ -40,8 +40,8 @@ int main(int argc, char **argv) {
     if (!eglMakeCurrent(display, surface, surface, context)) return 1;
     GLuint program = build(0);
     glUseProgram(program);
-    /* The recorder reads the driver's symbols now, and would preempt the first frames. */
-    glDrawArrays(GL_TRIANGLES, 0, 3), glFinish(), usleep(1500000);
+    /* The driver compiles the shaders at their first use. */
+    glDrawArrays(GL_TRIANGLES, 0, 3), glFinish();
     for (int frame = 1; frame <= 70; frame++) {
         int is_slow = argc == 2 && frame % 20 == 0;
         if (is_slow && IS("cpu")) load_level();

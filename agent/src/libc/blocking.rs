@@ -5,7 +5,7 @@ use crate::call::Call;
 use crate::hook::Hook;
 use crate::thread::{self, Ring, Scratch, Thread};
 use crate::{link, settings, sys};
-use trace_ringbuf::{Api, Args, CallId, CallStart, Cause, Site, Ticks};
+use trace_ringbuf::{Api, Args, CallId, CallStart, Cause, Detail, Record, Site, Ticks};
 
 /// Words into a `FILE` at which a cursor stands, with its end after it. `getc_unlocked` relies on them too.
 pub const READ_CURSOR: usize = 1;
@@ -14,9 +14,9 @@ pub const WRITE_CURSOR: usize = 5;
 #[inline(always)]
 pub fn timed(call: CallId, real: impl FnOnce() -> usize) -> usize {
     let site = stack::here();
-    let start = enter(call, site);
+    let Some(start) = enter(call, site) else { return real() };
     let result = real();
-    if !leave_if_quick(start) {
+    if !leave_if_short(start) && !undisturbed(|| false, || leave_if_stack_is_known(start, &site)) {
         undisturbed(|| is_long(start), || leave(start, &site));
     }
     result
@@ -41,16 +41,20 @@ fn undisturbed<T: Copy>(is_slow: impl FnOnce() -> bool, work: impl FnOnce() -> T
     result
 }
 
+/// `None` when blocking calls are no longer recorded.
 #[inline(always)]
-fn enter(call: CallId, site: Site) -> CallStart {
+fn enter(call: CallId, site: Site) -> Option<CallStart> {
     if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.all_enclose(site.sp as usize)) {
         let Thread { ring, calls, .. } = &mut *thread;
+        if ring.gate.has_shed(Detail::BlockingCalls) {
+            return None;
+        }
         let start = CallStart::new(call, Ticks::counter().into());
         calls.push(ring, start, site.sp as usize);
         ring.producer.show_site(start, site);
-        return start;
+        return Some(start);
     }
-    undisturbed(thread::is_new, || enter_slowly(call, &site))
+    Some(undisturbed(thread::is_new, || enter_slowly(call, &site)))
 }
 
 /// A call that cannot have the thread is still timed, since only a slow one counts as lost.
@@ -63,11 +67,29 @@ extern "C" fn enter_slowly(call: CallId, site: &Site) -> CallStart {
     start
 }
 
+/// Ends a call that is too short to need a stack. False when there is more to do.
 #[inline(always)]
-fn leave_if_quick(start: CallStart) -> bool {
+fn leave_if_short(start: CallStart) -> bool {
     let Some(mut thread) = thread::fast() else { return false };
-    let Thread { ring, calls, .. } = &mut *thread;
-    start.at().until(Ticks::counter()) < ring.session.shortest_call && calls.pop(ring, start)
+    let (Thread { ring, calls, .. }, end) = (&mut *thread, Ticks::counter());
+    let length = start.at().until(end);
+    if length < ring.session.shortest_call || ring.gate.skips(Detail::BlockingCalls) {
+        return calls.pop(ring, start);
+    }
+    length < ring.session.shortest_with_stack
+        && calls.try_finish(ring, start, Record::call(start, end.into(), false))
+}
+
+/// Ends a long call whose stack the collector has seen before. False when there is more to do.
+#[inline(never)]
+extern "C" fn leave_if_stack_is_known(start: CallStart, site: &Site) -> bool {
+    let Some(mut thread) = thread::fast() else { return false };
+    let (Thread { ring, calls, .. }, end) = (&mut *thread, Ticks::counter());
+    start.at().until(end) >= ring.session.shortest_with_stack.max(ring.session.shortest_call)
+        && stack::find_known(ring, *site).is_some_and(|known| {
+            let call = Record::call(start, end.into(), false);
+            calls.try_finish(ring, start, [known[0], known[1], call[0], call[1]])
+        })
 }
 
 #[inline(never)]
@@ -82,7 +104,7 @@ extern "C" fn leave(start: CallStart, site: &Site) {
     let is_kept = length >= session.shortest_call;
     let record = |ring: &mut Ring, scratch: &mut Scratch| {
         let wants_stack = length >= session.shortest_with_stack;
-        if !is_kept || ring.arena.is_stopped() || ring.gate.is_paused() {
+        if !is_kept || ring.arena.is_stopped() || ring.gate.skips(Detail::BlockingCalls) {
             return;
         }
         let has_stack = wants_stack && stack::send(ring, &mut scratch.stack, *site, start, end);

@@ -1,4 +1,4 @@
-//! Copies the stack of a slow call, for the collector to unwind.
+//! Tells the collector the stack of a slow call: by its id if the collector has seen it, and otherwise by a copy.
 
 use super::sandbox;
 use crate::sys::{self, Number};
@@ -29,11 +29,29 @@ pub fn here() -> Site {
     Site { pc, sp, fp }
 }
 
+/// Where this thread's own stack may end. glibc keeps the descriptor of every thread but the first at its top.
+fn tops(ring: &Ring) -> [usize; 2] {
+    // SAFETY: the loader sets the variable before any code of ours runs.
+    [unsafe { __libc_stack_end }, if ring.is_first { 0 } else { sys::pthread_self() }]
+}
+
+/// The message that stands for the stack at `site`, if the collector has unwound one like it.
+#[inline(always)]
+pub fn find_known(ring: &Ring, site: Site) -> Option<[u64; 2]> {
+    let from = site.sp as usize;
+    let words = tops(ring).into_iter().map(|top| top.wrapping_sub(from) / 8).fold(STACK_WORDS, usize::min);
+    // SAFETY: `find` asks for a word only when the return addresses below it have matched, so the word is in the frame
+    // of a function that is waiting for this call. It is volatile so that a sanitizer does not check it.
+    let read = |place| (place < words).then(|| unsafe { (from as *const u64).add(place).read_volatile() });
+    let id = ring.arena.known_stacks().find(site, read)?;
+    let mut message = [0; 2];
+    Message::KnownStack { id }.encode(&mut message)?;
+    Some(message)
+}
+
 /// Fills `out` from `from` upwards, as far as is safe, and says how many words that was.
 fn copy(from: usize, out: &mut [u64; STACK_WORDS], ring: &Ring) -> usize {
-    // glibc keeps every other thread's descriptor at the top of its stack.
-    // SAFETY: the loader sets the variable before any code of ours runs.
-    let tops = [unsafe { __libc_stack_end }, if ring.is_first { 0 } else { sys::pthread_self() }];
+    let tops = tops(ring);
     let near = tops.into_iter().find(|top| top.wrapping_sub(from) <= SMALLEST_STACK);
     if near.is_none() && !sandbox::is_confined() {
         // It may be a fiber's stack, with anything above it, so the kernel reads it. That stops at a bad page.

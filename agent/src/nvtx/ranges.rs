@@ -7,7 +7,7 @@ use crate::thread::{self, Ring, Scratch, Thread};
 use crate::{link, settings};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Api, Args, Cause, Crossings, LANES, MAX_DEPTH, Message, Record, Ticks};
+use trace_ringbuf::{Api, Args, Cause, Crossings, Detail, LANES, MAX_DEPTH, Message, Record, Ticks};
 
 /// What NVTX returns for a depth when no tool keeps track.
 const UNTRACKED: c_int = -2;
@@ -84,7 +84,7 @@ unsafe fn try_push(domain: Domain, attributes: Attributes) -> Option<c_int> {
     let mut thread = thread::fast()?;
     let Thread { ring, ranges, names, .. } = &mut *thread;
     let lane = &mut ranges.lanes[domain.lane()];
-    if ring.gate.is_paused() {
+    if ring.gate.skips(Detail::Ranges) {
         // The trigger's name is never remembered, so any that is can be skipped.
         // SAFETY: the caller vouches for the message.
         let is_other = ring.session.trigger == 0 || unsafe { attributes.recall(domain, names) }.is_some();
@@ -104,7 +104,7 @@ unsafe fn try_push(domain: Domain, attributes: Attributes) -> Option<c_int> {
 
 #[inline(always)]
 fn is_wanted(ring: &Ring, domain: Domain) -> bool {
-    !ring.gate.is_paused() && !registry::is_left_out(domain)
+    !ring.gate.skips(Detail::Ranges) && !registry::is_left_out(domain)
 }
 
 /// Keeps only the depth of a range that is not wanted. `None` when it is, or might be the trigger.

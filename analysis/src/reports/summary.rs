@@ -7,6 +7,7 @@ use crate::{Input, Warning, text};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use trace_format::Overhead;
 
 /// Of files, devices and processes, in the summary for people.
 const SHOWN: usize = 8;
@@ -29,6 +30,8 @@ pub struct Summary<'a> {
     events: BTreeMap<&'a str, u64>,
     processes: Vec<Process<'a>>,
     devices: Vec<Busy<'a>>,
+    /// Of the recordings that say.
+    overhead: Option<Overhead>,
     warnings: Vec<Warning>,
 }
 
@@ -66,6 +69,7 @@ impl<'a> Summary<'a> {
             events,
             processes: processes.collect(),
             devices: busy::devices(data),
+            overhead: traces().filter_map(|trace| Overhead::of(trace.catalog())).reduce(Overhead::join),
             warnings: data.inputs.iter().flat_map(Input::warnings).collect(),
         }
     }
@@ -97,7 +101,7 @@ impl<'a> Summary<'a> {
                 "compute_ns": compute, "copy_ns": copies, "communication_ns": communication,
             })
         });
-        json!({
+        let mut summary = json!({
             "duration_ns": self.duration,
             "complete": self.complete,
             "lost": self.lost,
@@ -107,7 +111,14 @@ impl<'a> Summary<'a> {
             "devices": devices.collect::<Value>(),
             "warnings": warnings.collect::<Value>(),
             "recordings": files.collect::<Value>(),
-        })
+        });
+        if let Some(Overhead { recorder_cpu_ns, program_cpu_ns, added_ns, shed }) = &self.overhead {
+            let shed: BTreeMap<_, _> = shed.iter().map(|(what, at)| (what, at.0)).collect();
+            summary["overhead"] = json!({
+                "recorder_cpu_ns": recorder_cpu_ns, "program_cpu_ns": program_cpu_ns, "added_ns": added_ns, "shed_at_ns": shed,
+            });
+        }
+        summary
     }
 
     /// The JSON, with a row for each of its values, keyed by the path to it.
@@ -154,6 +165,9 @@ impl<'a> Summary<'a> {
                 "open",
                 &format!("{} had not ended with their process or the recording", text::count(self.open)),
             )?;
+        }
+        for (heading, cost) in self.overhead.iter().flat_map(text::overhead) {
+            line(heading, &cost)?;
         }
         for device in self.devices.iter().take(SHOWN) {
             let [compute, copies, communication] =

@@ -1,6 +1,6 @@
 //! GPU queues, and the clocks of their devices.
 
-use crate::timeline::Timeline;
+use crate::output::Catalog;
 use rustc_hash::FxHashMap;
 use trace_format::{DeviceId, Kind, Nanos, ProcessId, Track, TrackId};
 use trace_ringbuf::{Api, Corrupt, Message};
@@ -82,14 +82,14 @@ pub struct Queues {
 
 impl Queues {
     /// Takes a [`Message::Queue`]. Each ring that uses a queue sends its own.
-    pub fn describe(&mut self, message: Message, process: ProcessId, timeline: &mut Timeline) {
+    pub fn describe(&mut self, message: Message, process: ProcessId, catalog: &Catalog) {
         let Message::Queue { api, id, clock, name, device, device_name, uuid } = message else { return };
         if !device_name.is_empty() {
-            self.name_device(api, device, device_name, uuid, timeline);
+            self.name_device(api, device, device_name, uuid, catalog);
         }
         self.queues.entry((api, id)).or_insert_with(|| {
             let (number, device) = (device, self.devices.get(&(api, device)).copied().unwrap_or_default());
-            let (source, name) = (timeline.text(api.name()), timeline.text(&String::from_utf8_lossy(name)));
+            let (source, name) = (catalog.text(api.name()), catalog.text(&String::from_utf8_lossy(name)));
             let track = Track {
                 number: id as u32 as u64,
                 process,
@@ -100,7 +100,7 @@ impl Queues {
                 ..Track::default()
             };
             Queue {
-                track: timeline.writer.catalog.add_track(track),
+                track: catalog.with(|catalog| catalog.add_track(track)),
                 clock,
                 device: number,
                 ..Queue::default()
@@ -109,24 +109,24 @@ impl Queues {
     }
 
     /// A device's name may come before its queues or after them.
-    pub fn name_device(&mut self, api: Api, number: u32, name: &[u8], uuid: &[u8], timeline: &mut Timeline) {
-        let device = timeline.device(&String::from_utf8_lossy(name), uuid, number);
+    pub fn name_device(&mut self, api: Api, number: u32, name: &[u8], uuid: &[u8], catalog: &Catalog) {
+        let device = catalog.device(&String::from_utf8_lossy(name), uuid, number);
         if self.devices.insert((api, number), device).is_none() {
             for (_, queue) in
                 self.queues.iter().filter(|((its_api, _), queue)| (*its_api, queue.device) == (api, number))
             {
-                timeline.writer.catalog.update_track(queue.track, |track| track.device = device);
+                catalog.with(|catalog| catalog.update_track(queue.track, |track| track.device = device));
             }
         }
     }
 
     /// Keeps apart the devices that were never named.
-    pub fn finish(&mut self, timeline: &mut Timeline) {
+    pub fn finish(&mut self, catalog: &Catalog) {
         for (api, number) in
             self.queues.iter().map(|((api, _), queue)| (*api, queue.device)).collect::<Vec<_>>()
         {
             if !self.devices.contains_key(&(api, number)) {
-                self.name_device(api, number, format!("{} device", api.title()).as_bytes(), &[], timeline);
+                self.name_device(api, number, format!("{} device", api.title()).as_bytes(), &[], catalog);
             }
         }
     }

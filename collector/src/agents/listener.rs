@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use memmap2::{MmapOptions, MmapRaw};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::SealFlags;
 use rustix::io::Errno;
 use rustix::net::{
@@ -39,14 +40,14 @@ impl SharedMemory {
 
     /// Two mappings of a new arena.
     #[cfg(any(test, feature = "fuzzing"))]
-    pub(super) fn pair(bytes: usize) -> io::Result<[Self; 2]> {
+    pub fn pair(bytes: usize) -> io::Result<[Self; 2]> {
         let file = rustix::fs::memfd_create("trace", rustix::fs::MemfdFlags::ALLOW_SEALING)?;
         rustix::fs::ftruncate(&file, bytes as u64)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
         Ok([Self::map(file.try_clone()?)?, Self::map(file)?])
     }
 
-    pub(super) fn words(&self) -> &[AtomicU64] {
+    pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned, cannot shrink, and is used only through atomics.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
     }
@@ -57,13 +58,13 @@ impl SharedMemory {
 }
 
 /// What an agent said, about the process `pid`.
-pub struct Greeting {
+pub struct AgentHello {
     pub pid: u32,
     pub path: PathBuf,
-    pub news: News,
+    pub kind: HelloKind,
 }
 
-pub enum News {
+pub enum HelloKind {
     Arena(io::Result<SharedMemory>),
     Untraced(Obstacle),
 }
@@ -86,17 +87,21 @@ impl Listener {
     }
 
     /// Everything that agents have said so far, in the order in which they connected.
-    pub fn greetings(&mut self) -> Vec<Greeting> {
-        let mut greetings = Vec::new();
-        let fresh = std::iter::from_fn(|| net::accept_with(&self.socket, FLAGS).ok());
+    pub fn hellos(&mut self) -> Vec<AgentHello> {
+        let mut hellos = Vec::new();
+        // Asking first is much the cheaper, since `accept` makes a socket before it finds that nobody is there.
+        let is_anyone_there =
+            || poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
+        let fresh =
+            std::iter::from_fn(|| is_anyone_there().then(|| net::accept_with(&self.socket, FLAGS).ok())?);
         for connection in std::mem::take(&mut self.waiting).into_iter().chain(fresh) {
             match receive(&connection) {
-                Ok(greeting) => greetings.extend(greeting),
+                Ok(hello) => hellos.extend(hello),
                 Err(Errno::AGAIN) => self.waiting.push(connection),
                 Err(_) => {}
             }
         }
-        greetings
+        hellos
     }
 }
 
@@ -107,7 +112,7 @@ impl AsFd for Listener {
 }
 
 /// `None` when the agent only wanted to know that we are alive.
-fn receive(connection: &OwnedFd) -> Result<Option<Greeting>, Errno> {
+fn receive(connection: &OwnedFd) -> Result<Option<AgentHello>, Errno> {
     let (mut packet, mut space) = ([0; 4200], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let length =
@@ -124,10 +129,12 @@ fn receive(connection: &OwnedFd) -> Result<Option<Greeting>, Errno> {
             let memory = file
                 .ok_or(io::Error::other("the recorder has run out of descriptors"))
                 .and_then(SharedMemory::map);
-            Greeting { pid: sender, path: owned(path), news: News::Arena(memory) }
+            AgentHello { pid: sender, path: owned(path), kind: HelloKind::Arena(memory) }
         }
-        Hello::Untraced { child, obstacle, path } => {
-            Greeting { pid: child.unwrap_or(sender), path: owned(path), news: News::Untraced(obstacle) }
-        }
+        Hello::Untraced { child, obstacle, path } => AgentHello {
+            pid: child.unwrap_or(sender),
+            path: owned(path),
+            kind: HelloKind::Untraced(obstacle),
+        },
     }))
 }

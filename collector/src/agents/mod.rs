@@ -1,151 +1,278 @@
-//! The collector's side of each process's agent.
+//! The collector's side of each process's agent: its arena, its rings, and the workers that drain them.
 
-mod crossings;
+mod agent;
+mod async_ranges;
+mod call_stacks;
+mod context;
+mod doorbells;
+mod evidence;
 mod gpu;
 mod listener;
 mod names;
+mod pool;
 mod reported;
-mod stream;
-#[cfg(any(test, feature = "fuzzing"))]
-pub mod trial;
+mod ring;
+mod surface;
 mod work;
+mod worker;
 
-pub use listener::{Greeting, Listener, News, SharedMemory};
+pub use evidence::{Evidence, MAX_EVIDENCE};
+pub use listener::{AgentHello, HelloKind, Listener, SharedMemory};
+pub use pool::Parallelism;
 
-use crate::diagnosis::Evidence;
-use crate::processes::Threads;
-use crate::stacks::{Capture, Unstacked};
-use crate::tally::Missing;
-use crate::timeline::{Owner, Timeline};
-use crossings::OpenCrossings;
-use gpu::Queues;
-use stream::Stream;
-use trace_format::Nanos;
-use trace_ringbuf::{Api, Arena, GateState, LossReader, Losses};
+use crate::modules::PublishedMaps;
+use crate::output::EventSink;
+use crate::processes::AgentStatus;
+use crate::stacks::StackResolver;
+use crate::threads::Threads;
+use agent::Agent;
+use context::Context;
+use doorbells::{DoorbellThread, Doorbells};
+use pool::Pool;
+use ring::Ring;
+use rustc_hash::FxHashMap;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use trace_format::{Nanos, ProcessId};
+use trace_ringbuf::{Api, Detail, GateState};
+use worker::{FULL_LOAD, Worker};
 
-/// How many words one ring may give in a round, so that a busy ring cannot starve the rest.
-const TURN_WORDS: usize = 1 << 18;
+/// With more processes than this, the recorder takes short sleeps rather than a thread for each doorbell.
+const MAX_DOORBELLS: usize = 32;
 
-/// What the rings of one process share while they are drained.
-pub struct Context<'a> {
-    pub timeline: &'a mut Timeline,
-    pub threads: &'a mut Threads,
-    pub evidence: &'a mut Evidence,
-    /// Calls that are waiting for their stacks.
-    pub blocked: &'a mut Vec<(Unstacked, Capture)>,
+struct OpenAgent {
+    agent: Arc<Agent>,
+    /// How many of its rings the workers have.
+    rings: usize,
+    /// As it was before the rings were last looked at.
+    gate: GateState,
+    /// Started for the first long sleep.
+    doorbell: Option<DoorbellThread>,
 }
 
+/// What is left of a process's agents once they have been closed.
 #[derive(Default)]
-struct Shared {
-    crossings: OpenCrossings,
-    queues: Queues,
-    correlator: reported::Correlator,
-    surfaces: rustc_hash::FxHashMap<(Api, u64), work::Surface>,
-    /// The program is between `cudaProfilerStart` and `cudaProfilerStop`.
-    profiler: Option<crate::windows::Token>,
+pub struct AgentReport {
+    pub evidence: Evidence,
+    /// It sent more than blocking calls.
+    pub has_own_events: bool,
+    pub last_event: Nanos,
 }
 
-pub struct Agent {
-    memory: SharedMemory,
-    streams: Vec<Stream>,
-    losses: LossReader,
-    shared: Shared,
-    /// As it was before the rings were last drained. `None` when that did not empty them.
-    gate: Option<GateState>,
+pub struct Agents {
+    pool: Pool,
+    open: FxHashMap<ProcessId, OpenAgent>,
+    closed: FxHashMap<ProcessId, AgentReport>,
+    /// What every agent is to leave out.
+    shed: Vec<Detail>,
+    doorbells: Option<Doorbells>,
 }
 
-impl Agent {
-    pub fn new(memory: SharedMemory) -> Self {
-        Self {
-            memory,
-            streams: Vec::new(),
-            losses: LossReader::default(),
-            shared: Shared::default(),
-            gate: None,
+impl Agents {
+    /// `stacks` is `None` when calls have none.
+    pub fn new(sink: EventSink, stacks: Option<StackResolver>, parallelism: Parallelism) -> Self {
+        let (open, closed, shed) = Default::default();
+        Self { pool: Pool::new(Context::new(sink, stacks), parallelism), open, closed, shed, doorbells: None }
+    }
+
+    pub fn open(&mut self, memory: Arc<SharedMemory>, threads: Arc<Threads>, maps: PublishedMaps) {
+        for &detail in &self.shed {
+            memory.arena().gate().shed(detail);
+        }
+        // A fork that runs a new program is one process with two agents, one after the other.
+        let (process, gate) = (threads.process, GateState::default());
+        let evidence = self.take_report(process).evidence;
+        let agent = Arc::new(Agent::new(memory, threads, maps, evidence));
+        self.open.insert(process, OpenAgent { agent, rings: 0, gate, doorbell: None });
+    }
+
+    /// Finds the new rings of one process, or of all, and sees how much each ring has waiting.
+    fn look(&mut self, only: Option<ProcessId>, is_last: bool) {
+        let is_wanted = |process: &ProcessId| only.is_none_or(|only| only == *process);
+        for (&process, open) in self.open.iter_mut().filter(|(process, _)| is_wanted(process)) {
+            let arena = open.agent.memory.arena();
+            open.gate = arena.gate().state();
+            for index in open.rings..arena.rings_used() {
+                self.pool.workers[0]
+                    .rings
+                    .entry(process)
+                    .or_default()
+                    .push(Ring::new(open.agent.clone(), index));
+                open.rings += 1;
+            }
+        }
+        for worker in &mut self.pool.workers {
+            for ring in
+                worker.rings.iter_mut().filter(|(process, _)| is_wanted(process)).flat_map(|(_, rings)| rings)
+            {
+                ring.look(&mut worker.context, is_last);
+            }
         }
     }
 
-    /// Gives each ring a turn, or if it is the `last` time, empties it. Returns the largest backlog, in words.
-    pub fn drain(&mut self, context: &mut Context, buffer: &mut Vec<u64>, last: bool) -> usize {
-        let arena = self.memory.arena();
-        let gate = arena.gate().state();
-        self.streams
-            .extend((self.streams.len()..arena.rings_used()).map(|index| Stream::new(arena.consumer(index))));
-        // Also tells it the time, for the work that is about to begin waiting.
-        self.shared.correlator.give_up_waiting(context.threads.process, context.timeline, false);
-        let most = if last { usize::MAX } else { TURN_WORDS };
-        let backlogs = self
-            .streams
-            .iter_mut()
-            .map(|stream| stream.drain(&arena, context, &mut self.shared, buffer, most));
-        let largest = backlogs.max().unwrap_or(0);
-        self.gate = (largest <= most).then_some(gate);
-        self.shared.crossings.fetch_parked(&arena, context.timeline, last);
-        self.shared.correlator.give_up_waiting(context.threads.process, context.timeline, last);
-        let owner = Owner { process: context.threads.process, ..Owner::default() };
-        report_losses(&mut self.losses, arena.losses(), owner, context.timeline, last);
+    fn rings_of(&self, process: ProcessId) -> impl Iterator<Item = &Ring> {
+        self.pool.workers.iter().filter_map(move |worker| worker.rings.get(&process)).flatten()
+    }
+
+    /// Gives the rings a round. The process table has published every mapping up to `settled`.
+    /// Returns the largest backlog that a ring had, in words.
+    pub fn drain(&mut self, settled: Nanos) -> usize {
+        for (stacks, sink) in self.resolvers() {
+            stacks.set_settled(settled);
+            stacks.retry(sink);
+        }
+        self.look(None, false);
+        let rings = self.pool.workers.iter().flat_map(|worker| worker.all_rings());
+        let largest = rings.map(|ring| ring.backlog).max().unwrap_or(0);
+        // This also tells each process's GPU work the time, for when it begins to wait for its launch.
+        for open in self.open.values() {
+            open.agent.poll(&mut self.pool.workers[0].context.sink, false);
+        }
+        if largest > 0 {
+            self.pool.drain();
+        }
         largest
+    }
+
+    /// Takes what one process's rings have now, but no more than `max_words` of each.
+    fn catch_up(&mut self, process: ProcessId, max_words: usize, is_last: bool) {
+        self.look(Some(process), is_last);
+        // A large backlog is shared among the workers.
+        while max_words > FULL_LOAD && self.rings_of(process).any(|ring| ring.backlog > FULL_LOAD) {
+            self.pool.drain();
+        }
+        for worker in &mut self.pool.workers {
+            let Worker { rings, buffer, context } = &mut **worker;
+            for ring in rings.get_mut(&process).into_iter().flatten().filter(|ring| ring.backlog > 0) {
+                ring.drain(max_words, buffer, context);
+            }
+        }
+    }
+
+    /// What a process has said up to now. If its program `has_ended`, all that it said is read first.
+    pub fn status(&mut self, process: ProcessId, has_ended: bool) -> Option<AgentStatus> {
+        let agent = self.open.get(&process)?.agent.clone();
+        self.catch_up(process, if has_ended { usize::MAX } else { FULL_LOAD }, false);
+        let obstacle_for_children = agent.state().evidence.obstacle_for_children();
+        Some(AgentStatus { has_own_events: agent.has_own_events.load(Relaxed), obstacle_for_children })
+    }
+
+    /// Takes all that is left. Whatever is still open is cut at `at`, or at the last event if that is later.
+    pub fn close(&mut self, process: ProcessId, at: Nanos) {
+        let Some(agent) = self.open.get(&process).map(|open| open.agent.clone()) else { return };
+        agent.memory.arena().stop();
+        self.catch_up(process, usize::MAX, true);
+        self.open.remove(&process);
+        agent.poll(&mut self.pool.workers[0].context.sink, true);
+        let end = self.rings_of(process).map(|ring| ring.latest).fold(at, Nanos::max);
+        for worker in &mut self.pool.workers {
+            for ring in worker.rings.remove(&process).into_iter().flatten() {
+                ring.finish(end, &mut worker.context);
+            }
+        }
+        let evidence = agent.finish(end, &mut self.pool.workers[0].context.sink);
+        let has_own_events = agent.has_own_events.load(Relaxed);
+        self.closed.insert(process, AgentReport { evidence, has_own_events, last_event: end });
+    }
+
+    /// It is empty for a process that never had an agent.
+    pub fn take_report(&mut self, process: ProcessId) -> AgentReport {
+        self.closed.remove(&process).unwrap_or_default()
+    }
+
+    pub fn sinks(&self) -> impl Iterator<Item = &EventSink> {
+        self.pool.workers.iter().map(|worker| &worker.context.sink)
+    }
+
+    pub fn sinks_mut(&mut self) -> impl Iterator<Item = &mut EventSink> {
+        self.pool.workers.iter_mut().map(|worker| &mut worker.context.sink)
+    }
+
+    pub fn resolvers(&mut self) -> impl Iterator<Item = (&mut StackResolver, &mut EventSink)> {
+        let contexts = self.pool.workers.iter_mut().map(|worker| &mut worker.context);
+        contexts.filter_map(|context| Some((context.stacks.as_mut()?, &mut context.sink)))
     }
 
     /// How much GPU work has been launched, and not yet reported.
     pub fn in_flight(&self) -> u64 {
-        Api::ALL.map(|api| self.memory.arena().in_flight(api).min(u32::MAX.into())).iter().sum()
+        let of = |open: &OpenAgent| {
+            Api::ALL.map(|api| open.agent.memory.arena().in_flight(api).min(u32::MAX.into()))
+        };
+        self.open.values().flat_map(of).sum()
     }
 
-    /// A pause waits until the rings have been emptied, since a trigger may be in them.
-    pub fn set_paused(&self, paused: bool) {
-        let gate = self.memory.arena().gate();
-        self.gate
-            .filter(|_| paused)
-            .or((!paused).then(|| gate.state()))
-            .inspect(|&before| gate.set_paused(before, paused));
+    pub fn has_gpu_api(&self) -> bool {
+        self.open.values().any(|open| open.agent.state().evidence.has_gpu_api())
     }
 
-    /// Writes whatever is unfinished as open at `at`, and goes on following it. Nested ranges need no such help.
-    pub fn glimpse(&mut self, at: Nanos, context: &mut Context) {
-        let arena = self.memory.arena();
-        self.streams.iter_mut().for_each(|stream| stream.glimpse(&arena, at, context));
-        self.shared.crossings.glimpse(at, context.timeline);
-        self.shared.surfaces.values().for_each(|surface| surface.write(at, true, context.timeline));
-    }
-
-    /// Copies the stacks of calls that have lasted `at_least_ns`, in case the process dies in them.
-    pub fn copy_blocked_stacks(
-        &mut self,
-        pid: u32,
-        at_least_ns: u64,
-        buffer: &mut Vec<u64>,
-        timeline: &mut Timeline,
-    ) {
-        let (arena, before) =
-            (self.memory.arena(), Nanos(timeline.clock.now().0.saturating_sub(at_least_ns)));
-        self.streams
-            .iter_mut()
-            .for_each(|stream| stream.copy_blocked_stack(&arena, pid, before, buffer, timeline));
-    }
-
-    /// Takes all that is left. Whatever is still open is cut at `end`, or at the last event if that is later.
-    pub fn finish(mut self, context: &mut Context, buffer: &mut Vec<u64>, end: Nanos) -> Nanos {
-        self.memory.arena().stop();
-        self.drain(context, buffer, true);
-        let arena: Arena = self.memory.arena();
-        let end = self.streams.iter().map(Stream::latest).fold(end, Nanos::max);
-        self.streams.iter_mut().for_each(|stream| stream.finish(&arena, context, end));
-        self.shared.crossings.finish(context.timeline, end);
-        self.shared.queues.finish(context.timeline);
-        self.shared.surfaces.values_mut().for_each(|surface| surface.stop_watching(end, context.timeline));
-        self.shared.profiler.inspect(|&token| context.timeline.watch.end(token, end));
-        let owner = Owner { process: context.threads.process, ..Owner::default() };
-        for api in Api::ALL.into_iter().filter(|&api| arena.in_flight(api) > 0) {
-            context.timeline.lose(owner, api.name(), Missing::InFlight, arena.in_flight(api), (end, end));
+    /// Call it after a round. A process is paused only if that emptied its rings, since a trigger may be in them.
+    pub fn set_paused(&self, is_paused: bool) {
+        for (&process, open) in &self.open {
+            let gate = open.agent.memory.arena().gate();
+            if !is_paused {
+                gate.set_paused(gate.state(), false);
+            } else if self.rings_of(process).all(|ring| ring.backlog == 0) {
+                gate.set_paused(open.gate, true);
+            }
         }
-        end
     }
-}
 
-fn report_losses(reader: &mut LossReader, losses: Losses, owner: Owner, timeline: &mut Timeline, last: bool) {
-    for loss in reader.news(losses, last) {
-        let between = (timeline.clock.of_ticks(loss.since), timeline.clock.of_ticks(loss.until));
-        timeline.lose(owner, loss.api.name(), Missing::Agent(loss.cause), loss.count, between);
+    /// Asks every agent to wake us if it needs to. False when some agent could not.
+    pub fn arm_doorbells(&mut self) -> bool {
+        if self.open.len() > MAX_DOORBELLS {
+            return false;
+        }
+        if self.doorbells.is_none() && !self.open.is_empty() {
+            self.doorbells = Doorbells::new().ok();
+        }
+        self.open.values_mut().all(|OpenAgent { agent, doorbell, .. }| {
+            if doorbell.is_none() {
+                *doorbell =
+                    self.doorbells.as_ref().and_then(|doorbells| doorbells.listen(&agent.memory).ok());
+            }
+            agent.memory.arena().doorbell().arm();
+            doorbell.is_some() && !agent.state().evidence.is_confined()
+        })
+    }
+
+    /// It is readable when a doorbell has been rung since the last round.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.doorbells.as_ref().map(AsFd::as_fd)
+    }
+
+    /// Call it before a round reads anything.
+    pub fn clear_doorbells(&self) {
+        self.doorbells.iter().for_each(Doorbells::clear);
+    }
+
+    /// Has every agent, present and future, leave something out.
+    pub fn shed(&mut self, detail: Detail) {
+        self.shed.push(detail);
+        for open in self.open.values() {
+            open.agent.memory.arena().gate().shed(detail);
+        }
+    }
+
+    /// Writes whatever is unfinished as open at `at`, and goes on following it.
+    pub fn checkpoint_open_spans(&mut self, at: Nanos) {
+        for worker in &mut self.pool.workers {
+            for ring in worker.rings.values_mut().flatten() {
+                ring.checkpoint_open_spans(at, &mut worker.context);
+            }
+        }
+        for open in self.open.values() {
+            open.agent.checkpoint_open_spans(at, &mut self.pool.workers[0].context.sink);
+        }
+    }
+
+    /// Copies the stacks of the calls that have been in progress since `before`, in case a process dies in them.
+    pub fn copy_blocked_stacks(&mut self, before: Nanos) {
+        for worker in self.pool.workers.iter_mut().filter(|worker| worker.context.stacks.is_some()) {
+            let Worker { rings, buffer, context } = &mut **worker;
+            for ring in rings.values_mut().flatten() {
+                ring.copy_blocked_stack(before, buffer, context);
+            }
+        }
     }
 }

@@ -1,16 +1,16 @@
 //! Turns the names and arguments in a ring into the file's.
 
+use super::context::Context;
+use crate::output::{Catalog, Topics};
 use crate::symbols::demangle;
-use crate::timeline::Timeline;
-use crate::windows::Matches;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
 
 const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
 
 /// Appends a record's arguments to `out`.
-pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> Result<(), Corrupt> {
-    let catalog = &mut timeline.writer.catalog;
+pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result<(), Corrupt> {
+    let text_id = |text: &str| context.sink.catalog.with(|catalog| catalog.program_text(text));
     for arg in args.iter() {
         let ring::Arg { name, item, value } = arg?;
         let value = match (name, value) {
@@ -19,16 +19,16 @@ pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> 
                 continue;
             }
             (ArgName::Known(Key::Color), ring::Value::Unsigned(argb)) => {
-                Value::Text(catalog.program_text(&format!("#{argb:08x}")))
+                Value::Text(text_id(&format!("#{argb:08x}")))
             }
             (_, ring::Value::Unsigned(value)) => Value::Unsigned(value),
             (_, ring::Value::Signed(value)) => Value::Signed(value),
             (_, ring::Value::Float(value)) => Value::Float(value),
-            (_, ring::Value::Text(text)) => Value::Text(catalog.program_text(&String::from_utf8_lossy(text))),
+            (_, ring::Value::Text(text)) => Value::Text(text_id(&String::from_utf8_lossy(text))),
         };
         let key = match name {
-            ArgName::Known(key) => timeline.keys[key as usize],
-            ArgName::Given(name) => catalog.program_text(&String::from_utf8_lossy(name)),
+            ArgName::Known(key) => context.keys[key as usize],
+            ArgName::Given(name) => text_id(&String::from_utf8_lossy(name)),
         };
         out.push(Arg { item, ..Arg::new(key, value) });
     }
@@ -39,7 +39,7 @@ pub fn convert_args(args: Args, timeline: &mut Timeline, out: &mut Vec<Arg>) -> 
 pub struct Name {
     pub lane: usize,
     pub domain: String,
-    pub watched: Matches,
+    pub topics: Topics,
     text: String,
     args: Vec<Arg>,
     /// The label that was last made of it.
@@ -47,16 +47,13 @@ pub struct Name {
 }
 
 impl Name {
-    pub fn label(&mut self, class: Class, timeline: &mut Timeline) -> LabelId {
+    pub fn label(&mut self, class: Class, catalog: &Catalog) -> LabelId {
         let known = self.label.filter(|&(made_for, _)| made_for == class).map(|(_, label)| label);
         let label = known.unwrap_or_else(|| {
             let demangled = (class == Class::KERNEL).then(|| demangle(&self.text));
-            timeline.writer.catalog.label(
-                demangled.as_ref().unwrap_or(&self.text),
-                &self.domain,
-                class,
-                &self.args,
-            )
+            catalog.with(|catalog| {
+                catalog.label(demangled.as_ref().unwrap_or(&self.text), &self.domain, class, &self.args)
+            })
         });
         self.label.insert((class, label)).1
     }
@@ -74,16 +71,16 @@ impl Slots {
         domain: &[u8],
         text: &[u8],
         args: Args,
-        timeline: &mut Timeline,
+        context: &mut Context,
     ) -> Result<(), Corrupt> {
         let (slot, lane) = (usize::from(slot), usize::from(lane));
         if slot >= NAME_SLOTS || lane >= LANES {
             return Err(Corrupt("a name's slot or lane is out of range"));
         }
         let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        let watched = timeline.watch.range(&text, &domain);
-        let mut name = Name { watched, lane, domain, text, args: Vec::new(), label: None };
-        convert_args(args, timeline, &mut name.args)?;
+        let topics = context.sink.notices.topics_of_range(&text, &domain);
+        let mut name = Name { topics, lane, domain, text, args: Vec::new(), label: None };
+        convert_args(args, context, &mut name.args)?;
         self.0.insert(slot as u16, name);
         Ok(())
     }

@@ -3,16 +3,16 @@
 //! Ids rise, so recent calls sit in a table by id, and work that came first waits in a queue. Both are
 //! bounded however many launches there are, and work whose call never comes is still written, without it.
 
-use crate::timeline::{Owner, Timeline};
+use crate::output::{EventSink, Owner};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
 use trace_ringbuf::Api;
 
 const REMEMBERED_CALLS: usize = 1 << 18;
-const MOST_WAITING: usize = 1 << 17;
+const MAX_WAITING: usize = 1 << 17;
 /// How long work waits for its call.
-const PATIENCE_NS: u64 = 2_000_000_000;
+const MAX_WAIT_NS: u64 = 2_000_000_000;
 
 pub struct Work {
     pub api: Api,
@@ -50,11 +50,11 @@ pub struct Correlator {
 }
 
 impl Correlator {
-    fn track(&mut self, owner: Owner, kind: Kind, api: Api, timeline: &mut Timeline) -> TrackId {
+    fn track(&mut self, owner: Owner, kind: Kind, api: Api, sink: &mut EventSink) -> TrackId {
         *self
             .tracks
             .entry((owner.thread, kind, api))
-            .or_insert_with(|| timeline.add_track(owner, kind, api.name(), ""))
+            .or_insert_with(|| sink.catalog.add_track(owner, kind, api.name(), ""))
     }
 
     pub fn call(
@@ -64,12 +64,12 @@ impl Correlator {
         correlation: u64,
         call: Launch,
         args: &mut Vec<Arg>,
-        timeline: &mut Timeline,
+        sink: &mut EventSink,
     ) {
-        let track = self.track(owner, Kind::CALL, api, timeline);
+        let track = self.track(owner, Kind::CALL, api, sink);
         args.push(Arg::correlation(correlation));
-        timeline.writer.span(track, call.label, call.start, call.end, false, args);
-        timeline.tally.api[api as usize] += 1;
+        sink.span(track, call.label, call.start, call.end, false, args);
+        sink.tally.api[api as usize] += 1;
         let place = place_of(correlation);
         self.calls.resize(self.calls.len().max(place + 1), None);
         // A driver call inside a runtime call has the same id, and the outer one is the launch.
@@ -77,7 +77,7 @@ impl Correlator {
             self.calls[place] = Some((correlation, call));
         }
         self.newest_call = correlation;
-        self.write_waiting(owner.process, args, timeline, false);
+        self.write_waiting(owner.process, args, sink, false);
     }
 
     fn find(&self, correlation: u64) -> Option<Launch> {
@@ -90,25 +90,19 @@ impl Correlator {
         correlation: u64,
         work: Work,
         args: &mut Vec<Arg>,
-        timeline: &mut Timeline,
+        sink: &mut EventSink,
     ) {
         args.push(Arg::correlation(correlation));
         if let Some(call) = self.find(correlation).filter(|_| self.waiting.is_empty()) {
-            return self.write(process, work, Some(call), args, timeline);
+            return self.write(process, work, Some(call), args, sink);
         }
         self.waiting.push_back(Waiting { correlation, work, arg_count: args.len(), since: self.now });
         self.waiting_args.extend(&args[..]);
-        self.write_waiting(process, args, timeline, false);
+        self.write_waiting(process, args, sink, false);
     }
 
     /// Writes, in order, the work whose call has come or is not going to. `args` is scratch space.
-    fn write_waiting(
-        &mut self,
-        process: ProcessId,
-        args: &mut Vec<Arg>,
-        timeline: &mut Timeline,
-        last: bool,
-    ) {
+    fn write_waiting(&mut self, process: ProcessId, args: &mut Vec<Arg>, sink: &mut EventSink, last: bool) {
         while let Some(front) = self.waiting.front() {
             let call = self.find(front.correlation);
             // Waiting any longer would let the calls of those behind it be forgotten.
@@ -116,12 +110,12 @@ impl Correlator {
                 self.newest_call.saturating_sub(front.correlation) >> 2 > REMEMBERED_CALLS as u64 / 2;
             let hopeless = last
                 || overtaken
-                || self.waiting.len() > MOST_WAITING
-                || self.now.since(front.since) > PATIENCE_NS;
+                || self.waiting.len() > MAX_WAITING
+                || self.now.since(front.since) > MAX_WAIT_NS;
             let Some(front) = self.waiting.pop_front_if(|_| call.is_some() || hopeless) else { return };
             args.clear();
             args.extend(self.waiting_args.drain(..front.arg_count));
-            self.write(process, front.work, call, args, timeline);
+            self.write(process, front.work, call, args, sink);
         }
     }
 
@@ -131,7 +125,7 @@ impl Correlator {
         work: Work,
         call: Option<Launch>,
         args: &mut Vec<Arg>,
-        timeline: &mut Timeline,
+        sink: &mut EventSink,
     ) {
         let Work { api, queue, label, start, end } = work;
         let Some(queue) = queue else {
@@ -139,10 +133,10 @@ impl Correlator {
                 Owner { process, thread: call.map_or(ThreadId::NONE, |call| call.thread) },
                 Kind::RANGE,
                 api,
-                timeline,
+                sink,
             );
-            timeline.tally.api[api as usize] += 1;
-            return timeline.writer.span(track, label, start, end, false, args);
+            sink.tally.api[api as usize] += 1;
+            return sink.span(track, label, start, end, false, args);
         };
         // The driver's mapping of GPU time to ours can be off by microseconds. The duration is what it is sure of.
         // Moving one piece must not put it on top of the next.
@@ -150,16 +144,16 @@ impl Correlator {
         let behind = if start >= *reported { written.since(start) } else { 0 };
         let late = call.map_or(0, |call| call.start.since(start)).max(behind);
         (*reported, *written) = (end, Nanos(end.0 + late));
-        args.extend((late > 0).then(|| Arg::new(timeline.text("shifted_ns"), Value::Unsigned(late))));
+        args.extend((late > 0).then(|| Arg::new(sink.catalog.text("shifted_ns"), Value::Unsigned(late))));
         let (start, end) = (Nanos(start.0 + late), Nanos(end.0 + late));
         args.extend(call.iter().flat_map(|call| call.args(start)));
-        timeline.writer.span(queue, label, start, end, false, args);
-        timeline.tally.gpu += 1;
+        sink.span(queue, label, start, end, false, args);
+        sink.tally.gpu += 1;
     }
 
     /// Writes the work that has waited long enough or, the `last` time, all of it.
-    pub fn give_up_waiting(&mut self, process: ProcessId, timeline: &mut Timeline, last: bool) {
-        self.now = timeline.clock.now();
-        self.write_waiting(process, &mut Vec::new(), timeline, last);
+    pub fn give_up_waiting(&mut self, process: ProcessId, sink: &mut EventSink, last: bool) {
+        self.now = sink.clock.now();
+        self.write_waiting(process, &mut Vec::new(), sink, last);
     }
 }

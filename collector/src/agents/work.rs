@@ -1,31 +1,13 @@
 //! Records the messages about GPU work, its launches and its frames.
 
+use super::agent::Agent;
+use super::context::Context;
 use super::gpu::Stamps;
 use super::names::{Slots, convert_args};
-use super::{Context, Shared, reported};
-use crate::timeline::Timeline;
-use crate::windows::Token;
-use trace_format::{Arg, Class, Kind, LabelId, Launch, Nanos, Track, TrackId, Value};
+use super::reported;
+use super::surface::Surface;
+use trace_format::{Arg, Class, LabelId, Launch, Nanos, Value};
 use trace_ringbuf::{Corrupt, Key, Message, Ticks, Work};
-
-/// Where frames are presented.
-pub struct Surface {
-    track: TrackId,
-    presented: Nanos,
-    watched: Option<Token>,
-}
-
-impl Surface {
-    /// Writes the frame that began with the last present.
-    pub fn write(&self, end: Nanos, open: bool, timeline: &mut Timeline) {
-        let label = timeline.writer.catalog.label("frame", "", Class::PLAIN, &[]);
-        timeline.writer.span(self.track, label, self.presented, end, open, &[]);
-    }
-
-    pub fn stop_watching(&mut self, at: Nanos, timeline: &mut Timeline) {
-        self.watched.take().inspect(|&token| timeline.watch.end(token, at));
-    }
-}
 
 fn class_of(work: Work) -> Class {
     match work {
@@ -49,75 +31,58 @@ pub fn record(
     now: Ticks,
     slots: &mut Slots,
     gathered: &mut Vec<Arg>,
+    agent: &Agent,
     context: &mut Context,
-    shared: &mut Shared,
 ) -> Result<(), Corrupt> {
-    let Context { timeline, threads, .. } = context;
+    let (threads, state) = (&agent.threads, &mut *agent.state());
     match message {
         Message::Gpu { api, queue, work, slot, queued, start, end, seen, launch, launched, tid, args } => {
-            let launch = Launch::new(
-                threads.by_inner_tid(tid, timeline).thread,
-                timeline.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label),
-                timeline.clock.of_ticks(launch.at().near(now)),
-                timeline.clock.of_ticks(launched),
-            );
-            let stamps =
-                Stamps { queued, start, end, launch: launch.start, seen: timeline.clock.of_ticks(seen) };
-            let (track, start, end) = shared.queues.place(api, queue, stamps)?;
-            let label = slots.get(slot)?.label(class_of(work), timeline);
-            convert_args(args, timeline, gathered)?;
+            let call_label = context.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label);
+            convert_args(args, context, gathered)?;
+            let sink = &mut context.sink;
+            let [called, launched, seen] =
+                [launch.at().near(now), launched, seen].map(|at| sink.clock.of_ticks(at));
+            let launch = Launch::new(threads.by_inner_tid(tid).thread, call_label, called, launched);
+            let stamps = Stamps { queued, start, end, launch: launch.start, seen };
+            let (track, start, end) = state.queues.place(api, queue, stamps)?;
+            let label = slots.get(slot)?.label(class_of(work), &sink.catalog);
             gathered.extend(launch.args(start));
-            timeline.writer.span(track, label, start, end, false, gathered);
-            timeline.tally.gpu += 1;
+            sink.span(track, label, start, end, false, gathered);
+            sink.tally.gpu += 1;
         }
         Message::ReportedCall { api, slot, tid, start, end, correlation, error } => {
+            let sink = &mut context.sink;
             let (owner, label) =
-                (threads.by_inner_tid(tid, timeline), slots.get(slot)?.label(Class::PLAIN, timeline));
-            let [start, end] = [start, end].map(|time| timeline.clock.of_monotonic(time).min(Nanos::MAX));
-            gathered.extend(
-                (error != 0)
-                    .then(|| Arg::new(timeline.keys[Key::Error as usize], Value::Unsigned(error.into()))),
-            );
-            shared.correlator.call(
-                api,
-                owner,
-                correlation,
-                Launch::new(owner.thread, label, start, end),
-                gathered,
-                timeline,
-            );
+                (threads.by_inner_tid(tid), slots.get(slot)?.label(Class::PLAIN, &sink.catalog));
+            let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));
+            if error != 0 {
+                gathered.push(Arg::new(context.keys[Key::Error as usize], Value::Unsigned(error.into())));
+            }
+            let call = Launch::new(owner.thread, label, start, end);
+            state.correlator.call(api, owner, correlation, call, gathered, sink);
         }
         Message::ReportedWork { api, queue, work, slot, start, end, correlation, args } => {
-            let queue = (work != Work::Wait).then(|| shared.queues.track(api, queue)).transpose()?;
-            let label = slots.get(slot)?.label(class_of(work), timeline);
-            let [start, end] = [start, end].map(|time| timeline.clock.of_monotonic(time).min(Nanos::MAX));
-            convert_args(args, timeline, gathered)?;
-            shared.correlator.work(
-                threads.process,
-                correlation,
-                reported::Work { api, queue, label, start, end },
-                gathered,
-                timeline,
-            );
+            let queue = (work != Work::Wait).then(|| state.queues.track(api, queue)).transpose()?;
+            convert_args(args, context, gathered)?;
+            let sink = &mut context.sink;
+            let label = slots.get(slot)?.label(class_of(work), &sink.catalog);
+            let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));
+            let work = reported::Work { api, queue, label, start, end };
+            state.correlator.work(threads.process, correlation, work, gathered, sink);
         }
         Message::Present { api, surface, began, at } => {
-            let (began, at) = (timeline.clock.of_ticks(began), timeline.clock.of_ticks(at));
-            let surface = shared.surfaces.entry((api, surface)).or_insert_with(|| {
-                let (process, source) = (threads.process, timeline.text(api.name()));
-                let track = Track { number: surface, process, source, kind: Kind::FRAME, ..Track::default() };
-                Surface { track: timeline.writer.catalog.add_track(track), presented: began, watched: None }
-            });
-            surface.write(at, false, timeline);
-            surface.stop_watching(at, timeline);
-            (surface.presented, surface.watched) = (at, timeline.watch.begin(timeline.watch.frame(), at));
-            timeline.tally.frames += 1;
+            let sink = &mut context.sink;
+            let (began, at) = (sink.clock.of_ticks(began), sink.clock.of_ticks(at));
+            let make = || Surface::new(threads.process, api, surface, began, &sink.catalog);
+            state.surfaces.entry((api, surface)).or_insert_with(make).present(at, sink);
         }
-        Message::Profiler { starts: true, at } if shared.profiler.is_none() => {
-            shared.profiler =
-                timeline.watch.begin(timeline.watch.cuda_profiler(), timeline.clock.of_ticks(at));
-        }
-        Message::Profiler { starts: false, at } => {
-            shared.profiler.take().inspect(|&token| timeline.watch.end(token, timeline.clock.of_ticks(at)));
+        Message::Profiler { starts, at } => {
+            let (at, notices) = (context.sink.clock.of_ticks(at), &mut context.sink.notices);
+            if !starts {
+                notices.end(state.profiler.take(), at);
+            } else if state.profiler.is_none() {
+                state.profiler = notices.begin(notices.topics_of_cuda_profiler(), at);
+            }
         }
         _ => {}
     }

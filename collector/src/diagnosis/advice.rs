@@ -1,8 +1,8 @@
 //! The wording of causes and fixes.
 
+use crate::output::Missing;
 use crate::procfs;
 use crate::stacks::Coverage;
-use crate::tally::Missing;
 use std::io;
 use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
 
@@ -137,7 +137,6 @@ pub fn missing(cause: Missing) -> String {
         ),
         Missing::Agent(Cause::NoStack) => "they came faster than they could be unwound; raise --buffer-size, lower --sampling-frequency, or use `-b fp`".into(),
         Missing::Agent(Cause::Confined) => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),
-        Missing::Unwinder => "the recorder failed on a library's unwinding tables; record with `-b none`, and report it".into(),
         Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
         Missing::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
         Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),

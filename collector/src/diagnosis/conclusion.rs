@@ -1,55 +1,65 @@
 //! The warnings that only the end of a recording can give, such as that an API was never used.
 
-use super::{Diagnosis, advice, losses};
+use super::{Diagnosis, Warnings, advice, losses};
+use crate::options::Options;
+use crate::outcome::ApiState;
+use crate::output::Tally;
 use crate::stacks::Coverage;
 use crate::symbols::Refusal;
-use crate::timeline::Timeline;
-use crate::{ApiState, Options};
 use trace_format::ProcessId;
 use trace_ringbuf::Api;
 
 impl Diagnosis {
-    fn state(&self, api: Api, timeline: &Timeline) -> ApiState {
-        let recorded = timeline.tally.api[api as usize];
-        match () {
-            _ if self.named.is_some_and(|named| !named.contains(api)) => ApiState::NotAsked,
-            _ if recorded > 0 || timeline.tally.lost(|source| source == api.name()) > 0 => {
-                ApiState::Used(recorded)
-            }
-            _ if !self.launched => ApiState::NeedsLaunch,
-            _ if self.unhooked.contains(api) => ApiState::NotHooked,
-            _ if self.hooked.contains(api) || (api == Api::Osrt && self.saw_inside) => ApiState::NeverCalled,
-            _ if self.saw_inside => ApiState::NotLoaded,
-            _ => ApiState::Unknown,
+    fn state(&self, api: Api, tally: &Tally) -> ApiState {
+        let recorded = tally.api[api as usize];
+        if self.named.is_some_and(|named| !named.contains(api)) {
+            ApiState::NotAsked
+        } else if recorded > 0 || tally.lost(|source| source == api.name()) > 0 {
+            ApiState::Used(recorded)
+        } else if !self.launched {
+            ApiState::NeedsLaunch
+        } else if self.unhooked.contains(api) {
+            ApiState::NotHooked
+        } else if self.hooked.contains(api) || (api == Api::Osrt && self.saw_inside) {
+            ApiState::NeverCalled
+        } else if self.saw_inside {
+            ApiState::NotLoaded
+        } else {
+            ApiState::Unknown
         }
     }
 
     /// Stores every remaining warning, and gives each API's state.
     pub fn conclude(
-        mut self,
+        &mut self,
         options: &Options,
-        (coverage, refusals): (Vec<Coverage>, Vec<Refusal>),
-        timeline: &mut Timeline,
+        tally: &Tally,
+        coverage: &[Coverage],
+        refusals: &[Refusal],
     ) -> Vec<(Api, ApiState)> {
-        self.store(timeline);
-        let states = Api::ALL.map(|api| (api, self.state(api, timeline)));
-        let named = states.iter().filter(|(api, _)| self.named.is_some_and(|named| named.contains(*api)));
+        self.store();
+        let states = Api::ALL.map(|api| (api, self.state(api, tally)));
+        let asked_for = self.named.unwrap_or_default();
+        let named = states.iter().filter(|(api, _)| asked_for.contains(*api));
         let mut reasons = Vec::new();
         for &(api, state) in &states {
-            reasons.extend(self.explain(api, state, timeline));
+            reasons.extend(self.explain(api, state));
         }
-        let tally = &timeline.tally;
         let used = |(_, state): &(Api, ApiState)| matches!(state, ApiState::Used(_));
         if named.clone().count() > 0 && !named.clone().any(used) {
             let titles: Vec<_> = named.map(|(api, _)| api.title()).collect();
             let headline = format!("there were no events from {}", titles.join(" or "));
-            timeline.warn("no-events", ProcessId::NONE, &[&headline, &reasons.join("; "), advice::NO_EVENTS]);
+            self.warnings.add(
+                "no-events",
+                ProcessId::NONE,
+                &[&headline, &reasons.join("; "), advice::NO_EVENTS],
+            );
         } else if !states.iter().any(used)
             && tally.gpu + tally.samples == 0
             && (self.launched || tally.switches + tally.counters == 0)
         {
             let why = match options.samples.map(|_| options.sampling_hz) {
-                _ if timeline.warnings.iter().any(|warning| warning.code == "perf-denied") => {
+                _ if self.warnings.list.iter().any(|warning| warning.code == "perf-denied") => {
                     "it could not be sampled".into()
                 }
                 Some(hz) => format!("it ran too briefly to be sampled at {hz} Hz"),
@@ -57,23 +67,23 @@ impl Diagnosis {
             };
             let why = format!("the program called no traced API, and {why}");
             let fix = "record a longer run with sampling on, or mark its phases with NVTX ranges";
-            timeline.warn(
+            self.warnings.add(
                 "no-events",
                 ProcessId::NONE,
                 &["there were no events from any API, and no samples", &why, fix],
             );
         }
-        losses::warn(self.has_windows, timeline);
-        losses::warn_of_overflow(&mut self.overflow, true, timeline);
-        warn_of_missing_symbols(&coverage, timeline);
+        losses::warn(self.has_windows, tally, &mut self.warnings);
+        losses::warn_of_overflow(&mut self.overflow, true, &mut self.warnings);
+        warn_of_missing_symbols(coverage, tally.samples, &mut self.warnings);
         for lines in refusals.iter().map(Refusal::lines) {
-            timeline.warn(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
+            self.warnings.add(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
         }
         states.into()
     }
 
     /// Warns of an API that gave nothing, if that could be a surprise. Returns the reason, in brief.
-    fn explain(&self, api: Api, state: ApiState, timeline: &mut Timeline) -> Option<String> {
+    fn explain(&mut self, api: Api, state: ApiState) -> Option<String> {
         let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
         let (code, what, lines) = match state {
             ApiState::NeedsLaunch if named => {
@@ -105,13 +115,12 @@ impl Diagnosis {
             _ => return None,
         };
         let reason = format!("{title} {what}");
-        timeline.warn(code, ProcessId::NONE, &[&reason, lines[0], lines[1]]);
+        self.warnings.add(code, ProcessId::NONE, &[&reason, lines[0], lines[1]]);
         Some(reason)
     }
 }
 
-fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {
-    let total = timeline.tally.samples;
+fn warn_of_missing_symbols(coverage: &[Coverage], total: u64, warnings: &mut Warnings) {
     for module in coverage
         .iter()
         .filter(|module| module.named * 10 < module.samples && module.samples >= 50.max(total.div_ceil(20)))
@@ -123,6 +132,6 @@ fn warn_of_missing_symbols(coverage: &[Coverage], timeline: &mut Timeline) {
             if module.named == 0 { "no" } else { "few" }
         );
         let [why, fix] = advice::no_symbols(module);
-        timeline.warn("no-symbols", ProcessId::NONE, &[&headline, &why, &fix]);
+        warnings.add("no-symbols", ProcessId::NONE, &[&headline, &why, &fix]);
     }
 }

@@ -1,10 +1,19 @@
 //! What a process's agent said of each API, and which of its libraries went unhooked.
 
-use super::{Diagnosis, Evidence, Reach, Subject, advice};
+use super::reach::{self, Reach};
+use super::{Diagnosis, advice};
+use crate::agents::Evidence;
+use crate::processes::{History, Subject};
 use trace_ringbuf::{Api, Apis, Status};
 
 impl Diagnosis {
-    pub(super) fn examine_hooks(&mut self, subject: &Subject, reach: Reach, evidence: &Evidence) {
+    pub(super) fn examine_hooks(
+        &mut self,
+        subject: &Subject,
+        reach: Reach,
+        history: &History,
+        evidence: &Evidence,
+    ) {
         let said = |api, wanted| {
             evidence.statuses.iter().any(|&(about, status, _)| (about, status) == (api, wanted))
         };
@@ -60,7 +69,7 @@ impl Diagnosis {
             }
         }
         // The CUDA driver comes to the agent when it is initialised, which it cannot be without a GPU.
-        let has_driver = evidence.libraries.iter().any(|(api, ..)| *api == Api::Cuda);
+        let has_driver = history.libraries.iter().any(|(api, ..)| *api == Api::Cuda);
         if has_driver && reach == Reach::Traced && self.traced.contains(Api::Cuda) {
             self.hooked.insert(Api::Cuda);
             if evidence.statuses.iter().all(|(api, ..)| *api != Api::Cuda) && !advice::has_nvidia_device() {
@@ -71,8 +80,8 @@ impl Diagnosis {
         }
         let traced =
             self.traced.iter().filter(|&api| api != Api::Cuda || reach != Reach::Traced).collect::<Apis>();
-        for (api, path) in
-            evidence.unhooked().filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
+        for (api, path) in reach::unhooked(history, evidence)
+            .filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
         {
             self.unhooked.insert(api);
             let (why, fix) = match reach {

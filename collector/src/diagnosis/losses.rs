@@ -1,9 +1,9 @@
 //! The warnings about events that were lost, and limits that were reached.
 
 use super::advice;
-use crate::Warning;
-use crate::tally::Missing;
-use crate::timeline::{Timeline, Warned};
+use super::warnings::{Warned, Warnings};
+use crate::outcome::Warning;
+use crate::output::{Missing, Tally};
 use trace_format::ProcessId;
 use trace_ringbuf::Cause;
 
@@ -22,18 +22,18 @@ pub fn loss(cause: Missing, source: &str, count: u64) -> Warning {
 }
 
 /// Each of a recording's windows warns of its own gaps.
-pub fn warn(has_windows: bool, timeline: &mut Timeline) {
-    for ((cause, source), count) in timeline.tally.missing.clone() {
+pub fn warn(has_windows: bool, tally: &Tally, warnings: &mut Warnings) {
+    for (&(cause, source), &count) in &tally.missing {
         if !(has_windows && cause.loses_events()) {
             let Warning { code, message } = loss(cause, source, count);
-            timeline.warn(&code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
+            warnings.add(&code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
         }
     }
 }
 
 /// Each wording is a string of the trace, so until `is_last` the count is brought up to date only when it has doubled.
-pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, timeline: &mut Timeline) {
-    let count = timeline.writer.catalog.over_limit();
+pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, warnings: &mut Warnings) {
+    let count = warnings.catalog.with(|catalog| catalog.over_limit());
     if count > stored.map_or(0, |(_, told)| if is_last { 0 } else { 2 * told }) {
         let more = if is_last { "" } else { " or more" };
         let headline =
@@ -43,8 +43,8 @@ pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, timel
             "their events are kept under a stand-in name; put what varies in a payload rather than in the name",
         ];
         let warned = stored
-            .map_or_else(|| timeline.warn("limit-reached", ProcessId::NONE, &lines), |(warned, _)| warned);
-        timeline.reword(warned, &lines);
+            .map_or_else(|| warnings.add("limit-reached", ProcessId::NONE, &lines), |(warned, _)| warned);
+        warnings.reword(warned, &lines);
         *stored = Some((warned, count));
     }
 }

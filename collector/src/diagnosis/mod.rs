@@ -2,21 +2,27 @@
 
 pub mod advice;
 mod conclusion;
-mod evidence;
 mod hooks;
 mod losses;
+mod reach;
+mod warnings;
 
-pub use evidence::{Evidence, Reach, Subject};
 pub use losses::loss;
+pub use warnings::Warnings;
 
-use crate::Options;
-use crate::timeline::{Timeline, Warned};
+use crate::agents::Evidence;
+use crate::launch::program;
+use crate::options::Options;
+use crate::output::Catalog;
+use crate::processes::{History, Subject};
+use reach::Reach;
 use std::io;
 use trace_format::ProcessId;
-use trace_ringbuf::{Apis, Obstacle};
+use trace_ringbuf::{Apis, LibcNeed, Obstacle};
+use warnings::Warned;
 
 /// Past this many different findings, more are only counted.
-const MOST_FINDINGS: usize = 100;
+const MAX_FINDINGS: usize = 100;
 
 /// A warning about a process, which stands for every process that earned the same one.
 struct Finding {
@@ -31,6 +37,8 @@ struct Finding {
 }
 
 pub struct Diagnosis {
+    pub warnings: Warnings,
+    libc: LibcNeed,
     named: Option<Apis>,
     traced: Apis,
     launched: bool,
@@ -38,7 +46,6 @@ pub struct Diagnosis {
     /// The warning that a table of the trace is full, and the count that it gives.
     overflow: Option<(Warned, u64)>,
     findings: Vec<Finding>,
-    mapped: Apis,
     hooked: Apis,
     unhooked: Apis,
     /// Some process was open to inspection, by the agent or by its mappings.
@@ -48,25 +55,25 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn new(options: &Options, followed: bool) -> Self {
+    pub fn new(options: &Options, has_task_records: bool, catalog: Catalog) -> Self {
         Self {
+            warnings: Warnings::new(catalog),
+            libc: program::libc_need(options.agent),
             named: options.apis,
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
             has_windows: options.windows.is_some(),
             overflow: None,
             findings: Vec::new(),
-
-            mapped: Apis::default(),
             hooked: Apis::default(),
             unhooked: Apis::default(),
-            saw_inside: followed,
+            saw_inside: has_task_records,
             details: Vec::new(),
         }
     }
 
     fn find(&mut self, code: &'static str, headline: String, subject: &Subject, lines: [&str; 2]) {
-        let full = self.findings.len() >= MOST_FINDINGS;
+        let full = self.findings.len() >= MAX_FINDINGS;
         let same = |known: &&mut Finding| {
             known.code == code
                 && (full
@@ -88,7 +95,7 @@ impl Diagnosis {
     }
 
     /// Notes a program that the agent cannot enter, and gives the code for that.
-    pub fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> &'static str {
+    fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> &'static str {
         let [code, why, fix] = advice::obstacle(obstacle);
         // Python's ctypes runs this static program to find libraries, and it uses no API.
         if self.traced != Apis::default() && subject.name != "ldconfig" {
@@ -98,12 +105,17 @@ impl Diagnosis {
     }
 
     /// Takes the evidence of a process that has ended. Returns why it was not traced, or nothing if it was.
-    pub fn examine(&mut self, subject: &Subject, reach: Reach, evidence: Evidence) -> &'static str {
+    fn examine(
+        &mut self,
+        subject: &Subject,
+        reach: Reach,
+        history: &History,
+        evidence: &Evidence,
+    ) -> &'static str {
         if reach == Reach::NotLaunched {
             return "not-launched";
         }
         self.saw_inside |= reach == Reach::Traced;
-        evidence.libraries.iter().for_each(|(api, ..)| self.mapped.insert(*api));
         for (api, _, path) in &evidence.hooked {
             self.hooked.insert(*api);
             self.details.push(format!("{subject}: following {} {path}", api.title()));
@@ -120,8 +132,8 @@ impl Diagnosis {
                 [&why, fix],
             );
         }
-        self.examine_hooks(subject, reach, &evidence);
-        match (reach, &evidence.arena_error) {
+        self.examine_hooks(subject, reach, history, evidence);
+        match (reach, &history.arena_error) {
             _ if self.traced == Apis::default() => "not-asked",
             (_, Some(error)) => {
                 let why = format!("the recorder could not map its rings: {error}");
@@ -148,22 +160,22 @@ impl Diagnosis {
     }
 
     /// Stores the findings that are new or have grown, so that even a truncated trace has them.
-    pub fn store(&mut self, timeline: &mut Timeline) {
-        losses::warn_of_overflow(&mut self.overflow, false, timeline);
+    pub fn store(&mut self) {
+        losses::warn_of_overflow(&mut self.overflow, false, &mut self.warnings);
         for Finding { code, headline, subject, lines: [why, fix], others, stored } in &mut self.findings {
             let more = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
             let lines = [&*format!("{headline} {subject}{more}"), why, fix];
             let (warned, told) =
-                stored.get_or_insert_with(|| (timeline.warn(code, subject.id, &lines), *others));
+                stored.get_or_insert_with(|| (self.warnings.add(code, subject.id, &lines), *others));
             if std::mem::replace(told, *others) != *others {
-                timeline.reword(*warned, &lines);
+                self.warnings.reword(*warned, &lines);
             }
         }
     }
-}
 
-pub fn warn_of_perf(error: &io::Error, timeline: &mut Timeline) {
-    let [why, fix] = advice::perf_denied(error);
-    let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
-    timeline.warn("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
+    pub fn warn_of_perf(&mut self, error: &io::Error) {
+        let [why, fix] = advice::perf_denied(error);
+        let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
+        self.warnings.add("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
+    }
 }

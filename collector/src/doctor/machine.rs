@@ -1,16 +1,17 @@
 //! The kernel, its limits, and a place for the agent.
 
 use super::{Check, Health};
-use crate::cpu::Perf;
 use crate::diagnosis::advice;
+use crate::kernel::KernelEvents;
 use crate::launch::Folder;
-use crate::{Backtrace, Options, Scope, clock, procfs};
+use crate::options::{Backtrace, Options, Scope};
+use crate::{clock, procfs};
 use rustix::process::{Resource, getrlimit};
 use std::path::Path;
 
 pub fn checks(options: &Options) -> Vec<Check> {
     let mut checks = vec![system(), clock(), agent(options)];
-    let perf = match Perf::open(options) {
+    let perf = match KernelEvents::open(options) {
         Ok(perf) => perf,
         Err(error) => {
             let [why, fix] = advice::perf_denied(&error);
@@ -49,7 +50,11 @@ pub fn checks(options: &Options) -> Vec<Check> {
         },
     );
     checks.push(
-        match Perf::open(&Options { samples: Some(Scope::SystemWide), switches: None, ..options.clone() }) {
+        match KernelEvents::open(&Options {
+            samples: Some(Scope::SystemWide),
+            switches: None,
+            ..options.clone()
+        }) {
             Ok(_) if sees_wakeups => Check::good("system-wide", "-a works, and wake-ups are recorded"),
             Ok(_) => Check::new(
                 "system-wide",

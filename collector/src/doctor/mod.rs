@@ -5,7 +5,7 @@ mod machine;
 mod program;
 mod tools;
 
-use crate::Options;
+use crate::options::Options;
 use std::ffi::OsStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,35 +1,38 @@
 //! The variables that bring the agent into the launched program.
 
 use super::Folder;
-use crate::timeline::Timeline;
-use crate::{Backtrace, Options, Trigger, procfs};
+use crate::clock::Clock;
+use crate::options::{Backtrace, Options, Trigger};
+use crate::procfs;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
-use trace_format::ProcessId;
 use trace_ringbuf::{Domains, Session, Variable, digest};
 
 /// A blocking call that lasts this long carries its stack.
 const SHORTEST_WITH_STACK: Duration = Duration::from_micros(80);
 
-/// The variables to change, with their new values.
-pub fn environment(
-    options: &Options,
-    folder: &Folder,
-    timeline: &mut Timeline,
-) -> Vec<(&'static str, OsString)> {
+#[derive(Default)]
+pub struct Environment {
+    /// The variables to change, with their new values.
+    pub changes: Vec<(&'static str, OsString)>,
+    /// Those that another tool has set, and that cannot be shared, with their values.
+    pub taken: Vec<(&'static str, OsString)>,
+}
+
+pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environment {
     let socket = folder.socket();
     let session = Session {
         apis: options.traced_apis(),
         ring_bytes: options.ring_bytes,
         wait_when_full: options.wait_when_full,
-        use_counter: timeline.clock.uses_counter(),
+        use_counter: clock.uses_counter(),
         graph_nodes: options.graph_nodes,
         gpu_detail: options.gpu_detail,
-        shortest_call: timeline.clock.ticks_in(options.shortest_call),
+        shortest_call: clock.ticks_in(options.shortest_call),
         shortest_with_stack: match options.backtrace {
             Backtrace::None => u64::MAX,
-            _ => timeline.clock.ticks_in(SHORTEST_WITH_STACK),
+            _ => clock.ticks_in(SHORTEST_WITH_STACK),
         },
         filters: procfs::own_filters(),
         libc: super::program::libc_need(options.agent),
@@ -40,7 +43,7 @@ pub fn environment(
         domains: Domains(&Domains::describe(options.domains.only, &options.domains.names)),
         socket: &socket.to_string_lossy(),
     };
-    let (text, mut changes) = (session.to_string(), Vec::new());
+    let (text, Environment { mut changes, mut taken }) = (session.to_string(), Environment::default());
     for variable in Variable::all(&session, text.as_bytes(), folder.agent.as_os_str().as_bytes()) {
         // A recording inside a recording takes its program for itself.
         let given =
@@ -52,15 +55,8 @@ pub fn environment(
         if let Some(pieces) = variable.extend(Some(present.as_bytes())) {
             changes.push((variable.name, OsStr::from_bytes(&pieces.concat()).into()));
         } else if variable.entries(present.as_bytes()).all(|entry| entry != variable.value) {
-            let headline =
-                format!("another tool has taken {}, so the events that it brings are missing", variable.name);
-            let why = format!("it is set to {}", present.display());
-            timeline.warn(
-                "api-not-hooked",
-                ProcessId::NONE,
-                &[&headline, &why, "unset it to record them with trace"],
-            );
+            taken.push((variable.name, present));
         }
     }
-    changes
+    Environment { changes, taken }
 }

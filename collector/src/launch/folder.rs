@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use crate::modules::AGENT_PREFIX;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -12,7 +13,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub const AGENT_PREFIX: &str = "libtrace-agent-";
 const SOCKET: &str = "socket";
 /// A socket's path ends at 108 bytes, and this leaves room for our own names.
 const LONGEST_FOLDER: usize = 76;

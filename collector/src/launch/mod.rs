@@ -6,14 +6,14 @@ mod environment;
 mod folder;
 pub mod program;
 mod signals;
-mod user;
 
 pub use environment::environment;
-pub use folder::{AGENT_PREFIX, Folder};
+pub use folder::Folder;
 pub use signals::{Received, Signals};
-pub use user::User;
 
-use crate::{Observer, Options, StartError, procfs};
+use crate::options::{Options, User};
+use crate::outcome::{Observer, StartError};
+use crate::procfs;
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::OsString;
@@ -31,6 +31,8 @@ pub struct Family {
     pub stopped_by: Option<i32>,
     /// Children that the recorder had before, from a shell that became it. They are none of the program's.
     inherited: Vec<u32>,
+    /// Nor is the process that names functions.
+    pub naming_helper: Option<u32>,
 }
 
 impl Family {
@@ -72,7 +74,14 @@ impl Family {
             if has_children { procfs::pids().into_iter().filter(is_child).collect() } else { Vec::new() };
         let child = command.spawn().map_err(|error| program::explain_failure(name, &error))?;
         observer.detail(1, format_args!("started {} as pid {}", name.display(), child.id()));
-        Ok(Self { pid: child.id(), status: None, is_over: false, stopped_by: None, inherited })
+        Ok(Self {
+            pid: child.id(),
+            status: None,
+            is_over: false,
+            stopped_by: None,
+            inherited,
+            naming_helper: None,
+        })
     }
 
     /// Whether [`reap`](Self::reap) would find any.
@@ -144,7 +153,11 @@ impl Family {
             .into_iter()
             .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.parent, stat.name)));
         let mut others: Vec<_> = all
-            .filter(|process| process.0 != signals.witness_pid() && !self.inherited.contains(&process.0))
+            .filter(|&(pid, ..)| {
+                pid != signals.witness_pid()
+                    && Some(pid) != self.naming_helper
+                    && !self.inherited.contains(&pid)
+            })
             .collect();
         let (mut members, mut parents) = (Vec::new(), vec![std::process::id()]);
         while let Some(parent) = parents.pop() {

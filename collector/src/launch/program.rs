@@ -1,6 +1,6 @@
 //! Finds a program's file, and sees whether the agent can enter it.
 
-use crate::StartError;
+use crate::outcome::StartError;
 use rustix::fs::Access;
 use rustix::process::{getegid, geteuid, getgid, getuid};
 use std::ffi::OsStr;

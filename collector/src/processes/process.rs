@@ -1,126 +1,148 @@
 //! One program in one pid.
 
-use super::Threads;
-use super::usage::Usage;
-use crate::agents::{Agent, Context};
-use crate::diagnosis::{Evidence, Subject};
+use crate::modules::{Loader, ProcessMaps};
+use crate::output::Catalog;
 use crate::procfs::{self, Mapped};
-use crate::stacks::{Capture, Spaces, Stacks, Unstacked};
-use crate::timeline::Timeline;
-use std::path::Path;
-use trace_format::Nanos;
-use trace_ringbuf::Obstacle;
+use crate::threads::Threads;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use trace_format::{Nanos, ProcessId};
+use trace_ringbuf::{Api, Obstacle};
+
+/// More than this adds nothing, and a process may map them without end.
+const MAX_LIBRARIES: usize = 256;
 
 /// How a process came to be in the recording. Its descendants share it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Origin {
+    #[default]
     Launched,
     Attached,
     /// It was only seen, by system-wide events.
     Stranger,
 }
 
-pub struct Process {
-    pub subject: Subject,
+/// What a process is called.
+#[derive(Clone, Default)]
+pub struct Subject {
+    pub id: ProcessId,
+    pub pid: u32,
+    pub name: String,
+    pub path: PathBuf,
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} (pid {})", self.name, self.pid)
+    }
+}
+
+impl Subject {
+    pub fn describe(&mut self, name: &str, path: &Path, catalog: &Catalog) {
+        (self.name, self.path) = (name.into(), path.into());
+        catalog.with(|catalog| {
+            let (name, path) = (catalog.text(name), catalog.text(&path.to_string_lossy()));
+            catalog.update_process(self.id, |stored| (stored.name, stored.path) = (name, path));
+        });
+    }
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// What a process's rings have shown so far, of the little that bears on the table.
+#[derive(Clone, Copy, Default)]
+pub struct AgentStatus {
+    /// It has sent more than blocking calls.
+    pub has_own_events: bool,
+    /// It has done something that keeps the agent out of the children that it has from now on.
+    pub obstacle_for_children: Option<Obstacle>,
+}
+
+/// What is known of how the agent did or did not get into a process.
+#[derive(Default)]
+pub struct History {
     pub origin: Origin,
     /// It was forked, and has not run a program of its own.
     pub is_copy: bool,
     /// Its parent's agent is in it, whether or not that has spoken.
     pub inherits_agent: bool,
     /// What an ancestor did that keeps the agent out.
-    pub born_under: Option<Obstacle>,
-    pub threads: Threads,
-    /// How many threads the kernel says that it has. `None` when we did not see it begin.
-    pub thread_count: Option<u32>,
-    pub spaces: Spaces,
-    /// It may have mapped code that we have not heard of.
-    pub maps_are_stale: bool,
-    pub agent: Option<Agent>,
+    pub inherited_obstacle: Option<Obstacle>,
     pub had_agent: bool,
-    /// Its agent has sent more than blocking calls.
-    pub has_own_events: bool,
-    /// Blocking calls, held for a round so that the mappings which came before them are known.
-    pub blocked: Vec<(Unstacked, Capture)>,
-    pub evidence: Evidence,
-    pub usage: Usage,
+    /// Why its arena could not be mapped.
+    pub arena_error: Option<String>,
+    /// The libraries of GPU APIs that it mapped.
+    pub libraries: Vec<(Api, PathBuf, Range<u64>)>,
+}
+
+pub struct Process {
+    pub subject: Subject,
+    pub threads: Arc<Threads>,
+    pub maps: ProcessMaps,
+    pub history: History,
+    /// It is the recorder's own fork, on its way to running the program.
+    pub is_launching: bool,
+    /// How many threads the kernel says that it has. `None` when we did not see it begin.
+    pub(super) thread_count: Option<u32>,
+    /// It may have mapped code that we have not heard of.
+    pub(super) are_maps_stale: bool,
+    pub(super) has_agent: bool,
+    pub(super) agent_status: AgentStatus,
 }
 
 impl Process {
-    pub fn new(subject: Subject, origin: Origin, threads: Threads, start: Nanos) -> Self {
+    pub(super) fn new(threads: Arc<Threads>, origin: Origin) -> Self {
         Self {
-            subject,
-            origin,
-            is_copy: false,
-            inherits_agent: false,
-            born_under: None,
+            subject: Subject { id: threads.process, pid: threads.pid, ..Subject::default() },
             threads,
+            maps: ProcessMaps::default(),
+            history: History { origin, ..History::default() },
+            is_launching: false,
             thread_count: Some(1),
-            spaces: Spaces::default(),
-            maps_are_stale: false,
-            agent: None,
-            had_agent: false,
-            has_own_events: false,
-            blocked: Vec::new(),
-            evidence: Evidence::default(),
-            usage: Usage::new(start),
+            are_maps_stale: false,
+            has_agent: false,
+            agent_status: AgentStatus::default(),
         }
     }
 
-    pub fn describe(&mut self, name: &str, path: &Path, timeline: &mut Timeline) {
-        (self.subject.name, self.subject.path) = (name.into(), path.into());
-        let (name, path) = (timeline.text(name), timeline.text(&path.to_string_lossy()));
-        self.threads.default_name = name;
-        timeline
-            .writer
-            .catalog
-            .update_process(self.subject.id, |stored| (stored.name, stored.path) = (name, path));
+    pub(super) fn describe(&mut self, name: &str, path: &Path, catalog: &Catalog) {
+        self.subject.describe(name, path, catalog);
+        self.threads.set_default_name(catalog.text(name));
     }
 
-    pub fn map(&mut self, mapped: &Mapped, stacks: Option<&mut Stacks>, at: Nanos, timeline: &mut Timeline) {
+    /// Whether its life so far is only the moment between a fork and an exec.
+    pub(super) fn is_bare_fork(&self) -> bool {
+        self.history.is_copy && !self.agent_status.has_own_events
+    }
+
+    pub(super) fn obstacle_for_children(&self) -> Option<Obstacle> {
+        self.history.inherited_obstacle.or(self.agent_status.obstacle_for_children)
+    }
+
+    /// With no `loader`, nothing needs stacks, and only GPU libraries are noted.
+    pub(super) fn map(&mut self, mapped: &Mapped, is_new: bool, at: Nanos, loader: Option<&Loader>) {
         // A forked child's libraries were hooked, or not, in its parent.
-        if !self.is_copy {
-            self.evidence.mapped(mapped);
+        let api =
+            Api::of_library(mapped.path.as_os_str().as_encoded_bytes()).filter(|_| !self.history.is_copy);
+        if let Some(library) = api.map(|api| (api, mapped.path.clone(), mapped.addresses.clone()))
+            && self.history.libraries.len() < MAX_LIBRARIES
+            && !self.history.libraries.contains(&library)
+        {
+            self.history.libraries.push(library);
         }
-        if let Some(stacks) = stacks {
-            stacks.modules.map(self.subject.pid, mapped, &mut self.spaces, at, timeline);
+        if let Some(loader) = loader {
+            self.maps.insert(self.subject.pid, mapped, is_new, at, loader);
         }
     }
 
-    /// Looks at what it has mapped now, for when perf events have not told us.
-    pub fn read_maps(&mut self, mut stacks: Option<&mut Stacks>, timeline: &mut Timeline) {
-        let now = timeline.clock.now();
-        procfs::mappings(self.subject.pid)
-            .iter()
-            .for_each(|mapped| self.map(mapped, stacks.as_deref_mut(), now, timeline));
-        self.maps_are_stale = false;
-    }
-
-    /// Runs `work` with what draining its rings needs.
-    pub fn with_context<T>(&mut self, timeline: &mut Timeline, work: impl FnOnce(&mut Context) -> T) -> T {
-        let before = timeline.tally.marked();
-        let Self { threads, evidence, blocked, .. } = self;
-        let result = work(&mut Context { timeline, threads, evidence, blocked });
-        self.has_own_events |= timeline.tally.marked() != before;
-        result
-    }
-
-    /// Gives each of its rings a turn. Returns the largest backlog, in words.
-    pub fn drain(&mut self, buffer: &mut Vec<u64>, timeline: &mut Timeline) -> usize {
-        let Some(mut agent) = self.agent.take() else { return 0 };
-        let backlog = self.with_context(timeline, |context| agent.drain(context, buffer, false));
-        self.agent = Some(agent);
-        backlog
-    }
-
-    pub fn legacy(&self) -> Option<Obstacle> {
-        self.born_under.or(self.evidence.legacy())
-    }
-
-    /// Sends its blocking calls off for their stacks.
-    pub fn unwind_blocked(&mut self, stacks: Option<&mut Stacks>, timeline: &mut Timeline) {
-        let Some(stacks) = stacks else { return self.blocked.clear() };
-        self.blocked
-            .drain(..)
-            .for_each(|(event, capture)| stacks.add(event, capture, &self.spaces, timeline));
+    /// Looks at what it has mapped now, for when the kernel's records have not told us.
+    pub(super) fn read_maps(&mut self, now: Nanos, loader: Option<&Loader>) {
+        for mapped in procfs::mappings(self.subject.pid) {
+            self.map(&mapped, false, now, loader);
+        }
+        self.are_maps_stale = false;
     }
 }

@@ -1,22 +1,24 @@
 //! Sets a recording up, and launches or attaches to its program.
 
-use super::{Recorder, Step};
+use super::{Recorder, Told};
 use crate::agents::Listener;
+use crate::capture::{self, Capture};
 use crate::clock::{self, Clock};
-use crate::cpu::Perf;
-use crate::diagnosis::{self, advice};
+use crate::diagnosis::{Diagnosis, advice};
+use crate::kernel::{KernelEvents, SwitchSource};
 use crate::launch::{self, Family, Folder, Signals, program};
-use crate::pipeline::Pipeline;
-use crate::processes::{Origin, Processes};
-use crate::stacks::Stacks;
-use crate::timeline::Timeline;
-use crate::windows::{Watch, Windows};
-use crate::{Api, Backtrace, Observer, Options, StartError, facts, procfs};
+use crate::options::{Backtrace, Options};
+use crate::outcome::{Observer, StartError};
+use crate::overhead::{self, Accountant};
+use crate::pipeline::{Pipeline, Services, Sources};
+use crate::processes::Origin;
+use crate::symbols::Symbolizer;
+use crate::{facts, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
 use std::io::ErrorKind;
-use trace_format::{Nanos, ProcessId};
-use trace_ringbuf::{Apis, Variable};
+use trace_format::ProcessId;
+use trace_ringbuf::{Api, Apis, Variable};
 
 fn refuse(what: &str, [why, fix]: [String; 2]) -> StartError {
     StartError::Recorder(format!("cannot {what}: {why}\n  {fix}"))
@@ -40,131 +42,172 @@ fn check_attachable(pid: u32) -> Result<(), StartError> {
     Err(refuse(&format!("attach to pid {pid}"), lines))
 }
 
-fn listen(options: &Options, folder: Folder) -> Result<(Listener, Folder), StartError> {
+fn listen(options: &Options, folder: &Folder) -> Result<Listener, StartError> {
+    if let Some(path) = &options.cupti {
+        folder.choose_cupti(path).map_err(StartError::doing("pass on --cupti"))?;
+    }
     let user = options.user.as_ref().map(|user| user.uid);
-    options
-        .cupti
-        .iter()
-        .try_for_each(|path| folder.choose_cupti(path))
-        .map_err(StartError::doing("pass on --cupti"))?;
-    Ok((Listener::bind(&folder.socket(), user).map_err(StartError::doing("listen for the agent"))?, folder))
+    Listener::bind(&folder.socket(), user).map_err(StartError::doing("listen for the agent"))
+}
+
+/// Stores how the kernel's events are recorded, and says so under `-v`.
+fn describe_sources(pipeline: &Pipeline, observer: &mut dyn Observer) {
+    let clock = if pipeline.clock().uses_counter() { "the CPU's counter" } else { "CLOCK_MONOTONIC" };
+    observer.detail(1, format_args!("the agent stamps events with {clock}"));
+    let Some(kernel) = &pipeline.sources.kernel else { return };
+    let add_fact = |key, value: &str| pipeline.catalog().with(|catalog| catalog.add_fact(key, value));
+    if let Some(sampling) = kernel.sampling() {
+        let whom = if sampling.by_cpu { "each CPU" } else { "each thread" };
+        observer.detail(1, format_args!("sampling {}, on a timer for {whom}", sampling.summary()));
+        add_fact("sampling", &sampling.summary());
+    }
+    if pipeline.stages.switches.is_some() {
+        let means = if kernel.switch_source() == SwitchSource::Bpf { "BPF" } else { "perf events" };
+        observer.detail(1, format_args!("recording context switches through {means}"));
+    }
+    if kernel.sees_wakeups() {
+        observer.detail(1, format_args!("recording who wakes whom"));
+        add_fact("wakeups", "recorded");
+    }
+}
+
+/// Begins on whatever is running already.
+fn watch_others(options: &Options, pipeline: &mut Pipeline) -> Result<(), StartError> {
+    let start = pipeline.now();
+    if let Some(kernel) = &mut pipeline.sources.kernel {
+        if let Some(pid) = options.pid {
+            kernel
+                .attach(pid)
+                .map_err(|error| refuse(&format!("attach to pid {pid}"), advice::perf_denied(&error)))?;
+        }
+        kernel.enable().map_err(StartError::doing("start perf events"))?;
+    }
+    if let Some(pid) = options.pid {
+        pipeline.with_table(|table, _, _| table.adopt(pid, Origin::Attached, start));
+    }
+    Ok(())
 }
 
 impl Recorder {
+    /// The trace goes to `file`, which may be a pipe or a socket unless there are capture windows.
+    ///
     /// Call it on the main thread, before starting any other.
     pub fn start(mut options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
+        let cpu_time_before = overhead::own_cpu_time();
         options.pid.map(check_attachable).transpose()?;
         let signals = Signals::intercept().map_err(StartError::doing("take over signals"))?;
         // We hold a descriptor for each library and each perf event. The program gets its own limit back.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-        let (windows, file) = match &options.windows {
-            Some(plan) => Windows::new(plan, &options, file).map(|(windows, reel)| (Some(windows), reel)),
+        let calls_have_stacks =
+            options.traced_apis().contains(Api::Osrt) && options.backtrace != Backtrace::None;
+        let symbolizer = (options.samples.is_some() || calls_have_stacks)
+            .then(|| Symbolizer::start(options.symbol_folders.clone()))
+            .transpose()
+            .map_err(StartError::doing("start the naming of functions"))?;
+        let (capture, file) = match &options.windows {
+            Some(plan) => {
+                Capture::new(plan, &options, file).map(|(capture, spool_file)| (Some(capture), spool_file))
+            }
             None => Ok((None, file)),
         }
         .map_err(StartError::Recorder)?;
-        let pipeline =
-            Pipeline::new(file, options.compression).map_err(StartError::doing("write the trace"))?;
-        let folder = (options.traced_apis() != Apis::default())
-            .then(|| Folder::create(options.agent, options.user.is_some()));
-        let (agents, no_folder) = match folder.transpose() {
-            Ok(folder) => (folder.map(|folder| listen(&options, folder)).transpose()?, None),
-            Err(failures) => (None, Some(failures)),
-        };
-        let perf = options.samples.or(options.switches).map(|_| Perf::open(&options)).transpose();
+        let services =
+            Services::start(file, &options, symbolizer).map_err(StartError::doing("write the trace"))?;
 
-        let mut timeline = Timeline::new(pipeline, Clock::start(clock::counter_is_trusted()));
-        timeline.watch = options.windows.as_ref().map(Watch::new).unwrap_or_default();
-        facts::write(&mut timeline.writer.catalog, &options);
-        if let Some(failures) = no_folder {
-            let headline = "no API events, because there is nowhere to unpack the agent";
-            timeline.warn("agent-not-loaded", ProcessId::NONE, &[headline, &failures, advice::NEEDS_FOLDER]);
+        let needs_agent = options.traced_apis() != Apis::default();
+        let folder = needs_agent.then(|| Folder::create(options.agent, options.user.is_some())).transpose();
+        let listener = folder.iter().flatten().next().map(|folder| listen(&options, folder)).transpose()?;
+        let (kernel, refusal) =
+            match options.samples.or(options.switches).map(|_| KernelEvents::open(&options)) {
+                Some(Err(error)) if options.is_system_wide() => {
+                    return Err(refuse("record every process", advice::system_wide_denied(&error)));
+                }
+                Some(Err(error)) => (None, Some(error)),
+                Some(Ok(kernel)) => (Some(kernel), None),
+                None => (None, None),
+            };
+
+        let subscriptions = options.windows.as_ref().map_or(Vec::new(), capture::subscriptions);
+        let (sources, clock) = (Sources { kernel, listener }, Clock::start(clock::counter_is_trusted()));
+        let mut pipeline = Pipeline::new(&options, services, sources, clock, subscriptions);
+        pipeline.catalog().with(|catalog| facts::write(catalog, &options));
+        describe_sources(&pipeline, observer);
+        if folder.is_err() {
             options.apis = Some(Apis::default());
         }
-        if agents.as_ref().is_some_and(|(_, folder)| folder.is_in_memory()) {
+        let mut diagnosis =
+            Diagnosis::new(&options, pipeline.sources.kernel.is_some(), pipeline.catalog().clone());
+        let folder = folder.unwrap_or_else(|failures| {
+            let headline = "no API events, because there is nowhere to unpack the agent";
+            diagnosis.warnings.add(
+                "agent-not-loaded",
+                ProcessId::NONE,
+                &[headline, &failures, advice::NEEDS_FOLDER],
+            );
+            None
+        });
+        if folder.as_ref().is_some_and(Folder::is_in_memory) {
             observer.notice(&format!("{}; {}", advice::IN_MEMORY, advice::NEEDS_FOLDER));
         }
-        let perf = match perf {
-            Err(error) if options.is_system_wide() => {
-                return Err(refuse("record every process", advice::system_wide_denied(&error)));
-            }
-            perf => {
-                perf.inspect_err(|error| diagnosis::warn_of_perf(error, &mut timeline)).unwrap_or_default()
-            }
-        };
-        let clock = if timeline.clock.uses_counter() { "the CPU's counter" } else { "CLOCK_MONOTONIC" };
-        observer.detail(1, format_args!("the agent stamps events with {clock}"));
-        let sampling = perf.as_ref().and_then(Perf::sampling).map(|sampling| sampling.summary());
-        if let Some(sampling) = &sampling {
-            observer.detail(1, format_args!("sampling {sampling}"));
-            timeline.writer.catalog.add_fact("sampling", sampling);
+        if let Some(error) = refusal {
+            diagnosis.warn_of_perf(&error);
         }
-        if perf.as_ref().is_some_and(Perf::sees_wakeups) {
-            observer.detail(1, format_args!("recording who wakes whom"));
-            timeline.writer.catalog.add_fact("wakeups", "recorded");
-        }
-        let has_stacks = sampling.is_some()
-            || (options.traced_apis().contains(Api::Osrt) && options.backtrace != Backtrace::None);
-        let stacks = has_stacks.then(|| Stacks::new(options.symbol_folders.clone(), &mut timeline));
-        let stacks = stacks.transpose().map_err(StartError::doing("start a thread"))?;
-        let processes = Processes::new(&options, perf.is_some(), stacks, &mut timeline);
 
+        watch_others(&options, &mut pipeline)?;
+        let accountant = Accountant::new(&options, &pipeline, cpu_time_before);
         let mut recorder = Self {
             options,
-            timeline,
-            processes,
+            pipeline,
+            diagnosis,
+            accountant,
+            capture,
             family: None,
-            perf,
-            agents,
-            windows,
-            steps: Vec::new(),
-            settled: Nanos(0),
+            folder,
             signals,
+            is_asked_to_stop: false,
+            told: Told::default(),
         };
-        recorder.watch_others()?;
         if !recorder.options.command.is_empty() {
             recorder.launch(files, observer)?;
         }
         Ok(recorder)
     }
 
-    /// Begins on whatever is running already.
-    fn watch_others(&mut self) -> Result<(), StartError> {
-        let Self { options, timeline, processes, perf, steps, .. } = self;
-        let start = timeline.clock.now();
-        if let Some(perf) = perf {
-            perf.enable().map_err(StartError::doing("start perf events"))?;
-            if let Some(pid) = options.pid.filter(|_| !options.is_system_wide()) {
-                let attached = perf.attach(pid, |time, happening| {
-                    steps.push((timeline.clock.of_monotonic(time), Step::Perf(happening)))
-                });
-                attached
-                    .map_err(|error| refuse(&format!("attach to pid {pid}"), advice::perf_denied(&error)))?;
-            }
-        }
-        options.pid.inspect(|&pid| processes.adopt(pid, Origin::Attached, start, timeline));
-        Ok(())
-    }
-
     fn launch(&mut self, files: Rlimit, observer: &mut dyn Observer) -> Result<(), StartError> {
-        let Self { options, timeline, .. } = self;
+        let Self { options, pipeline, signals, diagnosis: Diagnosis { warnings, .. }, .. } = self;
         let path = program::find(&options.command[0]).unwrap_or(options.command[0].clone().into());
         let (_, obstacle) = program::examine(&path, program::libc_need(options.agent));
         if let Some([why, fix]) = advice::runs_elsewhere(&options.command[0]) {
             let headline =
                 format!("the program that {} runs is not in this recording", options.command[0].display());
-            timeline.warn("runs-elsewhere", ProcessId::NONE, &[&headline, &why, &fix]);
+            warnings.add("runs-elsewhere", ProcessId::NONE, &[&headline, &why, &fix]);
         }
-        let mut environment = self
-            .agents
-            .as_ref()
-            .map_or(Vec::new(), |(_, folder)| launch::environment(options, folder, timeline));
-        environment.retain(|(name, _)| {
-            *name != Variable::PRELOAD || !obstacle.is_some_and(|found| found.forbids_preload())
-        });
-        self.settled = timeline.clock.now();
-        let family = Family::launch(options, environment, &self.signals, files, observer)?;
-        self.processes.launched(family.pid, &path, obstacle, self.settled, timeline);
+        let folder = self.folder.as_ref();
+        let mut environment =
+            folder.map(|folder| launch::environment(options, folder, pipeline.clock())).unwrap_or_default();
+        for (name, value) in &environment.taken {
+            let headline = format!("another tool has taken {name}, so the events that it brings are missing");
+            let why = format!("it is set to {}", value.display());
+            warnings.add(
+                "api-not-hooked",
+                ProcessId::NONE,
+                &[&headline, &why, "unset it to record them with trace"],
+            );
+        }
+        if obstacle.is_some_and(|found| found.forbids_preload()) {
+            environment.changes.retain(|(name, _)| *name != Variable::PRELOAD);
+        }
+        let mut family = pipeline.with_table(|table, kernel, now| {
+            let launch = || Family::launch(options, environment.changes, signals, files, observer);
+            let family = match kernel {
+                Some(kernel) => kernel.follow_launch(launch),
+                None => launch(),
+            }?;
+            table.launched(family.pid, &path, obstacle, now);
+            Ok(family)
+        })?;
+        family.naming_helper = pipeline.naming.as_ref().and_then(|naming| naming.symbolizer.helper_pid());
         self.family = Some(family);
         Ok(())
     }

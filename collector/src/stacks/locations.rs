@@ -1,155 +1,104 @@
-//! Turns unwound instructions into the file's locations and stacks, and has them named in the background.
+//! Gives each instruction that has been on a stack its id in the trace. All threads share this.
 
-use super::modules::Modules;
-use super::unwind::Place;
-use crate::symbols::{Answer, Code, Refusal, Source, Symbolizer};
-use crate::timeline::Timeline;
+use crate::modules::Module;
+use crate::output::Catalog;
+use crate::symbols::{Code, Source};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
-use trace_format::{Location, LocationId, ModuleId, StackId, Symbol, TextId};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use trace_format::{self as format, Location, LocationId, ModuleId, Symbol};
 
-/// How many samples had their leaf in a module, and how many of those have a name.
+/// The locations of one module that have yet to be sent for naming, each with its address.
+pub struct Unnamed {
+    pub code: Arc<Code>,
+    /// It is gone once no process maps the code.
+    pub module: Weak<Module>,
+    pub addresses: Vec<(LocationId, u64)>,
+}
+
+/// Stands in a stack for something that is not an instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Marker {
+    /// An address in no mapping that we know of.
+    Unknown,
+    /// Callers that could not be found.
+    Truncated,
+}
+
 #[derive(Default)]
-pub struct Coverage {
-    pub path: String,
-    pub build_id: String,
-    pub samples: u64,
-    pub named: u64,
+struct Table {
+    /// By module and address.
+    known: FxHashMap<(ModuleId, u64), LocationId>,
+    markers: FxHashMap<Marker, LocationId>,
+    unnamed: FxHashMap<ModuleId, Unnamed>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Usage {
-    module: ModuleId,
-    samples: u64,
-    named: bool,
-}
-
+#[derive(Clone)]
 pub struct Locations {
-    known: FxHashMap<Place, LocationId>,
-    /// By location id.
-    usage: Vec<Usage>,
-    /// A runtime may list a function only after it has run, so these are asked about again.
-    generated: FxHashMap<ModuleId, Vec<(LocationId, u64)>>,
+    table: Arc<Mutex<Table>>,
     kernel: Arc<Code>,
-    pub symbolizer: Symbolizer,
-    pub refusals: Vec<Refusal>,
+    catalog: Catalog,
 }
 
 impl Locations {
-    pub fn new(folders: Vec<PathBuf>, modules: &mut Modules, timeline: &mut Timeline) -> io::Result<Self> {
-        Ok(Self {
-            known: FxHashMap::default(),
-            usage: Vec::new(),
-            generated: FxHashMap::default(),
-            kernel: modules.add("[kernel]".as_ref(), Source::Kernel, timeline),
-            symbolizer: Symbolizer::start(folders)?,
-            refusals: Vec::new(),
-        })
+    pub fn new(catalog: Catalog) -> Self {
+        let id = catalog.with(|catalog| {
+            let path = catalog.text("[kernel]");
+            catalog.add_module(format::Module { path, ..Default::default() })
+        });
+        Self {
+            table: Arc::default(),
+            kernel: Arc::new(Code::new(id, "[kernel]".into(), Source::Kernel)),
+            catalog,
+        }
     }
 
-    /// `places` are leaf first.
-    pub fn stack(
-        &mut self,
-        places: &[Place],
-        is_sample: bool,
-        modules: &Modules,
-        timeline: &mut Timeline,
-    ) -> StackId {
-        let (mut stack, mut leaf) = (StackId::NONE, LocationId::NONE);
-        for &place in places.iter().rev() {
-            leaf = self.known.get(&place).copied().unwrap_or_else(|| self.add(place, modules, timeline));
-            stack = timeline.writer.catalog.stack(stack, leaf);
-        }
-        if let Some(usage) = self.usage.get_mut(leaf.0 as usize) {
-            usage.samples += u64::from(is_sample);
-        }
-        stack
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn add(&mut self, place: Place, modules: &Modules, timeline: &mut Timeline) -> LocationId {
-        let mut marker = |name| Location {
-            symbols: vec![Symbol { function: timeline.text(name), ..Symbol::default() }],
-            ..Location::default()
-        };
-        let location = match place {
-            Place::Code { module, address, function } => {
-                Location { module, address, function, symbols: Vec::new() }
-            }
-            Place::Kernel(address) => {
-                Location { module: self.kernel.id, address, function: address, symbols: Vec::new() }
-            }
-            Place::Nowhere => marker("[unknown]"),
-            Place::Truncated => marker("[truncated]"),
-        };
-        let (module, address) = (location.module, location.address);
-        let id = timeline.writer.catalog.add_location(location);
-        if id == LocationId::NONE {
+    /// The addresses are those of the module's own tables. `function` is `address` when its start is not known.
+    pub fn in_module(&self, module: &Arc<Module>, address: u64, function: u64) -> LocationId {
+        self.intern(&module.code, Arc::downgrade(module), address, function)
+    }
+
+    pub fn in_kernel(&self, address: u64) -> LocationId {
+        self.intern(&self.kernel, Weak::new(), address, address)
+    }
+
+    fn intern(&self, code: &Arc<Code>, module: Weak<Module>, address: u64, function: u64) -> LocationId {
+        let table = &mut *self.table();
+        if let Some(&id) = table.known.get(&(code.id, address)) {
             return id;
         }
-        self.usage.resize(id.0 as usize + 1, Usage { module, samples: 0, named: module == ModuleId::NONE });
-        self.known.insert(place, id);
-        if let Some(code) = modules.get(module) {
-            self.symbolizer.ask(code.clone(), id, address);
-            if matches!(code.source, Source::Jit(_)) {
-                self.generated.entry(module).or_default().push((id, address));
-            }
+        let location = Location { module: code.id, address, function, symbols: Vec::new() };
+        let id = self.catalog.with(|catalog| catalog.add_location(location));
+        if id != LocationId::NONE {
+            table.known.insert((code.id, address), id);
+            let fresh = || Unnamed { code: code.clone(), module, addresses: Vec::new() };
+            table.unnamed.entry(code.id).or_insert_with(fresh).addresses.push((id, address));
         }
         id
     }
 
-    /// The last chance for a process's generated code to get its names.
-    pub fn ask_again(&mut self, code: &Arc<Code>) {
-        for (id, address) in self.generated.remove(&code.id).into_iter().flatten() {
-            if !self.usage[id.0 as usize].named {
-                self.symbolizer.ask(code.clone(), id, address);
-            }
-        }
+    pub fn marker(&self, marker: Marker) -> LocationId {
+        *self.table().markers.entry(marker).or_insert_with(|| {
+            self.catalog.with(|catalog| {
+                let function =
+                    catalog.text(if marker == Marker::Unknown { "[unknown]" } else { "[truncated]" });
+                catalog.add_location(Location {
+                    symbols: vec![Symbol { function, ..Symbol::default() }],
+                    ..Location::default()
+                })
+            })
+        })
     }
 
-    pub fn ask_all_again(&mut self, modules: &Modules) {
-        let codes: Vec<_> = self.generated.keys().filter_map(|&id| modules.get(id)).collect();
-        codes.into_iter().for_each(|code| self.ask_again(code));
-    }
-
-    /// Stores the names that are ready, waiting a moment for one if `patient`. Returns how many are still due.
-    pub fn collect_names(&mut self, timeline: &mut Timeline, patient: bool) -> u64 {
-        let catalog = &mut timeline.writer.catalog;
-        for answer in self.symbolizer.answers(patient) {
-            match answer {
-                Answer::BuildId(module, build_id) => {
-                    let build_id = catalog.text(&build_id);
-                    catalog.update_module(module, |module| module.build_id = build_id);
-                }
-                Answer::Refused(refusal) if self.refusals.contains(&refusal) => {}
-                Answer::Refused(refusal) => self.refusals.push(refusal),
-                Answer::Functions(_, functions) if functions.is_empty() => {}
-                Answer::Functions(location, functions) => {
-                    self.usage[location.0 as usize].named = true;
-                    let symbols =
-                        functions.iter().map(|function| function.symbol(|text| catalog.text(text))).collect();
-                    catalog.name_location(location, symbols);
-                }
-            }
-        }
-        self.symbolizer.unanswered()
-    }
-
-    /// By path, so that all processes' generated code counts as one.
-    pub fn coverage(&self, timeline: &Timeline) -> Vec<Coverage> {
-        let (catalog, mut all) = (&timeline.writer.catalog, BTreeMap::<(TextId, TextId), Coverage>::new());
-        for usage in self.usage.iter().filter(|usage| usage.samples > 0) {
-            let module = catalog.module(usage.module);
-            let coverage = all.entry((module.path, module.build_id)).or_insert_with(|| Coverage {
-                path: catalog.text_of(module.path).into(),
-                build_id: catalog.text_of(module.build_id).into(),
-                ..Coverage::default()
-            });
-            coverage.samples += usage.samples;
-            coverage.named += if usage.named { usage.samples } else { 0 };
-        }
-        all.into_values().collect()
+    /// Takes those that are new, of the modules that are `wanted`.
+    pub fn take_unnamed(&self, wanted: impl Fn(&Code) -> bool) -> Vec<Unnamed> {
+        self.table()
+            .unnamed
+            .extract_if(|_, unnamed| wanted(&unnamed.code))
+            .map(|(_, unnamed)| unnamed)
+            .collect()
     }
 }

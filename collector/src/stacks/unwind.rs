@@ -1,195 +1,256 @@
 //! Turns what was captured of a thread into the instructions on its stack.
 
-use super::frames::Rule;
-use super::registers::{FP, IS_ARM, LINK, PC, Registers, SP, without_signature};
-use super::space::AddressSpace;
-use crate::symbols::Code;
+use super::locations::{Locations, Marker};
+use crate::modules::{AddressSpace, Loader, Module, NotReady, Rule};
+use crate::registers::{FP, IS_ARM, LINK, PC, Registers, SP, StackReader, without_signature};
 use perf_event_open_sys::bindings as abi;
 use rustc_hash::FxHashMap;
-use trace_format::{ModuleId, limits};
+use std::collections::hash_map::Entry;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use trace_format::{LocationId, ModuleId, limits};
 
-/// The cache of rules starts again at this size.
-const MOST_RULES: usize = 200_000;
+/// The cache of instructions starts again at this size.
+const MAX_INSTRUCTIONS: usize = 200_000;
 /// Leaves room for the kernel's frames and a marker.
-const MOST_FRAMES: usize = limits::STACK_DEPTH - 256;
+const MAX_FRAMES: usize = limits::STACK_DEPTH - 256;
 
-#[derive(Default, Clone)]
-pub struct Capture {
-    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
-    pub chain: Vec<u64>,
-    /// The user's registers, to unwind from.
-    pub registers: Option<Box<Registers>>,
-    /// From the stack pointer upwards.
-    pub stack: Vec<u64>,
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub location: LocationId,
+    /// Where the frame begins on the user's stack, or 0 when that is not known.
+    pub sp: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// The addresses are those of the module's own tables. `function` is `address` when its start is not known.
-    Code {
-        module: ModuleId,
-        address: u64,
-        function: u64,
-    },
-    Kernel(u64),
-    /// In no mapping that we know of.
-    Nowhere,
-    /// Stands for callers that could not be found.
-    Truncated,
-}
-
+/// The frames of one stack, leaf first. The agent's are left out, but for those in which a sample caught the thread.
 #[derive(Default)]
+pub struct Frames {
+    pub list: Vec<Frame>,
+    /// It is a sample, and has had none but the agent's frames so far.
+    pub keeps_agent_frames: bool,
+    /// It came to an address where no code is known to be.
+    pub met_unmapped: bool,
+    /// Some caller was found by a guess, and not from a table.
+    pub has_guessed: bool,
+    pub is_truncated: bool,
+}
+
+impl Frames {
+    pub fn start(&mut self, is_sample: bool) {
+        self.list.clear();
+        *self =
+            Self { list: std::mem::take(&mut self.list), keeps_agent_frames: is_sample, ..Self::default() };
+    }
+
+    #[inline]
+    fn add(&mut self, location: LocationId, sp: u64, is_agent: bool) {
+        self.keeps_agent_frames &= is_agent;
+        if self.keeps_agent_frames || !is_agent {
+            self.list.push(Frame { location, sp });
+        }
+    }
+}
+
+struct Instruction {
+    location: LocationId,
+    rule: Option<Rule>,
+}
+
 pub struct Unwinder {
+    pub locations: Locations,
+    pub loader: Loader,
     /// By module and offset in its file.
-    rules: FxHashMap<(ModuleId, u64), (Place, Option<Rule>)>,
+    instructions: FxHashMap<(ModuleId, u64), Instruction>,
+    in_kernel: FxHashMap<u64, LocationId>,
     context: gimli::UnwindContext<usize>,
+}
+
+/// The module that holds an address, if it is mapped and ready.
+fn module_at(space: &AddressSpace, address: u64) -> Result<Option<(&Arc<Module>, u64)>, NotReady> {
+    space.find(address).map(|(file, offset)| Ok((file.module()?, offset))).transpose()
+}
+
+fn is_in(module: &Module, space: &AddressSpace, address: u64) -> Option<bool> {
+    let (file, _) = space.find(address)?;
+    Some(file.module().is_ok_and(|found| found.id() == module.id()))
 }
 
 /// Python names each of its functions with a stub that calls back into the interpreter. On x86-64 that takes one word
 /// of stack, and may keep no frame pointer.
 fn past_trampoline(
-    callee: &Code,
-    own: &Registers,
+    callee: &Module,
+    own: &mut Registers,
     space: &AddressSpace,
-    read: &impl Fn(u64) -> Option<u64>,
+    stack: &mut StackReader,
 ) -> Option<Registers> {
-    let is_python = callee.path.file_name()?.to_str()?.contains("python");
-    let (sp, fp) = (own.get(SP).filter(|_| is_python)?, own.get(FP));
-    let caller = read(sp.wrapping_add(8))
-        .filter(|&caller| space.find(caller).is_some_and(|(code, _)| code.id == callee.id));
-    Some(
-        own.with(PC, Some(caller?))
-            .with(SP, Some(sp.wrapping_add(16)))
-            .with(FP, if fp == Some(sp) { read(sp) } else { fp }),
-    )
+    let is_python = callee.code.path.file_name()?.to_str()?.contains("python");
+    let (sp, fp) = (own.value(SP).filter(|_| is_python)?, own.get(FP, stack));
+    let caller =
+        stack.read(sp.wrapping_add(8)).filter(|&caller| is_in(callee, space, caller) == Some(true))?;
+    let fp = if fp == Some(sp) { stack.read(sp) } else { fp };
+    Some(own.with(PC, Some(caller)).with(SP, Some(sp.wrapping_add(16))).with(FP, fp))
 }
 
 /// An Arm function with no tables may have made no frame yet, or ever, as in the vDSO. Its caller is then in the link
 /// register alone. A link that is left over from a call of its own would lead back into its own module.
 fn past_frameless_leaf(
-    code: &Code,
-    own: &Registers,
+    module: &Module,
+    own: &mut Registers,
     space: &AddressSpace,
-    read: &impl Fn(u64) -> Option<u64>,
+    stack: &mut StackReader,
 ) -> Option<Registers> {
-    let link = without_signature(own.get(LINK)?);
-    let saved = own.get(FP).and_then(|frame| read(frame.wrapping_add(8))).map(without_signature);
-    (saved != Some(link) && space.find(link)?.0.id != code.id).then(|| own.with(PC, Some(link)))
+    let link = without_signature(own.get(LINK, stack)?);
+    let saved = own.get(FP, stack).and_then(|frame| stack.read(frame.wrapping_add(8))).map(without_signature);
+    (saved != Some(link) && !is_in(module, space, link)?).then(|| own.with(PC, Some(link)))
+}
+
+/// Generated code and Go have no tables, and do keep frame pointers.
+fn past_frame_pointer(frame: u64, stack: &mut StackReader) -> Registers {
+    let (fp, pc) = (stack.read(frame), stack.read(frame.wrapping_add(8)));
+    Registers::UNKNOWN.with(FP, fp).with(PC, pc).with(SP, frame.checked_add(16))
 }
 
 impl Unwinder {
-    fn look_up(&mut self, code: &Code, offset: u64) -> &(Place, Option<Rule>) {
-        self.rules.entry((code.id, offset)).or_insert_with(|| {
-            let address = code.frames().address_of(offset);
-            let rule = code.frames().rule(address, &mut self.context);
-            let function = rule.as_ref().map_or(address, |rule| rule.function);
-            (Place::Code { module: code.id, address, function }, rule)
+    pub fn new(locations: Locations, loader: Loader) -> Self {
+        let (instructions, in_kernel, context) = Default::default();
+        Self { locations, loader, instructions, in_kernel, context }
+    }
+
+    #[inline]
+    fn look_up(&mut self, module: &Arc<Module>, offset: u64) -> Result<&Instruction, NotReady> {
+        if self.instructions.len() > MAX_INSTRUCTIONS {
+            self.instructions.clear();
+        }
+        Ok(match self.instructions.entry((module.id(), offset)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let frames = self.loader.frames(module)?;
+                let address = frames.address_of(offset);
+                // A table that breaks the parser costs its own stacks, and not the recording.
+                let rule =
+                    catch_unwind(AssertUnwindSafe(|| frames.rule(address, &mut self.context))).ok().flatten();
+                let function = rule.as_ref().map_or(address, |rule| rule.function);
+                place.insert(Instruction {
+                    location: self.locations.in_module(module, address, function),
+                    rule,
+                })
+            }
         })
     }
 
-    /// Leaf first. Frames of the agent are left out, but for those in which a sample caught the thread.
-    pub fn unwind(&mut self, capture: &Capture, space: &AddressSpace, is_sample: bool) -> Vec<Place> {
-        if self.rules.len() > MOST_RULES {
-            self.rules.clear();
-        }
-        let (mut places, mut in_leaf) = (Vec::with_capacity(32), is_sample);
-        let mut add = |place, is_agent: bool| {
-            in_leaf &= is_agent;
-            places.extend((in_leaf || !is_agent).then_some(place));
-        };
+    /// Adds the frames that the kernel has walked.
+    pub fn follow_chain(
+        &mut self,
+        chain: &[u64],
+        space: &AddressSpace,
+        frames: &mut Frames,
+    ) -> Result<(), NotReady> {
         let (mut in_kernel, mut is_return) = (false, false);
-        for &address in &capture.chain {
+        for &address in chain {
             if address >= abi::PERF_CONTEXT_MAX {
                 (in_kernel, is_return) = (address == abi::PERF_CONTEXT_KERNEL, false);
                 continue;
             }
             // A return address may be in the next function, so we take one that is inside the call.
             let address = address.wrapping_sub(is_return.into());
-            match space.find(address) {
-                _ if in_kernel => add(Place::Kernel(address), false),
-                Some((code, offset)) => add(self.look_up(code, offset).0, code.is_agent),
+            if in_kernel {
+                let location =
+                    *self.in_kernel.entry(address).or_insert_with(|| self.locations.in_kernel(address));
+                frames.add(location, 0, false);
+            } else if let Some((module, offset)) = module_at(space, address)? {
+                frames.add(self.look_up(module, offset)?.location, 0, module.is_agent);
+            } else if is_return {
                 // A frame pointer that was really something else. Nothing further up can be believed.
-                None if is_return => break,
-                None => add(Place::Nowhere, false),
+                break;
+            } else {
+                frames.add(self.locations.marker(Marker::Unknown), 0, false);
             }
             is_return = true;
         }
-        if capture.chain.iter().filter(|&&address| address < abi::PERF_CONTEXT_MAX).count()
+        if chain.iter().filter(|&&address| address < abi::PERF_CONTEXT_MAX).count()
             >= abi::PERF_MAX_STACK_DEPTH as usize
         {
-            add(Place::Truncated, false);
+            frames.add(self.locations.marker(Marker::Truncated), 0, false);
         }
-        if let Some(registers) = &capture.registers
-            && self.walk(**registers, &capture.stack, space, &mut add).is_none()
-        {
-            add(Place::Truncated, false);
-        }
-        places
+        Ok(())
     }
 
-    /// `None` unless it reaches the start of the thread.
+    /// Adds the frames of a copied stack, and a marker unless they reach the start of the thread.
+    pub fn unwind(
+        &mut self,
+        registers: Registers,
+        stack: &mut StackReader,
+        space: &AddressSpace,
+        frames: &mut Frames,
+    ) -> Result<(), NotReady> {
+        if !self.walk(registers, stack, space, frames)? {
+            frames.is_truncated = true;
+            let sp = frames.list.last().map_or(0, |outermost| outermost.sp);
+            frames.add(self.locations.marker(Marker::Truncated), sp, false);
+        }
+        Ok(())
+    }
+
+    /// True if it reaches the start of the thread.
     fn walk(
         &mut self,
         mut own: Registers,
-        stack: &[u64],
+        stack: &mut StackReader,
         space: &AddressSpace,
-        add: &mut impl FnMut(Place, bool),
-    ) -> Option<()> {
-        let bottom = own.get(SP)?;
-        let read = |address: u64| {
-            stack.get(address.checked_sub(bottom).filter(|at| at % 8 == 0)? as usize / 8).copied()
-        };
-        let (mut is_return, mut callee, mut by_pointer) = (false, None::<&Code>, false);
-        for depth in 0..MOST_FRAMES {
-            let address = without_signature(own.get(PC)?);
-            let Some((code, offset)) = space.find(address.wrapping_sub(is_return.into())) else {
+        frames: &mut Frames,
+    ) -> Result<bool, NotReady> {
+        let (mut is_return, mut callee, mut by_pointer) = (false, None::<&Module>, false);
+        for depth in 0..MAX_FRAMES {
+            let (Some(pc), Some(sp)) = (own.value(PC), own.value(SP)) else { return Ok(false) };
+            let address = without_signature(pc);
+            let Some((module, offset)) = module_at(space, address.wrapping_sub(is_return.into()))? else {
                 if depth == 0 {
-                    add(Place::Nowhere, false);
+                    frames.add(self.locations.marker(Marker::Unknown), sp, false);
                 }
-                return (address == 0).then_some(());
+                frames.met_unmapped = address != 0;
+                return Ok(address == 0);
             };
-            let (place, rule) = self.look_up(code, offset);
-            add(*place, code.is_agent);
+            let tables = self.loader.frames(module)?;
+            let Instruction { location, rule } = self.look_up(module, offset)?;
+            frames.add(*location, sp, module.is_agent);
             // An Arm function may keep its frame pointer at the bottom of its frame, so the stack pointer was a guess.
-            if let Some(sp) =
-                rule.as_ref().filter(|_| IS_ARM && by_pointer).and_then(|rule| rule.stack_pointer(&own))
+            if IS_ARM
+                && by_pointer
+                && let Some(sp) = rule.as_ref().and_then(|rule| rule.stack_pointer(&mut own, stack))
             {
                 own.set(SP, Some(sp));
             }
             // Arm's vDSO has no tables. It calls nothing outside itself, so a return into it is from a signal handler.
-            let is_vdso = |code: &Code| code.path.as_os_str() == "[vdso]";
-            let ends_signal = IS_ARM && is_return && is_vdso(code) && !callee.is_some_and(is_vdso);
+            let ends_signal =
+                IS_ARM && is_return && module.is_vdso && !callee.is_some_and(|callee| callee.is_vdso);
+            frames.has_guessed |= rule.is_none();
             let caller = match rule {
-                _ if ends_signal => Registers::of_arm_signal(own.get(SP)?, &read),
-                Some(rule) if rule.is_outermost() => return Some(()),
-                Some(rule) => code.frames().apply(rule, &own, &read)?,
+                _ if ends_signal => Some(Registers::of_arm_signal(sp, stack)),
+                Some(rule) if rule.is_outermost => return Ok(true),
+                Some(rule) => tables.apply(rule, &mut own, stack),
                 None => {
                     let special = match IS_ARM {
-                        true => past_frameless_leaf(code, &own, space, &read).filter(|_| !is_return),
-                        false => callee.and_then(|callee| past_trampoline(callee, &own, space, &read)),
+                        true if is_return => None,
+                        true => past_frameless_leaf(module, &mut own, space, stack),
+                        false => callee.and_then(|callee| past_trampoline(callee, &mut own, space, stack)),
                     };
-                    match (special, own.get(FP)) {
-                        (Some(caller), _) => caller,
-                        (_, None) => return None,
-                        (_, Some(0)) => return (depth > 0).then_some(()),
-                        // Generated code and Go have no such tables, and do keep frame pointers.
-                        (_, Some(frame)) => Registers::UNKNOWN
-                            .with(FP, read(frame))
-                            .with(PC, read(frame.wrapping_add(8)))
-                            .with(SP, frame.checked_add(16)),
+                    match (special, own.get(FP, stack)) {
+                        (Some(caller), _) => Some(caller),
+                        (None, Some(0)) => return Ok(depth > 0),
+                        (None, frame) => frame.map(|frame| past_frame_pointer(frame, stack)),
                     }
                 }
             };
             // On Arm, a leaf may use no stack at all.
-            if caller.get(SP) < own.get(SP) || (caller.get(SP), caller.get(PC)) == (own.get(SP), own.get(PC))
-            {
-                return None;
-            }
-            (callee, by_pointer) =
-                (Some(&**code), rule.is_none() && !ends_signal && caller.get(SP) != own.get(SP));
-            (own, is_return) =
-                (caller, !ends_signal && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame));
+            let is_further_up = |caller: &Registers| {
+                caller.value(SP) > own.value(SP)
+                    || (caller.value(SP) == own.value(SP) && caller.value(PC) != Some(pc))
+            };
+            let Some(caller) = caller.filter(is_further_up) else { return Ok(false) };
+            by_pointer = rule.is_none() && !ends_signal && caller.value(SP) != own.value(SP);
+            is_return = !ends_signal && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame);
+            (own, callee) = (caller, Some(&**module));
         }
-        None
+        Ok(false)
     }
 }

@@ -1,25 +1,50 @@
-//! A module's code, shared by the threads that unwind through it and name it. Its tables are read on first
-//! use, and go when the last process that maps it does.
+//! A module's code: an open file, the kernel, or what a process has generated.
 
-use super::jit::JitMap;
-use super::names::Names;
+use super::elf::{ElfFile, Stamp};
+use super::function::Function;
+use super::jit::PerfMap;
 use crate::procfs;
-use crate::stacks::CallFrames;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use trace_format::ModuleId;
 
-/// Tells a file from what it may be overwritten with.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp([i64; 3]);
+/// The names of a process's generated code.
+pub struct JitMap {
+    own: Mutex<PerfMap>,
+    /// That of the process that it was forked from.
+    pub parent: Option<Arc<Code>>,
+}
 
-impl Stamp {
-    fn of(file: &File) -> Option<Self> {
-        file.metadata().ok().map(|found| Self([found.size() as i64, found.mtime(), found.mtime_nsec()]))
+impl JitMap {
+    pub fn of(pid: u32, parent: Option<Arc<Code>>) -> Self {
+        Self { own: Mutex::new(PerfMap::of(pid)), parent }
+    }
+
+    /// For each address, its function or nothing.
+    pub(super) fn functions_at(&self, addresses: &[u64]) -> Vec<Vec<Function>> {
+        let mut found: Vec<Vec<Function>> = addresses.iter().map(|_| Vec::new()).collect();
+        let ancestry = std::iter::successors(Some(self), |map| match &map.parent.as_ref()?.source {
+            Source::Jit(parent) => Some(parent),
+            _ => None,
+        });
+        for map in ancestry {
+            if found.iter().all(|functions| !functions.is_empty()) {
+                break;
+            }
+            let Ok(mut map) = map.own.lock() else { continue };
+            map.read_new_lines();
+            for (functions, &address) in found.iter_mut().zip(addresses) {
+                if functions.is_empty() {
+                    functions.extend(map.function_at(address).map(Function::named));
+                }
+            }
+        }
+        found
     }
 }
 
@@ -63,23 +88,14 @@ pub struct Code {
     pub id: ModuleId,
     pub path: PathBuf,
     pub source: Source,
-    pub is_agent: bool,
-    /// It is one of this system's own files, and not a container's or the user's.
-    pub(super) is_installed: bool,
-    frames: OnceLock<CallFrames>,
-    pub(super) names: Mutex<Option<Names>>,
+    /// Unique to this value, whereas a module that is closed and opened again keeps its id.
+    pub(super) serial: u64,
 }
 
 impl Code {
     pub fn new(id: ModuleId, path: PathBuf, source: Source) -> Self {
-        let is_agent =
-            path.file_name().is_some_and(|name| name.to_string_lossy().contains(crate::launch::AGENT_PREFIX));
-        let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
-        let is_installed = ["/usr/lib", "/usr/lib64", "/usr/bin", "/lib", "/lib64"]
-            .iter()
-            .any(|folder| path.starts_with(folder))
-            && matches!(&source, Source::File { file, .. } if file.metadata().map(identity).ok() == path.metadata().map(identity).ok());
-        Self { id, path, source, is_agent, is_installed, frames: OnceLock::new(), names: Mutex::new(None) }
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+        Self { id, path, source, serial: NEXT_SERIAL.fetch_add(1, Relaxed) }
     }
 
     /// Whether its file is open, and still as it was mapped.
@@ -87,13 +103,18 @@ impl Code {
         matches!(&self.source, Source::File { file, stamp, .. } if Stamp::of(file) == Some(*stamp))
     }
 
-    /// The file, with a position of its own. It is read rather than mapped, since a build may truncate it.
-    pub(super) fn reopen(&self) -> Option<File> {
+    /// The file, with a position of its own. Read it rather than map it, since a build may truncate it.
+    pub fn reopen(&self) -> Option<File> {
         let Source::File { file, .. } = &self.source else { return None };
         File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok().filter(|_| self.is_intact())
     }
 
-    pub fn frames(&self) -> &CallFrames {
-        self.frames.get_or_init(|| self.reopen().and_then(CallFrames::read).unwrap_or_default())
+    /// In hexadecimal, or empty when it has none. This reads the file's headers.
+    pub fn build_id(&self) -> String {
+        self.elf().map(|elf| elf.build_id).unwrap_or_default()
+    }
+
+    pub(super) fn elf(&self) -> Option<ElfFile> {
+        ElfFile::read(self.reopen()?, &self.path).filter(|elf| Some(elf.stamp) == self.source.stamp())
     }
 }

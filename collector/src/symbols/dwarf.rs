@@ -1,30 +1,42 @@
 //! Inlined functions, files and lines, from DWARF.
 
-use super::{Elf, Function, demangle};
-use gimli::{EndianArcSlice, NativeEndian, SectionId};
+use super::elf::{ElfFile, ParsedElf};
+use super::function::Function;
+use gimli::{EndianRcSlice, NativeEndian, SectionId};
 use object::{Object, ObjectSection};
+use std::sync::Arc;
 
 /// A file with more than this is named from its symbol table alone.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
-type Section = EndianArcSlice<NativeEndian>;
+pub type Section = EndianRcSlice<NativeEndian>;
 
-pub struct Dwarf(addr2line::Context<Section>);
+/// A [`Function`] as the DWARF has it.
+#[derive(PartialEq)]
+pub struct Frame<'a> {
+    name: Option<Section>,
+    pub file: &'a str,
+    pub line: u32,
+}
 
-fn sections(elf: &Elf) -> Option<gimli::Dwarf<Section>> {
-    let wanted = |id| {
-        !matches!(
-            id,
-            SectionId::DebugLoc
-                | SectionId::DebugLocLists
-                | SectionId::DebugMacro
-                | SectionId::DebugMacinfo
-                | SectionId::DebugTypes
-        )
-    };
-    let mut left = MOST_BYTES;
+impl Frame<'_> {
+    /// Mangled, or empty when the DWARF does not give it.
+    pub fn name(&self) -> &[u8] {
+        self.name.as_deref().unwrap_or_default()
+    }
+}
+
+pub struct Dwarf {
+    sections: Arc<gimli::Dwarf<Section>>,
+    context: addr2line::Context<Section>,
+}
+
+fn read_sections(elf: &ParsedElf) -> Option<gimli::Dwarf<Section>> {
+    use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugTypes};
+    let is_needed = |id| !matches!(id, DebugLoc | DebugLocLists | DebugMacro | DebugMacinfo | DebugTypes);
+    let mut left = MAX_BYTES;
     let load = |id: SectionId| {
-        let Some(section) = elf.section_by_name(id.name()).filter(|_| wanted(id)) else {
+        let Some(section) = elf.section_by_name(id.name()).filter(|_| is_needed(id)) else {
             return Ok(Section::new([].into(), NativeEndian));
         };
         left = left.checked_sub(section.compressed_file_range().map_err(drop)?.uncompressed_size).ok_or(())?;
@@ -35,25 +47,35 @@ fn sections(elf: &Elf) -> Option<gimli::Dwarf<Section>> {
 
 impl Dwarf {
     /// `shared` holds what `dwz` moved out of several debug files.
-    pub fn read(elf: &Elf, shared: Option<&Elf>) -> Option<Self> {
-        let mut dwarf = sections(elf)?;
-        shared.and_then(sections).into_iter().for_each(|shared| dwarf.set_sup(shared));
-        addr2line::Context::from_dwarf(dwarf).ok().map(Self)
+    #[expect(clippy::arc_with_non_send_sync, reason = "addr2line takes an Arc")]
+    pub fn read(file: &ElfFile, shared: Option<&ElfFile>) -> Option<Self> {
+        let mut sections = file.parse(read_sections)?;
+        if let Some(shared) = shared.and_then(|shared| shared.parse(read_sections)) {
+            sections.set_sup(shared);
+        }
+        let sections = Arc::new(sections);
+        Some(Self { context: addr2line::Context::from_arc_dwarf(sections.clone()).ok()?, sections })
     }
 
-    /// The innermost first. A function that the DWARF does not name has an empty name.
-    pub fn functions_at(&self, address: u64) -> Vec<Function> {
-        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else { return Vec::new() };
-        let functions = std::iter::from_fn(|| frames.next().ok()?).map(|frame| {
-            let name =
-                frame.function.as_ref().and_then(|name| name.raw_name().ok()).map(|name| demangle(&name));
+    pub fn sections(&self) -> &gimli::Dwarf<Section> {
+        &self.sections
+    }
+
+    /// The innermost first.
+    pub fn frames_at(&self, address: u64) -> impl Iterator<Item = Frame<'_>> {
+        // addr2line adds one to the address.
+        let address = address.min(u64::MAX - 1);
+        let mut frames = self.context.find_frames(address).skip_all_loads().ok();
+        std::iter::from_fn(move || {
+            let frame = frames.as_mut()?.next().ok()??;
             let (file, line) = frame.location.map_or((None, None), |location| (location.file, location.line));
-            Function {
-                name: name.unwrap_or_default(),
-                file: file.unwrap_or_default().into(),
-                line: line.unwrap_or(0),
-            }
-        });
-        functions.collect()
+            let name = frame.function.map(|function| function.name);
+            Some(Frame { name, file: file.unwrap_or_default(), line: line.unwrap_or(0) })
+        })
+    }
+
+    pub fn functions_at(&self, address: u64) -> Vec<Function> {
+        let frames = self.frames_at(address);
+        frames.map(|frame| Function::from_raw(frame.name(), frame.file.as_bytes(), frame.line)).collect()
     }
 }

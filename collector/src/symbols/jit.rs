@@ -1,38 +1,39 @@
 //! The names of generated code, from the `/tmp/perf-PID.map` that a runtime appends to.
 
-use super::Code;
 use crate::procfs;
 use rustix::fs::{Mode, OFlags};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Take};
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-const MOST_BYTES: u64 = 1 << 30;
-const LONGEST_LINE: u64 = 64 << 10;
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_LINE_BYTES: u64 = 64 << 10;
 
-/// Where a process's map would be.
-pub struct JitMap {
-    /// Its own /tmp, which may not outlast it by any other name.
+pub struct PerfMap {
+    /// The process's own /tmp, which may not outlast it by any other name.
     folder: Option<File>,
     name: String,
     user: u32,
     /// An older file was left by an earlier process of the same pid.
     born: SystemTime,
-    /// That of the process that it was forked from.
-    pub parent: Option<Arc<Code>>,
+    reader: Option<Take<BufReader<File>>>,
+    /// The start of a line whose end has not been written yet.
+    line: Vec<u8>,
+    /// By start: the end and the name. A later line replaces an earlier.
+    functions: BTreeMap<u64, (u64, String)>,
 }
 
-impl JitMap {
-    pub fn of(pid: u32, parent: Option<Arc<Code>>) -> Self {
+impl PerfMap {
+    /// The file need not exist yet.
+    pub fn of(pid: u32) -> Self {
         let folder = File::open(format!("/proc/{pid}/root/tmp/")).or_else(|_| File::open("/tmp/")).ok();
         let user = std::fs::metadata(format!("/proc/{pid}"))
             .map_or(rustix::process::getuid().as_raw(), |found| found.uid());
-        let age = procfs::age(pid).unwrap_or_default() + Duration::from_secs(2);
+        let born = SystemTime::now() - procfs::age(pid).unwrap_or_default() - Duration::from_secs(2);
         let name = format!("perf-{}.map", procfs::status(pid, pid, "NSpid").unwrap_or(pid));
-        Self { folder, name, user, born: SystemTime::now() - age, parent }
+        Self { folder, name, user, born, reader: None, line: Vec::new(), functions: BTreeMap::new() }
     }
 
     /// Anyone can make a file of that name, so it must be the process's user's.
@@ -44,40 +45,25 @@ impl JitMap {
         (found.is_file() && [0, self.user].contains(&found.uid()) && found.modified().ok()? >= self.born)
             .then_some(file)
     }
-}
 
-/// What has been read of a map so far.
-#[derive(Default)]
-pub struct JitNames {
-    reader: Option<std::io::Take<BufReader<File>>>,
-    /// The start of a line whose end has not been written yet.
-    line: Vec<u8>,
-    /// By start: the end and the name. A later line replaces an earlier.
-    functions: BTreeMap<u64, (u64, String)>,
-}
-
-impl JitNames {
-    pub fn function_at(&mut self, map: &JitMap, address: u64) -> Option<&str> {
+    pub fn read_new_lines(&mut self) {
         if self.reader.is_none() {
-            self.reader = Some(BufReader::new(map.open()?).take(MOST_BYTES));
+            self.reader = self.open().map(|file| BufReader::new(file).take(MAX_BYTES));
         }
-        let reader = self.reader.as_mut()?;
-        while reader
-            .by_ref()
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut self.line)
-            .is_ok_and(|length| length > 0)
-        {
-            if self.line.ends_with(b"\n") || self.line.len() as u64 >= LONGEST_LINE {
-                let Some((start, (end, name))) =
-                    parse(&String::from_utf8_lossy(&std::mem::take(&mut self.line)))
-                else {
-                    continue;
-                };
+        let Some(reader) = &mut self.reader else { return };
+        while let Ok(1..) = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line) {
+            if !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES {
+                continue;
+            }
+            if let Some((start, (end, name))) = parse(&String::from_utf8_lossy(&self.line)) {
                 self.functions.extract_if(start..end, |_, _| true).for_each(drop);
                 self.functions.insert(start, (end, name));
             }
+            self.line.clear();
         }
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<&str> {
         let (_, (end, name)) = self.functions.range(..=address).next_back()?;
         (address < *end).then_some(name)
     }

@@ -1,29 +1,20 @@
-//! All that can name the instructions of one module.
+//! All that can name the instructions of one ELF module: its own file and its debug files, or their cached table.
 
+use super::cache::Cache;
+use super::convert;
 use super::dwarf::Dwarf;
-use super::jit::JitNames;
-use super::search::{self, Search, Wanted};
-use super::table::SymbolTable;
-use super::{Code, Elf, Function, Source, demangle};
-use crate::timeline::hex;
-use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ReadCache};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use super::elf::ElfFile;
+use super::function::Function;
+use super::search::{Search, Wanted};
+use super::symtab::SymbolList;
+use super::table::{ALL_ADDRESSES, Table};
 use std::path::Path;
+use std::time::Duration;
 
-/// The most that a `.gnu_debugdata` may unpack to.
-const MOST_MINI_BYTES: usize = 64 << 20;
-
-#[derive(Default)]
-pub struct Names {
-    pub build_id: String,
-    table: SymbolTable,
-    /// It has more symbols than those that it exports.
-    has_full_table: bool,
-    dwarf: Option<Dwarf>,
-    pub generated: JitNames,
-}
+/// A newer file is likely to be rebuilt before converting all of its DWARF has paid off.
+const MIN_AGE_TO_CONVERT: Duration = Duration::from_secs(600);
+/// libc has 7 MB, and CPython up to 20. More would hold up the end of a first run by over a second.
+const MAX_BYTES_TO_CONVERT: u64 = 32 << 20;
 
 /// How much is known of a file's functions.
 pub enum Naming {
@@ -33,89 +24,143 @@ pub enum Naming {
 }
 
 pub fn naming_of(path: &Path) -> Naming {
-    let source = search::open(path).and_then(|file| Source::file(file, None)).unwrap_or(Source::Missing);
-    let code = Code::new(trace_format::ModuleId::NONE, path.canonicalize().unwrap_or_default(), source);
-    match Names::of(&code, &mut Search::new(Vec::new())) {
-        Names { dwarf: Some(_), .. } => Naming::Lines,
-        Names { has_full_table: true, .. } => Naming::Functions,
-        _ => Naming::Stripped,
+    let Some(own) = path.canonicalize().ok().and_then(|path| ElfFile::open(&path)) else {
+        return Naming::Stripped;
+    };
+    let has_lines = |file: &ElfFile| file.has_dwarf && Dwarf::read(file, None).is_some();
+    if has_lines(&own) {
+        return Naming::Lines;
+    }
+    let debug_files = find_debug_files(&own, None, &mut Search::new(Vec::new()));
+    if debug_files.iter().any(has_lines) {
+        Naming::Lines
+    } else if own.has_all_symbols || debug_files.iter().any(|file| file.has_all_symbols) {
+        Naming::Functions
+    } else {
+        Naming::Stripped
     }
 }
 
-fn path_of(bytes: &[u8]) -> &Path {
-    OsStr::from_bytes(bytes).as_ref()
+fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut Search) -> Vec<ElfFile> {
+    let link = own.debug_link.as_ref().map(|(name, checksum)| (name.as_path(), *checksum));
+    search.find(Wanted { path: &own.path, build_id: &own.build_id, link, pid })
 }
 
-impl Names {
-    pub fn of(code: &Code, search: &mut Search) -> Self {
-        let mut names = Self::default();
-        let data = code.reopen().map(ReadCache::new);
-        match (&code.source, data.as_ref().and_then(|data| Elf::parse(data).ok())) {
-            (Source::Kernel, _) => names.table.add_kernel(),
-            (&Source::File { pid, .. }, Some(elf)) => {
-                let build_id = search::build_id(&elf);
-                names.add(&elf, &code.path, search);
-                if names.dwarf.is_none() {
-                    let link = elf.gnu_debuglink().ok().flatten().map(|(name, sum)| (path_of(name), sum));
-                    names
-                        .add_debug_files(Wanted { path: &code.path, build_id: &build_id, link, pid }, search);
-                }
-                names.build_id = build_id;
-            }
-            _ => {}
+/// A file to take names from.
+struct Input {
+    file: ElfFile,
+    /// Holds what `dwz` moved out of it.
+    shared: Option<ElfFile>,
+}
+
+impl Input {
+    fn new(file: ElfFile, search: &mut Search) -> Self {
+        let mut shared = None;
+        if let Some((name, build_id)) = file.alt_link.as_ref().filter(|_| file.has_dwarf) {
+            let path = file.path.with_file_name(name);
+            let link = path.file_name().map(|name| (Path::new(name), 0));
+            shared = search.find(Wanted { path: &path, build_id, link, pid: None }).into_iter().next();
         }
-        names.table.sort();
-        names
+        Self { file, shared }
     }
+}
 
-    /// For a module whose own file is not here. `None` when no debug file is either.
-    pub fn of_build(path: &Path, build_id: &str, search: &mut Search) -> Option<Self> {
-        let mut names = Self::default();
-        let found = names.add_debug_files(Wanted { path, build_id, link: None, pid: None }, search);
-        names.table.sort();
-        found.then_some(names)
-    }
+/// That of the first file in which it can be read.
+fn read_dwarf(inputs: &[Input]) -> Option<Dwarf> {
+    let mut with_dwarf = inputs.iter().filter(|input| input.file.has_dwarf);
+    with_dwarf.find_map(|input| Dwarf::read(&input.file, input.shared.as_ref()))
+}
 
-    fn add_debug_files(&mut self, wanted: Wanted, search: &mut Search) -> bool {
-        let paths = search.find(wanted);
-        for (path, data) in paths.iter().filter_map(|path| Some((path, ReadCache::new(search::open(path)?))))
+/// A build id is not enough, since a stripped copy has the same one, and a debug file may be installed later.
+fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> String {
+    let files = inputs.iter().flat_map(|input| std::iter::once(&input.file).chain(&input.shared));
+    let stamps: Vec<_> = files.map(|file| file.stamp.to_string()).collect();
+    format!("{build_id} {} {}", if is_converted { "lines" } else { "symbols" }, stamps.join(" "))
+}
+
+pub struct FileNames {
+    table: Table,
+    /// Present when the DWARF was not converted into the table.
+    dwarf: Option<Dwarf>,
+}
+
+impl FileNames {
+    /// `pid` is a process that has mapped the file, and whose root may hold its debug file.
+    pub fn of_file(own: ElfFile, pid: Option<u32>, search: &mut Search, cache: &Cache) -> Option<Self> {
+        let mut inputs = vec![Input::new(own, search)];
+        if inputs[0].file.has_dwarf
+            && let Some(names) = Self::of_inputs(&inputs, cache)
+            && (names.dwarf.is_some() || names.table.has_lines())
         {
-            Elf::parse(&data).into_iter().for_each(|elf| self.add(&elf, path, search));
+            return Some(names);
         }
-        !paths.is_empty()
+        for file in find_debug_files(&inputs[0].file, pid, search) {
+            inputs.push(Input::new(file, search));
+        }
+        Self::of_inputs(&inputs, cache)
     }
 
-    fn add(&mut self, elf: &Elf, path: &Path, search: &mut Search) {
-        self.table.add_elf(elf);
-        self.has_full_table |=
-            [".symtab", ".gnu_debugdata"].iter().any(|name| elf.section_by_name(name).is_some());
-        // MiniDebugInfo: the symbols that `.dynsym` lacks, as an ELF file in xz.
-        if let Some(mut packed) =
-            elf.section_by_name(".gnu_debugdata").and_then(|section| section.data().ok())
-        {
-            let mut room = vec![0; MOST_MINI_BYTES];
-            if lzma_rs::xz_decompress(&mut packed, &mut &mut room[..]).is_ok() {
-                ElfFile64::parse(&room[..]).into_iter().for_each(|mini| self.table.add_elf(&mini));
+    /// For a module whose own file is not here.
+    pub fn of_build(path: &Path, build_id: &str, search: &mut Search, cache: &Cache) -> Option<Self> {
+        let files = search.find(Wanted { path, build_id, link: None, pid: None });
+        let inputs: Vec<_> = files.into_iter().map(|file| Input::new(file, search)).collect();
+        Self::of_inputs(&inputs, cache)
+    }
+
+    fn of_inputs(inputs: &[Input], cache: &Cache) -> Option<Self> {
+        let build_id = &inputs.first()?.file.build_id;
+        let mut is_storable = !build_id.is_empty();
+        let dwarf_file = inputs.iter().map(|input| &input.file).find(|file| file.has_dwarf);
+        let to_convert = dwarf_file.filter(|file| {
+            file.stamp.age() >= MIN_AGE_TO_CONVERT && file.dwarf_bytes <= MAX_BYTES_TO_CONVERT
+        });
+        let key = cache_key(build_id, inputs, to_convert.is_some());
+        if is_storable && let Some(table) = cache.load(&key) {
+            let dwarf = if table.covers_all() { None } else { read_dwarf(inputs) };
+            return Some(Self { table, dwarf });
+        }
+
+        let mut symbols = SymbolList::default();
+        for Input { file, .. } in inputs {
+            // A file that was overwritten while it was read gives no names at all.
+            match file.parse(|elf| Some(symbols.add_file(elf))) {
+                Some(is_complete) => is_storable &= is_complete,
+                None if file.is_intact() => is_storable = false,
+                None => return None,
             }
         }
-        if self.dwarf.is_none() && elf.section_by_name(".debug_info").is_some() {
-            let shared = elf.gnu_debugaltlink().ok().flatten().and_then(|(name, build_id)| {
-                let (named, build_id) = (path.with_file_name(path_of(name)), hex(build_id));
-                let link = Some((Path::new(named.file_name()?), 0));
-                let found = search.find(Wanted { path: &named, build_id: &build_id, link, pid: None });
-                search::open(found.first()?).map(ReadCache::new)
-            });
-            self.dwarf = Dwarf::read(elf, shared.as_ref().and_then(|data| Elf::parse(data).ok()).as_ref());
+        let mut contents = symbols.into_contents(&key);
+        let mut dwarf = read_dwarf(inputs);
+        if let Some(file) = to_convert {
+            // A table is smaller than the DWARF that it was made from.
+            is_storable = is_storable && dwarf.is_some() && cache.has_room_for(file.dwarf_bytes);
+            if is_storable
+                && let Some(whole) = &dwarf
+                && convert::add_rows(whole, &mut contents).is_ok()
+            {
+                contents.covered.push(ALL_ADDRESSES);
+                dwarf = None;
+            }
+        } else if dwarf_file.is_none() {
+            contents.covered.push(ALL_ADDRESSES);
         }
+        let table = Table::new(&contents)?;
+        if is_storable {
+            cache.store(&key, &table);
+        }
+        Some(Self { table, dwarf })
     }
 
     /// The innermost inlined function first. Empty when the address has no name.
     pub fn functions_at(&self, address: u64) -> Vec<Function> {
-        let mut functions = self.dwarf.as_ref().map_or(Vec::new(), |dwarf| dwarf.functions_at(address));
-        // So that a function is called the same with and without DWARF.
-        if let Some(name) = self.table.function_at(address).map(demangle) {
+        let mut functions = match &self.dwarf {
+            Some(dwarf) => dwarf.functions_at(address),
+            None => self.table.functions_at(address),
+        };
+        // The symbol table's name wins, so that a function is called the same with and without DWARF.
+        if let Some(name) = self.table.symbol_at(address) {
             let outermost = functions.pop().unwrap_or_default();
-            functions.push(Function { name, ..outermost });
+            functions.push(Function::from_raw(name, outermost.file.as_bytes(), outermost.line));
         }
         functions.retain(|function| !function.name.is_empty());
         functions

@@ -1,19 +1,15 @@
 //! Finds a module's debug files, in the places that gdb looks and in the user's folders.
 
-use super::Elf;
-use crate::timeline::hex;
-use object::{Object, ReadCache};
+use super::elf::ElfFile;
+use rkyv::{Archive, Deserialize, Serialize};
 use rustc_hash::FxHashMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
 const SYSTEM_FOLDER: &str = "usr/lib/debug";
-const DWARF: [&str; 2] = [".debug_info", ".debug_str"];
-const SYMBOLS: [&str; 2] = [".symtab", ".gnu_debugdata"];
 /// How many entries of the user's folders are looked at for their build ids.
-const MOST_ENTRIES: usize = 1_000_000;
+const MAX_ENTRIES: usize = 1_000_000;
+/// How many files of one build are used.
+const MAX_FILES: usize = 16;
 
 /// What is known of the module whose debug files are wanted.
 #[derive(Clone, Copy)]
@@ -28,11 +24,11 @@ pub struct Wanted<'a> {
 }
 
 /// A file that has the right name and is of another build.
-#[derive(Clone, PartialEq)]
+#[derive(Archive, Serialize, Deserialize, Clone, PartialEq)]
 pub struct Refusal {
-    file: PathBuf,
+    file: String,
     found: String,
-    module: PathBuf,
+    module: String,
     wanted: String,
 }
 
@@ -42,46 +38,23 @@ impl Refusal {
     pub fn lines(&self) -> [String; 3] {
         let [found, wanted] = [&self.found, &self.wanted].map(|id| if id.is_empty() { "none" } else { id });
         [
-            format!("{} was not used to name {}", self.file.display(), self.module.display()),
+            format!("{} was not used to name {}", self.file, self.module),
             format!("it is of another build: its build id is {found}, and the module's is {wanted}"),
             "use the debug file, or the unstripped copy, of the very build that ran".into(),
         ]
     }
 }
 
-#[derive(Clone)]
 pub struct Search {
     folders: Vec<PathBuf>,
-    /// Every ELF file in them, by build id. It is made when a name is not enough, and shared with clones.
-    index: Arc<OnceLock<FxHashMap<String, Vec<PathBuf>>>>,
+    /// Every ELF file in them, by build id. It is made when a name is not enough.
+    index: Option<FxHashMap<String, Vec<PathBuf>>>,
     pub refusals: Vec<Refusal>,
-}
-
-/// Looked at before opening, which could wait for ever on a named pipe.
-pub fn open(path: &Path) -> Option<File> {
-    path.is_file().then(|| File::open(path).ok())?
-}
-
-pub fn build_id(elf: &Elf) -> String {
-    hex(elf.build_id().ok().flatten().unwrap_or_default())
-}
-
-/// `None` when it is no ELF file.
-fn build_id_at(path: &Path) -> Option<String> {
-    Some(build_id(&Elf::parse(&ReadCache::new(open(path)?)).ok()?))
-}
-
-fn checksum(path: &Path) -> Option<u32> {
-    let (mut file, mut hasher, mut piece) = (open(path)?, crc32fast::Hasher::new(), vec![0; 1 << 16]);
-    while let length @ 1.. = file.read(&mut piece).ok()? {
-        hasher.update(&piece[..length]);
-    }
-    Some(hasher.finalize())
 }
 
 impl Search {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, index: Arc::default(), refusals: Vec::new() }
+        Self { folders, index: None, refusals: Vec::new() }
     }
 
     fn candidates(&self, Wanted { path, build_id, link, pid }: Wanted) -> Vec<PathBuf> {
@@ -113,56 +86,60 @@ impl Search {
     }
 
     /// The files that are of the same build, and say more than the module's own.
-    pub fn find(&mut self, wanted: Wanted) -> Vec<PathBuf> {
-        let (mut found, mut refusals) = (Vec::new(), Vec::new());
-        for path in self.candidates(wanted) {
-            let Some(its_id) = build_id_at(&path) else { continue };
-            let is_same = match wanted.link {
-                _ if !wanted.build_id.is_empty() => its_id == wanted.build_id,
-                Some((_, sum)) => checksum(&path) == Some(sum),
+    pub fn find(&mut self, wanted: Wanted) -> Vec<ElfFile> {
+        let (mut found, mut refusal) = (Vec::new(), None);
+        for file in self.candidates(wanted).iter().filter_map(|path| ElfFile::open(path)) {
+            let is_same_build = match wanted.link {
+                _ if !wanted.build_id.is_empty() => file.build_id == wanted.build_id,
+                Some((_, checksum)) => file.checksum() == Some(checksum),
                 None => false,
             };
-            match is_same {
-                true if has_any(&path, &DWARF) => return vec![path],
-                true => found.extend(has_any(&path, &SYMBOLS).then_some(path)),
-                false => refusals.push(Refusal {
-                    file: path,
-                    found: its_id,
-                    module: wanted.path.into(),
+            if !is_same_build {
+                refusal.get_or_insert(Refusal {
+                    file: file.path.display().to_string(),
+                    found: file.build_id,
+                    module: wanted.path.display().to_string(),
                     wanted: wanted.build_id.into(),
-                }),
+                });
+            } else if file.has_dwarf || file.has_dwarf_strings {
+                return vec![file];
+            } else {
+                add_if_useful(&mut found, file);
             }
         }
         if !wanted.build_id.is_empty() {
-            let index = self.index.get_or_init(|| index(&self.folders));
-            found.extend(
-                index
-                    .get(wanted.build_id)
-                    .into_iter()
-                    .flatten()
-                    .filter(|path| has_any(path, &[DWARF, SYMBOLS].concat()))
-                    .cloned(),
-            );
+            let index = self.index.get_or_insert_with(|| index(&self.folders));
+            for file in
+                index.get(wanted.build_id).into_iter().flatten().filter_map(|path| ElfFile::open(path))
+            {
+                // It may have been rebuilt since the index was made.
+                if file.build_id == wanted.build_id {
+                    add_if_useful(&mut found, file);
+                }
+            }
         }
         if found.is_empty() {
-            self.refusals.extend(refusals.into_iter().take(1));
+            self.refusals.extend(refusal);
         }
         found
     }
 }
 
-fn has_any(path: &Path, sections: &[&str]) -> bool {
-    let Some(data) = open(path).map(ReadCache::new) else { return false };
-    Elf::parse(&data).is_ok_and(|elf| sections.iter().any(|name| elf.section_by_name(name).is_some()))
+/// Several paths may lead to one file.
+fn add_if_useful(found: &mut Vec<ElfFile>, file: ElfFile) {
+    let is_useful = file.has_dwarf || file.has_dwarf_strings || file.has_all_symbols;
+    if is_useful && found.len() < MAX_FILES && found.iter().all(|known| known.stamp != file.stamp) {
+        found.push(file);
+    }
 }
 
 /// Links to folders are not followed, so there is no loop.
 fn index(folders: &[PathBuf]) -> FxHashMap<String, Vec<PathBuf>> {
     let (mut index, mut unseen) = (FxHashMap::<_, Vec<_>>::default(), folders.to_vec());
-    for _ in 0..MOST_ENTRIES {
+    for _ in 0..MAX_ENTRIES {
         let Some(path) = unseen.pop() else { break };
-        if let Some(build_id) = build_id_at(&path) {
-            index.entry(build_id).or_default().push(path);
+        if let Some(file) = ElfFile::open(&path) {
+            index.entry(file.build_id).or_default().push(path);
         } else if !path.is_symlink() || folders.contains(&path) {
             unseen.extend(std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
         }

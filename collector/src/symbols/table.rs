@@ -1,95 +1,183 @@
-//! The function symbols of ELF files or of the kernel, by address.
+//! The name table: a module's symbols, inlined functions, files and lines, in sorted arrays that are searched
+//! in place. Its bytes are the same in memory and in the cache: an rkyv archive, [`FORMAT`], and a CRC-32 of both.
 
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadRef, SymbolKind};
-use std::ops::Range;
+#![allow(unsafe_code)]
 
-struct Function {
-    addresses: Range<u64>,
-    name: Range<usize>,
+use super::elf::string_at;
+use super::function::Function;
+use rkyv::rancor::Failure;
+use rkyv::util::AlignedVec;
+use rkyv::{Archive, Serialize};
+use std::ops::{Deref, Range};
+
+/// Raise the number when the layout changes, or the names that a file is given.
+pub const FORMAT: &str = "trace-names-1";
+const CHECKSUM_BYTES: usize = 4;
+pub const NO_SCOPE: u32 = u32::MAX;
+pub const ALL_ADDRESSES: Range<u64> = 0..u64::MAX;
+
+#[derive(Archive, Serialize)]
+pub struct Symbol {
+    pub start: u64,
+    pub size: u32,
+    pub name: u32,
 }
 
-#[derive(Default)]
-pub struct SymbolTable {
-    /// By rising start, once sorted.
-    functions: Vec<Function>,
-    names: String,
+/// A function's code from one source file. If it was inlined, `caller` is an earlier scope.
+#[derive(Archive, Serialize, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub function: u32,
+    pub file: u32,
+    pub caller: u32,
+    pub call_line: u32,
 }
 
-impl SymbolTable {
-    /// Call it after adding, and before looking up.
-    pub fn sort(&mut self) {
-        // Of several names for one function, the plainest: `read`, not `__libc_read`.
-        let underscores = |function: &Function| {
-            self.names[function.name.clone()].bytes().take_while(|&b| b == b'_').count()
+/// It lasts until the start of the next row.
+#[derive(Archive, Serialize)]
+pub struct Row {
+    pub start: u64,
+    pub scope: u32,
+    pub line: u32,
+}
+
+/// Names and files are offsets into `strings`. Names are stored mangled, since few are ever looked up.
+#[derive(Archive, Serialize, Default)]
+pub struct Contents {
+    /// What it was made from.
+    pub key: String,
+    /// The addresses of which it knows all that can be known, in rising order.
+    pub covered: Vec<Range<u64>>,
+    /// By rising start.
+    pub symbols: Vec<Symbol>,
+    /// By rising start.
+    pub rows: Vec<Row>,
+    pub scopes: Vec<Scope>,
+    strings: Vec<u8>,
+}
+
+impl Contents {
+    pub fn add_string(&mut self, string: &[u8]) -> u32 {
+        let offset = self.strings.len() as u32;
+        self.strings.extend_from_slice(string);
+        self.strings.push(0);
+        offset
+    }
+}
+
+pub enum Bytes {
+    Mapped(memmap2::Mmap),
+    Owned(AlignedVec),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+/// Always holds a valid archive.
+pub struct Table(Bytes);
+
+impl Table {
+    /// `None` when it is too large for the archive's 32-bit offsets.
+    pub fn new(contents: &Contents) -> Option<Self> {
+        i32::try_from(contents.strings.len()).ok()?;
+        let mut bytes = rkyv::to_bytes::<Failure>(contents).ok()?;
+        bytes.extend_from_slice(FORMAT.as_bytes());
+        bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
+        Some(Self(Bytes::Owned(bytes)))
+    }
+
+    /// `None` when the bytes are damaged, of another format, or made from something other than `key`.
+    pub fn check(bytes: Bytes, key: &str) -> Option<Self> {
+        let (checked, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
+        let archive = checked.strip_suffix(FORMAT.as_bytes())?;
+        let is_valid = crc32fast::hash(checked) == u32::from_le_bytes(*checksum)
+            && rkyv::access::<ArchivedContents, Failure>(archive).is_ok_and(|contents| contents.key == key);
+        is_valid.then_some(Self(bytes))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn contents(&self) -> &ArchivedContents {
+        let archive = &self.0[..self.0.len() - FORMAT.len() - CHECKSUM_BYTES];
+        // SAFETY: `new` wrote this archive or `check` validated it, and the bytes do not change.
+        unsafe { rkyv::access_unchecked(archive) }
+    }
+
+    pub fn covers(&self, address: u64) -> bool {
+        let covered = &self.contents().covered;
+        let before = covered.partition_point(|range| range.start <= address);
+        covered[..before].last().is_some_and(|range| range.end > address)
+    }
+
+    pub fn covers_all(&self) -> bool {
+        let covered = self.contents().covered.first();
+        covered.is_some_and(|range| (range.start.to_native()..range.end.to_native()) == ALL_ADDRESSES)
+    }
+
+    pub fn has_lines(&self) -> bool {
+        !self.contents().rows.is_empty()
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&[u8]> {
+        let ArchivedContents { symbols, strings, .. } = self.contents();
+        let symbol = symbols[..symbols.partition_point(|symbol| symbol.start <= address)].last()?;
+        let is_inside = address - symbol.start.to_native() < symbol.size.to_native().into();
+        is_inside.then(|| string_at(strings, symbol.name.into()))
+    }
+
+    /// What the DWARF said, the innermost inlined function first.
+    pub fn functions_at(&self, address: u64) -> Vec<Function> {
+        let ArchivedContents { rows, scopes, strings, .. } = self.contents();
+        let mut functions = Vec::new();
+        let Some(row) = rows[..rows.partition_point(|row| row.start <= address)].last() else {
+            return functions;
         };
-        let place = |function: &Function| (function.addresses.start, function.addresses.end);
-        let ornament = |function: &Function| (underscores(function), function.name.len());
-        self.functions.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| ornament(a).cmp(&ornament(b))));
-        self.functions.dedup_by_key(|function| function.addresses.start);
-    }
-
-    fn add(&mut self, addresses: Range<u64>, name: &str) {
-        self.functions.push(Function { addresses, name: self.names.len()..self.names.len() + name.len() });
-        self.names.push_str(name);
-    }
-
-    pub fn add_elf<'a>(&mut self, elf: &ElfFile64<'a, Endianness, impl ReadRef<'a>>) {
-        for (symbols, listing, is_whole) in [
-            (elf.symbols(), elf.elf_symbol_table(), true),
-            (elf.dynamic_symbols(), elf.elf_dynamic_symbol_table(), false),
-        ] {
-            // One read for all the names, rather than one for each.
-            let strings = elf
-                .section_by_index(listing.string_section())
-                .and_then(|section| section.data())
-                .unwrap_or_default();
-            for symbol in symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
-            {
-                let name =
-                    strings.get(symbol.elf_symbol().st_name.get(elf.endian()) as usize..).unwrap_or_default();
-                let name = name.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default();
-                // Assembly often has no sizes. In a table with every function, one then runs until the next.
-                let section = || {
-                    symbol
-                        .section_index()
-                        .and_then(|index| elf.section_by_index(index).ok())
-                        .filter(|_| is_whole)
-                };
-                let end = match symbol.size() {
-                    0 => section().map(|section| section.address().saturating_add(section.size())),
-                    size => Some(symbol.address().saturating_add(size)),
-                };
-                if let Some(end) = end.filter(|_| !name.is_empty()) {
-                    self.add(symbol.address()..end, &String::from_utf8_lossy(name));
-                }
-            }
+        let (mut index, mut line) = (row.scope.to_native() as usize, row.line);
+        // Only earlier scopes are followed, so that no table can make this loop for ever.
+        let mut earlier = scopes.as_slice();
+        while let Some(scope) = earlier.get(index) {
+            let [name, file] = [scope.function, scope.file].map(|offset| string_at(strings, offset.into()));
+            functions.push(Function::from_raw(name, file, line.into()));
+            earlier = &earlier[..index];
+            (index, line) = (scope.caller.to_native() as usize, scope.call_line);
         }
-        for stubs in [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(|name| elf.section_by_name(name))
-        {
-            self.add(stubs.address()..stubs.address().saturating_add(stubs.size()), "[plt]");
-        }
+        functions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(bytes: &[u8], key: &str) -> Option<Table> {
+        let mut aligned = AlignedVec::new();
+        aligned.extend_from_slice(bytes);
+        Table::check(Bytes::Owned(aligned), key)
     }
 
-    /// A reader without the privilege sees every address as 0.
-    pub fn add_kernel(&mut self) {
-        for line in crate::procfs::text("/proc/kallsyms").unwrap_or_default().lines() {
-            // 16 hex digits, a letter for the type and a name, with spaces between. A tab and a module may follow.
-            if let Some((address, " t " | " T " | " w " | " W ")) =
-                line.get(..19).and_then(|start| start.split_at_checked(16))
-                && let Ok(address @ 1..) = u64::from_str_radix(address, 16)
-                // On Arm, `$x` and `$d` mark where a module's code and data begin.
-                && !line[19..].starts_with('$')
-            {
-                self.add(address..u64::MAX, line[19..].split('\t').next().unwrap_or_default());
-            }
+    #[test]
+    fn a_table_that_is_damaged_anywhere_or_has_another_key_is_refused() {
+        let mut contents = Contents { key: "key".into(), ..Contents::default() };
+        let name = contents.add_string(b"main");
+        contents.symbols.push(Symbol { start: 16, size: 8, name });
+        let mut bytes = Table::new(&contents).unwrap().bytes().to_vec();
+        let table = check(&bytes, "key").unwrap();
+        assert_eq!([15, 16, 23, 24].map(|at| table.symbol_at(at).is_some()), [false, true, true, false]);
+        assert!(check(&bytes, "other").is_none());
+        for at in 0..bytes.len() {
+            assert!(check(&bytes[..at], "key").is_none());
+            bytes[at] ^= 1;
+            assert!(check(&bytes, "key").is_none());
+            bytes[at] ^= 1;
         }
-    }
-
-    pub fn function_at(&self, address: u64) -> Option<&str> {
-        let before = self.functions.partition_point(|function| function.addresses.start <= address);
-        let function =
-            self.functions[..before].last().filter(|function| function.addresses.contains(&address))?;
-        Some(&self.names[function.name.clone()])
     }
 }

@@ -1,5 +1,6 @@
 //! The definitions that events refer to, on their way into a file.
 
+use super::References;
 use super::table::Table;
 use crate::column::Column;
 use crate::payload::{CatalogPayload, Entry};
@@ -36,7 +37,9 @@ pub struct CatalogWriter {
 }
 
 impl CatalogWriter {
-    pub(super) fn new() -> Self {
+    #[doc(hidden)]
+    #[allow(clippy::new_without_default, reason = "`Default` would be part of the stable interface")]
+    pub fn new() -> Self {
         let mut catalog = Self {
             texts: Table::new(limits::TEXTS),
             text_ids: [("".into(), TextId::NONE)].into_iter().collect(),
@@ -198,6 +201,11 @@ impl CatalogWriter {
         LocationId(self.counted(id))
     }
 
+    #[doc(hidden)]
+    pub fn location(&self, id: LocationId) -> &Location {
+        self.locations.get(id.0)
+    }
+
     /// Names a location, at any time before the file ends.
     pub fn name_location(&mut self, id: LocationId, mut symbols: Vec<Symbol>) {
         self.admit(&mut symbols);
@@ -225,6 +233,16 @@ impl CatalogWriter {
         self.facts.declare(fact);
     }
 
+    /// Adds a fact, or replaces the value of the one that has this key.
+    #[doc(hidden)]
+    pub fn set_fact(&mut self, key: &str, value: &str) {
+        let (key_id, value_id) = (self.text(key), self.text(value));
+        match (1..self.facts.len() as u32).find(|&id| self.facts.get(id).key == key_id) {
+            Some(id) => self.facts.update(id, |fact| fact.value = value_id),
+            None => self.add_fact(key, value),
+        }
+    }
+
     pub fn add_anchor(&mut self, anchor: Anchor) {
         self.anchors.push(anchor);
     }
@@ -233,20 +251,14 @@ impl CatalogWriter {
         self.labels.get(label.0).class
     }
 
-    pub(super) fn label_count(&self) -> usize {
-        self.labels.len()
+    /// Makes sure that the present epoch defines all of `references`.
+    pub(super) fn need(&mut self, references: &References) {
+        references.tracks.iter().for_each(|track| _ = self.tracks.need(track.0));
+        references.labels.iter().for_each(|label| _ = self.labels.need(label.0));
+        references.args.iter().for_each(|arg| self.need_arg(arg));
     }
 
-    pub(super) fn need_track(&mut self, id: TrackId) {
-        self.tracks.need(id.0);
-    }
-
-    pub(super) fn need_label(&mut self, id: LabelId) {
-        self.labels.need(id.0);
-    }
-
-    #[inline]
-    pub(super) fn need_arg(&mut self, arg: &Arg) {
+    fn need_arg(&mut self, arg: &Arg) {
         self.texts.need(arg.key.0);
         let mut id = arg.bits as u32;
         match arg.kind {

@@ -52,6 +52,12 @@ impl Steps {
         self.times.push(at.min(Nanos::MAX).0);
     }
 
+    #[inline(always)]
+    pub fn push_pair(&mut self, codes: [u32; 2], times: [Nanos; 2]) {
+        self.codes.extend_from_slice(&codes);
+        self.times.extend_from_slice(&times.map(|at| at.min(Nanos::MAX).0));
+    }
+
     /// The `depth` ranges that are open after the last step, outermost first.
     pub fn open_after(&self, depth: usize) -> Vec<OpenRange> {
         let (mut open, mut ends) = (Vec::new(), 0);

@@ -1,7 +1,6 @@
 //! Writes whole events that come in order of their start, as they do from another trace or a database.
 
 use super::{Sink, Writer};
-use crate::payload::step;
 use crate::{Arg, Class, Device, DeviceId, Kind, LabelId, Nanos, TrackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,7 +36,7 @@ fn end_while<S: Sink>(
     is_over: impl Fn(Nanos) -> bool,
 ) {
     while let Some((end, open)) = nest.pop_if(|(end, _)| is_over(*end)) {
-        writer.on_lane(track, |lane| lane.end(if open { step::CUT } else { step::END }, end, &[]));
+        writer.segments.end(track, end, open, &[]);
     }
 }
 

@@ -1,0 +1,74 @@
+//! Acts on a ring's long records.
+
+use super::{Ring, track};
+use crate::agents::async_ranges::Start;
+use crate::agents::context::Context;
+use crate::agents::work;
+use trace_format::{Class, Kind};
+use trace_ringbuf::{Api, Corrupt, Message, Ticks};
+
+impl Ring {
+    pub(super) fn handle_message(
+        &mut self,
+        message: Message,
+        now: Ticks,
+        context: &mut Context,
+    ) -> Result<(), Corrupt> {
+        let (agent, thread, sink) = (&*self.agent, &mut self.thread, &mut context.sink);
+        match message {
+            Message::ThreadStart { tid } => {
+                self.end_thread(self.latest, context);
+                (self.thread.owner, self.thread.tid) = (self.agent.threads.took_ring(tid), tid);
+            }
+            Message::ThreadName { tid, name } => {
+                agent.threads.name_by_program(tid, &String::from_utf8_lossy(name))
+            }
+            Message::Name { slot, lane, domain, text, args } => {
+                thread.slots.fill(slot, lane, domain, text, args, context)?;
+                thread.ranges.forget(slot);
+            }
+            Message::Start { id, slot, at } => {
+                let name = thread.slots.get(slot)?;
+                let make =
+                    || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.name(), "start/end");
+                let (track, at) = (track(&mut thread.async_ranges, make), sink.clock.of_ticks(at));
+                let (label, watched) =
+                    (name.label(Class::START_END, &sink.catalog), sink.notices.begin(name.topics, at));
+                agent.state().async_ranges.start(
+                    id,
+                    Start { track, label, at, args: self.args.clone(), watched },
+                    sink,
+                )?;
+                sink.tally.api[Api::Nvtx as usize] += 1;
+            }
+            Message::Stop { id, at } => {
+                agent.state().async_ranges.stop(id, sink.clock.of_ticks(at), &self.args, sink)?
+            }
+            Message::Range { api, slot, start, end } => {
+                let label = thread.slots.get(slot)?.label(Class::PUSH_POP, &sink.catalog);
+                let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, api.name(), "");
+                let track = track(&mut thread.groups[api as usize], make);
+                let (start, end) = (sink.clock.of_ticks(start), sink.clock.of_ticks(end));
+                sink.span(track, label, start, end, false, &[]);
+                sink.tally.api[api as usize] += 1;
+            }
+            Message::Queue { .. } => {
+                agent.state().queues.describe(message, agent.threads.process, &sink.catalog)
+            }
+            Message::Device { api, number, name, uuid } => {
+                agent.state().queues.name_device(api, number, name, uuid, &sink.catalog)
+            }
+            Message::Gpu { .. }
+            | Message::Present { .. }
+            | Message::Profiler { .. }
+            | Message::ReportedCall { .. }
+            | Message::ReportedWork { .. } => {
+                work::record(message, now, &mut thread.slots, &mut self.args, agent, context)?;
+            }
+            Message::Hooked { api, address, path } => agent.state().evidence.add_hooked(api, address, path),
+            Message::Status { api, status, detail } => agent.state().evidence.add_status(api, status, detail),
+            Message::Args { .. } | Message::Stack { .. } | Message::KnownStack { .. } => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,254 @@
+//! Copies one window out of the spool files, as a trace of its own whose time starts with the window.
+
+use super::placeholder::Placeholder;
+use super::spool_files::{self, SpoolFile};
+use crate::destination::Destination;
+use crate::diagnosis;
+use crate::outcome::{Warning, Written};
+use crate::output::Missing;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::Arc;
+use trace_format::*;
+use trace_ringbuf::Apis;
+
+/// What a cut is to be called.
+#[derive(Clone, Copy)]
+pub enum Name {
+    /// The name that the user gave.
+    Plain,
+    Numbered,
+}
+
+pub struct Cut {
+    /// `None` when there was no window, which leaves only the processes and the warnings.
+    pub window: Option<Window>,
+    /// A capture range holds what began inside it. A stretch of time holds whatever touches it.
+    pub is_range: bool,
+    pub name: Name,
+    /// Why it was made.
+    pub occasion: String,
+    pub files: Vec<Arc<SpoolFile>>,
+    /// The moments at which other cuts had whatever was unfinished written as open.
+    pub other_checkpoints: Vec<Nanos>,
+    /// If a process was still alive at this time, all its events for this window have arrived.
+    pub delivered: Nanos,
+    /// Nothing that starts later had been written when it was cut.
+    pub latest: Nanos,
+    /// The warnings that are about this window alone.
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Cutter {
+    pub path: PathBuf,
+    pub replace: bool,
+    pub compression: Compression,
+    pub named_apis: Option<Apis>,
+    pub numbered: u32,
+    /// The note that stands at `path` until the trace does.
+    pub placeholder: Placeholder,
+}
+
+#[derive(Default)]
+struct Counts {
+    events: BTreeMap<String, u64>,
+    lost: BTreeMap<(Missing, String), u64>,
+    end: Nanos,
+}
+
+impl Cutter {
+    fn create(&mut self, name: Name) -> Result<(Destination, File), String> {
+        let mut numbered = std::iter::repeat_with(|| {
+            self.numbered += 1;
+            self.path.with_extension(format!("{}.trace", self.numbered))
+        });
+        match name {
+            Name::Plain if self.replace || !self.placeholder.is_displaced() => {
+                Destination::create(self.path.clone(), true)
+            }
+            _ if self.replace => Destination::create(numbered.next().unwrap_or_default(), true),
+            _ => Destination::first_free(numbered),
+        }
+    }
+
+    pub fn write(&mut self, cut: &Cut) -> Result<Written, String> {
+        self.try_write(cut).map_err(|why| format!("{why}; {}", spool_files::keep(&cut.files)))
+    }
+
+    fn try_write(&mut self, cut: &Cut) -> Result<Written, String> {
+        // A full disk may have had no room even for a spool file's header.
+        let files = cut
+            .files
+            .iter()
+            .map(|spooled| &spooled.file)
+            .filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+        let source =
+            Trace::open_series(files).map_err(|error| format!("cannot read the recording back: {error}"))?;
+        let (destination, file) = self.create(cut.name)?;
+        let failed = |error| format!("cannot write a trace beside {}: {error}", self.path.display());
+        let mut out = Sequencer::new(FileSink::new(BufWriter::new(file), self.compression).map_err(failed)?);
+        let (catalog, window) = (source.catalog(), cut.window.unwrap_or(Window::ALL));
+        let mut scribe = Transcriber::new(catalog, move |at| Nanos(at.since(window.from)));
+        let is_present = |process: &Process| {
+            window.touches(process.start, if process.end == Nanos(0) { Nanos::MAX } else { process.end })
+        };
+        for (id, _) in catalog.processes().filter(|(_, process)| is_present(process)) {
+            let new = scribe.process(id, &mut out.writer.catalog);
+            let last = Nanos(window.to.since(window.from));
+            out.writer.catalog.update_process(new, |process| process.end = process.end.min(last));
+        }
+        describe(catalog, cut, window, &mut out.writer.catalog);
+        let mut counts = Counts::default();
+        if cut.window.is_some() {
+            // A range's GPU work may not even have started by its end.
+            let reach = Window { to: if cut.is_range { cut.latest } else { window.to }, ..window };
+            for (reach, is_gpu) in [(window, false), (reach, true)] {
+                let events = Merge::new(
+                    &source,
+                    Order::Start,
+                    reach,
+                    move |kind| (kind == Kind::GPU) == is_gpu,
+                    |_| true,
+                );
+                copy_events(catalog, events, cut, &mut scribe, &mut out, &mut counts);
+            }
+        }
+
+        let mut warnings: Vec<_> = counts
+            .lost
+            .iter()
+            .map(|((cause, source), &count)| diagnosis::loss(*cause, source, count))
+            .collect();
+        warnings.extend(cut.warnings.iter().cloned().chain(self.emptiness(cut, &counts)));
+        for warning in &warnings {
+            out.writer.catalog.add_warning(&warning.code, &warning.message, ProcessId::NONE);
+        }
+        for (_, warning) in catalog.warnings() {
+            let (code, message, process) =
+                (&catalog[warning.code], &catalog[warning.message], &catalog[warning.process]);
+            let is_beside_the_point = match code {
+                "tail-missing" => process.end > cut.delivered,
+                "no-events" | "api-not-called" => cut.window.is_none(),
+                _ => false,
+            };
+            if !is_beside_the_point
+                && !warnings.iter().any(|own| (&*own.code, code) == ("no-events", "no-events"))
+            {
+                let process = scribe.process(warning.process, &mut out.writer.catalog);
+                out.writer.catalog.add_warning(code, message, process);
+                warnings.push(Warning { code: code.into(), message: message.into() });
+            }
+        }
+
+        let duration = cut.window.map_or(0, |window| counts.end.max(window.to).since(window.from));
+        let sink = out.finish(Nanos(duration));
+        let bytes = sink.bytes_written();
+        sink.close().map_err(failed)?;
+        Ok(Written {
+            path: Some(destination.commit()?),
+            duration: std::time::Duration::from_nanos(duration),
+            bytes,
+            lost: counts.lost.values().sum(),
+            events: counts.events,
+            warnings,
+        })
+    }
+
+    fn emptiness(&self, cut: &Cut, counts: &Counts) -> Option<Warning> {
+        let has = |source: &str| counts.events.contains_key(source);
+        let is_empty = match self.named_apis.filter(|&named| named != Apis::default()) {
+            Some(named) => !named.iter().any(|api| has(api.name())),
+            None => counts.events.keys().all(|source| source == "switches" || source == "counters"),
+        };
+        (is_empty && cut.window.is_some() && counts.lost.is_empty()).then(|| Warning {
+            code: "no-events".into(),
+            message: format!(
+                "there were no events in this window ({})\n\
+                 the program was idle then, or was not using the APIs that were asked for\n\
+                 record a longer or another window, or the whole run",
+                cut.occasion
+            ),
+        })
+    }
+}
+
+fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter) {
+    source.facts().for_each(|(key, value)| out.add_fact(key, value));
+    out.add_fact("window", &cut.occasion);
+    out.add_fact("window_start_ns", &window.from.0.to_string());
+    let later = source.anchors().iter().filter(|anchor| anchor.at >= window.from);
+    if let Some(&Anchor { at, monotonic_ns, utc_ns }) = later.clone().next().or(source.anchors().last()) {
+        let at_start = |time: u64| (time + window.from.0).saturating_sub(at.0);
+        out.add_anchor(Anchor {
+            at: Nanos(0),
+            monotonic_ns: at_start(monotonic_ns),
+            utc_ns: at_start(utc_ns),
+        });
+    }
+    for anchor in later.filter(|anchor| anchor.at <= window.to) {
+        out.add_anchor(Anchor { at: Nanos(anchor.at.since(window.from)), ..*anchor });
+    }
+}
+
+fn copy_events<S: Sink>(
+    catalog: &Catalog,
+    mut events: Merge,
+    cut: &Cut,
+    scribe: &mut Transcriber,
+    out: &mut Sequencer<S>,
+    counts: &mut Counts,
+) {
+    let window = cut.window.unwrap_or(Window::ALL);
+    let (mut by_track, mut straddling) = (Vec::new(), FxHashSet::default());
+    let earlier_key = out.writer.catalog.text("began_earlier_ns");
+    while let Some((segment, event)) = events.next_event() {
+        let (track, launch) = (&catalog[segment.track], segment.launch(&event));
+        let cause = launch.map_or(event.start, |launch| launch.start);
+        let is_whole_work = cut.is_range && track.kind == Kind::GPU;
+        let is_deed = matches!(track.kind, Kind::RANGE | Kind::CALL | Kind::GPU | Kind::FRAME);
+        let is_outside = (if is_whole_work { cause } else { event.start }) > window.to
+            || (cut.is_range && matches!(track.kind, Kind::RANGE | Kind::GPU) && cause < window.from)
+            || (event.start < window.from && event.end == window.from)
+            || (event.start == window.to
+                && event.end > window.to
+                && window.from < window.to
+                && !is_whole_work);
+        let runs_on = event.end > window.to && !is_whole_work;
+        // What was unfinished at the checkpoint may have been written again since.
+        if is_outside
+            || (event.open && cut.other_checkpoints.contains(&event.end))
+            || (runs_on && !straddling.insert((segment.track, event.start, event.label, event.depth)))
+        {
+            continue;
+        }
+        let early = if is_deed { window.from.since(event.start) } else { 0 };
+        let end = if runs_on { window.to } else { event.end };
+        let open =
+            event.open || early > 0 || (runs_on && track.kind != Kind::COUNTER && track.kind != Kind::GAP);
+        let args = segment.args(&event).iter().filter(|arg| cause >= window.from || !arg.is_link());
+        let more = (early > 0).then(|| Arg::new(earlier_key, Value::Unsigned(early)));
+        scribe.copy(
+            Span { track: segment.track, label: event.label, start: event.start, end, open },
+            args,
+            more,
+            out,
+        );
+
+        counts.end = counts.end.max(end);
+        if track.kind == Kind::GAP {
+            let cause = Missing::named(&catalog[catalog[event.label].name]).unwrap_or(Missing::Kernel);
+            let lost = catalog.find_arg(segment.args(&event), "lost").unwrap_or(0);
+            *counts.lost.entry((cause, catalog[track.source].into())).or_default() += lost;
+        }
+        by_track.resize(by_track.len().max(segment.track.0 as usize + 1), 0);
+        by_track[segment.track.0 as usize] += 1;
+    }
+    for (track, count) in (0..).map(TrackId).zip(by_track).filter(|&(_, count)| count > 0) {
+        if let Some(heading) = catalog.heading(&catalog[track]) {
+            *counts.events.entry(heading.into()).or_default() += count;
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The stretches of a run in which its spool files could not be written.
+
+use crate::outcome::Warning;
+use trace_format::{Nanos, Window};
+
+/// A write that fails holds events from up to this long before.
+const UNWRITTEN_NS: u64 = 2_000_000_000;
+
+#[derive(Default)]
+pub struct Outages {
+    /// The last has no end while it lasts.
+    stretches: Vec<Window>,
+    failures: u64,
+}
+
+impl Outages {
+    /// Takes the count of the spool files that have failed so far.
+    pub fn observe(&mut self, failures: u64, now: Nanos) {
+        if std::mem::replace(&mut self.failures, failures) < failures && !self.is_ongoing() {
+            self.stretches.push(Window { from: Nanos(now.0.saturating_sub(UNWRITTEN_NS)), to: Nanos::MAX });
+        }
+    }
+
+    pub fn is_ongoing(&self) -> bool {
+        self.stretches.last().is_some_and(|last| last.to == Nanos::MAX)
+    }
+
+    /// A new spool file has begun, and no window will start before `horizon`.
+    pub fn end(&mut self, now: Nanos, horizon: Nanos) {
+        self.stretches.iter_mut().for_each(|stretch| stretch.to = stretch.to.min(now));
+        self.stretches.retain(|stretch| stretch.to >= horizon);
+    }
+
+    pub fn warning(&self, window: Window) -> Option<Warning> {
+        let inside =
+            self.stretches.iter().copied().filter(|stretch| window.touches(stretch.from, stretch.to));
+        let whole = inside.reduce(|first, last| Window { to: last.to, ..first })?;
+        let [from, to] = [whole.from, whole.to.min(window.to)].map(|at| at.since(window.from) as f64 / 1e9);
+        let message = format!(
+            "an unknown number of events are missing between {from:.1} s and {to:.1} s\n\
+             the recorder could not write then, as when a disk is full\n\
+             free some space, or write elsewhere with -o"
+        );
+        Some(Warning { code: "disk-full".into(), message })
+    }
+}

@@ -1,0 +1,203 @@
+//! Takes a window that has closed through to its file: waits for its late events and names, then has it cut.
+
+use super::control::Caller;
+use super::cut::{Cut, Cutter, Name};
+use super::outages::Outages;
+use super::spool_files::SpoolFiles;
+use crate::outcome::{Warning, Written};
+use crate::pipeline::Pipeline;
+use crossbeam::channel::{Receiver, Sender, unbounded};
+use std::collections::VecDeque;
+use std::io;
+use trace_format::{Nanos, Window};
+
+/// GPU work is reported when it has finished, and CUPTI's every 200 ms.
+const GPU_DELAY_NS: u64 = 500_000_000;
+/// Long enough for every ring and perf buffer to be drained twice.
+const DRAIN_DELAY_NS: u64 = 20_000_000;
+/// How long a cut waits for stacks and their names.
+const MAX_NAMING_WAIT_NS: u64 = 10_000_000_000;
+/// How long a capture range waits for the GPU work that it launched.
+const MAX_GPU_WAIT_NS: u64 = 5_000_000_000;
+/// A trigger is found at most this long after it fired, unless the recorder is starved.
+const HINDSIGHT_NS: u64 = 5_000_000_000;
+
+pub struct Order {
+    pub window: Option<Window>,
+    pub is_range: bool,
+    pub name: Name,
+    pub occasion: String,
+    pub caller: Option<Caller>,
+}
+
+struct Pending {
+    order: Order,
+    /// When whatever was unfinished was written as open.
+    checkpoint: Option<Nanos>,
+    /// Its stacks have all been unwound, and their names asked for.
+    has_asked_for_names: bool,
+    /// What the count of GPU work will be once all that was in flight at its end has come.
+    expected: Option<u64>,
+    /// How much of that has not.
+    pending_gpu: u64,
+}
+
+impl Pending {
+    /// Whether its events have their stacks and names, or have waited too long for them.
+    fn is_ready(&mut self, now: Nanos, pipeline: &mut Pipeline) -> bool {
+        let Some(at) = self.checkpoint else { return false };
+        if now.since(at) > MAX_NAMING_WAIT_NS {
+            return true;
+        }
+        if now.since(at) <= DRAIN_DELAY_NS || pipeline.pending_stacks(at) > 0 {
+            return false;
+        }
+        let Some(naming) = &mut pipeline.naming else { return true };
+        if !std::mem::replace(&mut self.has_asked_for_names, true) {
+            naming.ask_urgently();
+        }
+        naming.symbolizer.hurry();
+        naming.collect(false) == 0
+    }
+}
+
+pub struct Spool {
+    pub files: SpoolFiles,
+    pub outages: Outages,
+    pending: VecDeque<Pending>,
+    checkpoints: Vec<Nanos>,
+    cuts: Sender<(Cut, Option<Caller>)>,
+    results: Receiver<Result<Written, String>>,
+}
+
+impl Spool {
+    pub fn new(files: SpoolFiles, mut cutter: Cutter) -> io::Result<Self> {
+        let ((cuts, orders), (finished, results)) = (unbounded::<(Cut, Option<Caller>)>(), unbounded());
+        std::thread::Builder::new().name("trace-cut".into()).spawn(move || {
+            for (cut, caller) in orders {
+                let result = cutter.write(&cut);
+                if let Some(caller) = caller {
+                    let path = result.as_ref().map(|written| {
+                        let path = written.path.clone().unwrap_or_default();
+                        path.canonicalize().unwrap_or(path).display().to_string()
+                    });
+                    caller.answer(path.as_deref().map_err(|why| why.as_str()));
+                }
+                let _ = finished.send(result);
+            }
+        })?;
+        Ok(Self {
+            files,
+            outages: Outages::default(),
+            pending: VecDeque::new(),
+            checkpoints: Vec::new(),
+            cuts,
+            results,
+        })
+    }
+
+    pub fn order(&mut self, order: Order) {
+        self.pending.push_back(Pending {
+            order,
+            checkpoint: None,
+            has_asked_for_names: false,
+            expected: None,
+            pending_gpu: 0,
+        });
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// Whether a window that has closed is still waiting for its late events.
+    pub fn is_gathering(&self) -> bool {
+        self.pending.iter().any(|pending| pending.checkpoint.is_none() && pending.order.window.is_some())
+    }
+
+    /// Works out how much GPU work each window still lacks, from how much has been `written` and how much is `in_flight`.
+    pub fn update_pending_gpu(&mut self, written: u64, in_flight: u64) {
+        for pending in self.pending.iter_mut().filter(|pending| pending.checkpoint.is_none()) {
+            let expected = *pending.expected.get_or_insert(written + in_flight);
+            pending.pending_gpu = expected.saturating_sub(written).min(in_flight);
+        }
+    }
+
+    fn cut(&self, Pending { order, checkpoint, pending_gpu, .. }: Pending) -> (Cut, Option<Caller>) {
+        let Order { window, is_range, name, occasion, caller } = order;
+        let other_checkpoints =
+            self.checkpoints.iter().copied().filter(|&at| Some(at) != checkpoint).collect();
+        let delivered = window.map_or(Nanos(0), |window| Nanos(window.to.0 + GPU_DELAY_NS));
+        let unfinished = (pending_gpu > 0).then(|| Warning {
+            code: "tail-missing".into(),
+            message: format!(
+                "the last {pending_gpu} pieces of GPU work are missing from this window\n\
+ they were launched by its end, and had not been seen to finish when it was written\n\
+ if the GPU is not hung, wait for that work inside the window"
+            ),
+        });
+        let warnings =
+            window.and_then(|window| self.outages.warning(window)).into_iter().chain(unfinished).collect();
+        let (files, latest) = (self.files.all(), checkpoint.unwrap_or(Nanos::MAX));
+        (
+            Cut { window, is_range, name, occasion, files, other_checkpoints, delivered, latest, warnings },
+            caller,
+        )
+    }
+
+    /// The rings have been drained up to `now`. `before_cut` stores whatever else a trace should have.
+    pub fn advance(&mut self, now: Nanos, pipeline: &mut Pipeline, mut before_cut: impl FnMut(&Pipeline)) {
+        self.outages.observe(pipeline.writer.failures(), now);
+        if self.is_gathering() {
+            self.update_pending_gpu(pipeline.tally().gpu, pipeline.stages.agents.in_flight());
+            self.take_checkpoint(now, pipeline);
+        }
+        while let Some(pending) = self.pending.pop_front_if(|pending| pending.is_ready(now, pipeline)) {
+            before_cut(pipeline);
+            pipeline.flush();
+            let (cut, cuts) = (self.cut(pending), self.cuts.clone());
+            pipeline.writer.then(move || drop(cuts.send(cut)));
+        }
+    }
+
+    /// Has whatever is unfinished written as open, for the windows that have waited long enough for late events.
+    fn take_checkpoint(&mut self, now: Nanos, pipeline: &mut Pipeline) {
+        let delay = if pipeline.stages.agents.has_gpu_api() { GPU_DELAY_NS } else { DRAIN_DELAY_NS };
+        let mut checkpoint = None;
+        for pending in self.pending.iter_mut().filter(|pending| pending.checkpoint.is_none()) {
+            let delay =
+                if pending.pending_gpu > 0 && pending.order.is_range { MAX_GPU_WAIT_NS } else { delay };
+            if pending.order.window.is_some_and(|window| now.since(window.to) >= delay) {
+                pending.checkpoint =
+                    Some(*checkpoint.get_or_insert_with(|| pipeline.checkpoint_open_spans()));
+            }
+        }
+        self.checkpoints.extend(checkpoint);
+    }
+
+    /// Starts a new spool file, and drops those that have nothing from `wanted` on.
+    pub fn rotate(&mut self, now: Nanos, wanted: Nanos, pipeline: &mut Pipeline) {
+        let pending = self.pending.iter().filter_map(|pending| Some(pending.order.window?.from));
+        let horizon = pending.fold(wanted.min(Nanos(now.0.saturating_sub(HINDSIGHT_NS))), Nanos::min);
+        self.checkpoints.retain(|&at| at >= horizon);
+        self.files.forget_before(horizon);
+        // If there is no room for another, the one that we have will do.
+        if let Ok(file) = self.files.add(now) {
+            self.outages.end(now, horizon);
+            pipeline.switch_to(file);
+        }
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = Result<Written, String>> {
+        self.results.try_iter()
+    }
+
+    /// Call it once the last spool file is complete.
+    pub fn finish(mut self) -> Vec<Result<Written, String>> {
+        while let Some(pending) = self.pending.pop_front() {
+            let _ = self.cuts.send(self.cut(pending));
+        }
+        drop(self.cuts);
+        self.results.iter().collect()
+    }
+}

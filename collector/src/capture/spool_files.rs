@@ -1,0 +1,80 @@
+//! The files that a windowed recording is written to, and that its traces are cut from.
+//!
+//! They lie beside the trace, where there is room for it, and each opens as a trace in case the recorder is killed.
+
+use crate::destination::Destination;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use trace_format::Nanos;
+
+pub struct SpoolFile {
+    /// The file goes with it, unless it is kept.
+    name: Mutex<Option<Destination>>,
+    path: PathBuf,
+    pub file: File,
+    began: Nanos,
+}
+
+/// Leaves the files of `files` in place, and says which they are.
+pub fn keep(files: &[Arc<SpoolFile>]) -> String {
+    for file in files {
+        file.name.lock().unwrap_or_else(PoisonError::into_inner).take().map(Destination::commit);
+    }
+    match files {
+        [] => "nothing of it could be kept".into(),
+        [only] => format!("what was recorded is in {}, which opens as a trace", only.path.display()),
+        [first, .., last] => format!(
+            "what was recorded is in {} to {}, each of which opens as a trace",
+            first.path.display(),
+            last.path.display()
+        ),
+    }
+}
+
+pub struct SpoolFiles {
+    trace: PathBuf,
+    made: u64,
+    files: VecDeque<Arc<SpoolFile>>,
+}
+
+impl SpoolFiles {
+    pub fn new(trace: &Path) -> Self {
+        Self { trace: trace.into(), made: 0, files: VecDeque::new() }
+    }
+
+    /// Starts another, and gives the file to write.
+    pub fn add(&mut self, now: Nanos) -> Result<File, String> {
+        let names = std::iter::repeat_with(|| {
+            self.made += 1;
+            self.trace.with_added_extension(format!("reel{}", self.made))
+        });
+        let (name, file) = Destination::first_free(names)?;
+        let reader = file.try_clone().map_err(|error| format!("cannot keep a spool file open: {error}"))?;
+        let path = name.path().into();
+        self.files.push_back(Arc::new(SpoolFile {
+            name: Mutex::new(Some(name)),
+            path,
+            file: reader,
+            began: now,
+        }));
+        Ok(file)
+    }
+
+    pub fn newest_began(&self) -> Nanos {
+        self.files.back().map_or(Nanos(0), |file| file.began)
+    }
+
+    /// An event is written after it ends, so a spool file that ended before `horizon` has nothing from then on.
+    pub fn forget_before(&mut self, horizon: Nanos) {
+        while self.files.get(1).is_some_and(|next| next.began < horizon) {
+            self.files.pop_front();
+        }
+    }
+
+    /// Their files stay for as long as these are held.
+    pub fn all(&self) -> Vec<Arc<SpoolFile>> {
+        self.files.iter().cloned().collect()
+    }
+}

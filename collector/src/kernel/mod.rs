@@ -1,0 +1,222 @@
+//! What the kernel can tell of a program: samples, context switches, wake-ups, and its processes and mappings.
+//!
+//! The kernel writes into one buffer or more for each CPU. Each buffer is in order of time, so they are merged where
+//! they lie: nothing is copied or sorted, and a record that is too recent simply stays in its buffer.
+
+mod bpf;
+mod perf;
+mod record;
+
+pub use perf::{SLOWING, Sampling};
+pub use record::{Affected, Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+
+use crate::clock::Clock;
+use crate::options::Options;
+use bpf::Bpf;
+use perf::Perf;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+/// The buffers cannot grow, so room is given back this often, and not only at the end of a long round.
+const RECORDS_BETWEEN_RELEASES: usize = 4096;
+
+/// One buffer.
+trait Stream {
+    /// Looks for records that the kernel has added.
+    fn refresh(&mut self);
+    /// The time of the next record.
+    fn next_time(&self) -> Option<u64>;
+    /// Visits the next record, and then others for as long as they are no later than `until`. Gives their number.
+    fn visit(&mut self, until: u64, visitor: &mut impl Visitor) -> usize;
+    /// Gives the room of the visited records back. Says so if the buffer has been full.
+    fn release(&mut self) -> Option<Overflow>;
+}
+
+struct Overflow {
+    /// The time of the last record that fitted.
+    since: u64,
+    affected: Affected,
+    /// A perf buffer gives its count in a record of its own instead.
+    dropped: u64,
+}
+
+/// How context switches are recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SwitchSource {
+    Bpf,
+    Perf,
+}
+
+pub struct KernelEvents {
+    perf: Perf,
+    /// `None` without the privileges or the kernel for it.
+    bpf: Option<Bpf>,
+    /// The time of each stream's next record, and its number. Perf's buffers come first.
+    heads: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Overflows that have yet to be told of, latest first.
+    losses: Vec<(u64, Loss)>,
+}
+
+/// Runs a method on the stream with some number, whichever its type.
+macro_rules! on_stream {
+    ($perf:expr, $bpf:expr, $number:expr, |$stream:ident| $call:expr) => {
+        match ($number.checked_sub($perf.buffers.len()), &mut $bpf) {
+            (Some(ring), Some(bpf)) => {
+                let $stream = &mut bpf.rings[ring];
+                $call
+            }
+            _ => {
+                let $stream = &mut $perf.buffers[$number];
+                $call
+            }
+        }
+    };
+}
+
+impl KernelEvents {
+    /// Takes the cheapest way to each kind of record that the kernel and our privileges allow.
+    pub fn open(options: &Options) -> io::Result<Self> {
+        let bpf = Bpf::open(options).ok();
+        let perf = Perf::open(options, options.switches.is_some() && bpf.is_none())?;
+        if let Some(bpf) = &bpf {
+            perf.cpu_wide_sampling_events().try_for_each(|event| bpf.filter_samples(event))?;
+        }
+        Ok(Self { perf, bpf, heads: BinaryHeap::new(), losses: Vec::new() })
+    }
+
+    /// Starts the events that are for every process. Those for the launched program start at its exec.
+    pub fn enable(&self) -> io::Result<()> {
+        self.perf.enable()
+    }
+
+    /// Follows every thread of a running process, and all that it goes on to start.
+    pub fn attach(&mut self, pid: u32) -> io::Result<()> {
+        if let Some(bpf) = &self.bpf {
+            bpf.set_followed(pid, true);
+        }
+        self.perf.attach(pid)
+    }
+
+    /// Follows the process that `launch` starts.
+    pub fn follow_launch<T>(&self, launch: impl FnOnce() -> T) -> T {
+        let Some(bpf) = &self.bpf else { return launch() };
+        // A child is followed if its parent is.
+        bpf.set_followed(std::process::id(), true);
+        let result = launch();
+        bpf.set_followed(std::process::id(), false);
+        result
+    }
+
+    pub fn sampling(&self) -> Option<Sampling> {
+        self.perf.sampling()
+    }
+
+    pub fn switch_source(&self) -> SwitchSource {
+        if self.bpf.is_some() { SwitchSource::Bpf } else { SwitchSource::Perf }
+    }
+
+    pub fn sees_wakeups(&self) -> bool {
+        self.perf.sees_wakeups() || self.bpf.as_ref().is_some_and(Bpf::sees_wakeups)
+    }
+
+    /// They become readable when a buffer is partly full.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.perf.descriptors().chain(self.bpf.iter().map(Bpf::descriptor))
+    }
+
+    /// Stops wake-ups too. Only with a limit on overhead can perf's switches be stopped.
+    pub fn stop_switches(&mut self) {
+        self.perf.stop_switches();
+        self.bpf.iter_mut().for_each(Bpf::stop_switches);
+    }
+
+    /// Goes on at a tenth of the rate, which needs a limit on overhead too.
+    pub fn slow_sampling(&mut self) {
+        self.perf.slow_sampling();
+    }
+
+    /// Call it when a process has run a new program, since that restarts the events that were stopped.
+    pub fn after_exec(&self) {
+        self.perf.apply_stops();
+    }
+
+    fn stream_count(&self) -> usize {
+        self.perf.buffers.len() + self.bpf.as_ref().map_or(0, |bpf| bpf.rings.len())
+    }
+
+    /// Begins a round. Call it after reading the time up to which the round will go.
+    pub fn refresh(&mut self) {
+        self.bpf.iter().for_each(Bpf::clear_doorbell);
+        self.heads.clear();
+        for number in 0..self.stream_count() {
+            let next = on_stream!(self.perf, self.bpf, number, |stream| {
+                stream.refresh();
+                stream.next_time()
+            });
+            self.heads.extend(next.map(|time| Reverse((time, number))));
+        }
+    }
+
+    /// Visits, in order, every record up to `until` on CLOCK_MONOTONIC.
+    pub fn visit(&mut self, until: u64, clock: &Clock, visitor: &mut impl Visitor) {
+        loop {
+            let next_loss = self.losses.last().map_or(u64::MAX, |&(time, _)| time);
+            if self.merge(until.min(next_loss), visitor) >= RECORDS_BETWEEN_RELEASES {
+                self.release(clock);
+            } else if let Some((time, loss)) = self.losses.pop_if(|(time, _)| *time <= until) {
+                visitor.loss(time, loss);
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Stops early when a release is due. Gives the number of records.
+    fn merge(&mut self, until: u64, visitor: &mut impl Visitor) -> usize {
+        let mut count = 0;
+        while count < RECORDS_BETWEEN_RELEASES {
+            // The second earliest is one of the root's two children.
+            let others = self.heads.as_slice().iter().skip(1).take(2);
+            let turn_ends = others.map(|&Reverse((time, _))| time).fold(until, u64::min);
+            let Some(mut earliest) = self.heads.peek_mut().filter(|earliest| earliest.0.0 <= until) else {
+                break;
+            };
+            let number = earliest.0.1;
+            let next = on_stream!(self.perf, self.bpf, number, |stream| {
+                count += stream.visit(turn_ends, visitor);
+                stream.next_time()
+            });
+            match next {
+                Some(time) => earliest.0.0 = time,
+                None => drop(PeekMut::pop(earliest)),
+            }
+        }
+        count
+    }
+
+    /// Gives the room of the visited records back to the kernel. Call it at the end of a round.
+    pub fn release(&mut self, clock: &Clock) {
+        for number in 0..self.stream_count() {
+            let overflow = on_stream!(self.perf, self.bpf, number, |stream| stream.release());
+            if let Some(Overflow { since, affected, dropped }) = overflow {
+                let now = clock.to_monotonic(clock.now());
+                self.losses.push((now, Loss::Recovered(affected)));
+                if dropped > 0 {
+                    self.losses.push((now, Loss::Dropped(dropped)));
+                }
+                self.losses.push((since, Loss::Overflow(affected)));
+                self.losses.sort_by_key(|&(time, _)| Reverse(time));
+            }
+        }
+    }
+
+    /// At the end: how many records were lost that have not been told of.
+    pub fn untold_losses(&self) -> u64 {
+        let waiting =
+            self.losses.iter().map(|&(_, loss)| if let Loss::Dropped(count) = loss { count } else { 0 });
+        self.perf.untold_losses() + waiting.sum::<u64>()
+    }
+}

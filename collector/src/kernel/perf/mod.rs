@@ -1,0 +1,194 @@
+//! The perf events of a recording, and their buffers.
+
+mod buffer;
+mod choice;
+mod event;
+mod parse;
+mod tracepoint;
+
+pub use choice::SLOWING;
+pub use event::Sampling;
+
+use super::Affected;
+use crate::options::Options;
+use crate::procfs;
+use buffer::Buffer;
+use event::{Event, Target};
+use parse::Layout;
+use rustc_hash::FxHashSet;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, BorrowedFd};
+
+/// Buffers are locked memory, so on a large machine each gets less.
+const BYTES_IN_ALL: usize = 64 << 20;
+const MIN_BYTES: usize = 512 << 10;
+
+#[derive(Default)]
+pub struct Perf {
+    /// One for each CPU, since an inherited event cannot have one for all. Those for wake-ups come after.
+    pub buffers: Vec<Buffer>,
+    /// What each buffer's own event is.
+    owners: Vec<Event>,
+    /// The events that write into another's buffer.
+    guests: Vec<(Event, File)>,
+    /// What each CPU's main buffer holds.
+    main_events: Vec<Event>,
+    main_bytes: usize,
+    are_switches_stopped: bool,
+    is_sampling_slowed: bool,
+}
+
+impl Perf {
+    /// `switches` asks for context switches, and for wake-ups where they are permitted.
+    pub fn open(options: &Options, switches: bool) -> io::Result<Self> {
+        let cpus = procfs::online_cpus();
+        let best = options.samples.map(|_| choice::best_sampling(options, cpus[0])).transpose()?;
+        let copies_stacks = best.is_some_and(|sampling| sampling.copied_bytes() > 0);
+        // With stacks, that is a quarter of a second at the default rate.
+        let wanted = if copies_stacks { 8 << 20 } else { 2 << 20 };
+        let mut bytes = 1 << (BYTES_IN_ALL / cpus.len()).clamp(MIN_BYTES, wanted).ilog2();
+        let mut perf = loop {
+            let events = choice::events(options, best.map(|sampling| choice::fit(sampling, bytes)), switches);
+            match Self::open_main(events, &cpus, bytes) {
+                Err(error)
+                    if error.kind() == ErrorKind::OutOfMemory && bytes > rustix::param::page_size() =>
+                {
+                    bytes /= 2
+                }
+                result => break result?,
+            }
+        };
+        if switches {
+            // They are a bonus for those with privileges.
+            let _ = perf.open_wakeups(&cpus, bytes / 2);
+        }
+        Ok(perf)
+    }
+
+    fn open_main(events: Vec<Event>, cpus: &[u32], bytes: usize) -> io::Result<Self> {
+        let mut perf = Self { main_events: events.clone(), main_bytes: bytes, ..Self::default() };
+        let layout = Layout::Stacks(perf.sampling());
+        let affected = Affected { task_records: true, switches: events.iter().any(|event| event.switches) };
+        for &cpu in cpus {
+            perf.buffers.push(Buffer::new(events[0].open(cpu, bytes)?, cpu, bytes, layout, affected)?);
+            perf.owners.push(events[0]);
+            for &event in &events[1..] {
+                perf.add_guest(event, perf.buffers.len() - 1)?;
+            }
+        }
+        Ok(perf)
+    }
+
+    fn add_guest(&mut self, event: Event, buffer: usize) -> io::Result<&File> {
+        let buffer = &self.buffers[buffer];
+        let file = event.open(buffer.cpu, self.main_bytes)?;
+        event::set_output(&file, &buffer.event)?;
+        self.guests.push((event, file));
+        Ok(&self.guests[self.guests.len() - 1].1)
+    }
+
+    fn open_wakeups(&mut self, cpus: &[u32], bytes: usize) -> io::Result<()> {
+        let tracepoint = tracepoint::find().ok_or(ErrorKind::NotFound)?;
+        // Inherited, it was measured to add a third of a millisecond to every fork and new thread.
+        let event = Event { wakeups: Some(tracepoint), ..Event::new(Target::Cpu) };
+        let open = |&cpu| {
+            Buffer::new(event.open(cpu, bytes)?, cpu, bytes, Layout::Wakeups(tracepoint), Affected::default())
+        };
+        self.buffers.extend(cpus.iter().map(open).collect::<io::Result<Vec<_>>>()?);
+        self.owners.resize(self.buffers.len(), event);
+        Ok(())
+    }
+
+    fn events(&self) -> impl Iterator<Item = (&Event, &File)> {
+        let owners = self.owners.iter().zip(self.buffers.iter().map(|buffer| &buffer.event));
+        owners.chain(self.guests.iter().map(|(event, file)| (event, file)))
+    }
+
+    fn set_enabled(&self, is_on: bool, which: impl Fn(&Event) -> bool) -> io::Result<()> {
+        self.events()
+            .filter(|(event, _)| which(event))
+            .try_for_each(|(_, file)| event::set_enabled(file, is_on))
+    }
+
+    pub fn enable(&self) -> io::Result<()> {
+        self.set_enabled(true, |event| event.target == Target::Cpu && !event.is_spare)
+    }
+
+    pub fn cpu_wide_sampling_events(&self) -> impl Iterator<Item = &File> {
+        let events =
+            self.events().filter(|(event, _)| event.target == Target::Cpu && event.sampling.is_some());
+        events.map(|(_, file)| file)
+    }
+
+    /// Follows every thread of a running process, where events do not already follow everything.
+    pub fn attach(&mut self, pid: u32) -> io::Result<()> {
+        let mut followed = FxHashSet::default();
+        loop {
+            let tids = procfs::tids(pid);
+            // A thread that was started by one that we follow has inherited our events.
+            followed.extend(self.buffers.iter_mut().flat_map(Buffer::unread_forks));
+            let fresh: Vec<_> = tids.into_iter().filter(|&tid| followed.insert(tid)).collect();
+            if fresh.is_empty() {
+                return Ok(());
+            }
+            for tid in fresh {
+                match self.follow(tid) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    result => result?,
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, tid: u32) -> io::Result<()> {
+        let cpus = self.owners.iter().filter(|owner| owner.task_records).count();
+        for event in self.main_events.clone().into_iter().filter(|event| event.target == Target::Children) {
+            for buffer in 0..cpus {
+                let file = self.add_guest(Event { target: Target::Thread(tid), ..event }, buffer)?;
+                event::set_enabled(file, !event.is_spare)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn sampling(&self) -> Option<Sampling> {
+        self.main_events.iter().find_map(|event| event.sampling)
+    }
+
+    pub fn sees_wakeups(&self) -> bool {
+        self.owners.last().is_some_and(|event| event.wakeups.is_some())
+    }
+
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.buffers.iter().map(|buffer| buffer.event.as_fd())
+    }
+
+    pub fn stop_switches(&mut self) {
+        self.are_switches_stopped = true;
+        self.apply_stops();
+    }
+
+    pub fn slow_sampling(&mut self) {
+        self.is_sampling_slowed = true;
+        self.apply_stops();
+        let _ = self.set_enabled(true, |event| event.is_spare);
+    }
+
+    /// Disables the events that have been given up, again if need be.
+    pub fn apply_stops(&self) {
+        let _ = self.set_enabled(false, |event| {
+            let is_stopped = (self.are_switches_stopped && (event.switches || event.wakeups.is_some()))
+                || (self.is_sampling_slowed && event.sampling.is_some() && !event.is_spare);
+            is_stopped && !event.task_records
+        });
+    }
+
+    /// How many records were lost that the kernel has not told of. An old one cannot say, so that is 1.
+    pub fn untold_losses(&self) -> u64 {
+        match self.events().map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
+            Some(lost) => lost.saturating_sub(self.buffers.iter().map(|buffer| buffer.told).sum()),
+            None => self.buffers.iter().any(|buffer| buffer.may_have_untold).into(),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The kernel's perf records, laid out as `perf_event.h` says. Every record is a whole number of words.
+
+use super::event::Sampling;
+use super::tracepoint::Tracepoint;
+use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+use crate::procfs::Mapped;
+use crate::registers::{PC, PERF_ORDER, Registers};
+use perf_event_open_sys::bindings as abi;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+/// The task and the time, a word each, which begin a sample and end every other record.
+pub const IDENTITY: u32 = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
+/// The bits of a tracepoint's flags that put it in a hard or a soft interrupt.
+const IN_INTERRUPT: u8 = 0x08 | 0x10;
+
+/// What the sample records of a buffer hold.
+#[derive(Clone, Copy)]
+pub enum Layout {
+    Stacks(Option<Sampling>),
+    Wakeups(Tracepoint),
+}
+
+impl Layout {
+    pub fn largest_record_words(&self) -> u64 {
+        const PATH_AND_MORE: usize = 4352;
+        let bytes = match self {
+            Self::Stacks(sampling) => PATH_AND_MORE + sampling.map_or(0, |sampling| sampling.copied_bytes()),
+            Self::Wakeups(_) => 128,
+        };
+        bytes as u64 / 8
+    }
+}
+
+/// Two 32-bit fields that share a word.
+fn halves(word: u64) -> (u32, u32) {
+    let [a, b, c, d, e, f, g, h] = word.to_ne_bytes();
+    (u32::from_ne_bytes([a, b, c, d]), u32::from_ne_bytes([e, f, g, h]))
+}
+
+fn task(word: u64) -> Task {
+    let (pid, tid) = halves(word);
+    Task { pid, tid }
+}
+
+/// A header's kind, its flags, and the record's length in words.
+fn header(word: u64) -> (u32, u32, u64) {
+    let [a, b, c, d, e, f, g, h] = word.to_ne_bytes();
+    let [misc, bytes] = [[e, f], [g, h]].map(u16::from_ne_bytes);
+    (u32::from_ne_bytes([a, b, c, d]), misc.into(), u64::from(bytes / 8).max(1))
+}
+
+/// From a record's first word: its length, and which of its words is its time.
+pub fn outline(word: u64) -> (u64, u64) {
+    let (kind, _, length) = header(word);
+    (length, if kind == abi::PERF_RECORD_SAMPLE { 2.min(length - 1) } else { length - 1 })
+}
+
+/// From a record's first words: the thread that it says was started.
+pub fn forked_tid([first, _, tids]: [u64; 3]) -> Option<u32> {
+    (header(first).0 == abi::PERF_RECORD_FORK).then(|| halves(tids).0)
+}
+
+fn text(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0).collect()
+}
+
+fn byte_at(words: &[u64], offset: usize) -> Option<u8> {
+    Some(words.get(offset / 8)?.to_ne_bytes()[offset % 8])
+}
+
+/// Passes one record to `visitor`. If it tells of lost records, gives their number.
+#[inline]
+pub fn visit(
+    record: &[u64],
+    time: u64,
+    cpu: u32,
+    layout: &Layout,
+    visitor: &mut impl Visitor,
+) -> Option<u64> {
+    let (&first, body) = record.split_first()?;
+    let (kind, misc, _) = header(first);
+    if kind == abi::PERF_RECORD_SAMPLE {
+        let (&[ids, _time], fields) = body.split_first_chunk()?;
+        match layout {
+            Layout::Stacks(sampling) => sample(task(ids), fields, sampling.as_ref()?, |sample| {
+                visitor.sample(time, cpu, sample);
+            })?,
+            Layout::Wakeups(tracepoint) => {
+                // The tracepoint's own record comes after its 32-bit length.
+                let flags = byte_at(fields, 4 + tracepoint.flags_at)?;
+                let byte = |place| byte_at(fields, 4 + tracepoint.tid_at + place);
+                let tid = u32::from_ne_bytes([byte(0)?, byte(1)?, byte(2)?, byte(3)?]);
+                visitor.wake(time, tid, (flags & IN_INTERRUPT == 0).then_some(task(ids)));
+            }
+        }
+        return None;
+    }
+    let (fields, &[ids, _time]) = body.split_last_chunk()?;
+    match (kind, fields) {
+        (abi::PERF_RECORD_SWITCH | abi::PERF_RECORD_SWITCH_CPU_WIDE, _) => {
+            let to = match (
+                misc & abi::PERF_RECORD_MISC_SWITCH_OUT,
+                misc & abi::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+            ) {
+                (0, _) => ThreadState::Running,
+                (_, 0) => ThreadState::Blocked,
+                _ => ThreadState::Preempted,
+            };
+            visitor.switch(time, cpu, task(ids), to);
+        }
+        (abi::PERF_RECORD_THROTTLE, _) => visitor.loss(time, Loss::Throttled),
+        (abi::PERF_RECORD_LOST, &[_id, count]) => {
+            visitor.loss(time, Loss::Dropped(count));
+            return Some(count);
+        }
+        _ => visitor.task(time, cpu, task_record(kind, misc, fields)?),
+    }
+    None
+}
+
+fn task_record(kind: u32, misc: u32, fields: &[u64]) -> Option<TaskRecord> {
+    Some(match (kind, fields) {
+        (abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT, &[pids, tids, ..]) => {
+            let ((pid, parent_pid), (tid, parent_tid)) = (halves(pids), halves(tids));
+            let (task, parent) = (Task { pid, tid }, Task { pid: parent_pid, tid: parent_tid });
+            if kind == abi::PERF_RECORD_FORK {
+                TaskRecord::Fork { task, parent }
+            } else {
+                TaskRecord::Exit { task }
+            }
+        }
+        (abi::PERF_RECORD_COMM, [ids, name @ ..]) => {
+            let (task, name) = (task(*ids), String::from_utf8_lossy(&text(name)).into());
+            if misc & abi::PERF_RECORD_MISC_COMM_EXEC != 0 {
+                TaskRecord::Exec { task, name }
+            } else {
+                TaskRecord::Rename { task, name }
+            }
+        }
+        (
+            abi::PERF_RECORD_MMAP2,
+            &[ids, start, length, offset, _device, inode, _generation, _flags, ref path @ ..],
+        ) => {
+            let (addresses, path) =
+                (start..start.checked_add(length)?, OsString::from_vec(text(path)).into());
+            TaskRecord::Map { pid: task(ids).pid, mapped: Mapped { addresses, offset, inode, path } }
+        }
+        _ => return None,
+    })
+}
+
+/// The fields are the period, the call chain and, if they were asked for and the thread has any, its registers and stack.
+fn sample(task: Task, mut fields: &[u64], sampling: &Sampling, visit: impl FnOnce(Sample)) -> Option<()> {
+    let &[period, depth] = fields.split_off(..2)?.as_array()?;
+    let chain = fields.split_off(..depth as usize)?;
+    let sample = Sample { task, weight_ns: sampling.weight_ns(period), chain, registers: None, stack: &[] };
+    let Some(&register_abi @ 1..) = fields.split_off_first() else {
+        visit(sample);
+        return Some(());
+    };
+    let registers = Registers::of_perf(fields.split_off(..PERF_ORDER.len())?.iter().copied());
+    if register_abi != u64::from(abi::PERF_SAMPLE_REGS_ABI_64) {
+        // A 32-bit program cannot be unwound, so it has only its leaf.
+        visit(Sample { chain: &[chain, &[abi::PERF_CONTEXT_USER, registers.value(PC)?]].concat(), ..sample });
+        return Some(());
+    }
+    let room = *fields.split_off_first()? as usize / 8;
+    let stack = fields.split_off(..room)?;
+    let used = fields.first().map_or(0, |&bytes| bytes as usize / 8).min(room);
+    visit(Sample { registers: Some(&registers), stack: &stack[..used], ..sample });
+    Some(())
+}

@@ -1,0 +1,85 @@
+//! What the kernel reports, whether through a perf event or a BPF program.
+
+use crate::procfs::Mapped;
+use crate::registers::Registers;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadState {
+    Running,
+    Blocked,
+    /// Woken, and not yet running.
+    Runnable,
+    Preempted,
+}
+
+/// A change to the tree of processes, which perf calls a side-band record.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TaskRecord {
+    /// A new process or thread.
+    Fork {
+        task: Task,
+        parent: Task,
+    },
+    Exit {
+        task: Task,
+    },
+    Exec {
+        task: Task,
+        name: String,
+    },
+    Rename {
+        task: Task,
+        name: String,
+    },
+    Map {
+        pid: u32,
+        mapped: Mapped,
+    },
+}
+
+/// It points into the kernel's buffer, so nothing is copied unless it has to wait.
+pub struct Sample<'a> {
+    pub task: Task,
+    /// The CPU time that it stands for.
+    pub weight_ns: u64,
+    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
+    pub chain: &'a [u64],
+    /// The user's registers, to unwind from.
+    pub registers: Option<&'a Registers>,
+    /// From the stack pointer upwards.
+    pub stack: &'a [u64],
+}
+
+/// What is missing while a buffer is full.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Affected {
+    pub task_records: bool,
+    pub switches: bool,
+}
+
+/// Takes the kernel's records in order of time. Each comes with its time on CLOCK_MONOTONIC.
+pub trait Visitor {
+    fn switch(&mut self, time: u64, cpu: u32, task: Task, to: ThreadState);
+    /// `by` is `None` for an interrupt.
+    fn wake(&mut self, time: u64, tid: u32, by: Option<Task>);
+    fn sample(&mut self, time: u64, cpu: u32, sample: Sample);
+    fn task(&mut self, time: u64, cpu: u32, record: TaskRecord);
+    fn loss(&mut self, time: u64, loss: Loss);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// A buffer filled up, and records may be missing from now until the next `Recovered`.
+    Overflow(Affected),
+    Recovered(Affected),
+    /// How many records were dropped since the last `Overflow`.
+    Dropped(u64),
+    /// The kernel left out at least one sample, to bound the time that it spends on them.
+    Throttled,
+}

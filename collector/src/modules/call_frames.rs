@@ -1,0 +1,228 @@
+//! A file's `.eh_frame`: where each function starts, and how to find its caller from any instruction.
+
+use crate::registers::{FP, IS_ARM, LINK, PC, Registers, SP, StackReader};
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, EvaluationResult,
+    NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
+};
+use object::read::elf::ElfFile64;
+use object::{Object, ObjectSection, ObjectSegment, ReadCache};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+/// No real rule takes more steps, and a corrupt one may loop.
+const MAX_OPERATIONS: u32 = 256;
+
+#[derive(Default)]
+pub struct CallFrames {
+    /// Each loaded stretch of the file, and its address.
+    segments: Vec<(Range<u64>, u64)>,
+    /// The stubs through which it calls other files. On Arm they have no entries.
+    stubs: Range<u64>,
+    section: Vec<u8>,
+    section_address: u64,
+    bases: BaseAddresses,
+    /// The file's `.eh_frame_hdr`, which the linker has sorted by address.
+    index: Vec<u8>,
+    /// For a file with no such index: each function's address and its entry, by rising address.
+    entries: Vec<(u64, EhFrameOffset)>,
+}
+
+/// How to get from the registers at one instruction to those of its caller.
+pub struct Rule {
+    /// The address of the function that it is in.
+    pub function: u64,
+    /// Its caller did not call it, but was interrupted.
+    pub is_signal_frame: bool,
+    frame_address: CfaRule<usize>,
+    saved: Vec<(usize, RegisterRule<usize>)>,
+    return_register: usize,
+    /// It is where a thread begins.
+    pub is_outermost: bool,
+}
+
+impl Rule {
+    /// The stack pointer, given that the frame pointer points to where this function saved its caller's.
+    pub fn stack_pointer(&self, own: &mut Registers, stack: &mut StackReader) -> Option<u64> {
+        match (&self.frame_address, self.saved.iter().find(|(number, _)| *number == FP)?) {
+            (CfaRule::RegisterAndOffset { register, offset }, (_, RegisterRule::Offset(saved)))
+                if usize::from(register.0) == SP =>
+            {
+                Some(own.get(FP, stack)?.wrapping_add_signed(saved.wrapping_add(*offset).wrapping_neg()))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl CallFrames {
+    pub fn read(file: File) -> Option<Self> {
+        let data = ReadCache::new(&file);
+        let elf = ElfFile64::<object::Endianness, _>::parse(&data).ok()?;
+        let segments = elf.segments().map(|segment| {
+            let (offset, size) = segment.file_range();
+            (offset..offset.saturating_add(size), segment.address())
+        });
+        let mut frames = Self { segments: segments.collect(), ..Self::default() };
+        if let Some(stubs) = elf.section_by_name(".plt").filter(|_| IS_ARM) {
+            frames.stubs = stubs.address()..stubs.address().saturating_add(stubs.size());
+        }
+        let length = file.metadata().ok()?.len();
+        // Straight from the file, since the parser's cache would make a second copy of megabytes.
+        let read = |name| {
+            let section = elf.section_by_name(name)?;
+            let (offset, size) = section.file_range().filter(|&(_, size)| size <= length)?;
+            let mut bytes = vec![0; size as usize];
+            file.read_exact_at(&mut bytes, offset).ok().map(|()| (bytes, section.address()))
+        };
+        (frames.section, frames.section_address) = read(".eh_frame").unwrap_or_default();
+        let (index, index_address) = read(".eh_frame_hdr").unwrap_or_default();
+        frames.bases =
+            BaseAddresses::default().set_eh_frame(frames.section_address).set_eh_frame_hdr(index_address);
+        if EhFrameHdr::new(&index, NativeEndian)
+            .parse(&frames.bases, 8)
+            .is_ok_and(|index| index.table().is_some())
+        {
+            frames.index = index;
+        } else {
+            frames.entries = frames.list();
+        }
+        Some(frames)
+    }
+
+    /// The entry of the last function that starts at or before `address`.
+    fn entry_before(&self, address: u64) -> Option<EhFrameOffset> {
+        if self.index.is_empty() {
+            return Some(self.entries[..self.entries.partition_point(|entry| entry.0 <= address)].last()?.1);
+        }
+        let index = EhFrameHdr::new(&self.index, NativeEndian).parse(&self.bases, 8).ok()?;
+        let entry = index.table()?.lookup(address, &self.bases).ok()?.direct().ok()?;
+        Some(EhFrameOffset(entry.checked_sub(self.section_address)? as usize))
+    }
+
+    fn parser(&self) -> EhFrame<EndianSlice<'_, NativeEndian>> {
+        let mut parser = EhFrame::new(&self.section, NativeEndian);
+        if cfg!(target_arch = "aarch64") {
+            parser.set_vendor(gimli::Vendor::AArch64);
+        }
+        parser
+    }
+
+    fn list(&self) -> Vec<(u64, EhFrameOffset)> {
+        let (parser, mut entries) = (self.parser(), Vec::new());
+        let mut all = parser.entries(&self.bases);
+        while let Ok(Some(entry)) = all.next() {
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(entry) = partial.parse(EhFrame::cie_from_offset)
+            {
+                entries.push((entry.initial_address(), EhFrameOffset(entry.offset())));
+            }
+        }
+        entries.sort_unstable_by_key(|&(address, _)| address);
+        entries
+    }
+
+    /// The address that the file's own tables use for an offset in it.
+    pub fn address_of(&self, offset: u64) -> u64 {
+        let segment = self.segments.iter().find(|(offsets, _)| offsets.contains(&offset));
+        segment.map_or(offset, |(offsets, address)| address.wrapping_add(offset - offsets.start))
+    }
+
+    pub fn rule(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {
+        if self.stubs.contains(&address) {
+            let frame_address =
+                CfaRule::RegisterAndOffset { register: gimli::Register(SP as u16), offset: 0 };
+            return Some(Rule {
+                function: address,
+                is_signal_frame: false,
+                frame_address,
+                saved: Vec::new(),
+                return_register: LINK,
+                is_outermost: false,
+            });
+        }
+        let parser = self.parser();
+        let entry = parser
+            .fde_from_offset(&self.bases, self.entry_before(address)?, EhFrame::cie_from_offset)
+            .ok()?;
+        let row = entry.unwind_info_for_address(&parser, &self.bases, context, address).ok()?;
+        let saved: Vec<_> =
+            row.registers().map(|(register, rule)| (register.0.into(), rule.clone())).collect();
+        let return_register = entry.cie().return_address_register().0.into();
+        Some(Rule {
+            function: entry.initial_address(),
+            is_signal_frame: entry.is_signal_trampoline(),
+            frame_address: row.cfa().clone(),
+            is_outermost: saved.contains(&(return_register, RegisterRule::Undefined)),
+            saved,
+            return_register,
+        })
+    }
+
+    /// The caller's registers.
+    #[inline]
+    pub fn apply(&self, rule: &Rule, own: &mut Registers, stack: &mut StackReader) -> Option<Registers> {
+        let frame = match &rule.frame_address {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                own.get(register.0.into(), stack)?.wrapping_add_signed(*offset)
+            }
+            CfaRule::Expression(expression) => self.evaluate(expression, None, own, stack)?,
+        };
+        let mut caller = own.with(SP, Some(frame));
+        for &(number, ref how) in &rule.saved {
+            match how {
+                RegisterRule::SameValue => {}
+                // Compilers go on describing a register as saved after popping it, and that part is not copied.
+                RegisterRule::Offset(offset) if Some(frame.wrapping_add_signed(*offset)) < own.value(SP) => {}
+                RegisterRule::Offset(offset) => {
+                    caller.set_saved_at(number, frame.wrapping_add_signed(*offset))
+                }
+                RegisterRule::ValOffset(offset) => {
+                    caller.set(number, Some(frame.wrapping_add_signed(*offset)))
+                }
+                RegisterRule::Register(other) => caller.set(number, own.get(other.0.into(), stack)),
+                RegisterRule::Expression(place) => match self.evaluate(place, Some(frame), own, stack) {
+                    Some(address) => caller.set_saved_at(number, address),
+                    None => caller.set(number, None),
+                },
+                RegisterRule::ValExpression(value) => {
+                    caller.set(number, self.evaluate(value, Some(frame), own, stack))
+                }
+                _ => caller.set(number, None),
+            }
+        }
+        let (sp, pc) = (caller.get(SP, stack), caller.get(rule.return_register, stack));
+        caller.set(SP, sp);
+        caller.set(PC, pc);
+        Some(caller)
+    }
+
+    fn evaluate(
+        &self,
+        expression: &UnwindExpression<usize>,
+        frame: Option<u64>,
+        own: &mut Registers,
+        stack: &mut StackReader,
+    ) -> Option<u64> {
+        let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+        let mut evaluation = expression.get(&self.parser()).ok()?.evaluation(encoding);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
+        if let Some(frame) = frame {
+            evaluation.set_initial_value(frame);
+        }
+        let mut state = evaluation.evaluate();
+        loop {
+            state = match state.ok()? {
+                EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
+                EvaluationResult::RequiresRegister { register, .. } => {
+                    evaluation.resume_with_register(gimli::Value::Generic(own.get(register.0.into(), stack)?))
+                }
+                EvaluationResult::RequiresMemory { address, size: 8, .. } => {
+                    evaluation.resume_with_memory(gimli::Value::Generic(stack.read(address)?))
+                }
+                _ => return None,
+            };
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A process's mappings: the copy that the process table changes, and the snapshots that everyone else reads.
+
+use super::{Loader, Spaces};
+use crate::procfs::Mapped;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use trace_format::Nanos;
+
+/// The latest snapshot of one program's mappings. A snapshot never changes.
+#[derive(Clone, Default)]
+pub struct PublishedMaps(Arc<Mutex<Arc<Spaces>>>);
+
+impl PublishedMaps {
+    pub fn latest(&self) -> Arc<Spaces> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+/// An exec starts another.
+#[derive(Default)]
+pub struct ProcessMaps {
+    spaces: Spaces,
+    published: PublishedMaps,
+    has_changed: bool,
+}
+
+fn is_generated(path: &str) -> bool {
+    path.is_empty()
+        || ["//anon", "[anon", "[heap", "[stack", "/dev/zero", "/memfd:doublemapper"]
+            .iter()
+            .any(|start| path.starts_with(start))
+}
+
+impl ProcessMaps {
+    /// They may be newer than the last snapshot.
+    pub fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    pub fn published(&self) -> &PublishedMaps {
+        &self.published
+    }
+
+    /// `is_new` says that it has just been mapped, rather than found in /proc, where it may have been seen before.
+    pub fn insert(&mut self, pid: u32, mapped: &Mapped, is_new: bool, at: Nanos, loader: &Loader) {
+        let text = mapped.path.to_string_lossy();
+        let path = text.strip_suffix(" (deleted)").map_or(&*mapped.path, Path::new);
+        let identity = (!is_generated(&text)).then_some((path, mapped.inode));
+        if !(is_new && identity.is_some()) && self.spaces.has(&mapped.addresses, mapped.offset, identity) {
+            return;
+        }
+        if identity.is_none() && self.spaces.now.generated.is_none() {
+            Arc::make_mut(&mut self.spaces.now).generated = Some(loader.open_generated(pid, None));
+        }
+        let file = identity.map(|_| loader.open(pid, path, mapped));
+        self.spaces.insert(mapped.addresses.clone(), mapped.offset, file, at);
+        self.has_changed = true;
+    }
+
+    /// Says that nothing but /proc tells of this process's mappings, and that it has just been read.
+    pub fn set_polled_at(&mut self, at: Nanos) {
+        (self.spaces.polled_at, self.has_changed) = (Some(at), true);
+    }
+
+    /// The mappings that a child starts with.
+    pub fn fork(&self, child_pid: u32, loader: Option<&Loader>) -> Self {
+        let mut spaces = self.spaces.fork();
+        if let (Some(parent), Some(loader)) = (spaces.now.generated.clone(), loader) {
+            Arc::make_mut(&mut spaces.now).generated = Some(loader.open_generated(child_pid, Some(parent)));
+        }
+        Self { spaces, published: PublishedMaps::default(), has_changed: true }
+    }
+
+    pub fn forget_before(&mut self, moment: Nanos) {
+        self.has_changed |= self.spaces.forget_before(moment);
+    }
+
+    pub fn publish(&mut self) {
+        if std::mem::take(&mut self.has_changed) {
+            let snapshot = Arc::new(self.spaces.clone());
+            *self.published.0.lock().unwrap_or_else(PoisonError::into_inner) = snapshot;
+        }
+    }
+}
+
+impl Drop for ProcessMaps {
+    /// The last snapshot says that there will be no other, so nothing goes on waiting for one.
+    fn drop(&mut self) {
+        self.has_changed |= self.spaces.polled_at.take().is_some();
+        self.publish();
+    }
+}

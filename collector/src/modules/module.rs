@@ -1,0 +1,59 @@
+//! One file of code, or all the code that one process has generated.
+
+use super::CallFrames;
+use crate::symbols::Code;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use trace_format::ModuleId;
+
+/// The agent's file is called this, and then a checksum.
+pub const AGENT_PREFIX: &str = "libtrace-agent-";
+
+/// The [`Loader`](super::Loader) has yet to open or read something.
+#[derive(Debug)]
+pub struct NotReady;
+
+/// It lasts for as long as some process maps it, and a few seconds more.
+pub struct Module {
+    pub code: Arc<Code>,
+    pub is_agent: bool,
+    pub is_vdso: bool,
+    /// Read when a stack first passes through the module.
+    pub(super) frames: OnceLock<CallFrames>,
+    pub(super) are_frames_ordered: AtomicBool,
+}
+
+impl Module {
+    pub(super) fn new(code: Code) -> Self {
+        let is_agent =
+            code.path.file_name().is_some_and(|name| name.to_string_lossy().contains(AGENT_PREFIX));
+        let is_vdso = code.path.as_os_str() == "[vdso]";
+        Self {
+            code: Arc::new(code),
+            is_agent,
+            is_vdso,
+            frames: OnceLock::new(),
+            are_frames_ordered: false.into(),
+        }
+    }
+
+    pub fn id(&self) -> ModuleId {
+        self.code.id
+    }
+}
+
+/// What a mapping is of. The loader finds its module.
+#[derive(Default)]
+pub struct MappedFile {
+    /// Empty for generated code.
+    pub path: PathBuf,
+    pub inode: u64,
+    pub(super) module: OnceLock<Arc<Module>>,
+}
+
+impl MappedFile {
+    pub fn module(&self) -> Result<&Arc<Module>, NotReady> {
+        self.module.get().ok_or(NotReady)
+    }
+}

@@ -1,0 +1,101 @@
+//! What to record, and how.
+
+mod plan;
+mod user;
+
+pub use plan::{Alarm, Plan, RangeEnd, RangeName, Trigger};
+pub use user::User;
+
+use std::ffi::OsString;
+use std::time::Duration;
+use trace_format::Compression;
+use trace_ringbuf::{Api, Apis, GpuDetail};
+
+/// Whose CPU events to record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The launched program, the process that is attached to, and their descendants.
+    ProcessTree,
+    SystemWide,
+}
+
+/// How to find a sample's callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backtrace {
+    /// As `Dwarf`, unless there is too little locked memory to copy stacks.
+    Auto,
+    Dwarf,
+    FramePointers,
+    /// Neither samples nor blocking calls have any.
+    None,
+}
+
+/// Which NVTX domains to record. The default one is called `default`.
+#[derive(Clone, Debug, Default)]
+pub struct DomainFilter {
+    /// At most [`DomainFilter::MAX`].
+    pub names: Vec<String>,
+    /// Whether those are the ones to keep, rather than to leave out.
+    pub only: bool,
+}
+
+impl DomainFilter {
+    pub const MAX: usize = trace_ringbuf::Domains::MOST;
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A running process to record.
+    pub pid: Option<u32>,
+    /// The program to launch and its arguments, or nothing.
+    pub command: Vec<OsString>,
+    /// Who runs it, if that is not the recorder's own user.
+    pub user: Option<User>,
+    /// The agent, as a shared library.
+    pub agent: &'static [u8],
+    /// The APIs that the user named. `None` follows them all, and expects none.
+    pub apis: Option<Apis>,
+    pub samples: Option<Scope>,
+    pub sampling_hz: u32,
+    pub backtrace: Backtrace,
+    /// How much of the stack a sample copies. A multiple of 8, below 64 KiB.
+    pub stack_bytes: usize,
+    /// Where to look for debug files, besides the system's places.
+    pub symbol_folders: Vec<std::path::PathBuf>,
+    pub switches: Option<Scope>,
+    /// Quicker blocking calls are left out.
+    pub shortest_call: Duration,
+    pub domains: DomainFilter,
+    /// `None` keeps the whole run.
+    pub windows: Option<Plan>,
+    /// From the start of the first window, if there are any.
+    pub duration: Option<Duration>,
+    /// The signal for the program when the duration is up.
+    pub kill: Option<i32>,
+    pub waits_for_orphans: bool,
+    /// To set for the program. The last of a name counts.
+    pub variables: Vec<(String, String)>,
+    pub wait_when_full: bool,
+    pub ring_bytes: usize,
+    /// Whether to time each node of a CUDA graph rather than the whole.
+    pub graph_nodes: bool,
+    pub gpu_detail: GpuDetail,
+    /// The CUPTI to use, or its folder, as an absolute path.
+    pub cupti: Option<std::path::PathBuf>,
+    pub compression: Compression,
+    /// The share of the program's CPU time, from 0 to 1, past which detail is shed.
+    pub max_overhead: Option<f64>,
+    /// Facts of the user's to store in the trace.
+    pub facts: Vec<(String, String)>,
+}
+
+impl Options {
+    pub fn traced_apis(&self) -> Apis {
+        let all = if self.command.is_empty() { Apis::default() } else { Api::ALL.into_iter().collect() };
+        all.iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
+    }
+
+    pub(crate) fn is_system_wide(&self) -> bool {
+        [self.samples, self.switches].contains(&Some(Scope::SystemWide))
+    }
+}

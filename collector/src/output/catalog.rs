@@ -1,0 +1,98 @@
+//! The definitions that events refer to, shared by all threads.
+//!
+//! Its lock is taken to define something new. A stage remembers the ids that it uses for every event.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::{Arc, Mutex, PoisonError};
+use trace_format::{
+    Arg, CatalogWriter, Class, Device, DeviceId, Kind, LabelId, ProcessId, TextId, ThreadId, Track, TrackId,
+};
+
+/// Whose events a track holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub process: ProcessId,
+    pub thread: ThreadId,
+}
+
+impl Owner {
+    /// A whole process, and no thread in particular.
+    pub fn process(process: ProcessId) -> Self {
+        Self { process, thread: ThreadId::NONE }
+    }
+}
+
+struct Definitions {
+    writer: CatalogWriter,
+    gap_tracks: FxHashMap<(Owner, &'static str), TrackId>,
+    devices: FxHashMap<(Vec<u8>, String), DeviceId>,
+    device_numbers: FxHashSet<u32>,
+}
+
+#[derive(Clone)]
+pub struct Catalog(Arc<Mutex<Definitions>>);
+
+impl Default for Catalog {
+    fn default() -> Self {
+        let (gap_tracks, devices, device_numbers) = Default::default();
+        Self(Arc::new(Mutex::new(Definitions {
+            writer: CatalogWriter::new(),
+            gap_tracks,
+            devices,
+            device_numbers,
+        })))
+    }
+}
+
+fn add_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: &str, name: &str) -> TrackId {
+    let (source, name, Owner { process, thread }) = (writer.text(source), writer.text(name), owner);
+    writer.add_track(Track { process, thread, kind, source, name, ..Track::default() })
+}
+
+impl Catalog {
+    fn lock(&self) -> std::sync::MutexGuard<'_, Definitions> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` under the lock. It must not write events, since a sink takes the lock too.
+    pub fn with<T>(&self, work: impl FnOnce(&mut CatalogWriter) -> T) -> T {
+        work(&mut self.lock().writer)
+    }
+
+    pub fn text(&self, text: &str) -> TextId {
+        self.with(|catalog| catalog.text(text))
+    }
+
+    /// A label with no domain.
+    pub fn label(&self, name: &str, class: Class, args: &[Arg]) -> LabelId {
+        self.with(|catalog| catalog.label(name, "", class, args))
+    }
+
+    pub fn add_track(&self, owner: Owner, kind: Kind, source: &str, name: &str) -> TrackId {
+        self.with(|catalog| add_track(catalog, owner, kind, source, name))
+    }
+
+    /// The one track for an owner's lost events from one source.
+    pub fn gap_track(&self, owner: Owner, source: &'static str) -> TrackId {
+        let Definitions { writer, gap_tracks, .. } = &mut *self.lock();
+        *gap_tracks.entry((owner, source)).or_insert_with(|| add_track(writer, owner, Kind::GAP, source, ""))
+    }
+
+    /// The same device in every process. One with no UUID is known by its name and its number in the process.
+    pub fn device(&self, name: &str, uuid: &[u8], number: u32) -> DeviceId {
+        let Definitions { writer, devices, device_numbers, .. } = &mut *self.lock();
+        let has_uuid = uuid.iter().any(|&byte| byte != 0);
+        let key = if has_uuid {
+            (uuid.to_vec(), String::new())
+        } else {
+            (number.to_ne_bytes().to_vec(), name.into())
+        };
+        *devices.entry(key).or_insert_with(|| {
+            // It keeps the process's number unless another device has that, as when each rank sees only its own.
+            let number = (number..u32::MAX).find(|&number| device_numbers.insert(number)).unwrap_or(number);
+            let uuid: String = uuid.iter().filter(|_| has_uuid).map(|byte| format!("{byte:02x}")).collect();
+            let device = Device { number, name: writer.text(name), uuid: writer.text(&uuid) };
+            writer.add_device(device)
+        })
+    }
+}

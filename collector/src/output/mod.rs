@@ -1,0 +1,19 @@
+//! The end of the pipeline: where events become segments, and segments a file.
+//!
+//! Every stage that makes events has an [`EventSink`] of its own, which builds and encodes that stage's segments.
+//! The sinks share one [`Catalog`], which hands out ids, and send their frames to one [`TraceWriter`].
+
+mod catalog;
+mod sink;
+mod subscriptions;
+mod tally;
+mod writer;
+
+pub use catalog::{Catalog, Owner};
+pub use sink::EventSink;
+pub use subscriptions::{Notice, Subscription, Topics, WatchId};
+pub use tally::{Missing, Tally};
+pub use writer::TraceWriter;
+
+/// The source of all that comes from the kernel.
+pub const CPU: &str = "cpu";

@@ -1,0 +1,230 @@
+//! The one thread that appends frames to the trace, which may be any byte stream.
+//!
+//! It puts the definitions that a frame needs in front of it, and cuts the stream into epochs. Its queue is bounded,
+//! so a slow disk fills the rings, where loss is counted, rather than the recorder's memory.
+
+use super::Catalog;
+use crossbeam::channel::{Sender, bounded};
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+use trace_format::{
+    Anchor, Batch, CatalogWriter, Compression, Encoded, Encoder, Epoch, FileSink, Nanos, References,
+    Segments, Sink,
+};
+
+/// An encoded frame is some tens of kilobytes.
+const MAX_WAITING_FRAMES: usize = 256;
+/// One that is not yet encoded is ten times that, so a sink hands it over only while the writer keeps up.
+const MAX_WAITING_TO_OFFLOAD: usize = 4;
+
+type Stream = Box<dyn Write + Send>;
+
+enum Job {
+    Append(io::Result<Encoded>, References),
+    EncodeAndAppend(Segments),
+    Flush(Anchor),
+    SwitchTo(Stream),
+    Run(Box<dyn FnOnce() + Send>),
+    Finish(Nanos),
+}
+
+#[derive(Default)]
+struct Progress {
+    bytes: AtomicU64,
+    failures: AtomicU64,
+}
+
+/// What the thread owns.
+struct Appender {
+    file: FileSink<Stream>,
+    epoch: Epoch,
+    catalog: Catalog,
+}
+
+impl Appender {
+    /// Only the choosing is done under the catalog's lock, and not the encoding or the writing.
+    fn write(&mut self, choose: impl FnOnce(&mut Epoch, &mut CatalogWriter) -> Vec<Batch>) {
+        for batch in self.catalog.with(|catalog| choose(&mut self.epoch, catalog)) {
+            self.file.submit(batch);
+        }
+    }
+
+    fn run(&mut self, job: Job) {
+        match job {
+            Job::Append(frame, references) => {
+                self.write(|epoch, catalog| epoch.before_frame(&references, catalog));
+                self.file.append(frame);
+            }
+            Job::EncodeAndAppend(frame) => {
+                let references = frame.references();
+                self.write(|epoch, catalog| epoch.before_frame(&references, catalog));
+                self.file.submit(frame.into());
+            }
+            Job::Flush(anchor) => self.write(|epoch, catalog| {
+                catalog.add_anchor(anchor);
+                epoch.flush(anchor.at, catalog)
+            }),
+            Job::SwitchTo(stream) => {
+                self.write(Epoch::end);
+                self.file.start_again(stream);
+            }
+            Job::Run(action) => action(),
+            Job::Finish(end) => self.write(|epoch, catalog| epoch.end_file(end, catalog)),
+        }
+    }
+}
+
+pub struct TraceWriter {
+    jobs: Sender<Job>,
+    catalog: Catalog,
+    compression: Compression,
+    thread: JoinHandle<io::Result<()>>,
+    progress: Arc<Progress>,
+}
+
+impl TraceWriter {
+    /// Writes the file's header at once.
+    pub fn start(stream: impl Write + Send + 'static, compression: Compression) -> io::Result<Self> {
+        let (catalog, progress) = (Catalog::default(), Arc::<Progress>::default());
+        let file = FileSink::new(Box::new(stream) as Stream, compression)?;
+        let mut appender = Appender { file, epoch: Epoch::default(), catalog: catalog.clone() };
+        let ((jobs, queue), shared) = (bounded(MAX_WAITING_FRAMES), progress.clone());
+        let thread = thread::Builder::new().name("trace-write".into()).spawn(move || {
+            crate::priority::raise();
+            for job in queue {
+                let had_failed = appender.file.error().is_some() && !matches!(job, Job::SwitchTo(_));
+                let is_last = matches!(job, Job::Finish(_));
+                appender.run(job);
+                shared.bytes.store(appender.file.bytes_written(), Relaxed);
+                shared.failures.fetch_add((appender.file.error().is_some() && !had_failed).into(), Relaxed);
+                if is_last {
+                    break;
+                }
+            }
+            appender.file.close().map(drop)
+        })?;
+        Ok(Self { jobs, catalog, compression, thread, progress })
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(super) fn frame_sender(&self) -> FrameSender {
+        FrameSender::new(self.jobs.clone(), self.compression)
+    }
+
+    /// Writes the definitions that are new. `anchor` is the present moment.
+    pub fn flush(&self, anchor: Anchor) {
+        let _ = self.jobs.send(Job::Flush(anchor));
+    }
+
+    /// Sends what follows to another stream, which will need nothing from this one.
+    pub fn switch_to(&self, stream: impl Write + Send + 'static) {
+        let _ = self.jobs.send(Job::SwitchTo(Box::new(stream)));
+    }
+
+    /// Runs `action` once all that came before it has been written.
+    pub fn then(&self, action: impl FnOnce() + Send + 'static) {
+        let _ = self.jobs.send(Job::Run(Box::new(action)));
+    }
+
+    pub fn bytes_written(&self) -> u64 {
+        self.progress.bytes.load(Relaxed)
+    }
+
+    /// How many streams could not be written to their end.
+    pub fn failures(&self) -> u64 {
+        self.progress.failures.load(Relaxed)
+    }
+
+    /// Ends the trace at `end`, and waits for it to be written. Gives its size, and the first error.
+    pub fn finish(self, end: Nanos) -> (u64, Option<io::Error>) {
+        let _ = self.jobs.send(Job::Finish(end));
+        let result = self.thread.join().unwrap_or_else(|_| Err(io::Error::other("the writer stopped")));
+        (self.progress.bytes.load(Relaxed), result.err())
+    }
+}
+
+/// A sink's end of the queue.
+pub(super) struct FrameSender {
+    jobs: Sender<Job>,
+    compression: Compression,
+    /// Made for the first frame.
+    encoder: Option<Encoder>,
+    pub offloads_encoding: bool,
+}
+
+impl FrameSender {
+    fn new(jobs: Sender<Job>, compression: Compression) -> Self {
+        Self { jobs, compression, encoder: None, offloads_encoding: false }
+    }
+
+    pub fn sibling(&self) -> Self {
+        Self::new(self.jobs.clone(), self.compression)
+    }
+
+    pub fn send(&mut self, frame: Segments) {
+        let job = if self.offloads_encoding && self.jobs.len() < MAX_WAITING_TO_OFFLOAD {
+            Job::EncodeAndAppend(frame)
+        } else {
+            let references = frame.references();
+            Job::Append(self.encode(frame), references)
+        };
+        let _ = self.jobs.send(job);
+    }
+
+    fn encode(&mut self, frame: Segments) -> io::Result<Encoded> {
+        let encoder = match &mut self.encoder {
+            Some(encoder) => encoder,
+            None => self.encoder.insert(Encoder::new(self.compression)?),
+        };
+        encoder.encode(frame.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::clock::Clock;
+    use crate::output::{EventSink, Owner, TraceWriter};
+    use trace_format::*;
+
+    #[test]
+    fn sinks_on_several_threads_write_one_trace_into_a_pipe() {
+        const MARKS: u64 = 200_000;
+        let (mut far_end, pipe) = std::io::pipe().unwrap();
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let writer = TraceWriter::start(pipe, Compression::Zstd).unwrap();
+        let first = EventSink::new(&writer, Clock::start(false), Vec::new());
+        std::thread::scope(|scope| {
+            scope.spawn(|| std::io::copy(&mut far_end, &mut file).unwrap());
+            let threads = ["a", "b", "c"].map(|name| {
+                let mut sink = first.sibling();
+                sink.set_offloads_encoding(name == "b");
+                scope.spawn(move || {
+                    let track = sink.catalog.add_track(Owner::default(), Kind::MARK, "test", name);
+                    for number in 0..MARKS {
+                        let label =
+                            sink.catalog.label(&format!("{name}{}", number / 1000), Class::PLAIN, &[]);
+                        sink.instant(track, label, Nanos(number), &[]);
+                    }
+                    sink.flush();
+                })
+            });
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            assert!(writer.finish(Nanos(MARKS)).1.is_none());
+        });
+
+        let trace = Trace::open(file.path()).unwrap();
+        let (catalog, mut count) = (trace.catalog(), 0);
+        let mut marks = Merge::new(&trace, Order::Start, Window::ALL, |_| true, |_| true);
+        while let Some((segment, mark)) = marks.next_event() {
+            let expected = format!("{}{}", &catalog[catalog[segment.track].name], mark.start.0 / 1000);
+            assert_eq!(&catalog[catalog[mark.label].name], expected);
+            count += 1;
+        }
+        assert_eq!((count, trace.is_truncated()), (3 * MARKS, false));
+    }
+}

@@ -1,0 +1,147 @@
+//! Decides what to give up, to keep a recording under `--max-overhead`.
+
+use trace_ringbuf::Api;
+
+/// The budget aims at this part of the limit, since the time that is added to the program is only an estimate.
+const AIM: f64 = 0.8;
+/// How far a recording may run over before anything is shed, and the most that it can save up. Reading a large
+/// program's tables takes about this long, and nothing should be given up for that.
+const ALLOWANCE_NS: f64 = 25e6;
+
+/// Something that can be given up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shed {
+    /// Nine samples in ten.
+    Samples,
+    Switches,
+    BlockingCalls,
+    /// Those that neither launch GPU work nor wait for it.
+    ApiCalls,
+    Ranges,
+}
+
+impl Shed {
+    /// Its name in the trace's facts.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Samples => "samples",
+            Self::Switches => "switches",
+            Self::BlockingCalls => Api::Osrt.name(),
+            Self::ApiCalls => "api_calls",
+            Self::Ranges => Api::Nvtx.name(),
+        }
+    }
+
+    /// The part of a source's cost that it saves.
+    fn saving(self, source: &str) -> f64 {
+        match self {
+            Self::Samples if source == self.key() => 0.9,
+            Self::ApiCalls => {
+                [Api::OpenCl, Api::OpenGl, Api::Vulkan].iter().any(|api| api.name() == source).into()
+            }
+            _ => (source == self.key()).into(),
+        }
+    }
+}
+
+/// What happened between two looks, in nanoseconds.
+pub struct Interval {
+    pub wall: f64,
+    pub program_cpu: f64,
+    /// The recorder's CPU time, and what was added to the program's.
+    pub overhead: f64,
+    /// The estimate of each source's part in that.
+    pub by_source: Vec<(&'static str, f64)>,
+}
+
+pub struct Budget {
+    /// From 0 to 1.
+    pub limit: f64,
+    /// How far the overhead so far is above the aim.
+    debt_ns: f64,
+    /// The overhead so far, and the time that it is a share of.
+    spent_ns: f64,
+    base_ns: f64,
+    /// What can still be given up.
+    left: Vec<Shed>,
+}
+
+impl Budget {
+    pub fn new(limit: f64, can_shed: Vec<Shed>) -> Self {
+        Self { limit, debt_ns: 0.0, spent_ns: 0.0, base_ns: 0.0, left: can_shed }
+    }
+
+    /// What to give up now, costliest first.
+    pub fn spend(&mut self, interval: &Interval) -> Vec<Shed> {
+        // A program that mostly sleeps is allowed the same share of one core, which it does not miss.
+        let base = interval.program_cpu.max(interval.wall);
+        (self.spent_ns, self.base_ns) = (self.spent_ns + interval.overhead, self.base_ns + base);
+        let mut excess = interval.overhead - AIM * self.limit * base;
+        self.debt_ns = (self.debt_ns + excess).max(-ALLOWANCE_NS);
+        let mut shed = Vec::new();
+        while self.debt_ns > ALLOWANCE_NS && excess > 0.0 {
+            let saving = |what: Shed| {
+                interval.by_source.iter().map(|&(source, cost)| what.saving(source) * cost).sum::<f64>()
+            };
+            let best = self.left.iter().copied().max_by(|&a, &b| saving(a).total_cmp(&saving(b)));
+            // Giving up what costs next to nothing would lose it, and leave the overhead as it was.
+            let Some(best) = best.filter(|&best| saving(best) > excess / 20.0) else { break };
+            excess -= saving(best);
+            self.left.retain(|&what| what != best);
+            shed.push(best);
+        }
+        shed
+    }
+
+    /// The overhead's share so far, if it is past the limit by more than the allowance.
+    pub fn overrun(&self) -> Option<f64> {
+        (self.spent_ns > self.limit * self.base_ns + ALLOWANCE_NS).then(|| self.spent_ns / self.base_ns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: f64 = 1e6;
+    const ALL: [Shed; 5] = [Shed::Samples, Shed::Switches, Shed::BlockingCalls, Shed::ApiCalls, Shed::Ranges];
+
+    /// 100 ms of a program, with each source's cost in milliseconds, and `other` that no source explains.
+    fn interval(program_cpu: f64, other: f64, costs: &[(&'static str, f64)]) -> Interval {
+        let by_source: Vec<_> = costs.iter().map(|&(source, cost)| (source, cost * MS)).collect();
+        let overhead = other * MS + by_source.iter().map(|(_, cost)| cost).sum::<f64>();
+        Interval { wall: 100.0 * MS, program_cpu: program_cpu * MS, overhead, by_source }
+    }
+
+    #[test]
+    fn the_costliest_goes_first_and_no_more_than_is_needed() {
+        let mut budget = Budget::new(0.03, ALL.into());
+        let busy =
+            interval(100.0, 0.2, &[("samples", 1.5), ("switches", 12.0), ("osrt", 5.0), ("nvtx", 0.1)]);
+        assert_eq!(budget.spend(&busy), []);
+        assert_eq!(budget.spend(&busy), [Shed::Switches, Shed::BlockingCalls]);
+        assert_eq!(budget.spend(&interval(100.0, 0.2, &[("samples", 1.5), ("nvtx", 0.1)])), []);
+    }
+
+    #[test]
+    fn a_slow_start_an_idle_program_and_a_cost_that_cannot_be_shed_lose_nothing() {
+        let mut budget = Budget::new(0.03, ALL.into());
+        assert_eq!(budget.spend(&interval(100.0, 20.0, &[("samples", 1.5)])), []);
+        for _ in 0..100 {
+            assert_eq!(budget.spend(&interval(1.0, 0.5, &[("switches", 0.5)])), []);
+        }
+        assert_eq!(budget.overrun(), None);
+        for _ in 0..100 {
+            assert_eq!(budget.spend(&interval(100.0, 0.0, &[("gpu", 30.0), ("nvtx", 0.1)])), []);
+        }
+        assert_eq!(budget.overrun().map(|share| (100.0 * share).round()), Some(16.0));
+    }
+
+    #[test]
+    fn hours_of_quiet_do_not_pay_for_a_burst() {
+        let mut budget = Budget::new(0.03, ALL.into());
+        (0..100_000).for_each(|_| drop(budget.spend(&interval(100.0, 0.1, &[]))));
+        let burst = interval(100.0, 0.0, &[("opengl", 20.0), ("vulkan", 15.0)]);
+        assert_eq!([budget.spend(&burst), budget.spend(&burst)], [vec![], vec![Shed::ApiCalls]]);
+    }
+}

@@ -1,0 +1,391 @@
+//! Joins the stages, and moves data through them one way, a round at a time.
+//!
+//! ```text
+//! kernel's buffers --+                    +--> scheduler, sampler, counters --+
+//!                    +--> process table --+                                   +--> writer
+//! agents' hellos ----+                    +--> workers, which own the rings --+
+//! ```
+//!
+//! Capture windows, diagnosis, the account of overhead and the progress line all watch from outside, between rounds.
+//! Nothing here knows of them.
+
+mod ordered;
+mod pace;
+
+pub use ordered::ProcessReport;
+
+use crate::agents::{AgentHello, Agents, HelloKind, Listener, Parallelism};
+use crate::clock::Clock;
+use crate::counters::{CounterSource, ProcessUsage};
+use crate::facts;
+use crate::kernel::{KernelEvents, Loss, SLOWING, Visitor};
+use crate::modules::Loader;
+use crate::options::Options;
+use crate::output::{Catalog, EventSink, Notice, Subscription, Tally, TraceWriter};
+use crate::processes::{ProcessTable, Settings};
+use crate::samples::Sampler;
+use crate::scheduling::Scheduler;
+use crate::stacks::{Coverage, Naming, StackResolver};
+use crate::symbols::Symbolizer;
+use ordered::OrderedStages;
+use pace::Pace;
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+use trace_format::Nanos;
+
+/// Where a recording's input comes from.
+pub struct Sources {
+    /// `None` when perf events are not wanted, or were refused.
+    pub kernel: Option<KernelEvents>,
+    /// `None` when no API is traced.
+    pub listener: Option<Listener>,
+}
+
+/// The parts of a pipeline that have threads. They are started before any perf event is opened, since a thread
+/// inherits the events of the one that starts it.
+pub struct Services {
+    writer: TraceWriter,
+    stacks: Option<(Naming, Loader)>,
+}
+
+impl Services {
+    /// There is a `symbolizer` if anything is to have stacks.
+    pub fn start(
+        stream: impl Write + Send + 'static,
+        options: &Options,
+        symbolizer: Option<Symbolizer>,
+    ) -> io::Result<Self> {
+        let writer = TraceWriter::start(stream, options.compression)?;
+        let stacks = match symbolizer {
+            Some(symbolizer) => Some((
+                Naming::new(symbolizer, writer.catalog().clone()),
+                Loader::start(writer.catalog().clone())?,
+            )),
+            None => None,
+        };
+        Ok(Self { writer, stacks })
+    }
+}
+
+pub struct Pipeline {
+    pub sources: Sources,
+    pub stages: OrderedStages,
+    /// `None` when nothing has stacks.
+    pub naming: Option<Naming>,
+    pub writer: TraceWriter,
+    /// By time. They are too recent to be sure that nothing came before them.
+    hellos: VecDeque<(Nanos, AgentHello)>,
+    /// Every record and hello up to this moment has been through the process table.
+    settled: Nanos,
+    /// Whether threads' times have to come from /proc.
+    pub polls_threads: bool,
+    pace: Pace,
+}
+
+impl Pipeline {
+    pub fn new(
+        options: &Options,
+        services: Services,
+        sources: Sources,
+        clock: Clock,
+        subscriptions: Vec<Subscription>,
+    ) -> Self {
+        let Services { writer, stacks } = services;
+        let (sink, catalog) = (EventSink::new(&writer, clock, subscriptions), writer.catalog());
+        let has_kernel = sources.kernel.is_some();
+        let settings = Settings {
+            has_task_records: has_kernel,
+            is_system_wide: options.is_system_wide(),
+            recorder_pid: std::process::id(),
+            host: catalog.text(&facts::host()),
+            rank: catalog.text(&facts::rank().unwrap_or_default()),
+        };
+        let resolver = || stacks.as_ref().map(|(naming, loader)| StackResolver::new(naming, loader.clone()));
+        let polls_threads = options.switches.is_some() && !has_kernel;
+        let mut counters: Vec<Box<dyn CounterSource>> = Vec::new();
+        if options.samples.or(options.switches).is_some() {
+            counters.push(Box::new(ProcessUsage::new(polls_threads)));
+        }
+        let stages = OrderedStages {
+            table: ProcessTable::new(
+                settings,
+                catalog.clone(),
+                stacks.as_ref().map(|(_, loader)| loader.clone()),
+            ),
+            scheduler: Scheduler::new(catalog),
+            sampler: options.samples.filter(|_| has_kernel).and_then(|_| resolver()).map(Sampler::new),
+            counters,
+            agents: Agents::new(sink.sibling(), resolver(), Parallelism::Automatic),
+            sink,
+            samples: options.samples,
+            switches: options.switches.filter(|_| has_kernel),
+            reports: Vec::new(),
+            agent_starts: 0,
+            execs: 0,
+            maps: 0,
+            overflow_at: None,
+        };
+        let (naming, hellos) = (stacks.map(|(naming, _)| naming), VecDeque::new());
+        Self {
+            sources,
+            stages,
+            naming,
+            writer,
+            hellos,
+            settled: Nanos(0),
+            polls_threads,
+            pace: Pace::new(options.ring_bytes),
+        }
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.stages.sink.clock
+    }
+
+    pub fn now(&self) -> Nanos {
+        self.clock().now()
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        self.writer.catalog()
+    }
+
+    /// One of them becomes readable when a round should not wait.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let Sources { kernel, listener } = &self.sources;
+        listener
+            .iter()
+            .map(AsFd::as_fd)
+            .chain(self.stages.agents.descriptor())
+            .chain(kernel.iter().flat_map(KernelEvents::descriptors))
+    }
+
+    /// Changes the process table from outside, as of now, for a launch or an attach. `change` is given the time.
+    pub fn with_table<T>(
+        &mut self,
+        change: impl FnOnce(&mut ProcessTable, Option<&KernelEvents>, Nanos) -> T,
+    ) -> T {
+        self.settled = self.now();
+        let result = change(&mut self.stages.table, self.sources.kernel.as_ref(), self.settled);
+        self.stages.pass_on_changes();
+        result
+    }
+
+    /// Takes in everything that is waiting. `gone` are pids that are known to have ended.
+    ///
+    /// Whatever caused a record that is dated before `settled` was published before that too, and so is collected
+    /// below. Records up to then can therefore be put in order, across CPUs and agents.
+    pub fn round(&mut self, gone: &[u32]) {
+        self.stages.agents.clear_doorbells();
+        let (settled, execs, maps) = (self.now(), self.stages.execs, self.stages.maps);
+        self.collect_hellos();
+        if let Some(sampler) = &mut self.stages.sampler {
+            sampler.stacks.set_settled(settled);
+        }
+        self.sources.kernel.iter_mut().for_each(KernelEvents::refresh);
+        while let Some((at, hello)) = self.hellos.pop_front_if(|(at, _)| *at <= settled) {
+            self.visit_kernel(at);
+            self.stages.hello(hello, at);
+        }
+        self.visit_kernel(settled);
+        let stages = &mut self.stages;
+        if let Some(kernel) = &mut self.sources.kernel {
+            kernel.release(&stages.sink.clock);
+            if stages.execs != execs {
+                kernel.after_exec();
+            }
+        }
+        for &pid in gone {
+            stages.table.end(pid, settled);
+        }
+        stages.pass_on_changes();
+        stages.table.publish_maps(settled, false);
+        self.settled = settled;
+
+        if let Some(sampler) = &mut stages.sampler {
+            sampler.stacks.retry(&mut stages.sink);
+        }
+        let backlog = stages.agents.drain(settled);
+        // Libraries come in bursts, and so do the stacks that wait for them.
+        let expects_more = stages.maps != maps
+            || !self.hellos.is_empty()
+            || self.resolvers().any(|(stacks, _)| stacks.needs_loader());
+        self.pace.after_round(backlog, expects_more);
+    }
+
+    /// How long to sleep before the next round, unless one of the [`Self::descriptors`] becomes readable.
+    /// An observer that `is_watching` closely gets short sleeps.
+    pub fn nap_ns(&mut self, is_watching: bool) -> u64 {
+        self.pace.nap_ns(|| !is_watching && self.stages.agents.arm_doorbells())
+    }
+
+    fn visit_kernel(&mut self, until: Nanos) {
+        if let Some(kernel) = &mut self.sources.kernel {
+            let clock = self.stages.sink.clock.clone();
+            kernel.visit(clock.to_monotonic(until), &clock, &mut self.stages);
+        }
+    }
+
+    fn collect_hellos(&mut self) {
+        for hello in self.sources.listener.iter_mut().flat_map(Listener::hellos) {
+            let at = match &hello.kind {
+                HelloKind::Arena(Ok(memory)) => {
+                    self.stages.sink.clock.of_ticks(memory.arena().introduction().at)
+                }
+                // It has no time of its own, and comes between this process's last hello and its exec.
+                _ => self
+                    .hellos
+                    .iter()
+                    .rfind(|(_, earlier)| earlier.pid == hello.pid)
+                    .map_or(self.settled, |&(at, _)| at),
+            };
+            self.hellos.insert(self.hellos.partition_point(|&(earlier, _)| earlier <= at), (at, hello));
+        }
+    }
+
+    /// Asks for what the kernel does not report: counters, the stacks of calls that have been blocked for
+    /// `blocked_ns`, and without perf events, mappings.
+    pub fn poll_procfs(&mut self, blocked_ns: u64) {
+        let (now, stages) = (self.now(), &mut self.stages);
+        for source in &mut stages.counters {
+            source.poll(&mut stages.sink);
+        }
+        stages.agents.copy_blocked_stacks(Nanos(now.0.saturating_sub(blocked_ns)));
+        stages.table.publish_maps(now, true);
+        self.naming.iter_mut().for_each(Naming::ask_about_generated_code);
+    }
+
+    fn sinks(&mut self) -> impl Iterator<Item = &mut EventSink> {
+        std::iter::once(&mut self.stages.sink).chain(self.stages.agents.sinks_mut())
+    }
+
+    fn resolvers(&mut self) -> impl Iterator<Item = (&mut StackResolver, &mut EventSink)> {
+        let OrderedStages { sampler, sink, agents, .. } = &mut self.stages;
+        sampler.as_mut().map(|sampler| (&mut sampler.stacks, sink)).into_iter().chain(agents.resolvers())
+    }
+
+    /// The count of all events so far, and of those that are missing.
+    pub fn tally(&self) -> Tally {
+        let mut tally = self.stages.sink.tally.clone();
+        self.stages.agents.sinks().for_each(|sink| tally.add(&sink.tally));
+        tally
+    }
+
+    /// What has happened to the subscribed ranges since the last call.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        self.sinks().flat_map(|sink| sink.notices.take()).collect()
+    }
+
+    /// The processes that have ended since the last call.
+    pub fn take_reports(&mut self) -> Vec<ProcessReport> {
+        std::mem::take(&mut self.stages.reports)
+    }
+
+    /// Forgets what is old, stores the names that have come, and asks for more. It is for about once a second.
+    pub fn tidy(&mut self) {
+        self.stages.table.tidy(self.settled);
+        if let Some(naming) = &mut self.naming {
+            naming.collect(false);
+            naming.ask();
+        }
+    }
+
+    /// Brings the file up to date.
+    pub fn flush(&mut self) {
+        self.sinks().for_each(EventSink::flush);
+        self.writer.flush(self.clock().anchor());
+    }
+
+    /// Sends the rest to another stream, which will need nothing from this one.
+    pub fn switch_to(&mut self, stream: impl Write + Send + 'static) {
+        self.flush();
+        self.writer.switch_to(stream);
+        for sink in self.sinks() {
+            sink.segments.restate_open_ranges();
+            sink.send_frames();
+        }
+    }
+
+    /// Writes whatever is unfinished as open, and goes on following it. Gives the moment of that.
+    pub fn checkpoint_open_spans(&mut self) -> Nanos {
+        self.poll_procfs(0);
+        let (at, stages) = (self.now(), &mut self.stages);
+        stages.scheduler.checkpoint_open_spans(at, &mut stages.sink);
+        stages.agents.checkpoint_open_spans(at);
+        at
+    }
+
+    /// How many events that began by `moment` are still waiting for their stacks.
+    pub fn pending_stacks(&mut self, moment: Nanos) -> usize {
+        self.resolvers().map(|(stacks, _)| stacks.pending_until(moment)).sum()
+    }
+
+    /// Records no more context switches or wake-ups.
+    pub fn stop_switches(&mut self) {
+        self.sources.kernel.iter_mut().for_each(KernelEvents::stop_switches);
+        self.stages.switches = None;
+        self.stages.scheduler.end_all(self.settled, &mut self.stages.sink);
+    }
+
+    /// Samples at a tenth of the rate from now on.
+    pub fn slow_sampling(&mut self) {
+        if let (Some(kernel), Some(sampler)) = (&mut self.sources.kernel, &mut self.stages.sampler) {
+            kernel.slow_sampling();
+            let between_rates = kernel.sampling().map_or(0, |sampling| sampling.period_ns * SLOWING / 2);
+            sampler.leave_out_lighter(between_rates, self.stages.sink.clock.now());
+        }
+    }
+
+    /// Takes what is left, ends every process, and closes the sources. Gives the end of the recording.
+    pub fn stop(&mut self) -> Nanos {
+        self.round(&[]);
+        // The second takes what the first found to be too recent.
+        self.round(&[]);
+        if let Some(count @ 1..) = self.sources.kernel.take().map(|kernel| kernel.untold_losses()) {
+            self.stages.loss(self.clock().to_monotonic(self.now()), Loss::Dropped(count));
+        }
+        self.poll_procfs(0);
+        let now = self.now();
+        self.stages.table.end_all(now);
+        self.stages.pass_on_changes();
+        self.sources.listener = None;
+        self.now()
+    }
+
+    /// Waits for every stack and name. `progress` hears how many of how many steps are done.
+    pub fn finish_stacks(&mut self, mut progress: impl FnMut(u64, u64)) -> Vec<Coverage> {
+        let mut leaves = rustc_hash::FxHashMap::default();
+        for (stacks, sink) in self.resolvers() {
+            stacks.set_settled(Nanos::MAX);
+            loop {
+                stacks.retry(sink);
+                if stacks.pending_until(Nanos::MAX) == 0 {
+                    break;
+                }
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            for (leaf, samples) in stacks.leaves.drain() {
+                *leaves.entry(leaf).or_default() += samples;
+            }
+        }
+        if let Some(naming) = &mut self.naming {
+            naming.ask_urgently();
+        }
+        // The last segments are encoded while the names are looked up.
+        self.sinks().for_each(EventSink::flush);
+        let Some(naming) = &mut self.naming else { return Vec::new() };
+        let total = naming.collect(false);
+        while let due @ 1.. = naming.collect(true) {
+            progress(total.saturating_sub(due), total);
+        }
+        naming.coverage(&leaves)
+    }
+
+    /// Ends the trace at `end`. Gives its size, and the first error in writing it.
+    pub fn finish(mut self, end: Nanos) -> (u64, Option<io::Error>) {
+        self.sinks().for_each(EventSink::flush);
+        self.writer.finish(end)
+    }
+}

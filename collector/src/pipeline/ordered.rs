@@ -1,0 +1,242 @@
+//! The part of the pipeline that runs in order of time. It hands each of the kernel's records to the stage that wants
+//! it, and passes the process table's changes on to the stages after that.
+
+use crate::agents::{AgentHello, AgentReport, Agents, HelloKind};
+use crate::counters::CounterSource;
+use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+use crate::options::Scope;
+use crate::output::{CPU, EventSink, Missing, Owner};
+use crate::processes::{Change, EndedProcess, Origin, ProcessTable};
+use crate::samples::Sampler;
+use crate::scheduling::{Scheduler, Waker};
+use crate::{facts, procfs};
+use std::sync::Arc;
+use trace_format::Nanos;
+
+/// All that is known of a process that has ended.
+pub struct ProcessReport {
+    pub process: EndedProcess,
+    pub agent: AgentReport,
+}
+
+pub struct OrderedStages {
+    pub table: ProcessTable,
+    pub scheduler: Scheduler,
+    /// `None` when nothing is sampled.
+    pub sampler: Option<Sampler>,
+    pub counters: Vec<Box<dyn CounterSource>>,
+    pub agents: Agents,
+    /// For all but the agents' events.
+    pub sink: EventSink,
+    /// Whose samples and context switches are wanted from the kernel.
+    pub samples: Option<Scope>,
+    pub switches: Option<Scope>,
+    /// Until they are collected.
+    pub reports: Vec<ProcessReport>,
+    /// How many agents have started, and how many programs, and how many files of code have been mapped.
+    pub agent_starts: u64,
+    pub execs: u64,
+    pub maps: u64,
+    /// When a buffer was last found full.
+    pub overflow_at: Option<Nanos>,
+}
+
+impl OrderedStages {
+    /// Call it after anything that may have changed the table.
+    #[inline]
+    pub fn pass_on_changes(&mut self) {
+        if self.table.has_changes() {
+            for change in self.table.take_changes() {
+                self.pass_on(change);
+            }
+        }
+    }
+
+    fn pass_on(&mut self, change: Change) {
+        for source in &mut self.counters {
+            source.observe(&change);
+        }
+        match change {
+            Change::Began { .. } => {}
+            Change::Attached { pid, at } => self.read_thread_states(pid, at),
+            Change::ThreadEnded { task, at } => self.end_thread(task, at, false),
+            Change::ThreadRenamed { tid, name } => self.scheduler.rename(tid, name),
+            Change::AgentEnded { process, at } => self.agents.close(process, at),
+            Change::Ended(process) => {
+                for &tid in &process.tids {
+                    self.end_thread(Task { pid: process.subject.pid, tid }, process.at, process.is_cut_short);
+                }
+                let agent = self.agents.take_report(process.subject.id);
+                let end = process.at.max(agent.last_event);
+                self.sink
+                    .catalog
+                    .with(|catalog| catalog.update_process(process.subject.id, |stored| stored.end = end));
+                self.reports.push(ProcessReport { process: *process, agent });
+            }
+        }
+    }
+
+    fn end_thread(&mut self, task: Task, at: Nanos, open: bool) {
+        self.scheduler.end(task, at, open, &mut self.sink);
+        if let Some(sampler) = &mut self.sampler {
+            sampler.forget_thread(task.tid);
+        }
+    }
+
+    /// Has the scheduler follow a thread, if its switches are wanted and it is alive.
+    #[cold]
+    fn follow_thread(&mut self, task: Task, at: Nanos) -> bool {
+        let process = self.table.within(task.pid, self.switches, at).filter(|_| task.tid as i32 > 0);
+        let found = process.map(|process| (process.threads.clone(), process.threads.get(task.tid)));
+        self.pass_on_changes();
+        // A thread is switched out once more after its exit.
+        let Some((threads, thread)) = found.filter(|(_, thread)| thread.ended.is_none()) else {
+            return false;
+        };
+        self.scheduler.add(task, threads.owner(thread), thread.name);
+        true
+    }
+
+    /// A thread that has not been switched since we began to look has a state all the same.
+    fn assume_state(&mut self, task: Task, state: ThreadState, cpu: u32, at: Nanos) {
+        if self.scheduler.thread_id(task).is_some() || self.follow_thread(task, at) {
+            self.scheduler.assume(task.tid, state, at, cpu);
+        }
+    }
+
+    fn read_thread_states(&mut self, pid: u32, at: Nanos) {
+        for tid in self.switches.map_or(Vec::new(), |_| procfs::tids(pid)) {
+            if let Some(stat) = procfs::stat(pid, tid).filter(|stat| stat.state != 'Z') {
+                let state = if stat.state == 'R' { ThreadState::Running } else { ThreadState::Blocked };
+                self.assume_state(Task { pid, tid }, state, stat.cpu, at);
+            }
+        }
+    }
+
+    /// For a waker that the scheduler does not know, such as a thread that is exiting.
+    #[cold]
+    fn find_waker(&mut self, by: Task, at: Nanos) -> Waker {
+        let process = self.table.within(by.pid, self.switches, at);
+        let waker = process.map_or(Waker::Stranger, |process| Waker::Thread(process.threads.get(by.tid).id));
+        self.pass_on_changes();
+        waker
+    }
+
+    /// Tells the table what a process's rings have said so far.
+    fn update_agent_status(&mut self, pid: u32, has_program_ended: bool) {
+        let process = self.table.get(pid).map(|process| process.subject.id);
+        if let Some(status) = process.and_then(|process| self.agents.status(process, has_program_ended)) {
+            self.table.set_agent_status(pid, status);
+        }
+    }
+
+    pub fn hello(&mut self, AgentHello { pid, path, kind }: AgentHello, at: Nanos) {
+        match kind {
+            HelloKind::Untraced(obstacle) => self.table.will_be_untraced(pid, path, obstacle, at),
+            HelloKind::Arena(memory) => {
+                self.agent_starts += 1;
+                self.update_agent_status(pid, true);
+                let arena =
+                    memory.as_ref().map(|memory| memory.arena().introduction()).map_err(ToString::to_string);
+                let process = self.table.agent_started(pid, &path, arena, facts::rank_of(pid).as_deref(), at);
+                let (threads, maps) = (process.threads.clone(), process.maps.published().clone());
+                // This closes any agent that the process had before.
+                self.pass_on_changes();
+                if let Ok(memory) = memory {
+                    self.agents.open(Arc::new(memory), threads, maps);
+                }
+            }
+        }
+        self.pass_on_changes();
+    }
+}
+
+impl Visitor for OrderedStages {
+    #[inline(always)]
+    fn switch(&mut self, time: u64, cpu: u32, task: Task, to: ThreadState) {
+        let at = self.sink.clock.of_monotonic(time);
+        // The idle task is pid 0.
+        while task.pid != 0
+            && !self.scheduler.switch(task, to, cpu, at, &mut self.sink)
+            && self.follow_thread(task, at)
+        {}
+    }
+
+    #[inline(always)]
+    fn wake(&mut self, time: u64, tid: u32, by: Option<Task>) {
+        let at = self.sink.clock.of_monotonic(time);
+        let waker = match by.map(|by| (by, self.scheduler.thread_id(by))) {
+            None => Waker::Interrupt,
+            Some((_, Some(thread))) => Waker::Thread(thread),
+            Some((by, None)) if self.scheduler.knows_tid(tid) => self.find_waker(by, at),
+            Some(_) => return,
+        };
+        self.scheduler.wake(tid, waker, at, &mut self.sink);
+    }
+
+    fn sample(&mut self, time: u64, cpu: u32, sample: Sample) {
+        let (at, task) = (self.sink.clock.of_monotonic(time), sample.task);
+        if task.tid as i32 <= 0 {
+            return;
+        }
+        if let (Some(sampler), Some(process)) =
+            (&mut self.sampler, self.table.within(task.pid, self.samples, at))
+        {
+            sampler.add(sample, at, process, &mut self.sink);
+        }
+        self.pass_on_changes();
+        self.assume_state(task, ThreadState::Running, cpu, at);
+    }
+
+    fn task(&mut self, time: u64, cpu: u32, record: TaskRecord) {
+        let at = self.sink.clock.of_monotonic(time);
+        let mut runs_new_program = None;
+        match record {
+            // What the parent said just before may bear on the child.
+            TaskRecord::Fork { task, parent } if task.pid != parent.pid => {
+                self.update_agent_status(parent.pid, false)
+            }
+            TaskRecord::Exec { task, .. } => {
+                self.update_agent_status(task.pid, true);
+                (self.execs, runs_new_program) = (self.execs + 1, Some(task));
+            }
+            TaskRecord::Map { ref mapped, .. } if mapped.inode != 0 => self.maps += 1,
+            _ => {}
+        }
+        self.table.apply(record, at);
+        self.pass_on_changes();
+        if let Some(task) = runs_new_program {
+            self.assume_state(task, ThreadState::Running, cpu, at);
+        }
+    }
+
+    fn loss(&mut self, time: u64, loss: Loss) {
+        let at = self.sink.clock.of_monotonic(time);
+        if let Loss::Overflow(affected) | Loss::Recovered(affected) = loss
+            && affected.task_records
+        {
+            self.table.missed_records();
+        }
+        match loss {
+            Loss::Overflow(affected) => {
+                self.overflow_at = Some(at);
+                if affected.switches {
+                    self.scheduler.interrupt(at, &mut self.sink);
+                }
+            }
+            Loss::Recovered(affected) if affected.switches => {
+                self.scheduler.forget_states();
+                let own = self.table.all().filter(|process| process.history.origin != Origin::Stranger);
+                for pid in own.map(|process| process.subject.pid).collect::<Vec<_>>() {
+                    self.read_thread_states(pid, at);
+                }
+            }
+            Loss::Recovered(_) => {}
+            Loss::Dropped(count) => {
+                let since = self.overflow_at.take().unwrap_or(at);
+                self.sink.lose(Owner::default(), CPU, Missing::Kernel, count, (since, at));
+            }
+            Loss::Throttled => self.sink.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
+        }
+    }
+}

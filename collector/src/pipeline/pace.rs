@@ -1,0 +1,78 @@
+//! Decides how long to sleep between rounds.
+//!
+//! A round has a fixed cost, of some hundreds of microseconds when the caches have gone cold, so there should be few.
+//! The sleep doubles after each quiet round. Every source can cut a long one short: the kernel's buffers when they are
+//! partly full, and an agent by its doorbell.
+
+const MS: u64 = 1_000_000;
+/// The longest sleep that needs no doorbell. It is also how soon a file is opened while programs are starting.
+const SHORT_NS: u64 = 8 * MS;
+const BUSY_NS: u64 = 2 * MS;
+const SHORTEST_NS: u64 = MS / 4;
+const LONG_NS: u64 = 100 * MS;
+/// With this many words waiting in a ring we sleep for less, and with the second, not at all.
+const BUSY_WORDS: usize = 1 << 15;
+const URGENT_WORDS: usize = 1 << 17;
+
+pub struct Pace {
+    ring_bytes: u64,
+    nap_ns: u64,
+}
+
+impl Pace {
+    /// `ring_bytes` is the most that one ring may hold.
+    pub fn new(ring_bytes: usize) -> Self {
+        Self { ring_bytes: ring_bytes as u64, nap_ns: BUSY_NS }
+    }
+
+    /// A thread can fill its ring at up to a byte a nanosecond, and we sleep for a fraction of that time.
+    fn short_ns(&self) -> u64 {
+        (self.ring_bytes / 4).clamp(SHORTEST_NS, SHORT_NS)
+    }
+
+    /// Takes what a round found: the largest backlog of any ring, in words, and whether more work is likely soon.
+    pub fn after_round(&mut self, backlog: usize, expects_more: bool) {
+        let short = self.short_ns();
+        // A doorbell rings at a fixed backlog, which a small ring never reaches.
+        let longest = if expects_more || short < SHORT_NS { short } else { LONG_NS };
+        let wanted = if backlog >= URGENT_WORDS.min(self.ring_bytes as usize / 32) {
+            0
+        } else if backlog >= BUSY_WORDS {
+            (self.nap_ns / 2).max(BUSY_NS)
+        } else if backlog >= BUSY_WORDS / 2 {
+            self.nap_ns.max(BUSY_NS)
+        } else {
+            (self.nap_ns * 2).max(BUSY_NS)
+        };
+        self.nap_ns = wanted.min(longest);
+    }
+
+    /// `arm_doorbells` is called if the sleep needs them, and says whether every agent has one.
+    pub fn nap_ns(&self, arm_doorbells: impl FnOnce() -> bool) -> u64 {
+        if self.nap_ns > self.short_ns() && !arm_doorbells() { self.short_ns() } else { self.nap_ns }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn naps_ms(ring_bytes: usize, has_doorbells: bool, rounds: &[(usize, bool)]) -> Vec<f64> {
+        let mut pace = Pace::new(ring_bytes);
+        let nap = |&(backlog, expects_more)| {
+            pace.after_round(backlog, expects_more);
+            pace.nap_ns(|| has_doorbells) as f64 / MS as f64
+        };
+        rounds.iter().map(nap).collect()
+    }
+
+    #[test]
+    fn sleeps_grow_while_it_is_quiet_and_only_as_far_as_is_safe() {
+        let quiet = [(10, false); 7];
+        assert_eq!(naps_ms(64 << 20, true, &quiet), [4.0, 8.0, 16.0, 32.0, 64.0, 100.0, 100.0]);
+        assert_eq!(naps_ms(64 << 20, false, &quiet), [4.0, 8.0, 8.0, 8.0, 8.0, 8.0, 8.0]);
+        assert_eq!(naps_ms(64 << 10, true, &quiet), [0.25; 7]);
+        let then = [(10, true), (40_000, false), (20_000, false), (200_000, false), (10, false)];
+        assert_eq!(naps_ms(64 << 20, true, &[&quiet[..], &then].concat())[7..], [8.0, 4.0, 4.0, 0.0, 2.0]);
+    }
+}

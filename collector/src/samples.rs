@@ -1,0 +1,71 @@
+//! Turns the kernel's samples into events, each with its stack and its weight.
+
+use crate::kernel::Sample;
+use crate::output::{CPU, EventSink, Owner};
+use crate::processes::Process;
+use crate::stacks::{Capture, StackEvent, StackResolver};
+use rustc_hash::FxHashMap;
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId, Value};
+
+pub struct Sampler {
+    pub stacks: StackResolver,
+    /// By tid.
+    tracks: FxHashMap<u32, (Owner, TrackId)>,
+    /// By weight. The weight is an argument of the label, so it adds nothing to each sample.
+    labels: FxHashMap<u64, LabelId>,
+    /// No capture window can want them, so they are not unwound.
+    pub is_paused: bool,
+    /// A weight under which samples are left out, and from when.
+    min_weight: (u64, Nanos),
+}
+
+impl Sampler {
+    pub fn new(stacks: StackResolver) -> Self {
+        Self {
+            stacks,
+            tracks: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            is_paused: false,
+            min_weight: (0, Nanos::MAX),
+        }
+    }
+
+    pub fn add(&mut self, sample: Sample, at: Nanos, process: &Process, sink: &mut EventSink) {
+        let (min_weight_ns, since) = self.min_weight;
+        if self.is_paused || (sample.weight_ns < min_weight_ns && at >= since) {
+            return;
+        }
+        let thread = process.threads.get(sample.task.tid);
+        if thread.ended.is_some() {
+            return;
+        }
+        let (owner, catalog) = (process.threads.owner(thread), &sink.catalog);
+        let (known_owner, track) = self.tracks.entry(sample.task.tid).or_default();
+        if std::mem::replace(known_owner, owner) != owner {
+            *track = catalog.add_track(owner, Kind::SAMPLE, CPU, "");
+        }
+        let label = *self.labels.entry(sample.weight_ns).or_insert_with(|| {
+            let weight = Arg::new(catalog.text("weight_ns"), Value::Unsigned(sample.weight_ns));
+            catalog.label("sample", Class::PLAIN, &[weight])
+        });
+        let event = StackEvent { track: *track, label, start: at, end: None, open: false };
+        let capture = Capture {
+            chain: sample.chain,
+            registers: sample.registers,
+            stack: sample.stack,
+            interpreter: &[],
+        };
+        self.stacks.add(event, &[], capture, (process.maps.spaces(), process.maps.published()), sink);
+        sink.tally.samples += 1;
+    }
+
+    /// For when a slower event takes over. The faster one starts again in a process that runs a new program, until it
+    /// is stopped there too, and that time must not count twice.
+    pub fn leave_out_lighter(&mut self, weight_ns: u64, since: Nanos) {
+        self.min_weight = (weight_ns, since);
+    }
+
+    pub fn forget_thread(&mut self, tid: u32) {
+        self.tracks.remove(&tid);
+    }
+}

@@ -1,0 +1,234 @@
+//! Turns context switches into each thread's spans of running and waiting, and each CPU's of who ran there.
+//!
+//! A busy program gives a million of these a second. Once a thread is known, a switch costs one look-up and the
+//! stores of its spans, and nothing is allocated.
+
+use crate::kernel::{Task, ThreadState};
+use crate::output::{CPU, Catalog, EventSink, Owner};
+use rustc_hash::FxHashMap;
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value};
+
+#[derive(Clone, Copy)]
+pub enum Waker {
+    Thread(ThreadId),
+    /// Such as a timer or a device.
+    Interrupt,
+    /// A thread that is not being recorded.
+    Stranger,
+}
+
+struct Thread {
+    pid: u32,
+    owner: Owner,
+    /// Each is made when it is first needed.
+    track: TrackId,
+    name: TextId,
+    name_label: LabelId,
+    /// `None` before its first switch, and after records were lost.
+    state: Option<(ThreadState, Nanos)>,
+    cpu: u32,
+    /// A thread can be woken before it has left its CPU.
+    early_waker: Option<Waker>,
+}
+
+/// Writes spans, and keeps the ids that they need.
+struct SpanWriter {
+    /// Blocked, runnable and preempted.
+    waiting: [LabelId; 3],
+    /// By CPU: the label for running there, and its own track.
+    cpus: Vec<(LabelId, TrackId)>,
+    by_interrupt: Arg,
+    by_stranger: Arg,
+}
+
+impl SpanWriter {
+    fn new(catalog: &Catalog) -> Self {
+        let waiting = [Class::BLOCKED, Class::RUNNABLE, Class::PREEMPTED]
+            .map(|class| catalog.label(class.name(), class, &[]));
+        let woken_by = |who| Arg::new(catalog.text("woken_by"), Value::Text(catalog.text(who)));
+        Self {
+            waiting,
+            cpus: Vec::new(),
+            by_interrupt: woken_by("an interrupt"),
+            by_stranger: woken_by("another process"),
+        }
+    }
+
+    #[cold]
+    fn define(&mut self, thread: &mut Thread, catalog: &Catalog) {
+        if thread.track == TrackId::NONE {
+            thread.track = catalog.add_track(thread.owner, Kind::SWITCH, CPU, "");
+        }
+        catalog.with(|catalog| {
+            let name = catalog.text_of(thread.name).to_owned();
+            thread.name_label = catalog.label(&name, "", Class::RUNNING, &[]);
+            for number in self.cpus.len() as u64..=thread.cpu.into() {
+                let (cpu, source) =
+                    (Arg::new(catalog.text("cpu"), Value::Unsigned(number)), catalog.text(CPU));
+                let track = catalog.add_track(Track { number, source, kind: Kind::CPU, ..Track::default() });
+                self.cpus.push((catalog.label(Class::RUNNING.name(), "", Class::RUNNING, &[cpu]), track));
+            }
+        });
+    }
+
+    /// Writes the time that a thread has spent in `state`. Only a blocked span has a `waker`.
+    #[inline(always)]
+    fn write(
+        &mut self,
+        thread: &mut Thread,
+        state: ThreadState,
+        between: (Nanos, Nanos),
+        open: bool,
+        waker: Option<Waker>,
+        sink: &mut EventSink,
+    ) {
+        if thread.name_label == LabelId::NONE || thread.cpu as usize >= self.cpus.len() {
+            self.define(thread, &sink.catalog);
+        }
+        let ((start, end), [blocked, runnable, preempted]) = (between, self.waiting);
+        let (label, waker) = match state {
+            ThreadState::Running => {
+                let (label, cpu_track) = self.cpus[thread.cpu as usize];
+                sink.span(
+                    cpu_track,
+                    thread.name_label,
+                    start,
+                    end,
+                    open,
+                    &[Arg::thread(thread.owner.thread)],
+                );
+                (label, None)
+            }
+            ThreadState::Blocked => (blocked, waker),
+            ThreadState::Runnable => (runnable, None),
+            ThreadState::Preempted => (preempted, None),
+        };
+        let waker = waker.map(|waker| match waker {
+            Waker::Thread(thread) => Arg::thread(thread),
+            Waker::Interrupt => self.by_interrupt,
+            Waker::Stranger => self.by_stranger,
+        });
+        sink.span(thread.track, label, start, end, open, waker.as_slice());
+        sink.tally.switches += 1;
+    }
+
+    /// Writes a thread's present state as far as `at`.
+    fn write_until(&mut self, thread: &mut Thread, at: Nanos, open: bool, sink: &mut EventSink) {
+        if let Some((state, since)) = thread.state {
+            self.write(thread, state, (since, at), open, None, sink);
+        }
+    }
+}
+
+pub struct Scheduler {
+    /// By tid, of the living threads whose switches are wanted.
+    threads: FxHashMap<u32, Thread>,
+    spans: SpanWriter,
+    /// How many times those threads have been given a CPU, and have been woken.
+    pub switches: u64,
+    pub wakeups: u64,
+}
+
+impl Scheduler {
+    pub fn new(catalog: &Catalog) -> Self {
+        Self { threads: FxHashMap::default(), spans: SpanWriter::new(catalog), switches: 0, wakeups: 0 }
+    }
+
+    /// Replaces any thread that had this tid.
+    pub fn add(&mut self, task: Task, owner: Owner, name: TextId) {
+        let (track, name_label) = Default::default();
+        let thread =
+            Thread { pid: task.pid, owner, track, name, name_label, state: None, cpu: 0, early_waker: None };
+        self.threads.insert(task.tid, thread);
+    }
+
+    #[inline]
+    pub fn thread_id(&self, task: Task) -> Option<ThreadId> {
+        self.threads.get(&task.tid).filter(|thread| thread.pid == task.pid).map(|thread| thread.owner.thread)
+    }
+
+    pub fn knows_tid(&self, tid: u32) -> bool {
+        self.threads.contains_key(&tid)
+    }
+
+    /// False when the thread has not been added.
+    #[inline]
+    pub fn switch(&mut self, task: Task, to: ThreadState, cpu: u32, at: Nanos, sink: &mut EventSink) -> bool {
+        let Some(thread) = self.threads.get_mut(&task.tid).filter(|thread| thread.pid == task.pid) else {
+            return false;
+        };
+        thread.cpu = cpu;
+        self.switches += u64::from(to == ThreadState::Running);
+        let waker = thread.early_waker.take_if(|_| to != ThreadState::Blocked);
+        if let Some((state, since)) = thread.state.replace((to, at)) {
+            // /proc calls a thread running when it is only ready to.
+            let was_only_ready = (state, to) == (ThreadState::Running, ThreadState::Running);
+            let state = if was_only_ready { ThreadState::Preempted } else { state };
+            self.spans.write(thread, state, (since, at), false, waker, sink);
+        }
+        true
+    }
+
+    #[inline]
+    pub fn wake(&mut self, tid: u32, waker: Waker, at: Nanos, sink: &mut EventSink) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        self.wakeups += 1;
+        match thread.state {
+            Some((ThreadState::Blocked, since)) => {
+                thread.state = Some((ThreadState::Runnable, at));
+                self.spans.write(thread, ThreadState::Blocked, (since, at), false, Some(waker), sink);
+            }
+            Some((ThreadState::Running, _)) => thread.early_waker = Some(waker),
+            _ => {}
+        }
+    }
+
+    /// Says what a thread is doing, unless that is known.
+    pub fn assume(&mut self, tid: u32, state: ThreadState, since: Nanos, cpu: u32) {
+        if let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.state.is_none()) {
+            (thread.state, thread.cpu) = (Some((state, since)), cpu);
+        }
+    }
+
+    pub fn rename(&mut self, tid: u32, name: TextId) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            (thread.name, thread.name_label) = (name, LabelId::NONE);
+        }
+    }
+
+    /// Forgets a thread, unless its tid has passed to another process than `pid`. Its last span is `open` if it is the
+    /// recording that has ended.
+    pub fn end(&mut self, task: Task, at: Nanos, open: bool, sink: &mut EventSink) {
+        if self.thread_id(task).is_some()
+            && let Some(mut thread) = self.threads.remove(&task.tid)
+        {
+            self.spans.write_until(&mut thread, at, open, sink);
+        }
+    }
+
+    /// Ends every thread's span, because what follows is not known.
+    pub fn interrupt(&mut self, at: Nanos, sink: &mut EventSink) {
+        for thread in self.threads.values_mut() {
+            self.spans.write_until(thread, at, false, sink);
+            thread.state = None;
+        }
+    }
+
+    /// Ends every thread's span, and follows none of them any more.
+    pub fn end_all(&mut self, at: Nanos, sink: &mut EventSink) {
+        self.interrupt(at, sink);
+        self.threads.clear();
+    }
+
+    /// Drops every thread's state, because a switch may have been missed since it began.
+    pub fn forget_states(&mut self) {
+        self.threads.values_mut().for_each(|thread| thread.state = None);
+    }
+
+    /// Writes every thread's state as open at `at`, and leaves it in that state.
+    pub fn checkpoint_open_spans(&mut self, at: Nanos, sink: &mut EventSink) {
+        for thread in self.threads.values_mut() {
+            self.spans.write_until(thread, at, true, sink);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Remembers stacks, so that one which comes again is not unwound again.
+//!
+//! An entry lists the few words that its unwinding read, which are mostly return addresses. A capture that starts at
+//! the same instruction and stack pointer, and has the same values in those places, has the same frames.
+
+use crate::modules::Version;
+use crate::registers::{PC, Registers, SP, StackReader};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use trace_format::{LocationId, StackId};
+use trace_ringbuf::StackWord;
+
+/// It starts again when its entries list this many words, which is 4 MB of them.
+const MAX_WORDS: usize = 1 << 18;
+/// How many entries with one key are tried, newest first.
+const MAX_TRIES: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub version: Version,
+    pub pc: u64,
+    pub sp: u64,
+    pub keeps_agent_leaf: bool,
+}
+
+pub struct Entry {
+    pub stack: StackId,
+    pub leaf: LocationId,
+    /// The agent could recognise it too, and has not been told of it.
+    pub is_for_agent: bool,
+    words: Range<usize>,
+    /// Other registers that it depended on. Their places are their numbers.
+    registers: Range<usize>,
+    /// The length of the copy, if unwinding ran off its end. A longer one would have given more frames.
+    cut_at: Option<usize>,
+    /// The entry before it with the same key.
+    older: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct StackCache {
+    newest: FxHashMap<Key, usize>,
+    pub entries: Vec<Entry>,
+    words: Vec<StackWord>,
+}
+
+impl StackCache {
+    /// The place of the entry that a capture matches.
+    #[inline]
+    pub fn find(&self, key: &Key, registers: &Registers, stack: &[u64]) -> Option<usize> {
+        let places = std::iter::successors(self.newest.get(key).copied(), |&place| self.entries[place].older);
+        places.take(MAX_TRIES).find(|&place| {
+            let entry = &self.entries[place];
+            self.words_of(place).iter().all(|word| stack.get(word.place) == Some(&word.value))
+                && self.words[entry.registers.clone()]
+                    .iter()
+                    .all(|word| registers.value(word.place) == Some(word.value))
+                && entry.cut_at.is_none_or(|length| length == stack.len())
+        })
+    }
+
+    pub fn words_of(&self, place: usize) -> &[StackWord] {
+        &self.words[self.entries[place].words.clone()]
+    }
+
+    /// `reader` has just been used to unwind from `registers`. Gives the new entry's place.
+    pub fn add(
+        &mut self,
+        key: Key,
+        registers: &Registers,
+        reader: &StackReader,
+        (stack, leaf): (StackId, LocationId),
+    ) -> usize {
+        if self.words.len() + self.entries.len() >= MAX_WORDS {
+            self.newest.clear();
+            self.entries.clear();
+            self.words.clear();
+        }
+        let first = self.words.len();
+        self.words.extend_from_slice(reader.words_used);
+        let first_register = self.words.len();
+        for place in (0..PC).filter(|&number| number != SP && reader.registers_used >> number & 1 != 0) {
+            self.words.extend(registers.value(place).map(|value| StackWord { place, value }));
+        }
+        let place = self.entries.len();
+        self.entries.push(Entry {
+            stack,
+            leaf,
+            is_for_agent: false,
+            words: first..first_register,
+            registers: first_register..self.words.len(),
+            cut_at: reader.has_run_out.then(|| reader.len()),
+            older: self.newest.insert(key, place),
+        });
+        place
+    }
+}

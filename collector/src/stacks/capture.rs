@@ -1,0 +1,81 @@
+//! What was captured of a thread, and the event that it belongs to.
+
+use super::interpreter::InterpreterFrame;
+use crate::output::EventSink;
+use crate::registers::Registers;
+use trace_format::{Arg, LabelId, Nanos, StackId, TrackId};
+
+#[derive(Clone, Copy, Default)]
+pub struct Capture<'a> {
+    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
+    pub chain: &'a [u64],
+    /// The user's registers, to unwind from.
+    pub registers: Option<&'a Registers>,
+    /// From the stack pointer upwards.
+    pub stack: &'a [u64],
+    /// Leaf first.
+    pub interpreter: &'a [InterpreterFrame],
+}
+
+/// A [`Capture`] that can outlive its buffer.
+pub struct CaptureCopy {
+    chain: Box<[u64]>,
+    registers: Option<Box<Registers>>,
+    stack: Box<[u64]>,
+    interpreter: Box<[InterpreterFrame]>,
+}
+
+impl Capture<'_> {
+    /// The memory that a copy takes, with something for its event.
+    pub fn bytes(&self) -> usize {
+        512 + size_of_val(self.chain) + size_of_val(self.stack) + size_of_val(self.interpreter)
+    }
+
+    pub fn copy(&self) -> CaptureCopy {
+        CaptureCopy {
+            chain: self.chain.into(),
+            registers: self.registers.copied().map(Box::new),
+            stack: self.stack.into(),
+            interpreter: self.interpreter.into(),
+        }
+    }
+}
+
+impl CaptureCopy {
+    pub fn as_capture(&self) -> Capture<'_> {
+        let registers = self.registers.as_deref();
+        Capture { chain: &self.chain, registers, stack: &self.stack, interpreter: &self.interpreter }
+    }
+}
+
+/// An event that lacks only its stack.
+#[derive(Clone, Copy)]
+pub struct StackEvent {
+    pub track: TrackId,
+    pub label: LabelId,
+    pub start: Nanos,
+    /// `None` for a sample.
+    pub end: Option<Nanos>,
+    pub open: bool,
+}
+
+impl StackEvent {
+    pub fn is_sample(&self) -> bool {
+        self.end.is_none()
+    }
+
+    #[inline]
+    pub fn write(&self, stack: Option<StackId>, args: &[Arg], sink: &mut EventSink) {
+        let (stack, joined) = (stack.map(Arg::stack), &mut Vec::new());
+        let args = if args.is_empty() {
+            stack.as_slice()
+        } else {
+            joined.extend(args.iter().copied().chain(stack));
+            joined
+        };
+        match self.end {
+            Some(end) => sink.span(self.track, self.label, self.start, end, self.open, args),
+            None => sink.instant(self.track, self.label, self.start, args),
+        }
+    }
+}

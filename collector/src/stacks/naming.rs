@@ -1,0 +1,113 @@
+//! Sends new locations off to be named, and stores the names as they come back.
+
+use super::locations::{Locations, Unnamed};
+use crate::output::Catalog;
+use crate::symbols::{Answer, Code, Refusal, Source, Symbolizer};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use trace_format::{LocationId, ModuleId};
+
+/// How many samples had their leaf in a module, and how many of those have a name.
+#[derive(Default)]
+pub struct Coverage {
+    pub path: String,
+    pub build_id: String,
+    pub samples: u64,
+    pub named: u64,
+}
+
+pub struct Naming {
+    pub(super) locations: Locations,
+    pub symbolizer: Symbolizer,
+    catalog: Catalog,
+    /// A runtime may list a function only after it has run, so generated code is asked about again.
+    generated: FxHashMap<ModuleId, Unnamed>,
+    pub refusals: Vec<Refusal>,
+}
+
+fn is_generated(code: &Code) -> bool {
+    matches!(code.source, Source::Jit(_))
+}
+
+impl Naming {
+    pub fn new(symbolizer: Symbolizer, catalog: Catalog) -> Self {
+        let locations = Locations::new(catalog.clone());
+        Self { locations, symbolizer, catalog, generated: FxHashMap::default(), refusals: Vec::new() }
+    }
+
+    /// A runtime may put another function at the same address, so this is done often.
+    pub fn ask_about_generated_code(&mut self) {
+        for Unnamed { code, module, addresses } in self.locations.take_unnamed(is_generated) {
+            self.symbolizer.ask(code.clone(), addresses.clone());
+            let fresh = || Unnamed { code: code.clone(), module, addresses: Vec::new() };
+            self.generated.entry(code.id).or_insert_with(fresh).addresses.extend(addresses);
+        }
+    }
+
+    /// Asks about every new location, to be answered when a core is idle.
+    pub fn ask(&mut self) {
+        self.ask_about_generated_code();
+        for Unnamed { code, addresses, .. } in self.locations.take_unnamed(|code| !is_generated(code)) {
+            self.symbolizer.ask(code, addresses);
+        }
+        self.ask_again(|unnamed| unnamed.module.strong_count() == 0);
+    }
+
+    /// The last chance for some processes' generated code to get its names.
+    fn ask_again(&mut self, is_due: impl Fn(&Unnamed) -> bool) {
+        for (_, Unnamed { code, mut addresses, .. }) in
+            self.generated.extract_if(|_, unnamed| is_due(unnamed))
+        {
+            self.catalog.with(|catalog| addresses.retain(|&(id, _)| catalog.location(id).symbols.is_empty()));
+            if !addresses.is_empty() {
+                self.symbolizer.ask(code, addresses);
+            }
+        }
+    }
+
+    /// A trace is waiting for all its names.
+    pub fn ask_urgently(&mut self) {
+        self.ask();
+        self.ask_again(|_| true);
+        self.symbolizer.hurry();
+    }
+
+    /// Stores the names that are ready, after waiting a moment for one if `wait`. Returns how many are still due.
+    pub fn collect(&mut self, wait: bool) -> u64 {
+        for answer in self.symbolizer.answers(wait) {
+            match answer {
+                Answer::Refused(refusal) if self.refusals.contains(&refusal) => {}
+                Answer::Refused(refusal) => self.refusals.push(refusal),
+                Answer::Functions(_, functions) if functions.is_empty() => {}
+                Answer::Functions(location, functions) => self.catalog.with(|catalog| {
+                    if catalog.location(location).symbols.is_empty() {
+                        let symbols =
+                            functions.iter().map(|function| function.symbol(|text| catalog.text(text)));
+                        let symbols = symbols.collect();
+                        catalog.name_location(location, symbols);
+                    }
+                }),
+            }
+        }
+        self.symbolizer.unanswered()
+    }
+
+    /// From the number of samples at each leaf. It goes by path, so that all processes' generated code counts as one.
+    pub fn coverage(&self, leaves: &FxHashMap<LocationId, u64>) -> Vec<Coverage> {
+        let mut all = BTreeMap::<_, Coverage>::new();
+        self.catalog.with(|catalog| {
+            for (&leaf, &samples) in leaves.iter().filter(|(leaf, _)| **leaf != LocationId::NONE) {
+                let location = catalog.location(leaf);
+                let module = catalog.module(location.module);
+                let coverage = all.entry((module.path, module.build_id)).or_insert_with(|| Coverage {
+                    path: catalog.text_of(module.path).into(),
+                    build_id: catalog.text_of(module.build_id).into(),
+                    ..Coverage::default()
+                });
+                coverage.samples += samples;
+                coverage.named += if location.symbols.is_empty() { 0 } else { samples };
+            }
+        });
+        all.into_values().collect()
+    }
+}

@@ -1,0 +1,273 @@
+//! Takes an event and its capture through to the event with its stack's id.
+
+use super::cache::{Key, StackCache};
+use super::capture::CaptureCopy;
+use super::unwind::{Frame, Frames, Unwinder};
+use super::{Capture, Naming, StackEvent, interpreter};
+use crate::modules::{Loader, NotReady, PublishedMaps, Spaces};
+use crate::output::{CPU, Catalog, EventSink, Missing, Owner};
+use crate::registers::{PC, SP, StackReader};
+use rustc_hash::FxHashMap;
+use trace_format::{Arg, LocationId, Nanos, StackId};
+use trace_ringbuf::{Cause, STACK_WORDS, StackWord};
+
+/// With this much waiting for its modules, further events that would have to wait are written with no stack.
+const MAX_PENDING_BYTES: usize = 128 << 20;
+
+/// An event whose modules or mappings are not known yet.
+struct PendingStack {
+    event: StackEvent,
+    args: Vec<Arg>,
+    capture: CaptureCopy,
+    maps: PublishedMaps,
+    /// It is waiting for the loader, and not for the process table.
+    needs_loader: bool,
+}
+
+/// A stack that has been found.
+pub struct Resolved<'a> {
+    pub stack: StackId,
+    /// The words by which the agent could recognise it. They are given once.
+    pub words_for_agent: Option<&'a [StackWord]>,
+}
+
+enum Wait {
+    Loader,
+    Mappings,
+}
+
+impl From<NotReady> for Wait {
+    fn from(_: NotReady) -> Self {
+        Self::Loader
+    }
+}
+
+/// Turns lists of frames into ids.
+#[derive(Default)]
+struct Interner {
+    /// The last whole stack, outermost first. The next mostly starts the same way, which spares the look-ups.
+    last: Vec<(LocationId, StackId)>,
+}
+
+impl Interner {
+    /// `frames` are leaf first.
+    fn whole(&mut self, frames: &[Frame], catalog: &Catalog) -> StackId {
+        let outermost_first = frames.iter().rev().map(|frame| frame.location);
+        let shared =
+            self.last.iter().zip(outermost_first.clone()).take_while(|(last, own)| last.0 == *own).count();
+        self.last.truncate(shared);
+        let mut stack = self.last.last().map_or(StackId::NONE, |&(_, stack)| stack);
+        catalog.with(|catalog| {
+            for location in outermost_first.skip(shared) {
+                stack = catalog.stack(stack, location);
+                self.last.push((location, stack));
+            }
+        });
+        stack
+    }
+}
+
+pub struct StackResolver {
+    unwinder: Unwinder,
+    cache: StackCache,
+    interner: Interner,
+    /// Room to work in.
+    frames: Frames,
+    words_used: Vec<StackWord>,
+    /// The process table has published every mapping up to this moment.
+    settled: Nanos,
+    pending: Vec<PendingStack>,
+    pending_bytes: usize,
+    /// The loader's count when the pending events were last tried.
+    tried_at: u64,
+    /// How many samples have had each leaf.
+    pub leaves: FxHashMap<LocationId, u64>,
+}
+
+impl StackResolver {
+    pub fn new(naming: &Naming, loader: Loader) -> Self {
+        Self::with(Unwinder::new(naming.locations.clone(), loader))
+    }
+
+    /// One for another thread.
+    pub fn sibling(&self) -> Self {
+        Self::with(Unwinder::new(self.unwinder.locations.clone(), self.unwinder.loader.clone()))
+    }
+
+    fn with(unwinder: Unwinder) -> Self {
+        let (cache, interner, frames, words_used, pending, leaves) = Default::default();
+        Self {
+            unwinder,
+            cache,
+            interner,
+            frames,
+            words_used,
+            settled: Nanos(0),
+            pending,
+            pending_bytes: 0,
+            tried_at: 0,
+            leaves,
+        }
+    }
+
+    /// Whether the mappings at this moment are all known.
+    #[inline]
+    pub fn is_settled(&self, moment: Nanos) -> bool {
+        moment <= self.settled
+    }
+
+    pub fn set_settled(&mut self, settled: Nanos) {
+        self.settled = settled;
+    }
+
+    /// Writes the event now, and gives its stack, or else keeps it until it can. `spaces` is the latest of `maps`.
+    pub fn add(
+        &mut self,
+        event: StackEvent,
+        args: &[Arg],
+        capture: Capture,
+        (spaces, maps): (&Spaces, &PublishedMaps),
+        sink: &mut EventSink,
+    ) -> Option<Resolved<'_>> {
+        match self.resolve(&event, capture, spaces, &sink.catalog) {
+            Ok((stack, leaf, entry)) => {
+                self.write(&event, stack, leaf, args, sink);
+                let entry =
+                    entry.filter(|&entry| std::mem::take(&mut self.cache.entries[entry].is_for_agent));
+                Some(Resolved { stack, words_for_agent: entry.map(|entry| self.cache.words_of(entry)) })
+            }
+            Err(_) if self.pending_bytes > MAX_PENDING_BYTES => {
+                event.write(None, args, sink);
+                sink.lose(
+                    Owner::default(),
+                    CPU,
+                    Missing::Agent(Cause::NoStack),
+                    1,
+                    (event.start, event.start),
+                );
+                None
+            }
+            Err(wait) => {
+                self.pending_bytes += capture.bytes();
+                let (args, capture, needs_loader) =
+                    (args.into(), capture.copy(), matches!(wait, Wait::Loader));
+                self.pending.push(PendingStack { event, args, capture, maps: maps.clone(), needs_loader });
+                None
+            }
+        }
+    }
+
+    fn write(
+        &mut self,
+        event: &StackEvent,
+        stack: StackId,
+        leaf: LocationId,
+        args: &[Arg],
+        sink: &mut EventSink,
+    ) {
+        event.write(Some(stack), args, sink);
+        if event.is_sample() {
+            *self.leaves.entry(leaf).or_default() += 1;
+        }
+    }
+
+    /// Writes the events that no longer have to wait.
+    pub fn retry(&mut self, sink: &mut EventSink) {
+        let jobs_done = self.unwinder.loader.jobs_done();
+        let has_loaded = std::mem::replace(&mut self.tried_at, jobs_done) != jobs_done;
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.retain_mut(|PendingStack { event, args, capture, maps, needs_loader }| {
+            if *needs_loader && !has_loaded {
+                return true;
+            }
+            match self.resolve(event, capture.as_capture(), &maps.latest(), &sink.catalog) {
+                Ok((stack, leaf, _)) => {
+                    self.write(event, stack, leaf, args, sink);
+                    self.pending_bytes -= capture.as_capture().bytes();
+                    false
+                }
+                Err(wait) => {
+                    *needs_loader = matches!(wait, Wait::Loader);
+                    true
+                }
+            }
+        });
+        self.pending = pending;
+    }
+
+    pub fn needs_loader(&self) -> bool {
+        self.pending.iter().any(|pending| pending.needs_loader)
+    }
+
+    /// How many events that began by `moment` are still waiting.
+    pub fn pending_until(&self, moment: Nanos) -> usize {
+        self.pending.iter().filter(|pending| pending.event.start <= moment).count()
+    }
+
+    /// Gives the stack, its leaf, and its place in the cache if it has one.
+    fn resolve(
+        &mut self,
+        event: &StackEvent,
+        capture: Capture,
+        spaces: &Spaces,
+        catalog: &Catalog,
+    ) -> Result<(StackId, LocationId, Option<usize>), Wait> {
+        if !self.is_settled(event.start) {
+            return Err(Wait::Mappings);
+        }
+        self.frames.start(event.is_sample());
+        self.unwinder.follow_chain(capture.chain, spaces.at(event.start), &mut self.frames)?;
+        let walked = self.frames.list.len();
+        let (callers, leaf, entry) = self.unwind(event.start, capture, spaces, catalog)?;
+        let Some(innermost) = self.frames.list[..walked].first() else { return Ok((callers, leaf, entry)) };
+        let frames = self.frames.list[..walked].iter().rev();
+        let stack =
+            catalog.with(|catalog| frames.fold(callers, |stack, frame| catalog.stack(stack, frame.location)));
+        Ok((stack, innermost.location, None))
+    }
+
+    /// The same for the part of a stack that was copied. Its frames go after any that are in `self.frames`.
+    fn unwind(
+        &mut self,
+        at: Nanos,
+        capture: Capture,
+        spaces: &Spaces,
+        catalog: &Catalog,
+    ) -> Result<(StackId, LocationId, Option<usize>), Wait> {
+        let Self { unwinder, cache, interner, frames, words_used, .. } = self;
+        let start = capture
+            .registers
+            .and_then(|registers| Some((registers, registers.value(PC)?, registers.value(SP)?)));
+        let Some((registers, pc, sp)) = start else { return Ok((StackId::NONE, LocationId::NONE, None)) };
+        let space = spaces.at(at);
+        let key = Key { version: space.version, pc, sp, keeps_agent_leaf: frames.keeps_agent_frames };
+        // An interpreter's frames can differ where the native ones do not.
+        let is_native = capture.interpreter.is_empty();
+        if is_native && let Some(entry) = cache.find(&key, registers, capture.stack) {
+            return Ok((cache.entries[entry].stack, cache.entries[entry].leaf, Some(entry)));
+        }
+
+        let (walked, mut reader) = (frames.list.len(), StackReader::new(sp, capture.stack, words_used));
+        unwinder.unwind(*registers, &mut reader, space, frames)?;
+        if frames.met_unmapped && spaces.polled_at.is_some_and(|polled| polled < at) {
+            return Err(Wait::Mappings);
+        }
+        if !is_native {
+            let mut native = frames.list.split_off(walked);
+            interpreter::interleave(&mut native, capture.interpreter);
+            frames.list.extend(native);
+        }
+        let own = &frames.list[walked..];
+        let (stack, leaf) =
+            (interner.whole(own, catalog), own.first().map_or(LocationId::NONE, |leaf| leaf.location));
+        // Code may yet be mapped where there was none.
+        if !is_native || frames.met_unmapped {
+            return Ok((stack, leaf, None));
+        }
+        let entry = cache.add(key, registers, &reader, (stack, leaf));
+        // The agent reads the live stack, so it is told only of words that are sure to lie in real frames.
+        let is_sure = !frames.has_guessed && (!frames.is_truncated || capture.stack.len() == STACK_WORDS);
+        cache.entries[entry].is_for_agent = is_sure;
+        Ok((stack, leaf, Some(entry)))
+    }
+}

@@ -1,0 +1,280 @@
+//! The recorder's naming thread. It passes questions to the helper process one at a time, oldest first.
+//!
+//! It names generated code itself, at once. It names files itself only when answers are urgent and the helper
+//! is starved or dead. They are urgent when someone waits for them, or when too many have piled up.
+
+use super::cache::Loading;
+use super::code::{Code, Source};
+use super::function::Function;
+use super::helper::Helper;
+use super::namer::{Named, Namer};
+use super::protocol::{Client, MAX_BATCH};
+use super::search::Refusal;
+use crossbeam::channel::{Receiver, Sender, TryRecvError};
+use rustc_hash::{FxHashMap, FxHashSet};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Resource, getrlimit};
+use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use trace_format::{LocationId, ModuleId};
+
+/// Each question that waits keeps a file open.
+const MAX_WAITING_QUESTIONS: u64 = 128;
+const MAX_WAITING_ADDRESSES: usize = 1 << 18;
+/// The helper is starved if it runs for under a quarter of this. It spans two ticks of the slowest scheduler clock.
+const STARVATION_WINDOW: Duration = Duration::from_millis(20);
+/// How often to look for code that has been dropped.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+pub enum Answer {
+    /// The same one may come more than once.
+    Refused(Refusal),
+    /// The innermost inlined function first. Empty when the address has no name.
+    Functions(LocationId, Vec<Function>),
+}
+
+pub enum Command {
+    Ask(Arc<Code>, Vec<(LocationId, u64)>),
+    Hurry,
+}
+
+struct Question {
+    code: Arc<Code>,
+    addresses: VecDeque<(LocationId, u64)>,
+    is_hurried: bool,
+}
+
+/// What the helper is working on.
+enum Pending {
+    /// So many addresses from the start of the oldest question.
+    Addresses(usize),
+    /// A request whose reply is of no use.
+    Discarded,
+}
+
+/// Whether the helper is getting CPU time. It is watched only while answers are urgent.
+enum Progress {
+    Unwatched,
+    Watched { since: Instant, cpu_time: Duration },
+    Starved,
+}
+
+pub struct Dispatcher {
+    commands: Receiver<Command>,
+    /// An eventfd that is written after each command.
+    doorbell: Arc<OwnedFd>,
+    answers: Sender<Vec<Answer>>,
+    folders: Vec<PathBuf>,
+    /// `None` when there is none, or it has died.
+    helper: Option<(Arc<Helper>, Client)>,
+    pending: Option<Pending>,
+    progress: Progress,
+    /// The module that crashed the helper, and must not get the chance to crash the recorder.
+    crashed_on: Option<ModuleId>,
+    /// Made when first needed.
+    namer: Option<Namer>,
+    questions: VecDeque<Question>,
+    /// The code for which either namer may hold tables, by serial number.
+    loaded: FxHashMap<u64, Weak<Code>>,
+    sent_to_helper: FxHashSet<u64>,
+    /// Those that have been dropped, which the helper has yet to hear.
+    dropped: Vec<u64>,
+}
+
+impl Dispatcher {
+    pub fn new(
+        commands: Receiver<Command>,
+        doorbell: Arc<OwnedFd>,
+        answers: Sender<Vec<Answer>>,
+        folders: Vec<PathBuf>,
+        helper: Option<(Arc<Helper>, Client)>,
+    ) -> Self {
+        Self {
+            commands,
+            doorbell,
+            answers,
+            folders,
+            helper,
+            pending: None,
+            progress: Progress::Unwatched,
+            crashed_on: None,
+            namer: None,
+            questions: VecDeque::new(),
+            loaded: FxHashMap::default(),
+            sent_to_helper: FxHashSet::default(),
+            dropped: Vec::new(),
+        }
+    }
+
+    /// Returns when the sender of commands has been dropped.
+    pub fn run(mut self) {
+        while self.take_commands() {
+            self.take_reply();
+            self.free_dropped_code();
+            let is_urgent = self.is_urgent();
+            if !is_urgent {
+                self.progress = Progress::Unwatched;
+            } else if !self.helper_is_running() {
+                self.name_oldest_here();
+                continue;
+            }
+            self.send_request();
+            self.sleep(is_urgent);
+        }
+    }
+
+    /// Returns whether more can come.
+    fn take_commands(&mut self) -> bool {
+        loop {
+            match self.commands.try_recv() {
+                Ok(Command::Ask(code, addresses)) => self.add_question(code, addresses),
+                Ok(Command::Hurry) => {
+                    self.questions.iter_mut().for_each(|question| question.is_hurried = true)
+                }
+                Err(error) => return error == TryRecvError::Empty,
+            }
+        }
+    }
+
+    fn add_question(&mut self, code: Arc<Code>, addresses: Vec<(LocationId, u64)>) {
+        match &code.source {
+            Source::Jit(map) => {
+                let plain: Vec<_> = addresses.iter().map(|&(_, address)| address).collect();
+                self.answer(addresses, Named { functions: map.functions_at(&plain), refusals: Vec::new() });
+            }
+            Source::Missing => self.answer(addresses, Named::default()),
+            Source::File { .. } | Source::Kernel => {
+                self.loaded.insert(code.serial, Arc::downgrade(&code));
+                let mut unhurried = self.questions.iter_mut().filter(|question| !question.is_hurried);
+                match unhurried.find(|question| question.code.serial == code.serial) {
+                    Some(question) => question.addresses.extend(addresses),
+                    None => self.questions.push_back(Question {
+                        code,
+                        addresses: addresses.into(),
+                        is_hurried: false,
+                    }),
+                }
+            }
+        }
+    }
+
+    fn answer(&self, addresses: impl IntoIterator<Item = (LocationId, u64)>, named: Named) {
+        let mut answers: Vec<_> = named.refusals.into_iter().map(Answer::Refused).collect();
+        let mut functions = named.functions.into_iter();
+        for (location, _) in addresses {
+            answers.push(Answer::Functions(location, functions.next().unwrap_or_default()));
+        }
+        let _ = self.answers.send(answers);
+    }
+
+    fn is_urgent(&self) -> bool {
+        let Some(oldest) = self.questions.front() else { return false };
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        oldest.is_hurried
+            || self.questions.len() as u64 > MAX_WAITING_QUESTIONS.min(descriptors / 4)
+            || self.questions.iter().map(|question| question.addresses.len()).sum::<usize>()
+                > MAX_WAITING_ADDRESSES
+    }
+
+    /// Once it has been found starved, it is taken to be so for as long as answers are urgent.
+    fn helper_is_running(&mut self) -> bool {
+        let Some((helper, _)) = &self.helper else { return false };
+        let (now, cpu_now) = (Instant::now(), helper.cpu_time());
+        match self.progress {
+            Progress::Starved => {}
+            Progress::Watched { since, .. } if now - since < STARVATION_WINDOW => {}
+            Progress::Watched { since, cpu_time } if cpu_now.saturating_sub(cpu_time) < (now - since) / 4 => {
+                self.progress = Progress::Starved;
+            }
+            _ => self.progress = Progress::Watched { since: now, cpu_time: cpu_now },
+        }
+        !matches!(self.progress, Progress::Starved)
+    }
+
+    fn name_oldest_here(&mut self) {
+        let Some(Question { code, addresses, .. }) = self.questions.pop_front() else { return };
+        if self.pending.is_some() {
+            self.pending = Some(Pending::Discarded);
+        }
+        let named = if self.crashed_on == Some(code.id) {
+            Named::default()
+        } else {
+            let namer = self.namer.get_or_insert_with(|| Namer::new(self.folders.clone(), Loading::Copy));
+            namer.name(&code, &addresses.iter().map(|&(_, address)| address).collect::<Vec<_>>())
+        };
+        self.answer(addresses, named);
+    }
+
+    fn send_request(&mut self) {
+        let (Some((_, client)), None) = (&self.helper, &self.pending) else { return };
+        let (sent, pending) = if !self.dropped.is_empty() {
+            let serials = self.dropped.split_off(self.dropped.len().saturating_sub(MAX_BATCH));
+            (client.forget(serials), Pending::Discarded)
+        } else if let Some(Question { code, addresses, .. }) = self.questions.front() {
+            let batch: Vec<_> = addresses.iter().take(MAX_BATCH).map(|&(_, address)| address).collect();
+            let pending = Pending::Addresses(batch.len());
+            self.sent_to_helper.insert(code.serial);
+            (client.ask(code, batch), pending)
+        } else {
+            return;
+        };
+        match sent {
+            Ok(()) => self.pending = Some(pending),
+            Err(_) => self.helper = None,
+        }
+    }
+
+    fn take_reply(&mut self) {
+        let Some((helper, client)) = &mut self.helper else { return };
+        match client.reply() {
+            Ok(None) => {}
+            Ok(Some(named)) => {
+                if let Some(Pending::Addresses(count)) = self.pending.take()
+                    && let Some(mut question) = self.questions.pop_front()
+                {
+                    self.answer(question.addresses.drain(..count), named);
+                    if !question.addresses.is_empty() {
+                        self.questions.push_front(question);
+                    }
+                }
+            }
+            Err(_) => {
+                if matches!(self.pending.take(), Some(Pending::Addresses(_))) && helper.has_crashed() {
+                    self.crashed_on = self.questions.front().map(|question| question.code.id);
+                }
+                self.helper = None;
+            }
+        }
+    }
+
+    fn free_dropped_code(&mut self) {
+        for (serial, _) in self.loaded.extract_if(|_, code| code.strong_count() == 0) {
+            if let Some(namer) = &mut self.namer {
+                namer.forget(serial);
+            }
+            if self.sent_to_helper.remove(&serial) {
+                self.dropped.push(serial);
+            }
+        }
+    }
+
+    /// Until there is a command or a reply, or something is due.
+    fn sleep(&self, is_urgent: bool) {
+        let timeout = match self.progress {
+            _ if is_urgent && self.helper.is_none() => return,
+            Progress::Watched { since, .. } => Some(STARVATION_WINDOW.saturating_sub(since.elapsed())),
+            _ if self.loaded.is_empty() => None,
+            _ => Some(SWEEP_INTERVAL),
+        };
+        let mut sources = vec![PollFd::new(&self.doorbell, PollFlags::IN)];
+        if let Some((_, client)) = &self.helper {
+            sources.push(PollFd::new(client, PollFlags::IN));
+        }
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        let _ = rustix::event::poll(&mut sources, timeout.as_ref());
+        let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
+    }
+}

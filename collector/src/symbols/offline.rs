@@ -1,0 +1,106 @@
+//! Names the instructions of a trace after it was recorded.
+
+use super::cache::{Cache, Loading};
+use super::code::{Code, Source};
+use super::elf::ElfFile;
+use super::function::Function;
+use super::kernel::{self, KernelNames};
+use super::names::FileNames;
+use super::search::{Refusal, Search};
+use crate::outcome::Warning;
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use trace_format::{Amendment, Location, ModuleId, Trace};
+
+/// What [`symbolize`] found.
+pub struct Symbolized {
+    pub amendment: Amendment,
+    /// The path of each module that gained names or lines, and for how many addresses.
+    pub improved: Vec<(String, usize)>,
+    /// The path and build id of each that still has addresses with no name.
+    pub unnamed: Vec<(String, String)>,
+    pub warnings: Vec<Warning>,
+}
+
+/// The file that a module's path leads to on this machine, which may be of another build by now.
+fn open_module(path: &str) -> Option<ElfFile> {
+    if path == "[vdso]" {
+        Code::new(ModuleId::NONE, path.into(), Source::vdso()?).elf()
+    } else {
+        ElfFile::open(Path::new(path))
+    }
+}
+
+struct Finder {
+    search: Search,
+    cache: Cache,
+    is_same_boot: bool,
+}
+
+impl Finder {
+    /// The functions at each of `addresses`. `None` when nothing here is of the module's build.
+    fn look_up(&mut self, path: &str, build_id: &str, addresses: &[u64]) -> Option<Vec<Vec<Function>>> {
+        if path == "[kernel]" && self.is_same_boot {
+            let names = KernelNames::new(&self.cache)?;
+            return Some(addresses.iter().map(|&address| names.static_functions_at(address)).collect());
+        }
+        let names = match open_module(path).filter(|own| !build_id.is_empty() && own.build_id == build_id) {
+            Some(own) => FileNames::of_file(own, None, &mut self.search, &self.cache)?,
+            None => FileNames::of_build(Path::new(path), build_id, &mut self.search, &self.cache)?,
+        };
+        Some(addresses.iter().map(|&address| names.functions_at(address)).collect())
+    }
+}
+
+/// Names a trace's modules from this machine's own files where they are of the same build, and from the debug
+/// files in `folders`.
+pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
+    let catalog = trace.catalog();
+    let is_same_boot = kernel::boot_id().is_some_and(|boot| catalog.fact("boot") == Some(&boot));
+    let mut finder = Finder { search: Search::new(folders), cache: Cache::new(Loading::Copy), is_same_boot };
+    let mut lacking = BTreeMap::<ModuleId, Vec<_>>::new();
+    for (id, location) in
+        catalog.locations().filter(|(_, location)| location.symbols.iter().all(|symbol| symbol.line == 0))
+    {
+        lacking.entry(location.module).or_default().push((id, location));
+    }
+    let (mut amendment, mut improved, mut unnamed) = (Amendment::of(trace), Vec::new(), Vec::new());
+    for (module, locations) in lacking {
+        let (path, build_id) = (&catalog[catalog[module].path], &catalog[catalog[module].build_id]);
+        let addresses: Vec<_> = locations.iter().map(|(_, location)| location.address).collect();
+        // A file that makes a parser panic costs only its own names.
+        let found = catch_unwind(AssertUnwindSafe(|| finder.look_up(path, build_id, &addresses)));
+        let mut found = found.unwrap_or_default().unwrap_or_default().into_iter();
+        let (mut gained, mut left) = (0, 0);
+        for (id, location) in locations {
+            let functions = found.next().unwrap_or_default();
+            if functions.iter().any(|function| location.symbols.is_empty() || function.line > 0) {
+                let symbols =
+                    functions.iter().map(|function| function.symbol(|text| amendment.text(text))).collect();
+                amendment.replace_location(id, Location { symbols, ..location.clone() });
+                gained += 1;
+            } else {
+                left += usize::from(location.symbols.is_empty());
+            }
+        }
+        if gained > 0 {
+            improved.push((path.to_owned(), gained));
+            for (id, warning) in catalog.warnings() {
+                if &catalog[warning.code] == "no-symbols"
+                    && catalog[warning.message].starts_with(&format!("{path} has "))
+                {
+                    amendment.withdraw_warning(id);
+                }
+            }
+        } else if left > 0 && !path.starts_with('[') {
+            unnamed.push((path.to_owned(), build_id.to_owned()));
+        }
+    }
+    let warnings = finder
+        .search
+        .refusals
+        .iter()
+        .map(|refusal| Warning { code: Refusal::CODE.into(), message: refusal.lines().join("\n") });
+    Symbolized { amendment, improved, unnamed, warnings: warnings.collect() }
+}

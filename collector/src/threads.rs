@@ -1,0 +1,171 @@
+//! The threads of one process, as the kernel and the agent each tell of them.
+//!
+//! Either may be the first to mention a thread, and they must agree on its id. So this one table is shared, behind a
+//! lock. It is consulted when a thread is first seen, and not for its events.
+
+use crate::output::{Catalog, Owner};
+use crate::procfs;
+use rustc_hash::FxHashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use trace_format::{self as format, Nanos, ProcessId, TextId, ThreadId};
+
+#[derive(Clone, Copy, Default)]
+pub struct Thread {
+    pub id: ThreadId,
+    pub name: TextId,
+    /// The program named it through an API, which outranks the kernel's 15 bytes.
+    is_named_by_program: bool,
+    /// It is remembered for a while after, since its ring may be drained after its exit is seen.
+    pub ended: Option<Nanos>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// A thread's name until it has one of its own.
+    default_name: TextId,
+    by_tid: FxHashMap<u32, Thread>,
+    /// For a process in another pid namespace: our tid for each of its own.
+    outer_tids: Option<FxHashMap<u32, u32>>,
+}
+
+/// Who tells of a process's threads.
+#[derive(Clone, Copy, Default)]
+pub struct Witness {
+    /// The kernel reports their beginnings, names and ends. Without that, the agent and /proc must.
+    pub is_kernel: bool,
+    /// The process is older than the recording, so a thread may have been named already.
+    pub came_late: bool,
+}
+
+pub struct Threads {
+    pub process: ProcessId,
+    pub pid: u32,
+    witness: Witness,
+    catalog: Catalog,
+    table: Mutex<Table>,
+}
+
+impl Threads {
+    pub fn new(process: ProcessId, pid: u32, witness: Witness, catalog: Catalog) -> Self {
+        Self { process, pid, witness, catalog, table: Mutex::default() }
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn entry<'t>(&self, table: &'t mut Table, tid: u32) -> &'t mut Thread {
+        table.by_tid.entry(tid).or_insert_with(|| {
+            let stat = if self.witness.came_late { procfs::stat(self.pid, tid) } else { None };
+            let name = stat.map_or(table.default_name, |stat| self.catalog.text(&stat.name));
+            let id = self
+                .catalog
+                .with(|catalog| catalog.add_thread(format::Thread { process: self.process, tid, name }));
+            Thread { id, name, ..Thread::default() }
+        })
+    }
+
+    /// Adds it if it is new.
+    pub fn get(&self, tid: u32) -> Thread {
+        *self.entry(&mut self.table(), tid)
+    }
+
+    pub fn owner(&self, thread: Thread) -> Owner {
+        Owner { process: self.process, thread: thread.id }
+    }
+
+    pub fn tids(&self) -> Vec<u32> {
+        self.table().by_tid.keys().copied().collect()
+    }
+
+    pub fn set_default_name(&self, name: TextId) {
+        self.table().default_name = name;
+    }
+
+    /// The agent says that its pid is `inner_pid`.
+    pub fn set_inner_pid(&self, inner_pid: u32) {
+        self.table().outer_tids =
+            (inner_pid != self.pid).then(|| [(inner_pid, self.pid)].into_iter().collect());
+    }
+
+    /// A new thread, whose tid may be that of one that has ended.
+    pub fn begin(&self, tid: u32, at: Nanos, name: TextId) {
+        let mut table = self.table();
+        if table.by_tid.get(&tid).is_some_and(|thread| thread.ended.is_some_and(|ended| ended < at)) {
+            table.by_tid.remove(&tid);
+        }
+        drop(table);
+        self.name_by_kernel(tid, name);
+    }
+
+    pub fn end(&self, tid: u32, at: Nanos) {
+        if let Some(thread) = self.table().by_tid.get_mut(&tid) {
+            thread.ended = Some(at);
+        }
+    }
+
+    pub fn name_by_kernel(&self, tid: u32, name: TextId) {
+        let mut table = self.table();
+        let thread = self.entry(&mut table, tid);
+        if !thread.is_named_by_program && std::mem::replace(&mut thread.name, name) != name {
+            self.catalog.with(|catalog| catalog.update_thread(thread.id, |thread| thread.name = name));
+        }
+    }
+
+    pub fn name_by_program(&self, inner_tid: u32, name: &str) {
+        let (tid, mut table) = (self.outer_tid(inner_tid), self.table());
+        let thread = self.entry(&mut table, tid);
+        thread.is_named_by_program = true;
+        self.catalog.with(|catalog| {
+            let name = catalog.program_text(name);
+            catalog.update_thread(thread.id, |thread| thread.name = name);
+        });
+    }
+
+    fn outer_tid(&self, inner_tid: u32) -> u32 {
+        let Some(known) = &mut self.table().outer_tids else { return inner_tid };
+        if !known.contains_key(&inner_tid) {
+            let inner = |tid| Some((procfs::status(self.pid, tid, "NSpid")?, tid));
+            known.extend(procfs::tids(self.pid).into_iter().filter_map(inner));
+        }
+        *known.entry(inner_tid).or_insert(inner_tid)
+    }
+
+    /// The thread that the agent calls `inner_tid`.
+    pub fn by_inner_tid(&self, inner_tid: u32) -> Owner {
+        self.owner(self.get(self.outer_tid(inner_tid)))
+    }
+
+    pub fn took_ring(&self, inner_tid: u32) -> Owner {
+        let tid = self.outer_tid(inner_tid);
+        if !self.witness.is_kernel {
+            self.entry(&mut self.table(), tid).ended = None;
+            self.read_name(tid);
+        }
+        self.owner(self.get(tid))
+    }
+
+    pub fn left_ring(&self, inner_tid: u32, at: Nanos) {
+        if !self.witness.is_kernel {
+            self.end(self.outer_tid(inner_tid), at);
+        }
+    }
+
+    fn read_name(&self, tid: u32) {
+        if let Some(stat) = procfs::stat(self.pid, tid) {
+            self.name_by_kernel(tid, self.catalog.text(&stat.name));
+        }
+    }
+
+    /// Forgets threads that ended before `long_ago`, and looks for new names if the kernel does not send them.
+    pub fn tidy(&self, long_ago: Nanos) {
+        let mut table = self.table();
+        table.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| ended >= long_ago));
+        if !self.witness.is_kernel {
+            let living = table.by_tid.iter().filter(|(_, thread)| thread.ended.is_none());
+            let tids: Vec<_> = living.map(|(&tid, _)| tid).collect();
+            drop(table);
+            tids.into_iter().for_each(|tid| self.read_name(tid));
+        }
+    }
+}
