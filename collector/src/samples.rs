@@ -5,7 +5,7 @@ use crate::output::{CPU, EventSink, Owner};
 use crate::processes::Process;
 use crate::stacks::{Capture, StackEvent, StackResolver};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId, Value};
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, SAMPLE_WEIGHT, TrackId, Value};
 
 pub struct Sampler {
     pub stacks: StackResolver,
@@ -45,7 +45,7 @@ impl Sampler {
             *track = catalog.add_track(owner, Kind::SAMPLE, CPU, "");
         }
         let label = *self.labels.entry(sample.weight_ns).or_insert_with(|| {
-            let weight = Arg::new(catalog.text("weight_ns"), Value::Unsigned(sample.weight_ns));
+            let weight = Arg::new(catalog.text(SAMPLE_WEIGHT), Value::Unsigned(sample.weight_ns));
             catalog.label("sample", Class::PLAIN, &[weight])
         });
         let event = StackEvent { track: *track, label, start: at, end: None, open: false };

@@ -21,7 +21,9 @@ fn modules_used(source: &str) -> BTreeSet<&str> {
         Some(list) => list.split_once('}').unwrap().0.split(',').map(str::trim).collect(),
         None => vec![rest],
     });
-    paths.filter_map(|path| path.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next()).collect()
+    paths
+        .filter_map(|path| path.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next())
+        .collect()
 }
 
 #[test]
@@ -31,7 +33,10 @@ fn no_module_uses_one_that_uses_it() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
         if name != "lib" {
-            let place = layers.iter().position(|&layer| layer == name).unwrap_or_else(|| panic!("list {name} in LAYERS"));
+            let place = layers
+                .iter()
+                .position(|&layer| layer == name)
+                .unwrap_or_else(|| panic!("list {name} in LAYERS"));
             for used in modules_used(&source_of(&path)) {
                 assert!(layers[..=place].contains(&used), "{name} uses {used}, which is not below it");
             }

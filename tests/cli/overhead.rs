@@ -12,12 +12,15 @@ fn the_recorder_tells_its_own_cpu_time_and_the_programs() {
     let all_ns = 1e9 * times.split_whitespace().map(|seconds| seconds.parse::<f64>().unwrap()).sum::<f64>();
 
     let overhead = recording.summary()["overhead"].take();
-    let [recorder, program] = ["recorder_cpu_ns", "program_cpu_ns"].map(|key| overhead[key].as_f64().unwrap());
+    let [recorder, program] =
+        ["recorder_cpu_ns", "program_cpu_ns"].map(|key| overhead[key].as_f64().unwrap());
     assert!(recorder > 1e6 && (590e6..700e6).contains(&program), "{overhead}");
     assert!((recorder + program - all_ns).abs() < 50e6, "{overhead} of {all_ns}");
     let sources: Vec<_> = overhead["added_ns"].as_object().unwrap().keys().collect();
     assert_eq!(sources, ["osrt", "samples", "startup", "switches"]);
-    let cost = |text: &str| text.lines().find_map(|line| line.strip_prefix("  recorder ")).unwrap().trim().to_owned();
+    let cost = |text: &str| {
+        text.lines().find_map(|line| line.strip_prefix("  recorder ")).unwrap().trim().to_owned()
+    };
     assert_eq!(cost(&recording.stderr), cost(&recording.stats(&["-r", "summary"])));
     assert!(recording.stderr.contains("  added     about "), "{}", recording.stderr);
 }
@@ -25,15 +28,31 @@ fn the_recorder_tells_its_own_cpu_time_and_the_programs() {
 #[test]
 fn a_limit_sheds_what_costs_most_and_says_when() {
     for scratch in [Scratch::new(), Scratch::new().unprivileged()] {
-        let recording = scratch.record(&["--max-overhead", "1%", "--strict", &scratch.build("load.c", &[]), "pipes", "200000"]);
+        let recording = scratch.record(&[
+            "--max-overhead",
+            "1%",
+            "--strict",
+            &scratch.build("load.c", &[]),
+            "pipes",
+            "200000",
+        ]);
         let summary = recording.summary();
-        let shed_at = |what: &str| summary["overhead"]["shed_at_ns"][what].as_u64().unwrap_or_else(|| panic!("{summary}"));
+        let shed_at = |what: &str| {
+            summary["overhead"]["shed_at_ns"][what].as_u64().unwrap_or_else(|| panic!("{summary}"))
+        };
         assert!(recording.stderr.contains("into the run, context switches and wake-ups were not recorded"));
-        assert!(recording.warnings().contains(&"detail-shed".into()) && summary["overhead"]["shed_at_ns"]["nvtx"].is_null());
+        assert!(
+            recording.warnings().contains(&"detail-shed".into())
+                && summary["overhead"]["shed_at_ns"]["nvtx"].is_null()
+        );
         // A call that had begun by then is still left out, so one second is ample for the agent to notice.
         for (what, kind, slack) in [("switches", "switch", 0), ("osrt", "call", 1_000_000_000)] {
             let from = format!("{}ns", shed_at(what) + slack);
-            assert!(!recording.export(&["--format", "jsonl", "--from", &from]).contains(&format!("\"kind\":\"{kind}\"")));
+            assert!(
+                !recording
+                    .export(&["--format", "jsonl", "--from", &from])
+                    .contains(&format!("\"kind\":\"{kind}\""))
+            );
         }
         let switches: u64 = recording.column("thread_sum", "Name", "Switches").values().sum();
         assert!((1000..400_000).contains(&switches), "{switches}");
@@ -45,11 +64,16 @@ fn samples_still_add_up_to_the_cpu_time_when_their_rate_is_lowered() {
     for scratch in [Scratch::new(), Scratch::new().unprivileged()] {
         // The later programs start after the change.
         let script = format!("for i in 1 2 3 4 5 6; do {} burn; done", scratch.build("stacks.c", &[]));
-        let recording = scratch.record(&["--max-overhead", "2%", "--sampling-frequency", "10000", "sh", "-c", &script]);
+        let recording =
+            scratch.record(&["--max-overhead", "2%", "--sampling-frequency", "10000", "sh", "-c", &script]);
         assert!(recording.stderr.contains("sampled at 1000 Hz and not 10000"), "{}", recording.stderr);
-        let weights: Vec<_> = recording.samples().iter().map(|sample| sample.args["weight_ns"].as_u64().unwrap()).collect();
+        let weights: Vec<_> =
+            recording.samples().iter().map(|sample| sample.args["weight_ns"].as_u64().unwrap()).collect();
         assert_eq!((weights[0] / 10_000 >= 9, weights[weights.len() - 1] / weights[0]), (true, 10));
-        let (sampled, used) = (weights.iter().sum::<u64>() as f64, recording.summary()["overhead"]["program_cpu_ns"].as_f64().unwrap());
+        let (sampled, used) = (
+            weights.iter().sum::<u64>() as f64,
+            recording.summary()["overhead"]["program_cpu_ns"].as_f64().unwrap(),
+        );
         assert!((0.7..1.3).contains(&(sampled / used)), "{sampled} of {used}");
     }
 }

@@ -10,15 +10,18 @@ fn recorded_rings_give_the_same_events_on_any_number_of_threads() {
     const COUNT: u64 = 30_000;
     let scratch = Scratch::new();
     let program = scratch.path(&scratch.build("load.c", &[]));
-    let rings = RecordedRings::record(AGENT, &[program.to_str().unwrap(), "nest", &COUNT.to_string()]).unwrap();
+    let rings =
+        RecordedRings::record(AGENT, &[program.to_str().unwrap(), "nest", &COUNT.to_string()]).unwrap();
     let events = [1, 2, 4].map(|threads| {
         let file = format!("{threads}.trace");
-        let (_, workers) = rings.replay(threads, std::fs::File::create(scratch.path(&file)).unwrap()).unwrap();
+        let (_, workers) =
+            rings.replay(threads, std::fs::File::create(scratch.path(&file)).unwrap()).unwrap();
         assert_eq!(workers, threads);
         let recording = scratch.open(&file);
         recording.assert_clean();
         let threads = [("thread 0", 1), ("thread 1", 1), ("thread 2", 1), ("thread 3", 1)];
-        let expected = [&[("outer", 10 * COUNT), ("inner", 10 * COUNT), ("handed over", 4)], &threads[..]].concat();
+        let expected =
+            [&[("outer", 10 * COUNT), ("inner", 10 * COUNT), ("handed over", 4)], &threads[..]].concat();
         assert_eq!((recording.ranges(), &recording.summary()["open"]), (counts(&expected), &0.into()));
         let mut lines: Vec<_> = recording.export(&["--format", "jsonl"]).lines().map(String::from).collect();
         lines.sort_unstable();
@@ -32,8 +35,10 @@ fn a_stack_that_was_seen_before_is_not_copied_and_is_never_taken_for_another() {
     const TURNS: usize = 600;
     let scratch = Scratch::new();
     let program = scratch.build("load.c", &[]);
-    let mut recorder = scratch.start_recording(&["--buffer-size", "1M", "-s", "none", &program, "callers", "600"]);
-    let (mut input, mut output) = (recorder.stdin.take().unwrap(), BufReader::new(recorder.stdout.take().unwrap()));
+    let mut recorder =
+        scratch.start_recording(&["--buffer-size", "1M", "-s", "none", &program, "callers", "600"]);
+    let (mut input, mut output) =
+        (recorder.stdin.take().unwrap(), BufReader::new(recorder.stdout.take().unwrap()));
     let mut run = |letter: &[u8]| {
         input.write_all(letter).unwrap();
         output.read_line(&mut String::new()).unwrap();
@@ -73,7 +78,11 @@ fn each_switch_source(args: &[&str], check: impl Fn(&Recording)) {
         let mut command = scratch.command(wrapper);
         let output = command.args([TRACE, "record", "-v", "-f", "-o", "out", &program]).args(args).output();
         let recording = scratch.recording(output.unwrap());
-        assert!(recording.stderr.contains(&format!("context switches through {source}")), "{}", recording.stderr);
+        assert!(
+            recording.stderr.contains(&format!("context switches through {source}")),
+            "{}",
+            recording.stderr
+        );
         recording.assert_clean();
         check(&recording);
     }
@@ -85,13 +94,23 @@ fn every_switch_is_recorded_with_its_waker_and_no_other_process_is() {
     let result = std::panic::catch_unwind(|| {
         each_switch_source(&["pipes", "5000"], |recording| {
             let (switches, events) = (recording.column("thread_sum", "Name", "Switches"), recording.events());
-            assert!(switches.len() == 2 && switches.values().all(|count| (5000..10_000).contains(count)), "{switches:?}");
+            assert!(
+                switches.len() == 2 && switches.values().all(|count| (5000..10_000).contains(count)),
+                "{switches:?}"
+            );
             let pid = events[0].pid;
-            assert!(events.iter().all(|event| event.pid == pid) && events.iter().any(|event| event.kind == "sample"));
+            assert!(
+                events.iter().all(|event| event.pid == pid)
+                    && events.iter().any(|event| event.kind == "sample")
+            );
             // In each round trip, at least one of the two has to sleep until the other wakes it.
-            let is_by_other = |wait: &&Event| wait.args["waker_tid"].as_u64().is_some_and(|waker| waker != wait.tid);
-            assert!(events.iter().filter(|event| event.name == "blocked").filter(is_by_other).count() >= 4900);
-            let states: Vec<_> = events.iter().filter(|event| event.kind == "switch" && event.tid == pid).collect();
+            let is_by_other =
+                |wait: &&Event| wait.args["waker_tid"].as_u64().is_some_and(|waker| waker != wait.tid);
+            assert!(
+                events.iter().filter(|event| event.name == "blocked").filter(is_by_other).count() >= 4900
+            );
+            let states: Vec<_> =
+                events.iter().filter(|event| event.kind == "switch" && event.tid == pid).collect();
             assert!(states.windows(2).all(|pair| pair[0].end == pair[1].start || pair[0].end == pair[1].end));
         });
     });
@@ -106,7 +125,8 @@ fn a_timer_is_not_blamed_on_the_thread_that_it_interrupted() {
         let events = recording.events();
         let mut woken = 0;
         for sleep in events.iter().filter(|event| event.name == "nanosleep") {
-            let is_inside = |wait: &&Event| wait.tid == sleep.tid && sleep.start <= wait.start && wait.end <= sleep.end;
+            let is_inside =
+                |wait: &&Event| wait.tid == sleep.tid && sleep.start <= wait.start && wait.end <= sleep.end;
             for wait in events.iter().filter(|event| event.name == "blocked").filter(is_inside) {
                 assert_eq!(wait.args["woken_by"], "an interrupt", "{wait:?}");
                 woken += 1;

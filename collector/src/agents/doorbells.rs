@@ -91,7 +91,10 @@ mod tests {
         let [ours, programs] = SharedMemory::pair(1 << 20).unwrap().map(Arc::new);
         let doorbells = Doorbells::new().unwrap();
         let thread = doorbells.listen(&ours).unwrap();
-        let is_readable = |tv_sec| poll(&mut [PollFd::new(&doorbells, PollFlags::IN)], Some(&Timespec { tv_sec, tv_nsec: 0 })) == Ok(1);
+        let is_readable = |tv_sec| {
+            poll(&mut [PollFd::new(&doorbells, PollFlags::IN)], Some(&Timespec { tv_sec, tv_nsec: 0 }))
+                == Ok(1)
+        };
         for _ in 0..100 {
             assert!(!programs.arena().doorbell().ring() && !is_readable(0));
             ours.arena().doorbell().arm();

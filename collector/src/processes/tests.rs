@@ -21,7 +21,10 @@ fn parse(line: &str) -> TaskRecord {
         ["PERF_RECORD_COMM", "exec"] => TaskRecord::Exec { task: task(3), name: words[2].into() },
         ["PERF_RECORD_MMAP2", _] => {
             let (path, inode) = (line.rsplit_once(' ').unwrap().1.into(), words[9].parse().unwrap());
-            TaskRecord::Map { pid: id(1), mapped: Mapped { addresses: hex(3)..hex(3) + hex(4), offset: hex(6), inode, path } }
+            TaskRecord::Map {
+                pid: id(1),
+                mapped: Mapped { addresses: hex(3)..hex(3) + hex(4), offset: hex(6), inode, path },
+            }
         }
         _ => panic!("{line}"),
     }
@@ -36,7 +39,8 @@ impl Replay {
     fn new(has_task_records: bool, pid: u32, program: &str) -> Self {
         let catalog = Catalog::default();
         let loader = Loader::start(catalog.clone()).unwrap();
-        let mut table = ProcessTable::new(Settings { has_task_records, ..Settings::default() }, catalog, Some(loader));
+        let mut table =
+            ProcessTable::new(Settings { has_task_records, ..Settings::default() }, catalog, Some(loader));
         table.launched(PID_BASE + pid, Path::new(program), None, Nanos(0));
         Self { table, now: Nanos(0) }
     }
@@ -56,10 +60,14 @@ impl Replay {
     /// Processes are shown by their ids, and threads by their tids.
     fn changes(&mut self) -> Vec<String> {
         let show = |change| match change {
-            Change::Began { threads, .. } => Some(format!("#{} begins in {}", threads.process.0, threads.pid - PID_BASE)),
+            Change::Began { threads, .. } => {
+                Some(format!("#{} begins in {}", threads.process.0, threads.pid - PID_BASE))
+            }
             Change::ThreadEnded { task, .. } => Some(format!("thread {} ends", task.tid - PID_BASE)),
             Change::AgentEnded { process, .. } => Some(format!("#{} closes its agent", process.0)),
-            Change::Ended(ended) => Some(format!("#{} ends as {}", ended.subject.id.0, ended.subject.path.display())),
+            Change::Ended(ended) => {
+                Some(format!("#{} ends as {}", ended.subject.id.0, ended.subject.path.display()))
+            }
             Change::Attached { .. } | Change::ThreadRenamed { .. } => None,
         };
         self.table.take_changes().into_iter().filter_map(show).collect()
@@ -112,7 +120,9 @@ fn a_fork_has_its_parents_mappings_until_its_exec_and_a_snapshot_never_changes()
     const IN_SHELL: u64 = 0x55f3_75a4_2000;
     const IN_XZ: u64 = 0x562e_6974_9000;
     let (mut replay, lines) = (Replay::new(true, 24111, "/usr/bin/env"), shell_pipeline());
-    let (exec, threads) = ["exec: xz", "24115:24117"].map(|text| lines.iter().position(|line| line.contains(text)).unwrap()).into();
+    let (exec, threads) = ["exec: xz", "24115:24117"]
+        .map(|text| lines.iter().position(|line| line.contains(text)).unwrap())
+        .into();
     replay.apply(&lines[..exec]);
     assert_eq!(replay.published_file(24115, IN_SHELL), None);
     replay.table.publish_maps(replay.now, false);
@@ -121,7 +131,10 @@ fn a_fork_has_its_parents_mappings_until_its_exec_and_a_snapshot_never_changes()
     let before = replay.table.get(PID_BASE + 24115).unwrap().maps.published().latest();
     replay.apply(&lines[exec..threads]);
     replay.table.publish_maps(replay.now, false);
-    assert_eq!([IN_SHELL, IN_XZ].map(|address| replay.published_file(24115, address)), [None, Some("xz".into())]);
+    assert_eq!(
+        [IN_SHELL, IN_XZ].map(|address| replay.published_file(24115, address)),
+        [None, Some("xz".into())]
+    );
     assert_eq!([IN_SHELL, IN_XZ].map(|address| before.at(replay.now).find(address).is_some()), [true, false]);
 }
 
@@ -133,7 +146,9 @@ fn a_fork_is_a_process_of_its_own_only_if_it_had_events_before_its_exec() {
         replay.hello(2, "/bin/parent", true);
         replay.changes();
         let obstacle = Some(Obstacle::Seccomp);
-        replay.table.set_agent_status(PID_BASE + 2, AgentStatus { has_own_events, obstacle_for_children: obstacle });
+        replay
+            .table
+            .set_agent_status(PID_BASE + 2, AgentStatus { has_own_events, obstacle_for_children: obstacle });
         replay.apply(&["PERF_RECORD_COMM exec: child:2/2"]);
         let all = ["#2 closes its agent", "#2 ends as /bin/parent", "#3 begins in 2"];
         assert_eq!(replay.changes(), all[..if has_own_events { 3 } else { 1 }]);
