@@ -20,6 +20,7 @@ mod doctor;
 mod facts;
 #[cfg(any(test, feature = "fuzzing"))]
 mod fuzz;
+mod heap;
 mod kernel;
 mod launch;
 mod modules;

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::OsStr;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -35,7 +36,10 @@ pub struct Stat {
 }
 
 pub fn text(path: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+    // These files give their size as 0, so `fs::read` would ask for that, and then read 32 bytes at first.
+    let mut bytes = Vec::with_capacity(4096);
+    std::fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn numbers_in(folder: &str) -> Vec<u32> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// A module may use only those before it.
-const LAYERS: &str = "options outcome procfs priority registers destination clock facts symbols output threads modules \
+const LAYERS: &str = "options outcome procfs priority heap registers destination clock facts symbols output threads modules \
     kernel stacks processes scheduling samples counters agents pipeline launch diagnosis overhead capture recorder doctor \
     replay fuzz";
 

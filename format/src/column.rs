@@ -29,13 +29,15 @@ impl Column {
     }
 
     /// Stores each value's distance from the one before.
-    pub fn delta(values: &[u64]) -> Self {
+    pub fn delta<T: Copy + Into<u64>>(values: &[T]) -> Self {
         let pack = |coding| {
             let mut planes = Planes::new(values.len());
             planes.add(values.len().min(1), || std::iter::once(0));
             for (before, after) in values.chunks(BLOCK).zip(values.get(1..).unwrap_or_default().chunks(BLOCK))
             {
-                let steps = || before.iter().zip(after).map(|(before, after)| after.wrapping_sub(*before));
+                let steps = || {
+                    before.iter().zip(after).map(|(&before, &after)| after.into().wrapping_sub(before.into()))
+                };
                 match coding {
                     DELTA => planes.add(after.len(), steps),
                     _ => {
@@ -46,7 +48,7 @@ impl Column {
                     return None;
                 }
             }
-            Some(planes.finish(values.first().copied().unwrap_or(0), coding))
+            Some(planes.finish(values.first().map_or(0, |&first| first.into()), coding))
         };
         pack(DELTA).or_else(|| pack(ZIGZAG_DELTA)).expect("zigzag codes any step")
     }

@@ -150,5 +150,5 @@ fn switches_that_the_kernel_drops_are_counted() {
     let kept: u64 = recording.column("thread_sum", "Name", "Switches").values().sum();
     let lost = recording.summary()["lost"].as_u64().unwrap();
     assert!(kept < 120_000 && kept + lost >= 120_000, "{kept} {lost}");
-    assert_eq!(recording.warnings(), ["events-lost"]);
+    assert_eq!(recording.warnings(), ["no-events", "events-lost"]);
 }

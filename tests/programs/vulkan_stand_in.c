@@ -95,14 +95,16 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *b
 static VkResult GetQueryPoolResults(VkDevice its_device, VkQueryPool pool, uint32_t first, uint32_t count, size_t size, void *data,
                                     VkDeviceSize stride, VkQueryResultFlags flags) {
     static uint64_t origin;
-    assert(count == 1 && flags == VK_QUERY_RESULT_64_BIT);
+    assert(flags & VK_QUERY_RESULT_64_BIT);
     VkResult result = NEXT(vkGetQueryPoolResults)(its_device, pool, first, count, size, data, stride, flags);
-    uint64_t *time = data;
-    pthread_mutex_lock(&lock);
-    if (!origin) origin = *time;
-    pthread_mutex_unlock(&lock);
-    int64_t passed = *time - origin;
-    *time = (uint32_t)((passed + passed / 10000) / 10 - 1);
+    for (uint32_t query = 0; query < count; query++) {
+        uint64_t *time = (uint64_t *)data + query * stride / sizeof *time;
+        pthread_mutex_lock(&lock);
+        if (!origin) origin = *time;
+        pthread_mutex_unlock(&lock);
+        int64_t passed = *time - origin;
+        *time = (uint32_t)((passed + passed / 10000) / 10 - 1);
+    }
     return result;
 }
 

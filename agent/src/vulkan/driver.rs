@@ -6,6 +6,7 @@ use super::{GetAddress, field};
 use crate::sys;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::ops::Range;
 
 const TOP_OF_PIPE: usize = 1;
 const BOTTOM_OF_PIPE: usize = 0x2000;
@@ -187,23 +188,25 @@ impl Driver {
         unsafe { self.functions.wait.call([self.device, 1, &raw const fence as _, 1, nanoseconds]) }
     }
 
-    pub fn read(&self, (pool, place): Query) -> Option<u64> {
-        const WIDE: usize = 1;
-        let mut ticks = 0_u64;
-        // SAFETY: it writes one 64-bit result.
+    /// The stamps at some `places` of a pool, all of which have been reset. One that was not written is `None`.
+    pub fn read(&self, pool: usize, places: Range<u32>) -> Vec<Option<u64>> {
+        const WIDE_WITH_AVAILABILITY: usize = 1 | 4;
+        let mut results = vec![[0_u64; 2]; places.len()];
+        let (first, count, out) = (places.start as usize, places.len(), results.as_mut_ptr() as usize);
+        // SAFETY: it writes two 64-bit words for each query, and there is room for them.
         unsafe {
             self.functions.results.call([
                 self.device,
                 pool,
-                place as usize,
-                1,
-                8,
-                &raw mut ticks as _,
-                8,
-                WIDE,
+                first,
+                count,
+                16 * count,
+                out,
+                16,
+                WIDE_WITH_AVAILABILITY,
             ])
-        }
-        .then_some(ticks)
+        };
+        results.into_iter().map(|[ticks, is_available]| (is_available != 0).then_some(ticks)).collect()
     }
 
     /// Just before the device is destroyed.

@@ -1,12 +1,13 @@
 //! What is pending on a queue, and the pairing of its marks into spans, in the order in which they ran.
 
 use super::device::Name;
-use super::driver::Driver;
+use super::driver::{Driver, Query};
 use super::marks::Mark;
 use super::submissions::Bracket;
 use crate::gpu::{self, Finished, Launch, Times};
 use crate::{link, settings};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use trace_ringbuf::{Api, Cause, Message, Ticks, Work};
 
@@ -69,6 +70,22 @@ impl Submission {
         self.marks.iter().filter(|mark| mark.name.is_some()).count() as i64
     }
 
+    /// The stamp of each mark. Each pool is read in one call, since a call may wait for the driver's own thread.
+    fn read_stamps(&self, driver: &Driver) -> Vec<Option<u64>> {
+        let mut places = BTreeMap::<usize, Range<u32>>::new();
+        for (pool, place) in self.marks.iter().filter_map(|mark| mark.query) {
+            let range = places.entry(pool).or_insert(place..place);
+            *range = range.start.min(place)..range.end.max(place + 1);
+        }
+        let pools: BTreeMap<_, _> =
+            places.into_iter().map(|(pool, range)| (pool, (range.start, driver.read(pool, range)))).collect();
+        let stamp = |(pool, place): Query| {
+            let (first, stamps) = &pools[&pool];
+            stamps[(place - first) as usize]
+        };
+        self.marks.iter().map(|mark| mark.query.and_then(stamp)).collect()
+    }
+
     pub fn uses(&self, blocks: &[usize]) -> bool {
         self.blocks.iter().any(|block| blocks.contains(block))
     }
@@ -97,8 +114,9 @@ impl Queue {
         let queue =
             Message::Queue { api, id, clock: id, name, device: 0, device_name: &driver.name, uuid: &[] };
         let (mask, period, mut queued) = (driver.mask(self.family), driver.nanoseconds_a_tick, None);
-        for &Mark { work, ref name, query } in &submission.marks {
-            let ticks = query.and_then(|query| driver.read(query));
+        for (&Mark { work, ref name, .. }, ticks) in
+            submission.marks.iter().zip(submission.read_stamps(driver))
+        {
             let time =
                 ticks.map(|ticks| self.clock.nanoseconds(ticks, submission.submitted_ns, mask, period));
             if let Some(name) = name.clone() {

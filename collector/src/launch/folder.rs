@@ -7,7 +7,7 @@
 
 use crate::modules::AGENT_PREFIX;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -172,9 +172,19 @@ fn hold_in_memory(name: &str, agent: &[u8]) -> io::Result<File> {
     file.write_all(agent).map(|()| file)
 }
 
+/// It reads a piece at a time, since a megabyte of fresh memory would cost more than the comparison.
+fn holds(mut file: File, bytes: &[u8]) -> bool {
+    let mut piece = [0; 1 << 16];
+    file.metadata().is_ok_and(|found| found.len() == bytes.len() as u64)
+        && bytes.chunks(piece.len()).all(|expected| {
+            let found = &mut piece[..expected.len()];
+            file.read_exact(found).is_ok() && found == expected
+        })
+}
+
 fn unpack(home: &Path, name: &str, agent: &[u8]) -> io::Result<PathBuf> {
     let path = home.join(name);
-    if fs::read(&path).ok().is_none_or(|found| found != agent) {
+    if !File::open(&path).is_ok_and(|file| holds(file, agent)) {
         let partial = home.join("partial");
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial);
         let written =

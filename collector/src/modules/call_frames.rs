@@ -5,8 +5,10 @@ use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, EvaluationResult,
     NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
 };
-use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ObjectSegment, ReadCache};
+use memmap2::{MmapMut, MmapOptions};
+use object::elf::{FileHeader64, PT_LOAD};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Endianness, ReadCache};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -20,11 +22,11 @@ pub struct CallFrames {
     segments: Vec<(Range<u64>, u64)>,
     /// The stubs through which it calls other files. On Arm they have no entries.
     stubs: Range<u64>,
-    section: Vec<u8>,
+    section: Option<MmapMut>,
     section_address: u64,
     bases: BaseAddresses,
     /// The file's `.eh_frame_hdr`, which the linker has sorted by address.
-    index: Vec<u8>,
+    index: Option<MmapMut>,
     /// For a file with no such index: each function's address and its entry, by rising address.
     entries: Vec<(u64, EhFrameOffset)>,
 }
@@ -58,29 +60,34 @@ impl Rule {
 
 impl CallFrames {
     pub fn read(file: File) -> Option<Self> {
-        let data = ReadCache::new(&file);
-        let elf = ElfFile64::<object::Endianness, _>::parse(&data).ok()?;
-        let segments = elf.segments().map(|segment| {
-            let (offset, size) = segment.file_range();
-            (offset..offset.saturating_add(size), segment.address())
+        // Only the headers are parsed, since a large library's symbols take megabytes to read.
+        let data = &ReadCache::new(&file);
+        let header = FileHeader64::<Endianness>::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        let segments = header.program_headers(endian, data).ok()?.iter();
+        let segments = segments.filter(|segment| segment.p_type(endian) == PT_LOAD).map(|segment| {
+            let (offset, size) = segment.file_range(endian);
+            (offset..offset.saturating_add(size), segment.p_vaddr(endian))
         });
         let mut frames = Self { segments: segments.collect(), ..Self::default() };
-        if let Some(stubs) = elf.section_by_name(".plt").filter(|_| IS_ARM) {
-            frames.stubs = stubs.address()..stubs.address().saturating_add(stubs.size());
+        let sections = header.sections(endian, data).ok()?;
+        let section = |name: &str| Some(sections.section_by_name(endian, name.as_bytes())?.1);
+        if let Some(stubs) = section(".plt").filter(|_| IS_ARM) {
+            frames.stubs = stubs.sh_addr(endian)..stubs.sh_addr(endian).saturating_add(stubs.sh_size(endian));
         }
         let length = file.metadata().ok()?.len();
-        // Straight from the file, since the parser's cache would make a second copy of megabytes.
+        // Straight from the file, into memory that is faulted in all at once.
         let read = |name| {
-            let section = elf.section_by_name(name)?;
-            let (offset, size) = section.file_range().filter(|&(_, size)| size <= length)?;
-            let mut bytes = vec![0; size as usize];
-            file.read_exact_at(&mut bytes, offset).ok().map(|()| (bytes, section.address()))
+            let section = section(name)?;
+            let (offset, size) = section.file_range(endian).filter(|&(_, size)| size <= length)?;
+            let mut bytes = MmapOptions::new().len(size as usize).populate().map_anon().ok()?;
+            file.read_exact_at(&mut bytes, offset).ok().map(|()| (Some(bytes), section.sh_addr(endian)))
         };
         (frames.section, frames.section_address) = read(".eh_frame").unwrap_or_default();
         let (index, index_address) = read(".eh_frame_hdr").unwrap_or_default();
         frames.bases =
             BaseAddresses::default().set_eh_frame(frames.section_address).set_eh_frame_hdr(index_address);
-        if EhFrameHdr::new(&index, NativeEndian)
+        if EhFrameHdr::new(index.as_deref().unwrap_or_default(), NativeEndian)
             .parse(&frames.bases, 8)
             .is_ok_and(|index| index.table().is_some())
         {
@@ -93,16 +100,16 @@ impl CallFrames {
 
     /// The entry of the last function that starts at or before `address`.
     fn entry_before(&self, address: u64) -> Option<EhFrameOffset> {
-        if self.index.is_empty() {
+        let Some(index) = &self.index else {
             return Some(self.entries[..self.entries.partition_point(|entry| entry.0 <= address)].last()?.1);
-        }
-        let index = EhFrameHdr::new(&self.index, NativeEndian).parse(&self.bases, 8).ok()?;
+        };
+        let index = EhFrameHdr::new(index, NativeEndian).parse(&self.bases, 8).ok()?;
         let entry = index.table()?.lookup(address, &self.bases).ok()?.direct().ok()?;
         Some(EhFrameOffset(entry.checked_sub(self.section_address)? as usize))
     }
 
     fn parser(&self) -> EhFrame<EndianSlice<'_, NativeEndian>> {
-        let mut parser = EhFrame::new(&self.section, NativeEndian);
+        let mut parser = EhFrame::new(self.section.as_deref().unwrap_or_default(), NativeEndian);
         if cfg!(target_arch = "aarch64") {
             parser.set_vendor(gimli::Vendor::AArch64);
         }

@@ -13,7 +13,7 @@ use crate::overhead::{self, Accountant};
 use crate::pipeline::{Pipeline, Services, Sources};
 use crate::processes::Origin;
 use crate::symbols::Symbolizer;
-use crate::{facts, procfs};
+use crate::{facts, heap, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
 use std::io::ErrorKind;
@@ -94,6 +94,7 @@ impl Recorder {
     /// Call it on the main thread, before starting any other.
     pub fn start(mut options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
         let cpu_time_before = overhead::own_cpu_time();
+        heap::keep_freed_memory();
         options.pid.map(check_attachable).transpose()?;
         let signals = Signals::intercept().map_err(StartError::doing("take over signals"))?;
         // We hold a descriptor for each library and each perf event. The program gets its own limit back.

@@ -370,7 +370,7 @@ impl CatalogWriter {
 /// A payload that defines only strings.
 pub(crate) fn text_columns(texts: &[Entry<impl AsRef<str>>]) -> CatalogPayload {
     CatalogPayload {
-        text_ids: Column::delta(&texts.iter().map(|text| text.id.into()).collect::<Vec<_>>()),
+        text_ids: Column::delta(&texts.iter().map(|text| text.id).collect::<Vec<_>>()),
         text_lengths: Column::plain(
             &texts.iter().map(|text| text.value.as_ref().len() as u64).collect::<Vec<_>>(),
         ),

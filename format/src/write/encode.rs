@@ -1,5 +1,6 @@
 //! Turns batches into frames: columns, then rkyv, then zstd.
 
+use super::args::ArgValues;
 use super::summary::SummaryBuilder;
 use super::{Batch, Contents, Sealed};
 use crate::column::Column;
@@ -10,7 +11,6 @@ use rkyv::api::high::HighSerializer;
 use rkyv::rancor::Panic;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
-use rustc_hash::FxHashMap;
 use std::io;
 use zstd::stream::raw::{self, CParameter, InBuffer, Operation, OutBuffer};
 use zstd::zstd_safe::ParamSwitch;
@@ -114,23 +114,8 @@ impl Encoder {
 
 fn columns(segment: Sealed) -> SegmentPayload {
     let Sealed { track, steps, labels, .. } = segment;
-    let mut places = FxHashMap::default();
-    let mut gathered: Vec<(Arg, Vec<u64>, Vec<u64>)> = Vec::new();
-    let mut place = 0;
-    for (row, arg) in steps.args {
-        // Events of one track mostly have the same arguments in the same order.
-        let name = Arg { bits: 0, ..arg };
-        place = if place + 1 < gathered.len() { place + 1 } else { 0 };
-        if gathered.get(place).is_none_or(|column| column.0 != name) {
-            place = *places.entry(name).or_insert_with(|| {
-                gathered.push((name, Vec::new(), Vec::new()));
-                gathered.len() - 1
-            });
-        }
-        gathered[place].1.push(row.into());
-        gathered[place].2.push(arg.bits);
-    }
-    let args = gathered.into_iter().map(|(Arg { key, kind, item, .. }, rows, values)| {
+    let args = steps.args.columns.into_iter().map(|ArgValues { name, rows, values }| {
+        let Arg { key, kind, item, .. } = name;
         let counts_up = kind == ArgType::CORRELATION || kind == ArgType::SIGNED || values.is_sorted();
         let values = if counts_up { Column::delta(&values) } else { Column::plain(&values) };
         ArgColumn { rows: Column::delta(&rows), values, key, kind, item }

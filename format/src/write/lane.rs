@@ -1,6 +1,7 @@
 //! Gathers one track's steps, and keeps count of its open ranges.
 
 use super::Run;
+use super::args::ArgColumns;
 use crate::payload::{OpenRange, step};
 use crate::{Arg, LabelId, Nanos, limits};
 
@@ -28,8 +29,7 @@ const SWINGS: [[i8; 2]; 256] = {
 pub struct Steps {
     pub codes: Vec<u32>,
     pub times: Vec<u64>,
-    /// Each with the number of its event, counted as they finish.
-    pub args: Vec<(u32, Arg)>,
+    pub args: ArgColumns,
     pub finished: u32,
     pub carried: Vec<OpenRange>,
 }
@@ -75,10 +75,7 @@ impl Steps {
 
     #[inline(always)]
     pub fn finish_event(&mut self, args: &[Arg]) {
-        let row = self.finished;
-        if !args.is_empty() {
-            self.args.extend(args.iter().take(limits::ARGS / 2).map(|&arg| (row, arg)));
-        }
+        self.args.add(self.finished, args.iter().copied().take(limits::ARGS / 2));
         self.finished += 1;
     }
 }
@@ -86,7 +83,7 @@ impl Steps {
 impl Lane {
     #[inline(always)]
     pub fn has_room(&self) -> bool {
-        self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.len() < SEGMENT_ARGS
+        self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.count < SEGMENT_ARGS
     }
 
     #[inline(always)]
@@ -100,8 +97,7 @@ impl Lane {
         if !self.open_args.is_empty() {
             let own =
                 self.open_args.iter().rposition(|&(depth, _)| depth <= self.depth).map_or(0, |at| at + 1);
-            let row = self.steps.finished;
-            self.steps.args.extend(self.open_args.drain(own..).map(|(_, arg)| (row, arg)));
+            self.steps.args.add(self.steps.finished, self.open_args.drain(own..).map(|(_, arg)| arg));
         }
         self.steps.push(code, at);
         self.steps.finish_event(args);

@@ -3,6 +3,7 @@
 //! A [`Writer`] does it all on one thread. The recorder uses the same parts on several: each thread has a
 //! [`SegmentWriter`] and an [`Encoder`], and one has the [`Epoch`] and the [`FileSink`].
 
+mod args;
 mod catalog;
 mod encode;
 mod epoch;

@@ -3,6 +3,7 @@
 //! This needs no catalog, so several threads can each have a [`SegmentWriter`] and share one file.
 
 use super::CatalogWriter;
+use super::args::{ArgColumns, ArgValues};
 use super::lane::{Lane, SEGMENT_STEPS, Steps};
 use crate::payload::step;
 use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, with_wide_vectors};
@@ -43,18 +44,20 @@ impl Segments {
 
     pub fn references(&self) -> References {
         let mut references = References::default();
-        // Most arguments repeat, so a small table of recent ones keeps the list short.
-        let mut recent = [Arg::default(); 256];
         for Sealed { track, steps, labels, .. } in &self.0 {
             references.tracks.push(*track);
             references.labels.extend(labels.iter().map(|&label| LabelId(label)));
             references.labels.extend(steps.carried.iter().map(|range| range.label));
-            for &(_, arg) in &steps.args {
-                let arg = Arg { bits: if arg.is_id() { arg.bits } else { 0 }, ..arg };
-                let place = (arg.bits as usize + 31 * arg.key.0 as usize + 67 * arg.kind.0 as usize) % 256;
-                if recent[place] != arg {
-                    recent[place] = arg;
-                    references.args.push(arg);
+            for ArgValues { name, values, .. } in &steps.args.columns {
+                references.args.push(*name);
+                if name.is_id() {
+                    // Most ids repeat, so a small table of recent ones keeps the list short.
+                    let mut recent = [0; 64];
+                    for &bits in values {
+                        if std::mem::replace(&mut recent[bits as usize % 64], bits) != bits {
+                            references.args.push(Arg { bits, ..*name });
+                        }
+                    }
                 }
             }
         }
@@ -244,11 +247,11 @@ impl SegmentWriter {
         if is_busy {
             next.codes.reserve(SEGMENT_STEPS);
             next.times.reserve(SEGMENT_STEPS);
-            next.args.reserve(lane.steps.args.len());
+            next.args = ArgColumns::sized_like(&lane.steps.args);
         }
         let mut steps = std::mem::replace(&mut lane.steps, next);
         let labels = self.number_labels(&mut steps.codes);
-        self.sealed_items += steps.codes.len() + steps.args.len() + steps.carried.len();
+        self.sealed_items += steps.codes.len() + steps.args.count + steps.carried.len();
         self.sealed.push(Sealed { track, kind: Kind::default(), steps, labels, running: Vec::new() });
         if self.sealed_items + 2 >= SEGMENT_STEPS {
             self.end_frame();

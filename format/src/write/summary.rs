@@ -140,8 +140,10 @@ impl SummaryBuilder {
         let mut growing: [Option<Growing>; DEPTHS] = [None; DEPTHS];
         let mut counts = vec![0; segment.labels.len()];
         let mut open = steps.carried.clone();
-        let mut launches = steps.args.iter().filter(|(_, arg)| arg.kind == ArgType::LAUNCH_LEAD).peekable();
-        let mut next_launch = launches.peek().map_or(u32::MAX, |(row, _)| *row);
+        let leads = steps.args.columns.iter().find(|column| column.name.kind == ArgType::LAUNCH_LEAD);
+        let mut launches =
+            leads.into_iter().flat_map(|leads| leads.rows.iter().zip(&leads.values)).peekable();
+        let mut next_launch = launches.peek().map_or(u32::MAX, |(row, _)| **row);
         let mut extent = Extent { kinds: Extent::bit(segment.kind), ..Extent::EMPTY };
         let mut row = 0;
 
@@ -163,9 +165,9 @@ impl SummaryBuilder {
             let end = end.max(start);
             extent.first_end = extent.first_end.min(end);
             while row == next_launch {
-                let lead = launches.next().map_or(0, |(_, arg)| arg.bits);
+                let lead = launches.next().map_or(0, |(_, &lead)| lead);
                 extent.start = extent.start.min(Nanos(start.0.saturating_sub(lead)));
-                next_launch = launches.peek().map_or(u32::MAX, |(row, _)| *row);
+                next_launch = launches.peek().map_or(u32::MAX, |(row, _)| **row);
             }
             row += 1;
 
