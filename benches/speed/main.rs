@@ -18,6 +18,8 @@ mod reading;
 mod recording;
 mod ring;
 mod sampling;
+mod sources;
+mod stopwatch;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod timing;
@@ -26,6 +28,7 @@ mod viewer;
 fn main() {
     let mut bench = figures::Bench::from_args();
     programs::run(&mut bench);
+    sources::run(&mut bench);
     ring::run(&mut bench);
     recording::run(&mut bench);
     draining::run(&mut bench);
