@@ -45,8 +45,7 @@ extern "C" fn construct() {
 extern "C" fn __gmon_start__() {
     let _errno = sys::SavedErrno::new();
     if settings::get().is_some() {
-        // The recorder should open the library before the program deletes it.
-        link::ring_doorbell();
+        link::tell_of_library();
         hook::scan();
     }
 }

@@ -223,6 +223,14 @@ fn connect(session: &Session) -> Result<Descriptor, c_int> {
     Err(sys::EAGAIN)
 }
 
+/// Has the recorder look at a library that has just been loaded, before the program deletes or unloads it.
+pub fn tell_of_library() {
+    if let Some(arena) = mapped() {
+        arena.count_library_load();
+    }
+    ring_doorbell();
+}
+
 /// Wakes the recorder, if it has said that it is sleeping for long.
 pub fn ring_doorbell() {
     const FUTEX_WAKE: usize = 1;

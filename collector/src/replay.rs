@@ -7,15 +7,13 @@ use crate::agents::{Agents, HelloKind, Listener, Parallelism, SharedMemory};
 use crate::clock::{self, Clock};
 use crate::launch::{self, Folder};
 use crate::modules::PublishedMaps;
-use crate::options::{Backtrace, DomainFilter, Options};
+use crate::options::Options;
 use crate::output::{EventSink, Tally, TraceWriter};
 use crate::threads::{Threads, Witness};
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
 use trace_format::{Compression, Process, ProcessId};
-use trace_ringbuf::GpuDetail;
 
 /// The workers and the writer of a pipeline, on one arena.
 pub struct Replay {
@@ -75,34 +73,8 @@ pub struct RecordedRings {
 impl RecordedRings {
     /// Runs a command to its end with the agent in it.
     pub fn record(agent: &'static [u8], command: &[&str]) -> io::Result<Self> {
-        let options = &Options {
-            pid: None,
-            command: command.iter().map(Into::into).collect(),
-            user: None,
-            agent,
-            apis: None,
-            samples: None,
-            sampling_hz: 0,
-            backtrace: Backtrace::None,
-            stack_bytes: 0,
-            symbol_folders: Vec::new(),
-            switches: None,
-            shortest_call: Duration::from_micros(1),
-            domains: DomainFilter::default(),
-            windows: None,
-            duration: None,
-            kill: None,
-            waits_for_orphans: false,
-            variables: Vec::new(),
-            wait_when_full: false,
-            ring_bytes: 64 << 20,
-            graph_nodes: false,
-            gpu_detail: GpuDetail::Passes,
-            cupti: None,
-            compression: Compression::Zstd,
-            max_overhead: None,
-            facts: Vec::new(),
-        };
+        let options =
+            &Options { command: command.iter().map(Into::into).collect(), agent, ..Options::default() };
         let folder = Folder::create(options.agent, false).map_err(io::Error::other)?;
         let (mut listener, clock) =
             (Listener::bind(&folder.socket(), None)?, Clock::start(clock::counter_is_trusted()));

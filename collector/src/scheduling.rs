@@ -225,6 +225,14 @@ impl Scheduler {
         self.threads.values_mut().for_each(|thread| thread.state = None);
     }
 
+    /// Drops the blocked threads that `is_gone` picks, without writing their last spans.
+    pub fn forget_blocked_if(&mut self, is_gone: impl Fn(Task) -> bool) {
+        self.threads.retain(|&tid, thread| {
+            !matches!(thread.state, Some((ThreadState::Blocked, _)))
+                || !is_gone(Task { pid: thread.pid, tid })
+        });
+    }
+
     /// Writes every thread's state as open at `at`, and leaves it in that state.
     pub fn checkpoint_open_spans(&mut self, at: Nanos, sink: &mut EventSink) {
         for thread in self.threads.values_mut() {

@@ -36,6 +36,7 @@ mod header {
     /// How many rings, and how many chunks from the end of the pool, have been given up.
     pub const RINGS_SPARED: usize = 21;
     pub const POOL_SPARED: usize = 22;
+    pub const LIBRARY_LOADS: usize = 23;
     pub const IN_FLIGHT: usize = 32;
     pub const LOSSES: usize = 48;
     pub const WORDS: usize = 128;
@@ -144,6 +145,15 @@ impl<'a, W: Word> Arena<'a, W> {
         Doorbell(&self.words[header::DOORBELL])
     }
 
+    /// Where perf events are refused, this is how the collector knows to read the process's mappings again.
+    pub fn count_library_load(&self) {
+        self.words[header::LIBRARY_LOADS].fetch_add(1, Release);
+    }
+
+    pub fn library_loads(&self) -> u64 {
+        self.words[header::LIBRARY_LOADS].load(Acquire)
+    }
+
     /// Counts GPU commands that were launched and not yet reported. What remains at exit was lost.
     pub fn add_in_flight(&self, api: Api, change: i64) {
         self.words[header::IN_FLIGHT + api as usize].fetch_add(change as u64, Relaxed);
@@ -233,6 +243,14 @@ impl<'a, W: Word> Arena<'a, W> {
     pub(crate) fn chunk(&self, number: u64) -> Option<(&'a W, &'a [W])> {
         let at = (number as usize).checked_mul(W::CHUNK)?.checked_add(self.chunks_at)?;
         self.words.get(at..)?.get(..W::CHUNK)?.split_first()
+    }
+
+    /// How many words the rings can still grow by, between them.
+    pub fn pool_words_left(&self) -> usize {
+        let taken =
+            [header::POOL_USED, header::POOL_SPARED].map(|place| self.words[place].load(Relaxed) as usize);
+        let pool = (self.words.len() - self.chunks_at) / W::CHUNK - 2 * self.rings;
+        taken.into_iter().fold(pool, usize::saturating_sub) * W::CHUNK
     }
 
     pub(crate) fn take_from_pool(&self) -> Option<u64> {

@@ -28,14 +28,8 @@ fn the_recorder_tells_its_own_cpu_time_and_the_programs() {
 #[test]
 fn a_limit_sheds_what_costs_most_and_says_when() {
     for scratch in [Scratch::new(), Scratch::new().unprivileged()] {
-        let recording = scratch.record(&[
-            "--max-overhead",
-            "1%",
-            "--strict",
-            &scratch.build("load.c", &[]),
-            "pipes",
-            "200000",
-        ]);
+        let recording =
+            scratch.record(&["--max-overhead", "1%", &scratch.build("load.c", &[]), "pipes", "200000"]);
         let summary = recording.summary();
         let shed_at = |what: &str| {
             summary["overhead"]["shed_at_ns"][what].as_u64().unwrap_or_else(|| panic!("{summary}"))
@@ -57,6 +51,17 @@ fn a_limit_sheds_what_costs_most_and_says_when() {
         let switches: u64 = recording.column("thread_sum", "Name", "Switches").values().sum();
         assert!((1000..400_000).contains(&switches), "{switches}");
     }
+}
+
+#[test]
+fn what_is_shed_is_not_lost() {
+    let scratch = Scratch::new();
+    let flags =
+        ["--max-overhead", "1%", "--strict", "--when-full", "wait", "-s", "none", "--cpuctxsw", "none"];
+    let recording =
+        scratch.record(&[&flags[..], &[&scratch.build("load.c", &[]), "pipes", "200000"]].concat());
+    let summary = recording.summary();
+    assert!(summary["overhead"]["shed_at_ns"]["osrt"].is_u64() && summary["lost"] == 0, "{summary}");
 }
 
 #[test]

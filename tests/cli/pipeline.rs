@@ -67,6 +67,35 @@ fn a_stack_that_was_seen_before_is_not_copied_and_is_never_taken_for_another() {
     }
 }
 
+#[test]
+fn a_fiber_survives_its_neighbours_stack_being_unmapped() {
+    let scratch = Scratch::new();
+    let mut recorder = scratch.start_recording(&["-s", "none", &scratch.build("bare_fiber.c", &[])]);
+    let mut input = recorder.stdin.take().unwrap();
+    // By the second sleep the collector has the program's tables, and could tell the agent of the stack.
+    for so_far in [1, 2, 3] {
+        input.write_all(b"s").unwrap();
+        eventually(|| scratch.open("out.trace").calls("osrt").get("usleep") == Some(&so_far));
+    }
+    input.write_all(b"us").unwrap();
+    drop(input);
+    let recording = scratch.recording(recorder.wait_with_output().unwrap());
+    assert_eq!((recording.status, recording.calls("osrt")["usleep"]), (Some(0), 4));
+}
+
+#[test]
+fn without_perf_events_a_library_is_known_as_soon_as_it_is_loaded() {
+    let scratch = Scratch::new();
+    let [first, other] = ["first", "other"].map(|name| {
+        scratch.build_as(name, "plugin.c", &["-shared", "-fPIC", &format!("-DNAME={name}"), "-DSECONDS=0.04"])
+    });
+    let mut command = scratch.command(scratch.build("without_perf.c", &[]));
+    command.args([TRACE, "record", "-o", "out", &scratch.build("stacks.c", &[]), "plugins", &first, &other]);
+    let events = scratch.recording(command.output().unwrap()).events();
+    let sleepers = events.iter().filter(|event| event.name == "usleep").map(|event| &event.stack[0]);
+    assert_eq!(sleepers.collect::<Vec<_>>(), ["first", "other"]);
+}
+
 /// Records as root, by way of BPF and then with that refused.
 fn each_switch_source(args: &[&str], check: impl Fn(&Recording)) {
     require_root();

@@ -40,6 +40,8 @@ use worker::{FULL_LOAD, Worker};
 
 /// With more processes than this, the recorder takes short sleeps rather than a thread for each doorbell.
 const MAX_DOORBELLS: usize = 32;
+/// In an arena with less room than this, as under `ulimit -v`, rings could fill before any rang the doorbell.
+const MIN_POOL_WORDS: usize = (64 << 20) / 8;
 
 struct OpenAgent {
     agent: Arc<Agent>,
@@ -49,6 +51,8 @@ struct OpenAgent {
     gate: GateState,
     /// Started for the first long sleep.
     doorbell: Option<DoorbellThread>,
+    /// As last seen.
+    library_loads: u64,
 }
 
 /// What is left of a process's agents once they have been closed.
@@ -84,7 +88,7 @@ impl Agents {
         let (process, gate) = (threads.process, GateState::default());
         let evidence = self.take_report(process).evidence;
         let agent = Arc::new(Agent::new(memory, threads, maps, evidence));
-        self.open.insert(process, OpenAgent { agent, rings: 0, gate, doorbell: None });
+        self.open.insert(process, OpenAgent { agent, rings: 0, gate, doorbell: None, library_loads: 0 });
     }
 
     /// Finds the new rings of one process, or of all, and sees how much each ring has waiting.
@@ -218,7 +222,7 @@ impl Agents {
         }
     }
 
-    /// Asks every agent to wake us if it needs to. False when some agent could not.
+    /// Asks every agent to wake us if it needs to. False when some agent could not, or needs to already.
     pub fn arm_doorbells(&mut self) -> bool {
         if self.open.len() > MAX_DOORBELLS {
             return false;
@@ -226,13 +230,25 @@ impl Agents {
         if self.doorbells.is_none() && !self.open.is_empty() {
             self.doorbells = Doorbells::new().ok();
         }
-        self.open.values_mut().all(|OpenAgent { agent, doorbell, .. }| {
+        self.open.values_mut().all(|OpenAgent { agent, doorbell, library_loads, .. }| {
             if doorbell.is_none() {
                 *doorbell =
                     self.doorbells.as_ref().and_then(|doorbells| doorbells.listen(&agent.memory).ok());
             }
-            agent.memory.arena().doorbell().arm();
-            doorbell.is_some() && !agent.state().evidence.is_confined()
+            let arena = agent.memory.arena();
+            arena.doorbell().arm();
+            doorbell.is_some()
+                && arena.pool_words_left() >= MIN_POOL_WORDS
+                && arena.library_loads() == *library_loads
+                && !agent.state().evidence.is_confined()
+        })
+    }
+
+    /// The pids that have loaded a library since the last call.
+    pub fn take_library_loaders(&mut self) -> impl Iterator<Item = u32> {
+        self.open.values_mut().filter_map(|open| {
+            let loads = open.agent.memory.arena().library_loads();
+            (std::mem::replace(&mut open.library_loads, loads) != loads).then_some(open.agent.threads.pid)
         })
     }
 

@@ -27,6 +27,9 @@ const RECORDS_BETWEEN_RELEASES: usize = 4096;
 trait Stream {
     /// Looks for records that the kernel has added.
     fn refresh(&mut self);
+    /// If the buffer was full at the last refresh: the time of the last record that fitted.
+    fn full_since(&self) -> Option<u64>;
+    fn affected(&self) -> Affected;
     /// The time of the next record.
     fn next_time(&self) -> Option<u64>;
     /// Visits the next record, and then others for as long as they are no later than `until`. Gives their number.
@@ -38,7 +41,6 @@ trait Stream {
 struct Overflow {
     /// The time of the last record that fitted.
     since: u64,
-    affected: Affected,
     /// A perf buffer gives its count in a record of its own instead.
     dropped: u64,
 }
@@ -58,6 +60,8 @@ pub struct KernelEvents {
     heads: BinaryHeap<Reverse<(u64, usize)>>,
     /// Overflows that have yet to be told of, latest first.
     losses: Vec<(u64, Loss)>,
+    /// The streams that were found full, and have not been given room since.
+    full: Vec<usize>,
 }
 
 /// Runs a method on the stream with some number, whichever its type.
@@ -80,11 +84,11 @@ impl KernelEvents {
     /// Takes the cheapest way to each kind of record that the kernel and our privileges allow.
     pub fn open(options: &Options) -> io::Result<Self> {
         let bpf = Bpf::open(options).ok();
-        let perf = Perf::open(options, options.switches.is_some() && bpf.is_none())?;
+        let perf = Perf::open(options, bpf.is_some())?;
         if let Some(bpf) = &bpf {
             perf.cpu_wide_sampling_events().try_for_each(|event| bpf.filter_samples(event))?;
         }
-        Ok(Self { perf, bpf, heads: BinaryHeap::new(), losses: Vec::new() })
+        Ok(Self { perf, bpf, heads: BinaryHeap::new(), losses: Vec::new(), full: Vec::new() })
     }
 
     /// Starts the events that are for every process. Those for the launched program start at its exec.
@@ -152,12 +156,29 @@ impl KernelEvents {
         self.bpf.iter().for_each(Bpf::clear_doorbell);
         self.heads.clear();
         for number in 0..self.stream_count() {
-            let next = on_stream!(self.perf, self.bpf, number, |stream| {
+            let (next, full_since) = on_stream!(self.perf, self.bpf, number, |stream| {
                 stream.refresh();
-                stream.next_time()
+                (stream.next_time(), stream.full_since())
             });
             self.heads.extend(next.map(|time| Reverse((time, number))));
+            // The stages must hear of a gap before they are given other CPUs' records from inside it.
+            if let Some(since) = full_since {
+                self.note_full(number, since);
+            }
         }
+    }
+
+    fn note_full(&mut self, number: usize, since: u64) {
+        if !self.full.contains(&number) {
+            self.full.push(number);
+            let affected = on_stream!(self.perf, self.bpf, number, |stream| stream.affected());
+            self.add_loss(since, Loss::Overflow(affected));
+        }
+    }
+
+    /// Losses with the same time are told in the order in which they were added.
+    fn add_loss(&mut self, time: u64, loss: Loss) {
+        self.losses.insert(self.losses.partition_point(|&(other, _)| other > time), (time, loss));
     }
 
     /// Visits, in order, every record up to `until` on CLOCK_MONOTONIC.
@@ -200,17 +221,27 @@ impl KernelEvents {
     /// Gives the room of the visited records back to the kernel. Call it at the end of a round.
     pub fn release(&mut self, clock: &Clock) {
         for number in 0..self.stream_count() {
-            let overflow = on_stream!(self.perf, self.bpf, number, |stream| stream.release());
-            if let Some(Overflow { since, affected, dropped }) = overflow {
-                let now = clock.to_monotonic(clock.now());
-                self.losses.push((now, Loss::Recovered(affected)));
-                if dropped > 0 {
-                    self.losses.push((now, Loss::Dropped(dropped)));
-                }
-                self.losses.push((since, Loss::Overflow(affected)));
-                self.losses.sort_by_key(|&(time, _)| Reverse(time));
+            let (overflow, affected) =
+                on_stream!(self.perf, self.bpf, number, |stream| (stream.release(), stream.affected()));
+            let Some(Overflow { since, dropped }) = overflow else { continue };
+            self.note_full(number, since);
+            self.full.retain(|&other| other != number);
+            let now = clock.to_monotonic(clock.now());
+            if dropped > 0 {
+                self.add_loss(now, Loss::Dropped(dropped));
             }
+            self.add_loss(now, Loss::Recovered(affected));
         }
+    }
+
+    /// Whether a buffer is already past the point at which it wakes the recorder, and so will not.
+    pub fn is_behind(&self) -> bool {
+        self.bpf.iter().flat_map(|bpf| &bpf.rings).any(|ring| ring.is_past_doorbell())
+    }
+
+    /// Starts sampling again on any CPU that has been offline. It is for about once a second.
+    pub fn resume_sampling(&mut self) {
+        self.perf.reopen_stopped(|event| self.bpf.iter().try_for_each(|bpf| bpf.filter_samples(event)));
     }
 
     /// At the end: how many records were lost that have not been told of.

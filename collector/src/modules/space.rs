@@ -125,9 +125,14 @@ impl Spaces {
     }
 
     #[inline]
-    pub fn at(&self, moment: Nanos) -> &AddressSpace {
+    pub fn at(&self, moment: Nanos) -> &Arc<AddressSpace> {
         let place = self.past.partition_point(|&(until, _)| until <= moment);
         self.past.get(place).map_or(&self.now, |(_, space)| space)
+    }
+
+    /// A copy that has only that moment, and so never forgets it.
+    pub fn only_at(&self, moment: Nanos) -> Self {
+        Self { now: self.at(moment).clone(), past: Vec::new(), polled_at: self.polled_at }
     }
 
     /// False when there was nothing to forget.
@@ -161,5 +166,9 @@ mod tests {
             [has(160..200, 1060, 1), has(100..200, 1000, 1), has(300..401, 0, 3)],
             [true, false, false]
         );
+
+        let kept = spaces.only_at(Nanos(19));
+        spaces.forget_before(Nanos(100));
+        assert_eq!([&kept, &spaces].map(|spaces| spaces.at(Nanos(19)).find(140).unwrap().0.inode), [1, 2]);
     }
 }

@@ -89,6 +89,40 @@ pub struct Options {
     pub facts: Vec<(String, String)>,
 }
 
+/// No program, and nothing from the kernel. The defaults that users get are those of the command line.
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            pid: None,
+            command: Vec::new(),
+            user: None,
+            agent: &[],
+            apis: None,
+            samples: None,
+            sampling_hz: 0,
+            backtrace: Backtrace::None,
+            stack_bytes: 0,
+            symbol_folders: Vec::new(),
+            switches: None,
+            shortest_call: Duration::from_micros(1),
+            domains: DomainFilter::default(),
+            windows: None,
+            duration: None,
+            kill: None,
+            waits_for_orphans: false,
+            variables: Vec::new(),
+            wait_when_full: false,
+            ring_bytes: 64 << 20,
+            graph_nodes: false,
+            gpu_detail: GpuDetail::Passes,
+            cupti: None,
+            compression: Compression::Zstd,
+            max_overhead: None,
+            facts: Vec::new(),
+        }
+    }
+}
+
 impl Options {
     pub fn traced_apis(&self) -> Apis {
         let all = if self.command.is_empty() { Apis::default() } else { Api::ALL.into_iter().collect() };

@@ -71,11 +71,17 @@ impl Budget {
         Self { limit, debt_ns: 0.0, spent_ns: 0.0, base_ns: 0.0, left: can_shed }
     }
 
-    /// What to give up now, costliest first.
-    pub fn spend(&mut self, interval: &Interval) -> Vec<Shed> {
+    /// Adds an interval to the totals. Gives the time that its overhead is a share of.
+    pub fn count(&mut self, interval: &Interval) -> f64 {
         // A program that mostly sleeps is allowed the same share of one core, which it does not miss.
         let base = interval.program_cpu.max(interval.wall);
         (self.spent_ns, self.base_ns) = (self.spent_ns + interval.overhead, self.base_ns + base);
+        base
+    }
+
+    /// Counts an interval, and says what to give up now, costliest first.
+    pub fn spend(&mut self, interval: &Interval) -> Vec<Shed> {
+        let base = self.count(interval);
         let mut excess = interval.overhead - AIM * self.limit * base;
         self.debt_ns = (self.debt_ns + excess).max(-ALLOWANCE_NS);
         let mut shed = Vec::new();

@@ -127,6 +127,14 @@ impl Accountant {
         self.budget = Some(budget);
     }
 
+    /// Call it as the program ends. What the recorder does after that takes nothing from the program.
+    pub fn program_ended(&mut self, pipeline: &Pipeline) {
+        let last = self.next_interval(pipeline);
+        if let Some(budget) = &mut self.budget {
+            budget.count(&last);
+        }
+    }
+
     /// Says what that means for the trace.
     fn give_up(&self, what: Shed, pipeline: &mut Pipeline) -> String {
         match what {

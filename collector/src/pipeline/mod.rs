@@ -201,6 +201,9 @@ impl Pipeline {
             stages.table.end(pid, settled);
         }
         stages.pass_on_changes();
+        for pid in stages.agents.take_library_loaders() {
+            stages.table.loaded_library(pid);
+        }
         stages.table.publish_maps(settled, false);
         self.settled = settled;
 
@@ -212,7 +215,8 @@ impl Pipeline {
         let expects_more = stages.maps != maps
             || !self.hellos.is_empty()
             || self.resolvers().any(|(stacks, _)| stacks.needs_loader());
-        self.pace.after_round(backlog, expects_more);
+        let is_behind = self.sources.kernel.as_ref().is_some_and(KernelEvents::is_behind);
+        self.pace.after_round(if is_behind { usize::MAX } else { backlog }, expects_more);
     }
 
     /// How long to sleep before the next round, unless one of the [`Self::descriptors`] becomes readable.
@@ -286,6 +290,7 @@ impl Pipeline {
     /// Forgets what is old, stores the names that have come, and asks for more. It is for about once a second.
     pub fn tidy(&mut self) {
         self.stages.table.tidy(self.settled);
+        self.sources.kernel.iter_mut().for_each(KernelEvents::resume_sampling);
         if let Some(naming) = &mut self.naming {
             naming.collect(false);
             naming.ask();

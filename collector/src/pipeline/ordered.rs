@@ -231,6 +231,10 @@ impl Visitor for OrderedStages {
                     self.read_thread_states(pid, at);
                 }
             }
+            // A thread whose exit was among the missing records would otherwise be blocked for ever.
+            Loss::Recovered(affected) if affected.task_records => {
+                self.scheduler.forget_blocked_if(|task| procfs::stat(task.pid, task.tid).is_none())
+            }
             Loss::Recovered(_) => {}
             Loss::Dropped(count) => {
                 let since = self.overflow_at.take().unwrap_or(at);

@@ -98,7 +98,14 @@ impl ProcessTable {
         let process = self.get_or_begin(pid, at);
         (process.maps, process.is_launching) = (ProcessMaps::default(), false);
         process.subject.name.clear();
-        process
+        // Whichever thread ran the program has now become the first, with no record of its own end.
+        let threads = process.threads.clone();
+        for tid in threads.tids().into_iter().filter(|&tid| tid != pid && threads.get(tid).ended.is_none()) {
+            threads.end(tid, at);
+            self.changes.push(Change::ThreadEnded { task: Task { pid, tid }, at });
+        }
+        threads.begin(pid, at, threads.get(pid).name);
+        self.get_or_begin(pid, at)
     }
 
     fn exec(&mut self, pid: u32, name: &str, at: Nanos) {

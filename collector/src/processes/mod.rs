@@ -224,6 +224,13 @@ impl ProcessTable {
         self.living.values_mut().for_each(|process| process.are_maps_stale = true);
     }
 
+    /// An agent says that its process has loaded a library. That is news only where the kernel does not tell of it.
+    pub fn loaded_library(&mut self, pid: u32) {
+        if let Some(process) = self.living.get_mut(&pid) {
+            process.are_maps_stale |= !self.settings.has_task_records;
+        }
+    }
+
     /// Publishes the mappings that have changed. With `poll`, those that only /proc tells of are read again.
     pub fn publish_maps(&mut self, now: Nanos, poll: bool) {
         let is_polled = !self.settings.has_task_records;

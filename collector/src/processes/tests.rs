@@ -158,6 +158,20 @@ fn a_fork_is_a_process_of_its_own_only_if_it_had_events_before_its_exec() {
 }
 
 #[test]
+fn a_second_thread_that_runs_a_program_becomes_its_first() {
+    let mut replay = Replay::new(true, 1, "/bin/sh");
+    replay.apply(&[
+        "PERF_RECORD_COMM exec: sh:1/1",
+        "PERF_RECORD_FORK(2:2):(1:1)",
+        "PERF_RECORD_FORK(2:3):(2:2)",
+    ]);
+    replay.changes();
+    replay.apply(&["PERF_RECORD_EXIT(2:2):(1:1)", "PERF_RECORD_COMM exec: child:2/2"]);
+    assert_eq!(replay.changes(), ["thread 2 ends", "thread 3 ends"]);
+    assert_eq!(replay.table.get(PID_BASE + 2).unwrap().threads.get(PID_BASE + 2).ended, None);
+}
+
+#[test]
 fn a_reused_pid_is_a_new_process_even_when_the_exit_was_lost() {
     let mut replay = Replay::new(true, 1, "/bin/sh");
     replay.apply(&["PERF_RECORD_COMM exec: sh:1/1", "PERF_RECORD_FORK(2:2):(1:1)"]);

@@ -9,7 +9,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 impl Recorder {
     pub(super) fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
-        self.accountant.read_program_time(&self.pipeline);
+        self.accountant.program_ended(&self.pipeline);
         let end = self.pipeline.stop();
         self.diagnose();
         let Self {

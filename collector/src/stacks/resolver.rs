@@ -20,8 +20,8 @@ struct PendingStack {
     args: Vec<Arg>,
     capture: CaptureCopy,
     maps: PublishedMaps,
-    /// It is waiting for the loader, and not for the process table.
-    needs_loader: bool,
+    /// If it is waiting for the loader, and not for the process table: its mappings, which `maps` may forget meanwhile.
+    kept: Option<Spaces>,
 }
 
 /// A stack that has been found.
@@ -34,6 +34,13 @@ pub struct Resolved<'a> {
 enum Wait {
     Loader,
     Mappings,
+}
+
+impl Wait {
+    /// What to keep of `spaces` until the next try.
+    fn keep(self, spaces: &Spaces, moment: Nanos) -> Option<Spaces> {
+        matches!(self, Self::Loader).then(|| spaces.only_at(moment))
+    }
 }
 
 impl From<NotReady> for Wait {
@@ -149,9 +156,8 @@ impl StackResolver {
             }
             Err(wait) => {
                 self.pending_bytes += capture.bytes();
-                let (args, capture, needs_loader) =
-                    (args.into(), capture.copy(), matches!(wait, Wait::Loader));
-                self.pending.push(PendingStack { event, args, capture, maps: maps.clone(), needs_loader });
+                let (args, capture, kept) = (args.into(), capture.copy(), wait.keep(spaces, event.start));
+                self.pending.push(PendingStack { event, args, capture, maps: maps.clone(), kept });
                 None
             }
         }
@@ -176,18 +182,19 @@ impl StackResolver {
         let jobs_done = self.unwinder.loader.jobs_done();
         let has_loaded = std::mem::replace(&mut self.tried_at, jobs_done) != jobs_done;
         let mut pending = std::mem::take(&mut self.pending);
-        pending.retain_mut(|PendingStack { event, args, capture, maps, needs_loader }| {
-            if *needs_loader && !has_loaded {
+        pending.retain_mut(|PendingStack { event, args, capture, maps, kept }| {
+            if kept.is_some() && !has_loaded {
                 return true;
             }
-            match self.resolve(event, capture.as_capture(), &maps.latest(), &sink.catalog) {
+            let spaces = kept.take().unwrap_or_else(|| maps.latest().only_at(event.start));
+            match self.resolve(event, capture.as_capture(), &spaces, &sink.catalog) {
                 Ok((stack, leaf, _)) => {
                     self.write(event, stack, leaf, args, sink);
                     self.pending_bytes -= capture.as_capture().bytes();
                     false
                 }
                 Err(wait) => {
-                    *needs_loader = matches!(wait, Wait::Loader);
+                    *kept = wait.keep(&spaces, event.start);
                     true
                 }
             }
@@ -196,7 +203,7 @@ impl StackResolver {
     }
 
     pub fn needs_loader(&self) -> bool {
-        self.pending.iter().any(|pending| pending.needs_loader)
+        self.pending.iter().any(|pending| pending.kept.is_some())
     }
 
     /// How many events that began by `moment` are still waiting.

@@ -207,7 +207,8 @@ impl Unwinder {
                 if depth == 0 {
                     frames.add(self.locations.marker(Marker::Unknown), sp, false);
                 }
-                frames.met_unmapped = address != 0;
+                // A fiber may have no return address at all, so the zero may have come from beyond its stack.
+                (frames.met_unmapped, frames.has_guessed) = (address != 0, true);
                 return Ok(address == 0);
             };
             let tables = self.loader.frames(module)?;

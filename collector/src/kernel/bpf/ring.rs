@@ -81,6 +81,11 @@ impl Ring {
         Record { time, own, other_tid: other as u32 ^ flags, flags, extra: (other >> 32) as u32 }
     }
 
+    /// The programs ring the doorbell as a ring becomes a quarter full, and not again while it stays so.
+    pub fn is_past_doorbell(&self) -> bool {
+        self.header(layout::HEAD).load(Relaxed) - self.next >= self.records / 4
+    }
+
     /// Takes every record so far out of the stream.
     pub fn take_all(&mut self) -> Vec<Record> {
         self.refresh();
@@ -94,6 +99,15 @@ impl Ring {
 impl Stream for Ring {
     fn refresh(&mut self) {
         self.head = self.header(layout::HEAD).load(Acquire);
+    }
+
+    fn full_since(&self) -> Option<u64> {
+        let has_dropped = self.header(layout::DROPPED).load(Relaxed) != self.dropped;
+        has_dropped.then(|| self.record(self.header(layout::HEAD).load(Acquire).wrapping_sub(1)).time)
+    }
+
+    fn affected(&self) -> Affected {
+        Affected { task_records: false, switches: true }
     }
 
     #[inline]
@@ -126,7 +140,6 @@ impl Stream for Ring {
         self.header(layout::TAIL).store(self.next, Release);
         let total = self.header(layout::DROPPED).load(Relaxed);
         let dropped = total - std::mem::replace(&mut self.dropped, total);
-        let affected = Affected { task_records: false, switches: true };
-        (dropped > 0).then(|| Overflow { since: self.record(newest).time, affected, dropped })
+        (dropped > 0).then(|| Overflow { since: self.record(newest).time, dropped })
     }
 }

@@ -112,6 +112,16 @@ impl Stream for Buffer {
         self.head = self.cursors().0.load(Acquire) / 8;
     }
 
+    fn full_since(&self) -> Option<u64> {
+        let room = self.words.saturating_sub(self.head - self.released);
+        (room < self.layout.largest_record_words())
+            .then(|| self.unread().last().map_or(self.last_time, |(.., time)| time))
+    }
+
+    fn affected(&self) -> Affected {
+        self.affected
+    }
+
     fn next_time(&self) -> Option<u64> {
         self.peek(self.next).map(|(_, time)| time)
     }
@@ -139,19 +149,13 @@ impl Stream for Buffer {
         if self.next == self.released {
             return None;
         }
-        let (head, tail) = self.cursors();
-        tail.store(8 * self.next, Release);
-        let room = self.words.saturating_sub(head.load(Acquire) / 8 - self.released);
-        self.released = self.next;
-        if room >= self.layout.largest_record_words() {
-            return None;
-        }
-        self.may_have_untold = true;
+        self.cursors().1.store(8 * self.next, Release);
         // The merge must not meet records that it has not been told of, so the head goes back afterwards.
         let known = self.head;
         self.refresh();
-        let since = self.unread().last().map_or(self.last_time, |(.., time)| time);
-        self.head = known;
-        Some(Overflow { since, affected: self.affected, dropped: 0 })
+        let since = self.full_since();
+        (self.head, self.released) = (known, self.next);
+        self.may_have_untold |= since.is_some();
+        Some(Overflow { since: since?, dropped: 0 })
     }
 }

@@ -42,12 +42,16 @@ fn sampling_event(sampling: Sampling, options: &Options) -> Event {
     }
 }
 
-/// The first way to sample that the kernel accepts on `cpu`.
-pub fn best_sampling(options: &Options, cpu: u32) -> io::Result<Sampling> {
+/// The first way to sample that the kernel accepts on `cpu`. `has_filter` says that other processes' samples can be
+/// left out in the kernel. Without that, sampling by CPU would make them pay, and fill our buffers with their stacks.
+pub fn best_sampling(options: &Options, has_filter: bool, cpu: u32) -> io::Result<Sampling> {
     let period_ns = 1_000_000_000 / u64::from(options.sampling_hz);
     let mut refusal = io::Error::from(io::ErrorKind::Unsupported);
     for cycle_rate in cycle_rate().map(Some).into_iter().chain([None]) {
         for (by_cpu, sees_kernel) in [(true, true), (false, true), (false, false)] {
+            if by_cpu && !has_filter && !options.is_system_wide() {
+                continue;
+            }
             // A CPU's timer runs on while the program sleeps. At a round period it would keep in step with a program
             // that wakes every millisecond, and find it always, or never.
             let period_ns = if by_cpu { period_ns - period_ns / 331 } else { period_ns };

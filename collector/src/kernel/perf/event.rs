@@ -194,6 +194,12 @@ pub fn set_enabled(event: &File, is_on: bool) -> io::Result<()> {
     check(unsafe { request(event.as_raw_fd(), 0) })
 }
 
+/// What an event has counted so far: nanoseconds or cycles.
+pub fn count(mut event: &File) -> u64 {
+    let mut words = [[0; 8]; 2];
+    io::Read::read(&mut event, words.as_flattened_mut()).map_or(0, |_| u64::from_ne_bytes(words[0]))
+}
+
 /// How many records an event has lost in all, where the kernel can say.
 pub fn lost(mut event: &File) -> Option<u64> {
     let mut words = [[0; 8]; 2];

@@ -24,26 +24,44 @@ use std::os::fd::{AsFd, BorrowedFd};
 const BYTES_IN_ALL: usize = 64 << 20;
 const MIN_BYTES: usize = 512 << 10;
 
+/// An event that writes into another's buffer.
+struct Guest {
+    event: Event,
+    file: File,
+    buffer: usize,
+    /// What it had counted when that was last read.
+    count: Option<u64>,
+}
+
+impl Guest {
+    fn open(event: Event, buffers: &[Buffer], buffer: usize, buffer_bytes: usize) -> io::Result<Self> {
+        let file = event.open(buffers[buffer].cpu, buffer_bytes)?;
+        event::set_output(&file, &buffers[buffer].event)?;
+        Ok(Self { event, file, buffer, count: None })
+    }
+}
+
 #[derive(Default)]
 pub struct Perf {
     /// One for each CPU, since an inherited event cannot have one for all. Those for wake-ups come after.
     pub buffers: Vec<Buffer>,
     /// What each buffer's own event is.
     owners: Vec<Event>,
-    /// The events that write into another's buffer.
-    guests: Vec<(Event, File)>,
+    guests: Vec<Guest>,
     /// What each CPU's main buffer holds.
     main_events: Vec<Event>,
     main_bytes: usize,
     are_switches_stopped: bool,
     is_sampling_slowed: bool,
+    /// How many records were lost by events that have since been replaced.
+    lost_by_replaced: u64,
 }
 
 impl Perf {
-    /// `switches` asks for context switches, and for wake-ups where they are permitted.
-    pub fn open(options: &Options, switches: bool) -> io::Result<Self> {
-        let cpus = procfs::online_cpus();
-        let best = options.samples.map(|_| choice::best_sampling(options, cpus[0])).transpose()?;
+    /// `has_bpf` says that BPF programs record the context switches and wake-ups, and can filter samples.
+    pub fn open(options: &Options, has_bpf: bool) -> io::Result<Self> {
+        let (cpus, switches) = (procfs::online_cpus(), options.switches.is_some() && !has_bpf);
+        let best = options.samples.map(|_| choice::best_sampling(options, has_bpf, cpus[0])).transpose()?;
         let copies_stacks = best.is_some_and(|sampling| sampling.copied_bytes() > 0);
         // With stacks, that is a quarter of a second at the default rate.
         let wanted = if copies_stacks { 8 << 20 } else { 2 << 20 };
@@ -81,11 +99,8 @@ impl Perf {
     }
 
     fn add_guest(&mut self, event: Event, buffer: usize) -> io::Result<&File> {
-        let buffer = &self.buffers[buffer];
-        let file = event.open(buffer.cpu, self.main_bytes)?;
-        event::set_output(&file, &buffer.event)?;
-        self.guests.push((event, file));
-        Ok(&self.guests[self.guests.len() - 1].1)
+        self.guests.push(Guest::open(event, &self.buffers, buffer, self.main_bytes)?);
+        Ok(&self.guests[self.guests.len() - 1].file)
     }
 
     fn open_wakeups(&mut self, cpus: &[u32], bytes: usize) -> io::Result<()> {
@@ -102,7 +117,7 @@ impl Perf {
 
     fn events(&self) -> impl Iterator<Item = (&Event, &File)> {
         let owners = self.owners.iter().zip(self.buffers.iter().map(|buffer| &buffer.event));
-        owners.chain(self.guests.iter().map(|(event, file)| (event, file)))
+        owners.chain(self.guests.iter().map(|guest| (&guest.event, &guest.file)))
     }
 
     fn set_enabled(&self, is_on: bool, which: impl Fn(&Event) -> bool) -> io::Result<()> {
@@ -119,6 +134,28 @@ impl Perf {
         let events =
             self.events().filter(|(event, _)| event.target == Target::Cpu && event.sampling.is_some());
         events.map(|(_, file)| file)
+    }
+
+    /// The kernel ends a CPU's events for good when it goes offline, as most do in a suspend. This replaces each
+    /// sampling event whose count has stood still since the last call. `prepare` is given the new one before it starts.
+    pub fn reopen_stopped(&mut self, prepare: impl Fn(&File) -> io::Result<()>) {
+        for guest in &mut self.guests {
+            let is_in_use = guest.event.sampling.is_some() && guest.event.is_spare == self.is_sampling_slowed;
+            if guest.event.target != Target::Cpu || !is_in_use {
+                continue;
+            }
+            let count = event::count(&guest.file);
+            if guest.count.replace(count) != Some(count) {
+                continue;
+            }
+            // This fails for as long as the CPU is offline.
+            if let Ok(new) = Guest::open(guest.event, &self.buffers, guest.buffer, self.main_bytes)
+                && prepare(&new.file).and_then(|()| event::set_enabled(&new.file, true)).is_ok()
+            {
+                self.lost_by_replaced += event::lost(&guest.file).unwrap_or(0);
+                *guest = new;
+            }
+        }
     }
 
     /// Follows every thread of a running process, where events do not already follow everything.
@@ -187,8 +224,38 @@ impl Perf {
     /// How many records were lost that the kernel has not told of. An old one cannot say, so that is 1.
     pub fn untold_losses(&self) -> u64 {
         match self.events().map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
-            Some(lost) => lost.saturating_sub(self.buffers.iter().map(|buffer| buffer.told).sum()),
+            Some(lost) => (lost + self.lost_by_replaced)
+                .saturating_sub(self.buffers.iter().map(|buffer| buffer.told).sum()),
             None => self.buffers.iter().any(|buffer| buffer.may_have_untold).into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::Scope;
+
+    /// A test cannot take a CPU offline, so it stops the events itself.
+    #[test]
+    fn a_cpus_sampling_is_started_again_once_it_has_stopped() {
+        let options = Options { samples: Some(Scope::ProcessTree), sampling_hz: 1000, ..Options::default() };
+        let mut perf = Perf::open(&options, true).unwrap();
+        let (cpus, reopened) = (perf.buffers.len(), std::cell::Cell::new(0));
+        assert_eq!(perf.cpu_wide_sampling_events().count(), cpus, "sampling by CPU needs root");
+        let check_twice = |perf: &mut Perf| {
+            for _ in 0..2 {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+                perf.reopen_stopped(|_| {
+                    reopened.set(reopened.get() + 1);
+                    Ok(())
+                });
+            }
+            reopened.take()
+        };
+        perf.enable().unwrap();
+        assert_eq!(check_twice(&mut perf), 0);
+        perf.set_enabled(false, |event| event.sampling.is_some()).unwrap();
+        assert_eq!([check_twice(&mut perf), check_twice(&mut perf)], [cpus, 0]);
     }
 }
