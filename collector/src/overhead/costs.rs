@@ -36,25 +36,22 @@ impl std::ops::Add for Cost {
     }
 }
 
-const SAMPLE: Cost = Cost::new(12_000.0, 4000.0);
-const SWITCH_BY_BPF: Cost = Cost::new(250.0, 100.0);
-const WAKEUP_BY_BPF: Cost = Cost::new(120.0, 50.0);
-const SWITCH_BY_PERF: Cost = Cost::new(1000.0, 130.0);
-const WAKEUP_BY_PERF: Cost = Cost::new(600.0, 60.0);
+const SAMPLE: Cost = Cost::new(11_000.0, 6500.0);
+/// One of the kernel's records of a context switch or a wake-up.
+const SCHEDULER_RECORD: Cost = Cost::new(430.0, 240.0);
+const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);
 /// Loading the agent into a program, and hooking its libraries.
-const AGENT_START: Cost = Cost::new(800_000.0, 200_000.0);
-/// Timing one piece of GPU work, besides its call.
-const GPU_WORK: Cost = Cost::new(1000.0, 200.0);
-/// The agent's work for a range or a call follows the cost of reading the clock, so it is in those reads.
-const READS_AN_EVENT: f64 = 2.5;
-const READS_A_BLOCKING_CALL: f64 = 5.0;
+const AGENT_START: Cost = Cost::new(750_000.0, 370_000.0);
+/// Timing one piece of GPU work.
+const GPU_WORK: Cost = Cost::new(2500.0, 950.0);
+/// A range or a call is mostly reading the clock, whose cost differs between machines. So these are in reads.
+const EVENT_IN_READS: Cost = Cost::new(3.0, 2.0);
 
 #[derive(Clone, Copy)]
 pub struct Costs {
-    /// One read of the clock that the agent uses.
-    read_ns: f64,
-    switch: Cost,
-    wakeup: Cost,
+    /// A range, a mark or a call of a GPU API.
+    event: Cost,
+    records_a_switch: u64,
 }
 
 impl Costs {
@@ -67,27 +64,27 @@ impl Costs {
             clock.now().since(start)
         };
         let read_ns = (0..3).map(try_once).min().unwrap_or(0) as f64 / f64::from(READS);
-        let (switch, wakeup) = match pipeline.sources.kernel.as_ref().map(|kernel| kernel.switch_source()) {
-            Some(SwitchSource::Bpf) => (SWITCH_BY_BPF, WAKEUP_BY_BPF),
-            _ => (SWITCH_BY_PERF, WAKEUP_BY_PERF),
+        let event = Cost::new(EVENT_IN_READS.in_program * read_ns, EVENT_IN_READS.in_recorder * read_ns);
+        // Perf writes one record for the thread that leaves the CPU, and another for the thread that takes it.
+        let records_a_switch = match pipeline.sources.kernel.as_ref().map(|kernel| kernel.switch_source()) {
+            Some(SwitchSource::Bpf) => 1,
+            _ => 2,
         };
-        Self { read_ns, switch, wakeup }
+        Self { event, records_a_switch }
     }
 
     /// What each source has cost so far. The list always has the same sources in the same order.
     pub fn by_source(&self, pipeline: &Pipeline) -> Vec<(&'static str, Cost)> {
         let (tally, stages) = (pipeline.tally(), &pipeline.stages);
         let of_api = |api: Api| {
-            let reads = if api == Api::Osrt { READS_A_BLOCKING_CALL } else { READS_AN_EVENT };
-            (api.name(), Cost::new(reads * self.read_ns, 2.0 * self.read_ns).times(tally.api[api as usize]))
+            let cost = if api == Api::Osrt { BLOCKING_CALL } else { self.event };
+            (api.name(), cost.times(tally.api[api as usize]))
         };
+        let scheduler_records = self.records_a_switch * stages.scheduler.switches + stages.scheduler.wakeups;
         let others = [
             ("gpu", GPU_WORK.times(tally.gpu)),
             ("samples", SAMPLE.times(tally.samples)),
-            (
-                "switches",
-                self.switch.times(stages.scheduler.switches) + self.wakeup.times(stages.scheduler.wakeups),
-            ),
+            ("switches", SCHEDULER_RECORD.times(scheduler_records)),
             ("startup", AGENT_START.times(stages.agent_starts)),
         ];
         Api::ALL.map(of_api).into_iter().chain(others).collect()
