@@ -65,18 +65,21 @@ fn a_second_run_takes_its_names_from_the_cache_even_for_new_addresses() {
     let (entry, before) = (entry_of_program(&scratch), entries(&scratch));
     assert_eq!(scratch.path("cache/trace").metadata().unwrap().mode() & 0o777, 0o700);
 
-    // With the same size and time, only the cache can still know the old names.
-    shell(
-        &scratch,
-        "sed 's/inlined_loop/INLINED_LOOP/g; s/compare/COMPARE/g' stacks >new; touch -r stacks new",
-    );
-    shell(&scratch, "chmod +x new; mv new stacks");
+    // A table that had not been found would have been stored again.
     record_fully_named(&scratch);
     let samples = scratch.record(&["./stacks", "mixed"]).samples();
     assert!(samples.iter().any(|sample| sample.stack[0] == "compare"));
     assert_eq!(entries(&scratch)[&entry], before[&entry]);
+}
 
-    shell(&scratch, "touch -d '2 days ago' stacks");
+#[test]
+fn another_file_with_the_same_build_id_size_and_time_gets_its_own_names() {
+    let scratch = scratch();
+    record_fully_named(&scratch);
+    let rename = "sed 's/inlined_loop/INLINED_LOOP/g' stacks >new; chmod +x new; touch -r stacks new";
+    shell(&scratch, rename);
+    assert_eq!(hottest(&scratch, &["./new", "burn"]), "INLINED_LOOP");
+    shell(&scratch, "cp -p new stacks");
     assert_eq!(hottest(&scratch, &["./stacks", "burn"]), "INLINED_LOOP");
 }
 

@@ -129,6 +129,13 @@ impl ElfFile {
         result.filter(|_| self.is_intact())
     }
 
+    /// What tells this file's contents from any other's on this machine. Its size and modification time do not, since
+    /// reproducible builds give every file the same time. No program can choose an inode's time of last change.
+    pub fn identity(&self) -> Option<String> {
+        let found = self.file.metadata().ok()?;
+        Some(format!("{}#{}@{}.{:09}", self.stamp, found.ino(), found.ctime(), found.ctime_nsec()))
+    }
+
     pub fn is_intact(&self) -> bool {
         Stamp::of(&self.file) == Some(self.stamp)
     }

@@ -71,11 +71,12 @@ fn read_dwarf(inputs: &[Input]) -> Option<Dwarf> {
     with_dwarf.find_map(|input| Dwarf::read(&input.file, input.shared.as_ref()))
 }
 
-/// A build id is not enough, since a stripped copy has the same one, and a debug file may be installed later.
-fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> String {
+/// A build id is not enough. A stripped copy has the same one, and so has a build in which a function was only renamed.
+/// A debug file may be installed later, too.
+fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> Option<String> {
     let files = inputs.iter().flat_map(|input| std::iter::once(&input.file).chain(&input.shared));
-    let stamps: Vec<_> = files.map(|file| file.stamp.to_string()).collect();
-    format!("{build_id} {} {}", if is_converted { "lines" } else { "symbols" }, stamps.join(" "))
+    let identities: Vec<_> = files.map(ElfFile::identity).collect::<Option<_>>()?;
+    Some(format!("{build_id} {} {}", if is_converted { "lines" } else { "symbols" }, identities.join(" ")))
 }
 
 pub struct FileNames {
@@ -114,7 +115,7 @@ impl FileNames {
         let to_convert = dwarf_file.filter(|file| {
             file.stamp.age() >= MIN_AGE_TO_CONVERT && file.dwarf_bytes <= MAX_BYTES_TO_CONVERT
         });
-        let key = cache_key(build_id, inputs, to_convert.is_some());
+        let key = cache_key(build_id, inputs, to_convert.is_some())?;
         if is_storable && let Some(table) = cache.load(&key) {
             let dwarf = if table.covers_all() { None } else { read_dwarf(inputs) };
             return Some(Self { table, dwarf });
