@@ -1,5 +1,4 @@
 /* load SCENARIO COUNT: keeps one part of the recorder busy, in a way whose right result is known. */
-#include <alloca.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <sched.h>
@@ -39,14 +38,14 @@ static void *nest(void *argument) {
 
 /* Whatever `bytes` its caller took from the stack, this call is made at the same depth, under 20 KB of changing data. */
 APART static void nap(int bytes) {
-    char *padding = alloca(20000 - bytes);
+    char padding[20000 - bytes];
     memset(padding, ++sink, 20000 - bytes);
     usleep(100);
     sink += padding[0];
 }
 
 APART static void middle(int bytes) {
-    volatile char *padding = alloca(bytes);
+    volatile char padding[bytes];
     padding[0] = 0;
     nap(bytes);
     sink += padding[0];
