@@ -34,6 +34,9 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
         Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;
     let Symbolized { amendment, improved, unnamed, warnings } = symbolize(&input.trace, symbol_path);
     warnings.iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    for (module, count) in &improved {
+        say(&text::inert(&format!("trace: named {count} addresses in {module}")));
+    }
     for (module, build_id) in &unnamed {
         let why = if build_id.is_empty() {
             "it has no build id to match".into()
@@ -49,9 +52,6 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
     }
     finish_writing(amendment.write(&input.trace, BufWriter::new(out)).map(drop), "the new trace")?;
     let path = destination.commit().map_err(Failure::usage)?;
-    improved.iter().for_each(|(module, count)| {
-        say(&text::inert(&format!("trace: named {count} addresses in {module}")))
-    });
     say(&text::inert(&format!("trace: wrote {}", path.display())));
     Ok(0)
 }

@@ -83,14 +83,23 @@ pub fn merge<W: Write>(
             .find_map(|input| input.trace.catalog().fact(key))
             .inspect(|value| out.writer.catalog.add_fact(key, value));
     }
+    let costs = inputs.iter().filter_map(|input| Overhead::of(input.trace.catalog()));
+    costs.reduce(Overhead::join).inspect(|overhead| overhead.store(&mut out.writer.catalog));
+    let place = move |at: Nanos, origin: i128| {
+        Nanos((i128::from(at.0) + origin - zero).clamp(0, Nanos::MAX.0.into()) as u64)
+    };
+    for what in Shed::ALL {
+        let times =
+            placed().filter_map(|(input, origin)| Some(place(what.time_in(input.trace.catalog())?, origin)));
+        times.min().inspect(|&at| what.store(at, &mut out.writer.catalog));
+    }
     // The merged trace has the first sampling rate, so an input with another must state its samples' weights.
     let mut catalogs = inputs.iter().map(|input| input.trace.catalog());
     let merged_weight =
         catalogs.find(|catalog| catalog.fact("sampling_hz").is_some()).map(Catalog::default_sample_weight);
     for (done, (input @ Input { trace, .. }, origin)) in (0..).zip(placed()) {
         progress(done);
-        let place =
-            move |at: Nanos| Nanos((i128::from(at.0) + origin - zero).clamp(0, Nanos::MAX.0.into()) as u64);
+        let place = move |at: Nanos| place(at, origin);
         let (catalog, mut scribe) = (trace.catalog(), Transcriber::new(trace.catalog(), place));
         if merged_weight.is_some_and(|weight| weight != catalog.default_sample_weight()) {
             scribe.state_sample_weights();

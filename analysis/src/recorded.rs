@@ -1,6 +1,6 @@
 //! What a trace was recorded with. A short or idle program lacks events that were asked for, so the facts count too.
 
-use trace_format::{Catalog, Kind};
+use trace_format::{Catalog, Kind, Nanos, Shed};
 
 pub const GPU_APIS: [&str; 4] = ["cuda", "opencl", "opengl", "vulkan"];
 
@@ -24,4 +24,15 @@ pub fn samples(catalog: &Catalog) -> bool {
 pub fn sample_weights(catalog: &Catalog) -> bool {
     catalog.fact("sampling_hz").is_some()
         || catalog.labels().any(|(label, _)| catalog.stated_sample_weight(label).is_some())
+}
+
+/// From when `--max-overhead` left out events of this kind and source. Samples are only thinned, and weigh more for it.
+pub fn shed_from(catalog: &Catalog, kind: Kind, source: &str) -> Option<Nanos> {
+    let what = match kind {
+        Kind::SWITCH => Shed::Switches,
+        Kind::CALL => Shed::of_source(source)?,
+        Kind::RANGE => Shed::of_source(source).filter(|&what| what == Shed::Ranges)?,
+        _ => return None,
+    };
+    what.time_in(catalog)
 }

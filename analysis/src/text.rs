@@ -41,9 +41,16 @@ pub fn event_counts<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> String 
     if counts.is_empty() { "none".into() } else { counts.join(", ") }
 }
 
-/// What a recording cost, as a line for the recorder and one for what it added to the program, each with its heading.
+/// What a recording cost, as lines on the recorder and on what it added to the program, each with its heading.
 pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
-    let Overhead { recorder_cpu_ns: recorder, program_cpu_ns: program, added_ns, .. } = overhead;
+    /// Starting and finishing take less than this, unless there were names to look up.
+    const NOTABLE_NS: u64 = 100_000_000;
+    let Overhead {
+        recorder_cpu_ns: recorder,
+        competing_cpu_ns: competing,
+        program_cpu_ns: program,
+        added_ns,
+    } = overhead;
     let time = |nanoseconds: u64| duration(nanoseconds as f64);
     // Beside a program that hardly ran, a percentage says nothing.
     let share = |part: u64| match 100.0 * part as f64 / *program as f64 {
@@ -55,7 +62,10 @@ pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
     } else {
         String::new()
     };
-    let mut lines = vec![("recorder", format!("{} of CPU time{beside}", time(*recorder)))];
+    let mut lines = vec![("recorder", format!("{} of CPU time in the whole run{beside}", time(*recorder)))];
+    if let aside @ NOTABLE_NS.. = recorder.saturating_sub(*competing) {
+        lines.push(("", format!("{} of that was on an idle CPU, or before or after the program, as when names are not yet cached", time(aside))));
+    }
     let mut sources: Vec<_> = added_ns.iter().collect();
     sources.sort_by_key(|&(_, &added)| std::cmp::Reverse(added));
     let total = added_ns.values().copied().fold(0, u64::saturating_add);

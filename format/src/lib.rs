@@ -79,7 +79,7 @@ pub use write::{CatalogWriter, Compression, FileSink, Writer};
 #[doc(hidden)]
 pub use {
     amend::Amendment,
-    overhead::Overhead,
+    overhead::{Overhead, Shed},
     read::{Cell, Decoded, Durations, Summary},
     transcribe::Transcriber,
     vectors::with_wide_vectors,

@@ -16,6 +16,7 @@ fn the_recorder_tells_its_own_cpu_time_and_the_programs() {
         ["recorder_cpu_ns", "program_cpu_ns"].map(|key| overhead[key].as_f64().unwrap());
     assert!(recorder > 1e6 && (590e6..700e6).contains(&program), "{overhead}");
     assert!((recorder + program - all_ns).abs() < 50e6, "{overhead} of {all_ns}");
+    assert!((1.0..recorder).contains(&overhead["competing_cpu_ns"].as_f64().unwrap()), "{overhead}");
     let sources: Vec<_> = overhead["added_ns"].as_object().unwrap().keys().collect();
     assert_eq!(sources, ["osrt", "samples", "startup", "switches"]);
     let cost = |text: &str| {
@@ -51,6 +52,65 @@ fn a_limit_sheds_what_costs_most_and_says_when() {
         let switches: u64 = recording.column("thread_sum", "Name", "Switches").values().sum();
         assert!((1000..400_000).contains(&switches), "{switches}");
     }
+}
+
+#[test]
+fn looking_names_up_for_the_first_time_is_told_apart() {
+    let scratch = Scratch::new();
+    let cache = scratch.path("cache").display().to_string();
+    let scratch = scratch.with("XDG_CACHE_HOME", &cache);
+    let recording = scratch.record(&["--max-overhead", "20%", &scratch.build("stacks.c", &[]), "burn"]);
+    assert!(recording.stderr.contains("as when names are not yet cached"), "{}", recording.stderr);
+}
+
+#[test]
+fn reports_and_comparisons_do_not_take_what_was_shed_for_a_change_in_the_program() {
+    let scratch = Scratch::new();
+    let program = scratch.build("load.c", &[]);
+    scratch.record(&["--when-full", "wait", &program, "pipes", "400000"]);
+    std::fs::rename(scratch.path("out.trace"), scratch.path("whole.trace")).unwrap();
+    let shed = scratch.record(&["--max-overhead", "1%", &program, "pipes", "400000"]);
+
+    let shed_at = shed.summary()["overhead"]["shed_at_ns"]["switches"].as_f64().unwrap();
+    let core = shed.report("core_sum").swap_remove(0);
+    let [percent, busy] = ["Busy (%)", "Busy (ns)"].map(|column| core[column].as_f64().unwrap());
+    assert!((percent - 100.0 * busy / shed_at).abs() < 0.01, "{core} until {shed_at}");
+    for report in ["thread_sum", "core_sum", "osrt_sum"] {
+        assert!(shed.stats(&["-r", report]).contains("this is complete only up to "), "{report}");
+    }
+    assert!(!shed.stats(&["-r", "cpu_sum"]).contains("complete only"));
+    assert!(text(&scratch.trace(&["analyze", "out.trace"]).stdout).contains("out.trace shed detail"));
+
+    assert!(scratch.trace(&["merge", "out.trace", "-o", "merged.trace"]).status.success());
+    assert_eq!(scratch.open("merged.trace").summary()["overhead"], shed.summary()["overhead"]);
+    let compared = scratch.trace(&["diff", "-f", "csv", "out.trace", "whole.trace"]);
+    assert!(text(&compared.stderr).contains("out.trace shed some of these"), "{compared:?}");
+    let rows = text(&compared.stdout);
+    assert!(rows.contains(",blocking,read") && !rows.contains(",count,"), "{rows}");
+}
+
+#[test]
+fn a_window_dates_what_was_shed_by_its_own_clock() {
+    let scratch = Scratch::new();
+    let flags = ["--max-overhead", "1%", "--delay", "2", "-d", "0.2"];
+    let recording =
+        scratch.record(&[&flags[..], &[&scratch.build("load.c", &[]), "pipes", "1000000000"]].concat());
+    assert_eq!(recording.summary()["overhead"]["shed_at_ns"]["switches"], 0);
+}
+
+#[test]
+fn a_killed_recorders_trace_says_what_was_shed_and_gives_no_stale_cost() {
+    let scratch = Scratch::new();
+    let script = format!("{} pipes 400000; read line", scratch.build("load.c", &[]));
+    let mut recorder = scratch.start_recording(&["--max-overhead", "1%", "sh", "-c", &script]);
+    let stats = || text(&scratch.trace(&["stats", "-r", "summary", "-f", "json", "out.trace"]).stdout);
+    eventually(|| stats().contains("shed_at_ns.switches"));
+    recorder.kill().and_then(|()| recorder.wait()).unwrap();
+    let overhead = scratch.open("out.trace").summary()["overhead"].take();
+    assert!(
+        overhead["shed_at_ns"]["switches"].is_u64() && overhead["recorder_cpu_ns"].is_null(),
+        "{overhead}"
+    );
 }
 
 #[test]

@@ -18,10 +18,11 @@ pub struct Change {
 impl Change {
     pub fn new(key: Key, [before, after]: [&Run; 2]) -> Self {
         let [old, new] = [before, after].map(|run| run.items.get(&key).copied().unwrap_or_default());
+        let lacks_events = before.may_lack(&key) || after.may_lack(&key);
         let (sort, name, _) = key;
         // A game that runs for a set time draws fewer frames when it is slower, and their total says nothing. Nor
         // does the total of a run that lacks events.
-        let is_each = sort == Sort::Frame || before.is_partial || after.is_partial;
+        let is_each = sort == Sort::Frame || lacks_events;
         let effect = match is_each && old.count.min(new.count) > 0 {
             true => (new.mean() - old.mean()) * old.count as f64,
             false => new.total - old.total,

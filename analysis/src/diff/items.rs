@@ -76,6 +76,21 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Whether `--max-overhead` left out some instances of an item.
+    pub fn has_shed(&self, (sort, _, source): &Key) -> bool {
+        let kind = match sort {
+            Sort::Range => Kind::RANGE,
+            Sort::Call | Sort::Blocking => Kind::CALL,
+            _ => return false,
+        };
+        recorded::shed_from(self.input.trace.catalog(), kind, source).is_some()
+    }
+
+    /// Whether it may have had more of an item than were recorded.
+    pub fn may_lack(&self, key: &Key) -> bool {
+        self.is_partial || self.has_shed(key)
+    }
+
     pub fn of(input: &'a Input, selection: &Selection) -> Self {
         let (catalog, span) = (input.trace.catalog(), input.trace.span());
         let all = scan(std::slice::from_ref(input), selection, &|kind| kind != Kind::CPU);

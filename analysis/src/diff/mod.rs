@@ -26,7 +26,7 @@ fn is_known(run: &Run, key @ (sort, _, source): &Key) -> bool {
         Sort::Run => !run.input.is_warned(|code| code == "truncated"),
         _ if run.is_empty() || !run.could_have(source) => false,
         Sort::Function => !run.is_partial,
-        _ => run.items.contains_key(key) || !(run.is_partial || run.unfinished.contains(key)),
+        _ => run.items.contains_key(key) || !(run.may_lack(key) || run.unfinished.contains(key)),
     }
 }
 
@@ -35,6 +35,8 @@ fn notes_on(run: &Run, other: &Run) -> impl Iterator<Item = String> + use<> {
     let list = |names: BTreeSet<&str>| names.into_iter().take(6).collect::<Vec<_>>().join(", ");
     let missing =
         list(other.items.keys().map(|key| key.2).filter(|source| !run.could_have(source)).collect());
+    let keys = run.items.keys().chain(other.items.keys());
+    let shed = list(keys.filter(|key| run.has_shed(key)).map(|key| key.2).collect());
     let unfinished = run.unfinished.iter().filter(|(sort, ..)| matches!(sort, Sort::Range | Sort::Kernel));
     let unfinished = list(unfinished.map(|(_, name, _)| &**name).collect());
     let is_guessed =
@@ -44,6 +46,10 @@ fn notes_on(run: &Run, other: &Run) -> impl Iterator<Item = String> + use<> {
         (
             !unfinished.is_empty(),
             format!("has an instance of these that never ended, and is left out: {unfinished}"),
+        ),
+        (
+            !shed.is_empty(),
+            format!("shed some of these for --max-overhead, so only the cost of each is compared: {shed}"),
         ),
         (run.is_empty(), "has no events, so only its length is compared".into()),
         (

@@ -1,15 +1,21 @@
 //! What a trace cannot show, and how to record that.
 
 use super::survey::Survey;
-use super::words::counted;
+use super::words::{counted, time};
 use crate::{Input, Warning, recorded};
-use trace_format::Kind;
+use trace_format::{Kind, Shed};
 
 pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     let mut notes = if survey.is_empty() { Vec::new() } else { unrecorded(input, survey) };
     let name = &input.name;
     if input.is_warned(|code| code == "truncated") {
         notes.push(format!("{name} has no end, so nothing is known of what came last, of calls that never returned, or of a straggler"));
+    }
+    let shed = Shed::ALL.into_iter().filter(|&what| what != Shed::Samples);
+    if let Some(from) =
+        shed.filter_map(|what| what.time_in(survey.catalog)).min().filter(|&from| from < survey.span.to)
+    {
+        notes.push(format!("{name} shed detail for --max-overhead, so a cause after {} may be missed, and costs may be too low", time(from.0)));
     }
     let lost = match survey.lost {
         0 => input

@@ -16,7 +16,7 @@ pub use write::{readable, write_reports, write_reports_apart};
 use crate::render::Format;
 use crate::scan::Totals;
 use crate::table::Table;
-use crate::{Input, Selection};
+use crate::{Input, Selection, recorded, text};
 use cpu::Samples;
 use durations::Durations;
 use trace_format::Kind;
@@ -129,8 +129,32 @@ impl Report {
         }
     }
 
+    /// Says so if the events that it counts stop before the run does.
+    fn note_on_shedding(&self, data: Data) -> Option<String> {
+        let (kind, source) = match self.recipe {
+            Recipe::Durations(durations) => (durations.kind(), self.source?),
+            Recipe::Projection => (Kind::RANGE, "nvtx"),
+            Recipe::Threads | Recipe::Cpus | Recipe::Wakeups => (Kind::SWITCH, ""),
+            _ => return None,
+        };
+        let catalogs = data.inputs.iter().map(|input| input.trace.catalog());
+        let with_events = catalogs.filter(|catalog| recorded::has_track(catalog, kind, source));
+        let from = with_events.filter_map(|catalog| recorded::shed_from(catalog, kind, source)).min()?;
+        (from < data.selection.window.to).then(|| {
+            format!(
+                "this is complete only up to {}, when --max-overhead shed these events",
+                text::duration(from.0 as f64)
+            )
+        })
+    }
+
     fn table<'a>(&self, data: Data<'a>) -> Table<'a> {
-        let data = Data { source: self.source, ..data };
+        let table = self.follow_recipe(Data { source: self.source, ..data });
+        let notes = table.note.into_iter().chain(self.note_on_shedding(data));
+        Table { note: notes.reduce(|first, second| format!("{first}; {second}")), ..table }
+    }
+
+    fn follow_recipe<'a>(&self, data: Data<'a>) -> Table<'a> {
         match self.recipe {
             Recipe::Summary => summary::Summary::new(data).table(),
             Recipe::Durations(durations) => durations.table(data),

@@ -5,7 +5,7 @@ use crate::scan::ThreadTimes;
 use crate::table::{Cell, Row, Table, percent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Catalog, ThreadId};
+use trace_format::{Catalog, Shed, ThreadId};
 
 fn who(catalog: &Catalog, thread: ThreadId) -> Row<'_> {
     let thread = &catalog[thread];
@@ -55,7 +55,9 @@ pub fn cpus(data: Data) -> Table {
         let (trace, busy) =
             (&data.inputs[input].trace, threads.values().copied().fold(0, u64::saturating_add));
         let (&thread, &time) = threads.iter().max_by_key(|&(_, time)| time)?;
-        let whole = data.selection.window.overlap(trace.span().from, trace.duration()) as f64;
+        let end =
+            Shed::Switches.time_in(trace.catalog()).map_or(trace.duration(), |at| at.min(trace.duration()));
+        let whole = data.selection.window.overlap(trace.span().from, end) as f64;
         let row = [
             Cell::Id(cpu),
             percent(busy, whole),

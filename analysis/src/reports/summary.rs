@@ -7,7 +7,7 @@ use crate::{Input, Warning, text};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use trace_format::Overhead;
+use trace_format::{Overhead, Shed};
 
 /// Of files, devices and processes, in the summary for people.
 const SHOWN: usize = 8;
@@ -112,11 +112,20 @@ impl<'a> Summary<'a> {
             "warnings": warnings.collect::<Value>(),
             "recordings": files.collect::<Value>(),
         });
-        if let Some(Overhead { recorder_cpu_ns, program_cpu_ns, added_ns, shed }) = &self.overhead {
-            let shed: BTreeMap<_, _> = shed.iter().map(|(what, at)| (what, at.0)).collect();
+        if let Some(Overhead { recorder_cpu_ns, competing_cpu_ns, program_cpu_ns, added_ns }) = &self.overhead
+        {
             summary["overhead"] = json!({
-                "recorder_cpu_ns": recorder_cpu_ns, "program_cpu_ns": program_cpu_ns, "added_ns": added_ns, "shed_at_ns": shed,
+                "recorder_cpu_ns": recorder_cpu_ns, "competing_cpu_ns": competing_cpu_ns, "program_cpu_ns": program_cpu_ns,
+                "added_ns": added_ns,
             });
+        }
+        let earliest =
+            |what: Shed| self.inputs.iter().filter_map(|input| what.time_in(input.trace.catalog())).min();
+        let shed: BTreeMap<_, _> =
+            Shed::ALL.into_iter().filter_map(|what| Some((what.key(), earliest(what)?.0))).collect();
+        // A recorder that was killed has not stored its cost, but may have shed something.
+        if self.overhead.is_some() || !shed.is_empty() {
+            summary["overhead"]["shed_at_ns"] = json!(shed);
         }
         summary
     }

@@ -177,6 +177,9 @@ impl Cutter {
 
 fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter) {
     source.facts().for_each(|(key, value)| out.add_fact(key, value));
+    for what in Shed::ALL {
+        what.time_in(source).inspect(|at| what.store(Nanos(at.since(window.from)), out));
+    }
     out.add_fact("window", &cut.occasion);
     out.add_fact("window_start_ns", &window.from.0.to_string());
     let later = source.anchors().iter().filter(|anchor| anchor.at >= window.from);

@@ -1,6 +1,6 @@
 //! Decides what to give up, to keep a recording under `--max-overhead`.
 
-use trace_ringbuf::Api;
+use trace_format::Shed;
 
 /// The budget aims at this part of the limit, since the time that is added to the program is only an estimate.
 const AIM: f64 = 0.8;
@@ -8,39 +8,12 @@ const AIM: f64 = 0.8;
 /// program's tables takes about this long, and nothing should be given up for that.
 const ALLOWANCE_NS: f64 = 25e6;
 
-/// Something that can be given up.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shed {
-    /// Nine samples in ten.
-    Samples,
-    Switches,
-    BlockingCalls,
-    /// Those that neither launch GPU work nor wait for it.
-    ApiCalls,
-    Ranges,
-}
-
-impl Shed {
-    /// Its name in the trace's facts.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Samples => "samples",
-            Self::Switches => "switches",
-            Self::BlockingCalls => Api::Osrt.name(),
-            Self::ApiCalls => "api_calls",
-            Self::Ranges => Api::Nvtx.name(),
-        }
-    }
-
-    /// The part of a source's cost that it saves.
-    fn saving(self, source: &str) -> f64 {
-        match self {
-            Self::Samples if source == self.key() => 0.9,
-            Self::ApiCalls => {
-                [Api::OpenCl, Api::OpenGl, Api::Vulkan].iter().any(|api| api.name() == source).into()
-            }
-            _ => (source == self.key()).into(),
-        }
+/// The part of a source's cost that is saved by shedding `what`.
+fn saved_share(what: Shed, source: &str) -> f64 {
+    match Shed::of_source(source) {
+        own if own != Some(what) => 0.0,
+        Some(Shed::Samples) => 0.9,
+        _ => 1.0,
     }
 }
 
@@ -87,7 +60,7 @@ impl Budget {
         let mut shed = Vec::new();
         while self.debt_ns > ALLOWANCE_NS && excess > 0.0 {
             let saving = |what: Shed| {
-                interval.by_source.iter().map(|&(source, cost)| what.saving(source) * cost).sum::<f64>()
+                interval.by_source.iter().map(|&(source, cost)| saved_share(what, source) * cost).sum::<f64>()
             };
             let best = self.left.iter().copied().max_by(|&a, &b| saving(a).total_cmp(&saving(b)));
             // Giving up what costs next to nothing would lose it, and leave the overhead as it was.
@@ -110,7 +83,6 @@ mod tests {
     use super::*;
 
     const MS: f64 = 1e6;
-    const ALL: [Shed; 5] = [Shed::Samples, Shed::Switches, Shed::BlockingCalls, Shed::ApiCalls, Shed::Ranges];
 
     /// 100 ms of a program, with each source's cost in milliseconds, and `other` that no source explains.
     fn interval(program_cpu: f64, other: f64, costs: &[(&'static str, f64)]) -> Interval {
@@ -121,7 +93,7 @@ mod tests {
 
     #[test]
     fn the_costliest_goes_first_and_no_more_than_is_needed() {
-        let mut budget = Budget::new(0.03, ALL.into());
+        let mut budget = Budget::new(0.03, Shed::ALL.into());
         let busy =
             interval(100.0, 0.2, &[("samples", 1.5), ("switches", 12.0), ("osrt", 5.0), ("nvtx", 0.1)]);
         assert_eq!(budget.spend(&busy), []);
@@ -131,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_slow_start_an_idle_program_and_a_cost_that_cannot_be_shed_lose_nothing() {
-        let mut budget = Budget::new(0.03, ALL.into());
+        let mut budget = Budget::new(0.03, Shed::ALL.into());
         assert_eq!(budget.spend(&interval(100.0, 20.0, &[("samples", 1.5)])), []);
         for _ in 0..100 {
             assert_eq!(budget.spend(&interval(1.0, 0.5, &[("switches", 0.5)])), []);
@@ -145,7 +117,7 @@ mod tests {
 
     #[test]
     fn hours_of_quiet_do_not_pay_for_a_burst() {
-        let mut budget = Budget::new(0.03, ALL.into());
+        let mut budget = Budget::new(0.03, Shed::ALL.into());
         (0..100_000).for_each(|_| drop(budget.spend(&interval(100.0, 0.1, &[]))));
         let burst = interval(100.0, 0.0, &[("opengl", 20.0), ("vulkan", 15.0)]);
         assert_eq!([budget.spend(&burst), budget.spend(&burst)], [vec![], vec![Shed::ApiCalls]]);

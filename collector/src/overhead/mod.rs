@@ -9,11 +9,10 @@ use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::processes::Origin;
 use crate::procfs;
-use budget::{Budget, Interval, Shed};
+use budget::{Budget, Interval};
 use costs::{Cost, Costs};
 use rustix::time::{ClockId, clock_gettime};
-use std::collections::BTreeMap;
-use trace_format::{Nanos, Overhead, ProcessId};
+use trace_format::{Nanos, Overhead, ProcessId, Shed};
 use trace_ringbuf::Detail;
 
 /// The totals at one moment.
@@ -29,7 +28,9 @@ pub struct Accountant {
     costs: Costs,
     budget: Option<Budget>,
     last: Reading,
-    shed: BTreeMap<String, Nanos>,
+    /// The recorder's CPU time when the program started and, once it has, when it ended.
+    recorder_at_start_ns: u64,
+    recorder_at_end_ns: Option<u64>,
     /// The CPU time that the recorder's process and the program had used before the recording.
     recorder_before_ns: u64,
     program_before_ns: u64,
@@ -54,17 +55,17 @@ fn program_cpu_time(pipeline: &Pipeline) -> u64 {
 impl Accountant {
     /// Call it after attaching, and before launching. `recorder_before_ns` is from [`own_cpu_time`].
     pub fn new(options: &Options, pipeline: &Pipeline, recorder_before_ns: u64) -> Self {
-        let mut can_shed = vec![Shed::Samples, Shed::Switches, Shed::BlockingCalls, Shed::ApiCalls];
         // An alarm has to see its range.
-        if options.windows.as_ref().is_none_or(|plan| plan.alarms.is_empty()) {
-            can_shed.push(Shed::Ranges);
-        }
+        let has_alarms = options.windows.as_ref().is_some_and(|plan| !plan.alarms.is_empty());
+        let can_shed = Shed::ALL.into_iter().filter(|&what| !(has_alarms && what == Shed::Ranges)).collect();
+        let (costs, recorder_at_start_ns) = (Costs::measure(pipeline), own_cpu_time());
         Self {
-            costs: Costs::measure(pipeline),
+            costs,
             budget: options.max_overhead.map(|limit| Budget::new(limit, can_shed)),
             // Setting up takes nothing from a program that has yet to start.
-            last: Reading { at: pipeline.now(), recorder_cpu_ns: own_cpu_time(), ..Reading::default() },
-            shed: BTreeMap::new(),
+            last: Reading { at: pipeline.now(), recorder_cpu_ns: recorder_at_start_ns, ..Reading::default() },
+            recorder_at_start_ns,
+            recorder_at_end_ns: None,
             recorder_before_ns,
             program_before_ns: program_cpu_time(pipeline),
             program_cpu_ns: 0,
@@ -109,7 +110,7 @@ impl Accountant {
         for what in budget.spend(&self.next_interval(pipeline)) {
             let consequence = self.give_up(what, pipeline);
             let at = pipeline.now();
-            self.shed.insert(what.key().into(), at);
+            pipeline.catalog().with(|catalog| what.store(at, catalog));
             let headline = format!("from {:.2} s into the run, {consequence}", at.0 as f64 / 1e9);
             let why = format!(
                 "that cost the most, and the overhead was past --max-overhead {}%",
@@ -122,7 +123,6 @@ impl Accountant {
                 fix
             };
             warnings.add("detail-shed", ProcessId::NONE, &[&headline, &why, fix]);
-            self.store(pipeline);
         }
         self.budget = Some(budget);
     }
@@ -130,6 +130,7 @@ impl Accountant {
     /// Call it as the program ends. What the recorder does after that takes nothing from the program.
     pub fn program_ended(&mut self, pipeline: &Pipeline) {
         let last = self.next_interval(pipeline);
+        self.recorder_at_end_ns = Some(self.last.recorder_cpu_ns);
         if let Some(budget) = &mut self.budget {
             budget.count(&last);
         }
@@ -169,11 +170,12 @@ impl Accountant {
     pub fn store(&self, pipeline: &Pipeline) -> Overhead {
         let helper_ns = pipeline.naming.as_ref().map_or(0, |naming| naming.symbolizer.helper_cpu_ns());
         let added = self.costs.by_source(pipeline).into_iter().filter(|(_, cost)| cost.in_program > 0.0);
+        let own_ns = own_cpu_time();
         let overhead = Overhead {
-            recorder_cpu_ns: own_cpu_time() - self.recorder_before_ns + helper_ns,
+            recorder_cpu_ns: own_ns - self.recorder_before_ns + helper_ns,
+            competing_cpu_ns: self.recorder_at_end_ns.unwrap_or(own_ns) - self.recorder_at_start_ns,
             program_cpu_ns: self.program_cpu_ns,
             added_ns: added.map(|(source, cost)| (source.into(), cost.in_program as u64)).collect(),
-            shed: self.shed.clone(),
         };
         pipeline.catalog().with(|catalog| overhead.store(catalog));
         overhead
@@ -187,7 +189,7 @@ impl Accountant {
             return;
         };
         let headline = format!(
-            "the overhead was about {}%, which is past --max-overhead {}%",
+            "while the program ran, the overhead was about {}% of its CPU time or of one core, which is past --max-overhead {}%",
             percent(share),
             percent(limit)
         );
