@@ -74,8 +74,9 @@ pub fn find(btf: &[u8]) -> Option<KernelTypes> {
     let (mut structs, mut variables, mut tracepoints, mut per_cpu) = ([None; 3], [None; 3], [None; 3], None);
     for Type { id, kind, name, rest } in types(all_types, strings) {
         let among = |names: [&str; 3]| names.iter().position(|wanted| is_named(name, wanted));
+        // Reading a name misses the cache, so none is read once all of its kind have been found.
         match kind {
-            STRUCT => {
+            STRUCT if structs.contains(&None) => {
                 if let Some(place) = among(["task_struct", "sched_entity", "cfs_rq"]) {
                     structs[place].get_or_insert(rest);
                 }
@@ -85,7 +86,7 @@ pub fn find(btf: &[u8]) -> Option<KernelTypes> {
                     variables[place] = Some(id);
                 }
             }
-            TYPEDEF => {
+            TYPEDEF if tracepoints.contains(&None) => {
                 if let Some(place) = among([
                     "btf_trace_sched_switch",
                     "btf_trace_sched_waking",
