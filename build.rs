@@ -1,7 +1,7 @@
 //! Compiles the agent into a shared library, which the binary carries.
 //!
 //! Cargo cannot make one package's library an input of another's on stable Rust, and `cargo install`
-//! installs binaries only. The agent and `ringbuf` have no dependencies, so rustc alone will do. The agent
+//! installs binaries only. The agent and the three crates that it uses need no others, so rustc alone will do. The agent
 //! is always optimised, since the tests should run the code that ships.
 
 use std::env;
@@ -38,8 +38,11 @@ fn main() {
             std::path::Path::new(&env::var("OUT_DIR").expect("cargo sets it")).join("libtrace_agent.so");
         return std::fs::write(library, []).expect("the folder is ours to write");
     }
-    compile("trace_ringbuf", "rlib", &[]);
+    compile("trace_vocabulary", "rlib", &[]);
+    compile("trace_protocol", "rlib", &["--extern=trace_vocabulary"]);
+    compile("trace_ringbuf", "rlib", &["--extern=trace_vocabulary"]);
+    let crates = ["--extern=trace_vocabulary", "--extern=trace_protocol", "--extern=trace_ringbuf"];
     // NVTX closes the library again when it finds no recorder, while other users still point into it.
-    let linking = ["--extern=trace_ringbuf", "-Clto=fat", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-z,nodelete"];
-    compile("trace_agent", "cdylib", &linking);
+    let linking = ["-Clto=fat", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-z,nodelete"];
+    compile("trace_agent", "cdylib", &[crates, linking].concat());
 }

@@ -33,7 +33,7 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
     let (destination, out) =
         Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;
     let Symbolized { amendment, improved, unnamed, warnings } = symbolize(&input.trace, symbol_path);
-    warnings.iter().for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    warnings.iter().for_each(|warning| say(&text::warning(warning.code.name(), &warning.message)));
     for (module, count) in &improved {
         say(&text::inert(&format!("trace: named {count} addresses in {module}")));
     }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the tables of wrapped functions in ringbuf/src/calls from Khronos's definitions.
+"""Writes the tables of wrapped functions in vocabulary/src/apis/functions from Khronos's definitions.
 
 A line is a function's name and a letter for each argument: `i` for an integer or pointer, `f` for
 floating point, and `e` for the place where an OpenCL command returns its event. A final `F` marks
@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-TABLES = Path(__file__).resolve().parent.parent / "ringbuf/src/calls"
+TABLES = Path(__file__).resolve().parent.parent / "vocabulary/src/apis/functions"
 
 
 REGISTRIES = Path("/usr/share/khronos-api")

@@ -6,7 +6,8 @@
 use crate::libc::sandbox;
 use crate::thread::{self, Ring, Thread};
 use crate::{link, settings, sys};
-use trace_ringbuf::{Api, Args, CALL_SLOTS, CallId, CallStart, Cause, Detail, Record, Ticks};
+use trace_ringbuf::{Args, CALL_SLOTS, CallStart, Detail, Record, Ticks};
+use trace_vocabulary::{Api, CallId, LossCause};
 
 /// A thread's calls in progress.
 #[repr(C)]
@@ -92,7 +93,7 @@ pub fn write(ring: &mut Ring, start: CallStart, end: Ticks, open: bool, args: Ar
     let written =
         ring.send_with(args, 2, |put| Record::call(start, end.into(), open).into_iter().for_each(put));
     if !written {
-        ring.count(Cause::RingFull, api_of(start.call()), end);
+        ring.count(LossCause::RingFull, api_of(start.call()), end);
     }
     written
 }

@@ -4,7 +4,8 @@ use crate::names::About;
 use crate::thread::{self, Thread};
 use crate::{hook, link, settings};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Api, ArgWriter, Args, CallStart, Cause, Key, Message, Status, Ticks, Value, Work};
+use trace_ringbuf::{ArgWriter, Args, CallStart, Message, Status, Ticks, Value, Work};
+use trace_vocabulary::{Api, ArgKey, LossCause};
 
 /// The call that launched some work.
 #[derive(Clone, Copy)]
@@ -23,7 +24,7 @@ pub const NAME_VARIANT: [u64; 2] = [u64::MAX; 2];
 pub fn put_direction(name: &[u8], args: &mut ArgWriter) {
     let mut words = name.strip_suffix(b"]").unwrap_or_default().split(|&byte| byte == b' ').skip(1);
     if let (Some(b"memcpy"), Some(direction)) = (words.next(), words.next()) {
-        args.put(Key::Direction, Value::Text(direction));
+        args.put(ArgKey::Direction, Value::Text(direction));
     }
 }
 
@@ -65,7 +66,7 @@ impl Launch {
     /// Starts the arguments of the call, or of its work.
     pub fn args<'a>(&self, buffer: &'a mut [u64]) -> ArgWriter<'a> {
         let mut writer = ArgWriter::new(buffer);
-        writer.put(Key::Correlation, Value::Unsigned(self.correlation));
+        writer.put(ArgKey::Correlation, Value::Unsigned(self.correlation));
         writer
     }
 
@@ -97,7 +98,7 @@ impl Launch {
                 })
             });
         if !sent {
-            ring.count(Cause::RingFull, api, settings::now());
+            ring.count(LossCause::RingFull, api, settings::now());
         }
     }
 }
@@ -134,7 +135,7 @@ pub fn present(api: Api, surface: u64, began: Ticks) {
     if let Some(mut thread) = thread::for_event(api)
         && !thread.ring.send(Message::Present { api, surface, began, at })
     {
-        thread.ring.count(Cause::RingFull, api, at);
+        thread.ring.count(LossCause::RingFull, api, at);
     }
 }
 
@@ -146,6 +147,6 @@ pub fn host_range(api: Api, name: &[u8], start: Ticks) {
         .slot(ring, name, NAME_VARIANT, About::default())
         .is_some_and(|slot| ring.send(Message::Range { api, slot, start, end }))
     {
-        ring.count(Cause::RingFull, api, end);
+        ring.count(LossCause::RingFull, api, end);
     }
 }

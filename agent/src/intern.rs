@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 const CAPACITY: usize = 1 << 20;
-const MOST_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 const BUCKETS: usize = 1 << 16;
 const OVERFLOW: &[u8] = b"[over the limit on names]";
 
@@ -52,7 +52,7 @@ impl Interned {
 
     fn allocate(text: &[u8]) -> Self {
         let number = COUNT.fetch_add(1, Relaxed) + 1;
-        if number >= CAPACITY || BYTES.fetch_add(text.len(), Relaxed) > MOST_BYTES {
+        if number >= CAPACITY || BYTES.fetch_add(text.len(), Relaxed) > MAX_BYTES {
             return Self::OVERFLOW;
         }
         ENTRIES[number]

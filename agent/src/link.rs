@@ -9,7 +9,9 @@ use crate::sys::{self, Descriptor, Number, syscall};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
-use trace_ringbuf::{Api, Arena, Cause, Hello, Introduction, Session};
+use trace_protocol::{Hello, Session};
+use trace_ringbuf::{Arena, Introduction};
+use trace_vocabulary::{Api, LossCause};
 
 /// Address space only: memory is taken as rings grow.
 const ARENA_BYTES: usize = 1 << 30;
@@ -130,7 +132,7 @@ pub fn shrink(bytes: usize) {
 }
 
 /// Counts events that had no ring to go to. A child that could not link counts them in its parent's arena.
-pub fn count(cause: Cause, api: Api, count: u64) {
+pub fn count(cause: LossCause, api: Api, count: u64) {
     if let Some(arena) = mapped() {
         arena.losses().add(cause, api, count, settings::now());
     }

@@ -4,7 +4,9 @@ use crate::libc::sandbox;
 use crate::sys;
 use crate::text::Text;
 use std::sync::OnceLock;
-use trace_ringbuf::{Api, Session, Ticks};
+use trace_protocol::Session;
+use trace_ringbuf::Ticks;
+use trace_vocabulary::Api;
 
 static TEXT: OnceLock<Text<1408>> = OnceLock::new();
 static SESSION: OnceLock<Option<Session<'static>>> = OnceLock::new();

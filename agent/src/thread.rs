@@ -16,7 +16,9 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence};
-use trace_ringbuf::{Api, Arena, Args, Cause, Gate, Message, Producer, Record, Session, Ticks};
+use trace_protocol::Session;
+use trace_ringbuf::{Arena, Args, Gate, Message, Producer, Record, Ticks};
+use trace_vocabulary::{Api, LossCause};
 
 const DETACHED: u8 = 0;
 /// Ready, and stamping with the CPU's counter.
@@ -161,13 +163,13 @@ pub fn fast() -> Option<Guard> {
 }
 
 /// The thread, given a ring if it had none.
-pub fn lock() -> Result<Guard, Cause> {
+pub fn lock() -> Result<Guard, LossCause> {
     match local().map(|local| (local, local.status.load(Relaxed))) {
         Some((local, status @ (FAST | READY))) => Ok(Guard::new(local, status)),
-        Some((_, BUSY)) => Err(Cause::Interrupted),
-        Some((_, DETACHED | SILENCED)) | None if sandbox::is_confined() => Err(Cause::Confined),
-        Some((_, DETACHED)) | None => attach(true).ok_or(Cause::NoRing),
-        Some(_) => Err(Cause::NoRing),
+        Some((_, BUSY)) => Err(LossCause::Interrupted),
+        Some((_, DETACHED | SILENCED)) | None if sandbox::is_confined() => Err(LossCause::Confined),
+        Some((_, DETACHED)) | None => attach(true).ok_or(LossCause::NoRing),
+        Some(_) => Err(LossCause::NoRing),
     }
 }
 
@@ -354,7 +356,7 @@ impl Ring {
         })
     }
 
-    pub fn count(&self, cause: Cause, api: Api, at: Ticks) {
+    pub fn count(&self, cause: LossCause, api: Api, at: Ticks) {
         self.producer.losses().add(cause, api, 1, at);
     }
 }

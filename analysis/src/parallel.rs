@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Each worker keeps buffers and totals of its own, so more would cost memory for little.
-const MOST_WORKERS: usize = 16;
+const MAX_WORKERS: usize = 16;
 
 /// Runs `work` on several threads, each with an iterator that takes the next of `items`, and joins what they give.
 pub(crate) fn share<'a, T: Sync, R: Send>(
@@ -13,7 +13,7 @@ pub(crate) fn share<'a, T: Sync, R: Send>(
     let next = AtomicUsize::new(0);
     let work = || work(&mut std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))));
     let workers =
-        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(MOST_WORKERS);
+        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(MAX_WORKERS);
     std::thread::scope(|scope| {
         let helpers: Vec<_> =
             (1..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();

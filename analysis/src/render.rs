@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 const NAME_WIDTH: usize = 80;
-const MOST_INDENT: usize = 60;
+const MAX_INDENT: usize = 60;
 /// Column widths are taken from this many rows, so that a long table can stream.
 const MEASURED_ROWS: usize = 2000;
 
@@ -30,7 +30,7 @@ impl Cell<'_> {
             Self::Function(name) => text::shorten_function(&text::inert(name), NAME_WIDTH).into(),
             Self::Branch(depth, name) => format!(
                 "{}{}",
-                " ".repeat((*depth).min(MOST_INDENT)),
+                " ".repeat((*depth).min(MAX_INDENT)),
                 text::shorten_function(&text::inert(name), NAME_WIDTH)
             ),
             Self::Path(path) => {

@@ -2,6 +2,7 @@
 
 use crate::options::Options;
 use trace_format::CatalogWriter;
+use trace_vocabulary::{FactKey, FactPrefix};
 
 /// The only variables that are stored, since an environment carries secrets.
 const TUNING_VARIABLES: [&str; 10] = [
@@ -49,35 +50,40 @@ pub fn command(options: &Options) -> String {
 
 pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     let system = rustix::system::uname();
-    catalog.add_fact("command", &command(options));
-    catalog.add_fact("host", &host());
+    catalog.add_fact(FactKey::Command.name(), &command(options));
+    catalog.add_fact(FactKey::Host.name(), &host());
     if let Some(rank) = rank() {
-        catalog.add_fact("rank", &rank);
+        catalog.add_fact(FactKey::Rank.name(), &rank);
         catalog.add_fact(
-            "utc_error_ns",
+            FactKey::UtcErrorNs.name(),
             &crate::clock::utc_error_ns().map_or("unknown".into(), |error| error.to_string()),
         );
     }
     let boot = crate::procfs::text("/proc/sys/kernel/random/boot_id");
-    boot.inspect(|boot| catalog.add_fact("boot", boot.trim()));
-    catalog.add_fact("kernel", &system.release().to_string_lossy());
-    catalog.add_fact("architecture", &system.machine().to_string_lossy());
-    catalog.add_fact("recorder", concat!("trace ", env!("CARGO_PKG_VERSION")));
-    catalog
-        .add_fact("apis", &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","));
-    catalog.add_fact("sampling_hz", &options.samples.map_or(0, |_| options.sampling_hz).to_string());
+    boot.inspect(|boot| catalog.add_fact(FactKey::Boot.name(), boot.trim()));
+    catalog.add_fact(FactKey::Kernel.name(), &system.release().to_string_lossy());
+    catalog.add_fact(FactKey::Architecture.name(), &system.machine().to_string_lossy());
+    catalog.add_fact(FactKey::Recorder.name(), concat!("trace ", env!("CARGO_PKG_VERSION")));
+    catalog.add_fact(
+        FactKey::Apis.name(),
+        &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","),
+    );
+    catalog.add_fact(
+        FactKey::SamplingHz.name(),
+        &options.samples.map_or(0, |_| options.sampling_hz).to_string(),
+    );
     if let Ok(version) = std::fs::read_to_string("/sys/module/nvidia/version") {
-        catalog.add_fact("nvidia_driver", version.trim());
+        catalog.add_fact(FactKey::NvidiaDriver.name(), version.trim());
     }
     if let Ok(cpus) = std::thread::available_parallelism() {
-        catalog.add_fact("cpus", &cpus.to_string());
+        catalog.add_fact(FactKey::Cpus.name(), &cpus.to_string());
     }
     for name in TUNING_VARIABLES.into_iter().filter(|_| !options.command.is_empty()) {
         let given =
             options.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
         given
             .or_else(|| std::env::var(name).ok())
-            .inspect(|value| catalog.add_fact(&format!("env.{name}"), value));
+            .inspect(|value| catalog.add_fact(&FactPrefix::Env.key(name), value));
     }
-    options.facts.iter().for_each(|(key, value)| catalog.add_fact(&format!("meta.{key}"), value));
+    options.facts.iter().for_each(|(key, value)| catalog.add_fact(&FactPrefix::Meta.key(key), value));
 }

@@ -54,4 +54,5 @@ pub use recorder::Recorder;
 #[doc(hidden)]
 pub use replay::RecordedRings;
 pub use symbols::{Symbolized, symbolize};
-pub use trace_ringbuf::{Api, Apis, GpuDetail};
+pub use trace_protocol::GpuDetail;
+pub use trace_vocabulary::{Api, Apis};

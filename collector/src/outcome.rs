@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fmt, io};
 use trace_format::Overhead;
-use trace_ringbuf::Api;
+use trace_vocabulary::{Api, WarningCode};
 
 /// Why a recording could not begin.
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub trait Observer {
 /// A warning, as it is also stored in the trace.
 #[derive(Clone, Debug)]
 pub struct Warning {
-    pub code: String,
+    pub code: WarningCode,
     pub message: String,
 }
 

@@ -201,7 +201,7 @@ pub fn mappings(pid: u32) -> Vec<Mapped> {
 
 /// How many seccomp filters the recorder is under.
 pub fn own_filters() -> u32 {
-    let mut count = trace_ringbuf::FilterCount::default();
+    let mut count = trace_protocol::FilterCount::default();
     count.read(&std::fs::read("/proc/self/status").unwrap_or_default());
     count.get()
 }

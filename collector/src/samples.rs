@@ -1,11 +1,12 @@
 //! Turns the kernel's samples into events, each with its stack and its weight.
 
 use crate::kernel::Sample;
-use crate::output::{CPU, EventSink, Owner};
+use crate::output::{EventSink, Owner};
 use crate::processes::Process;
 use crate::stacks::{Capture, StackEvent, StackResolver};
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, Class, Kind, LabelId, Nanos, SAMPLE_WEIGHT, TrackId, Value};
+use trace_vocabulary::Source;
 
 pub struct Sampler {
     pub stacks: StackResolver,
@@ -42,7 +43,7 @@ impl Sampler {
         let (owner, catalog) = (process.threads.owner(thread), &sink.catalog);
         let (known_owner, track) = self.tracks.entry(sample.task.tid).or_default();
         if std::mem::replace(known_owner, owner) != owner {
-            *track = catalog.add_track(owner, Kind::SAMPLE, CPU, "");
+            *track = catalog.add_track(owner, Kind::SAMPLE, Source::Cpu, "");
         }
         let label = *self.labels.entry(sample.weight_ns).or_insert_with(|| {
             let weight = Arg::new(catalog.text(SAMPLE_WEIGHT), Value::Unsigned(sample.weight_ns));

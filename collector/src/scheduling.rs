@@ -4,9 +4,10 @@
 //! stores of its spans, and nothing is allocated.
 
 use crate::kernel::{Task, ThreadState};
-use crate::output::{CPU, Catalog, EventSink, Owner};
+use crate::output::{Catalog, EventSink, Owner};
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value};
+use trace_vocabulary::{ArgKey, Source};
 
 #[derive(Clone, Copy)]
 pub enum Waker {
@@ -45,7 +46,7 @@ impl SpanWriter {
     fn new(catalog: &Catalog) -> Self {
         let waiting = [Class::BLOCKED, Class::RUNNABLE, Class::PREEMPTED]
             .map(|class| catalog.label(class.name(), class, &[]));
-        let woken_by = |who| Arg::new(catalog.text("woken_by"), Value::Text(catalog.text(who)));
+        let woken_by = |who| Arg::new(catalog.text(ArgKey::WokenBy.name()), Value::Text(catalog.text(who)));
         Self {
             waiting,
             cpus: Vec::new(),
@@ -57,14 +58,16 @@ impl SpanWriter {
     #[cold]
     fn define(&mut self, thread: &mut Thread, catalog: &Catalog) {
         if thread.track == TrackId::NONE {
-            thread.track = catalog.add_track(thread.owner, Kind::SWITCH, CPU, "");
+            thread.track = catalog.add_track(thread.owner, Kind::SWITCH, Source::Cpu, "");
         }
         catalog.with(|catalog| {
             let name = catalog.text_of(thread.name).to_owned();
             thread.name_label = catalog.label(&name, "", Class::RUNNING, &[]);
             for number in self.cpus.len() as u64..=thread.cpu.into() {
-                let (cpu, source) =
-                    (Arg::new(catalog.text("cpu"), Value::Unsigned(number)), catalog.text(CPU));
+                let (cpu, source) = (
+                    Arg::new(catalog.text(ArgKey::Cpu.name()), Value::Unsigned(number)),
+                    catalog.text(Source::Cpu.name()),
+                );
                 let track = catalog.add_track(Track { number, source, kind: Kind::CPU, ..Track::default() });
                 self.cpus.push((catalog.label(Class::RUNNING.name(), "", Class::RUNNING, &[cpu]), track));
             }

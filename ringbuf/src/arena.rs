@@ -19,9 +19,10 @@
 //!
 //! The stream runs on from one owner to the next, so reuse never waits for the collector.
 
-use crate::{Api, Consumer, Crossings, Doorbell, Gate, KnownStacks, Losses, Producer, Ticks, Word};
+use crate::{AsyncRangeCells, Consumer, Doorbell, Gate, KnownStacks, Losses, Producer, Ticks, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use trace_vocabulary::Api;
 
 /// Offsets in the arena's header. The first 128 bytes are read often and written seldom.
 mod header {
@@ -38,8 +39,8 @@ mod header {
     pub const POOL_SPARED: usize = 22;
     pub const LIBRARY_LOADS: usize = 23;
     pub const IN_FLIGHT: usize = 32;
-    pub const LOSSES: usize = 48;
-    pub const WORDS: usize = 128;
+    pub const LOSSES: usize = IN_FLIGHT + trace_vocabulary::Api::MAX;
+    pub const WORDS: usize = (LOSSES + crate::loss::WORDS).next_multiple_of(16);
 }
 
 /// Offsets in a ring's header. Each side's cursor has 128 bytes to itself.
@@ -54,24 +55,24 @@ pub(crate) mod ring {
     /// The newest blocking call, then its [`Site`](crate::Site).
     pub const SITE: usize = 40;
     pub const LOSSES: usize = 48;
-    pub const WORDS: usize = 128;
+    pub const WORDS: usize = (LOSSES + crate::loss::WORDS).next_multiple_of(16);
 
     pub const UNUSED: u64 = 0;
     pub const OWNED: u64 = 1;
     pub const RELEASED: u64 = 2;
 }
 
+/// The sizes of an arena's header and of each ring's. Their loss counters make them grow with the table of APIs.
+pub const HEADER_WORDS: usize = header::WORDS;
+pub const RING_HEADER_WORDS: usize = ring::WORDS;
 /// How many nested calls a ring's header can show as in progress.
 pub const CALL_SLOTS: usize = ring::TAIL - ring::CALLS;
 /// How many threads of a process can hold a ring at once.
 pub const MAX_RINGS: usize = 16_384;
 /// How many start/end ranges a process can have open at once.
-pub const MAX_CROSSINGS: usize = 1 << 18;
+pub const MAX_ASYNC_RANGES: usize = 1 << 18;
 /// Room for a few thousand known stacks.
 const MAX_STACK_TABLE_WORDS: usize = 1 << 17;
-
-const _: () = assert!(ring::LOSSES + crate::loss::WORDS <= ring::WORDS);
-const _: () = assert!(header::LOSSES + crate::loss::WORDS <= header::WORDS);
 
 /// What a process says of itself as it makes its arena.
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +106,7 @@ impl<'a, W: Word> Arena<'a, W> {
     pub fn new(words: &'a [W]) -> Option<Self> {
         let rings = (words.len() / 3 / (ring::WORDS + 2 * W::CHUNK)).clamp(1, MAX_RINGS);
         let cells_at = header::WORDS + rings * ring::WORDS;
-        let cells = (words.len() / 128).min(MAX_CROSSINGS);
+        let cells = (words.len() / 128).min(MAX_ASYNC_RANGES);
         let stacks_at = (cells_at + 2 * cells).next_multiple_of(W::CHUNK);
         let chunks_at = stacks_at + (words.len() / 1024).min(MAX_STACK_TABLE_WORDS) / W::CHUNK * W::CHUNK;
         (chunks_at + 2 * rings * W::CHUNK <= words.len()).then_some(Self {
@@ -168,9 +169,9 @@ impl<'a, W: Word> Arena<'a, W> {
         Losses::new(&self.words[header::LOSSES..])
     }
 
-    pub fn crossings(&self) -> Crossings<'a, W> {
-        let cells = ((self.stacks_at - self.cells_at) / 2).min(MAX_CROSSINGS);
-        Crossings::new(&self.words[self.cells_at..][..2 * cells], &self.words[header::PARKED])
+    pub fn async_ranges(&self) -> AsyncRangeCells<'a, W> {
+        let cells = ((self.stacks_at - self.cells_at) / 2).min(MAX_ASYNC_RANGES);
+        AsyncRangeCells::new(&self.words[self.cells_at..][..2 * cells], &self.words[header::PARKED])
     }
 
     pub fn known_stacks(&self) -> KnownStacks<'a, W> {

@@ -2,52 +2,14 @@
 
 use crate::Corrupt;
 use crate::record::{Fields, put_bytes};
+use trace_vocabulary::ArgKey;
 
 /// The most arguments that one event carries.
 pub const MAX_ARGS: usize = 255;
 
-macro_rules! keys {
-    ($($key:ident = $name:literal,)*) => {
-        /// An argument name that both sides know, so that it travels as a number.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Key { $($key,)* }
-
-        impl Key {
-            pub const ALL: &[Self] = &[$(Self::$key,)*];
-
-            pub fn name(self) -> &'static str {
-                [$($name,)*][self as usize]
-            }
-        }
-    };
-}
-
-keys! {
-    Correlation = "correlation",
-    Payload = "payload",
-    Category = "category",
-    CategoryName = "category_name",
-    Color = "color",
-    Bytes = "bytes",
-    Direction = "direction",
-    GlobalSize = "global_size",
-    LocalSize = "local_size",
-    Error = "error",
-    Grid = "grid",
-    Block = "block",
-    Registers = "registers",
-    StaticShared = "static_shared_bytes",
-    DynamicShared = "dynamic_shared_bytes",
-    Source = "source_memory",
-    Destination = "destination_memory",
-    Context = "context",
-    Queue = "queue",
-    Graph = "graph",
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ArgName<'a> {
-    Known(Key),
+    Known(ArgKey),
     Given(&'a [u8]),
 }
 
@@ -83,12 +45,12 @@ impl<'a> ArgWriter<'a> {
     }
 
     #[inline(always)]
-    pub fn put(&mut self, key: Key, value: Value) {
+    pub fn put(&mut self, key: ArgKey, value: Value) {
         self.push(Arg { name: ArgName::Known(key), item: 0, value });
     }
 
     #[inline(always)]
-    pub fn put_list(&mut self, key: Key, values: impl IntoIterator<Item = u64>) {
+    pub fn put_list(&mut self, key: ArgKey, values: impl IntoIterator<Item = u64>) {
         for (item, value) in (1..=u8::MAX).zip(values) {
             self.push(Arg { name: ArgName::Known(key), item, value: Value::Unsigned(value) });
         }
@@ -159,7 +121,9 @@ fn read_arg<'a>(fields: &mut Fields<'a>) -> Result<Arg<'a>, Corrupt> {
     let head = fields.word()?;
     let name = match head >> 8 & 0xff {
         GIVEN => ArgName::Given(fields.bytes()?),
-        key => ArgName::Known(*Key::ALL.get(key as usize).ok_or(Corrupt("an argument has an unknown name"))?),
+        key => {
+            ArgName::Known(*ArgKey::ALL.get(key as usize).ok_or(Corrupt("an argument has an unknown name"))?)
+        }
     };
     let value = match head & 0xff {
         0 => Value::Unsigned(fields.word()?),

@@ -73,12 +73,6 @@ impl<W: Word> Gate<'_, W> {
     }
 }
 
-/// Stands for a name in a [`Session`](crate::Session). It is FNV-1a, and never 0.
-pub fn digest(name: &[u8]) -> u64 {
-    let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    name.iter().fold(0xcbf2_9ce4_8422_2325, mix).max(1)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

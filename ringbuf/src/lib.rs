@@ -24,44 +24,32 @@
 //! assert_eq!(first, Some(Record::Begin { slot: 7, at: Ticks(100).into() }));
 //! ```
 
-mod api;
 mod arena;
 mod args;
-mod calls;
+mod async_ranges;
 mod clock;
 mod consumer;
-mod crossing;
 mod doorbell;
-mod environment;
 mod gate;
 mod known_stacks;
-mod libc;
 mod loss;
 mod message;
 mod producer;
-mod program;
 mod record;
-mod seccomp;
-mod session;
 mod word;
 
-pub use api::{Api, Apis, is_jetson, library_stem};
-pub use arena::{Arena, CALL_SLOTS, Introduction, MAX_CROSSINGS, MAX_RINGS};
-pub use args::{Arg, ArgName, ArgWriter, Args, Key, MAX_ARGS, Value};
-pub use calls::{CallId, Signature};
+pub use arena::{
+    Arena, CALL_SLOTS, HEADER_WORDS, Introduction, MAX_ASYNC_RANGES, MAX_RINGS, RING_HEADER_WORDS,
+};
+pub use args::{Arg, ArgName, ArgWriter, Args, MAX_ARGS, Value};
+pub use async_ranges::AsyncRangeCells;
 pub use clock::{Stamp, Ticks};
 pub use consumer::{Consumer, Corrupt};
-pub use crossing::Crossings;
 pub use doorbell::Doorbell;
-pub use environment::Variable;
-pub use gate::{Detail, Gate, GateState, digest};
+pub use gate::{Detail, Gate, GateState};
 pub use known_stacks::{KnownStacks, KnownStacksWriter, StackWord};
-pub use libc::LibcNeed;
-pub use loss::{Cause, Loss, LossReader, Losses};
+pub use loss::{Loss, LossReader, Losses};
 pub use message::{Message, Status, Work};
 pub use producer::Producer;
-pub use program::{Obstacle, Program};
 pub use record::{CallStart, LANES, MAX_DEPTH, MAX_NAME, NAME_SLOTS, Packed, Record, STACK_WORDS, Site};
-pub use seccomp::FilterCount;
-pub use session::{Domains, GpuDetail, Hello, Session};
 pub use word::Word;

@@ -1,57 +1,16 @@
 //! Every way for the agent to lose an event has a counter here, in memory that survives SIGKILL.
 
-use crate::{Api, Ticks, Word};
+use crate::{Ticks, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-
-/// Why something was not recorded as the program gave it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cause {
-    RingFull,
-    /// A signal handler emitted it while its thread was writing to the ring.
-    Interrupted,
-    /// Its thread found no ring, or its process could not reach the recorder.
-    NoRing,
-    /// Too deeply nested, or one open range or domain too many.
-    Limit,
-    /// The driver failed the command, or gave no times for it.
-    Driver,
-    /// The driver had no room for its record.
-    Dropped,
-    /// The driver sent a record of a kind that we did not ask for. No event of ours is lost.
-    UnknownRecord,
-    /// An end that matches no beginning. No event is lost.
-    Unmatched,
-    /// A name or payload was cut to its limit. No event is lost.
-    Shortened,
-    /// A slow call was kept without its stack. No event is lost.
-    NoStack,
-    /// Its thread had no ring, or no clock, when its process confined itself.
-    Confined,
-}
-
-impl Cause {
-    pub const ALL: [Self; 11] = [
-        Self::RingFull,
-        Self::Interrupted,
-        Self::NoRing,
-        Self::Limit,
-        Self::Driver,
-        Self::Dropped,
-        Self::UnknownRecord,
-        Self::Unmatched,
-        Self::Shortened,
-        Self::NoStack,
-        Self::Confined,
-    ];
-}
+use trace_vocabulary::{Api, LossCause};
 
 const TOTAL: usize = 0;
 const SEEN: usize = 1;
 const SINCE: usize = 2;
 const UNTIL: usize = 3;
 const COUNTERS: usize = 4;
-const KINDS: usize = Cause::ALL.len() * Api::ALL.len();
+const KINDS: usize = LossCause::ALL.len() * Api::COUNT;
 pub(crate) const WORDS: usize = COUNTERS + KINDS;
 
 /// Counters by cause and API, which only grow. Any thread or signal handler may add to them.
@@ -70,12 +29,12 @@ impl<'a, W: Word> Losses<'a, W> {
         Self(&words[..WORDS])
     }
 
-    pub fn add(&self, cause: Cause, api: Api, count: u64, at: Ticks) {
+    pub fn add(&self, cause: LossCause, api: Api, count: u64, at: Ticks) {
         if self.0[TOTAL].load(Relaxed) == self.0[SEEN].load(Relaxed) {
             self.0[SINCE].store(at.0, Relaxed);
         }
         self.0[UNTIL].store(at.0, Relaxed);
-        self.0[COUNTERS + cause as usize * Api::ALL.len() + api as usize].fetch_add(count, Relaxed);
+        self.0[COUNTERS + cause as usize * Api::COUNT + api as usize].fetch_add(count, Relaxed);
         self.0[TOTAL].fetch_add(1, Release);
     }
 }
@@ -83,7 +42,7 @@ impl<'a, W: Word> Losses<'a, W> {
 /// Losses of one kind since the last look. The count is exact; the times bound it approximately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Loss {
-    pub cause: Cause,
+    pub cause: LossCause,
     pub api: Api,
     pub count: u64,
     pub since: Ticks,
@@ -104,7 +63,7 @@ impl Default for LossReader {
 
 impl LossReader {
     /// What is new. The `last` look reads every counter, since a killed thread may not have raised the total.
-    pub fn news<W: Word>(&mut self, losses: Losses<W>, last: bool) -> Vec<Loss> {
+    pub fn take_new<W: Word>(&mut self, losses: Losses<W>, last: bool) -> Vec<Loss> {
         let words = losses.0;
         let total = words[TOTAL].load(Acquire);
         if total == self.total && !last {
@@ -113,7 +72,7 @@ impl LossReader {
         self.total = total;
         let (since, until) = (Ticks(words[SINCE].load(Relaxed)), Ticks(words[UNTIL].load(Relaxed)));
         words[SEEN].store(total, Relaxed);
-        let kinds = Cause::ALL.into_iter().flat_map(|cause| Api::ALL.map(|api| (cause, api)));
+        let kinds = LossCause::ALL.iter().copied().flat_map(|cause| Api::ALL.map(|api| (cause, api)));
         let counters = kinds.zip(&words[COUNTERS..]).zip(&mut self.counts);
         counters
             .filter_map(|(((cause, api), counter), seen)| {

@@ -1,7 +1,8 @@
 //! The records that are longer than a word or two.
 
 use crate::record::{Fields, put_bytes};
-use crate::{Api, Args, CallStart, Corrupt, Record, Ticks};
+use crate::{Args, CallStart, Corrupt, Record, Ticks};
+use trace_vocabulary::Api;
 
 /// Something that can be part of a message.
 trait Field<'a>: Sized {

@@ -249,8 +249,8 @@ impl<'a, W: Word> Producer<'a, W> {
     /// Whether `words` more would leave most of the ring's room for others.
     pub fn can_spare(&self, words: usize) -> bool {
         /// However large the ring may grow. It is also all that a dead recorder can cost.
-        const MOST_BEHIND: u64 = 1 << 20;
-        self.backlog() + words as u64 <= MOST_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
+        const MAX_BEHIND: u64 = 1 << 20;
+        self.backlog() + words as u64 <= MAX_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
     }
 
     /// The counters of what this ring's threads could not record.

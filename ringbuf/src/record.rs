@@ -10,7 +10,8 @@
 //! A name is sent once, into one of the ring's numbered slots, and used by slot until it is replaced.
 //! Slots belong to the ring, so no record depends on the order in which rings are drained.
 
-use crate::{CallId, Corrupt, Message, Stamp};
+use crate::{Corrupt, Message, Stamp};
+use trace_vocabulary::CallId;
 
 /// How many names a ring knows at once.
 pub const NAME_SLOTS: usize = 1 << 10;

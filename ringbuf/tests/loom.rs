@@ -2,7 +2,7 @@
 
 use loom::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering;
-use trace_ringbuf::{Arena, Consumer, Ticks, Word};
+use trace_ringbuf::{Arena, Consumer, HEADER_WORDS, RING_HEADER_WORDS, Ticks, Word};
 
 /// Chunks of two payload words, so that a few writes wrap, splice and fill a ring.
 struct Modelled(AtomicU64);
@@ -26,6 +26,10 @@ impl Word for Modelled {
         self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 }
+
+/// The sizes of arenas: one ring with a few spare chunks, and two rings.
+const ONE_RING: usize = (HEADER_WORDS + RING_HEADER_WORDS) * 65 / 64 + 40;
+const TWO_RINGS: usize = 6 * (RING_HEADER_WORDS + 2 * Modelled::CHUNK + 1);
 
 fn model(words: usize, scenario: fn(Arena<'static, Modelled>)) {
     let mut builder = loom::model::Builder::new();
@@ -64,17 +68,17 @@ fn stream_arrives_whole(arena: Arena<'static, Modelled>, max_words: usize) {
 
 #[test]
 fn a_ring_that_wraps_delivers_what_it_accepted() {
-    model(300, |arena| stream_arrives_whole(arena, 6));
+    model(ONE_RING, |arena| stream_arrives_whole(arena, 6));
 }
 
 #[test]
 fn a_ring_that_grows_delivers_what_it_accepted() {
-    model(300, |arena| stream_arrives_whole(arena, 9));
+    model(ONE_RING, |arena| stream_arrives_whole(arena, 9));
 }
 
 #[test]
 fn every_begun_range_can_end() {
-    model(300, |arena| {
+    model(ONE_RING, |arena| {
         let mut producer = arena.claim(6, 0).unwrap();
         let writer = loom::thread::spawn(move || {
             let mut begun = 0;
@@ -99,7 +103,7 @@ fn every_begun_range_can_end() {
 
 #[test]
 fn threads_never_share_a_ring() {
-    model(810, |arena| {
+    model(TWO_RINGS, |arena| {
         let threads = [1, 2].map(|word| {
             loom::thread::spawn(move || {
                 let mut producer = arena.claim(6, 1).unwrap();
@@ -116,21 +120,21 @@ fn threads_never_share_a_ring() {
 }
 
 #[test]
-fn a_crossing_range_ends_once() {
-    model(300, |arena| {
-        let id = arena.crossings().open(1, 0).unwrap();
+fn an_async_range_ends_once() {
+    model(ONE_RING, |arena| {
+        let id = arena.async_ranges().open(1, 0).unwrap();
         let threads = [5, 6].map(|at| {
             loom::thread::spawn(move || {
                 arena
-                    .crossings()
+                    .async_ranges()
                     .begin_end(id)
-                    .then(|| arena.crossings().park(id, Ticks(at)))
+                    .then(|| arena.async_ranges().park(id, Ticks(at)))
                     .map(|()| Ticks(at))
             })
         });
-        let early = arena.crossings().take_parked(id);
+        let early = arena.async_ranges().take_parked(id);
         let winners: Vec<_> = threads.into_iter().filter_map(|thread| thread.join().unwrap()).collect();
-        let taken: Vec<_> = early.into_iter().chain(arena.crossings().take_parked(id)).collect();
+        let taken: Vec<_> = early.into_iter().chain(arena.async_ranges().take_parked(id)).collect();
         assert_eq!(winners.len(), 1);
         assert_eq!(taken, winners);
     });

@@ -2,7 +2,8 @@
 
 use memmap2::{MmapOptions, MmapRaw};
 use std::sync::atomic::AtomicU64;
-use trace_ringbuf::{Api, Arena, Cause, Consumer, LossReader, Ticks};
+use trace_ringbuf::{Arena, Consumer, LossReader, Ticks};
+use trace_vocabulary::{Api, LossCause};
 
 const WRITERS: usize = 3;
 const RECORDS: u64 = 1_000_000;
@@ -34,7 +35,7 @@ fn fork_writer(arena: Arena<'static>, records: u64, wait: bool) -> libc::pid_t {
         for number in 0..records {
             while !producer.write(length(number), |put| (0..length(number)).for_each(|_| put(number))) {
                 if !wait {
-                    producer.losses().add(Cause::RingFull, Api::Nvtx, 1, Ticks(number));
+                    producer.losses().add(LossCause::RingFull, Api::Nvtx, 1, Ticks(number));
                     break;
                 }
                 libc::sched_yield();
@@ -79,8 +80,12 @@ impl Reader {
             assert!(record.iter().all(|&word| word == number), "record {number} is torn");
             (self.next, self.received) = (number + 1, self.received + 1);
         }
-        self.lost +=
-            self.losses.news(self.consumer.losses(arena), false).iter().map(|loss| loss.count).sum::<u64>();
+        self.lost += self
+            .losses
+            .take_new(self.consumer.losses(arena), false)
+            .iter()
+            .map(|loss| loss.count)
+            .sum::<u64>();
         std::thread::yield_now();
     }
 }

@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Arena, Arg, ArgName, ArgWriter, Key, Message, Record, Stamp, Ticks, Value};
+use trace_ringbuf::{Arena, Arg, ArgName, ArgWriter, Message, Record, Stamp, Ticks, Value};
+use trace_vocabulary::ArgKey;
 
 fn memory(words: usize) -> Vec<AtomicU64> {
     (0..words).map(|_| AtomicU64::new(0)).collect()
@@ -87,7 +88,7 @@ proptest! {
     fn messages_round_trip(text: Vec<u8>, name: Vec<u8>, number: i64) {
         let args = [
             Arg { name: ArgName::Given(&name), item: 2, value: Value::Signed(number) },
-            Arg { name: ArgName::Known(Key::Payload), item: 0, value: Value::Text(&text) },
+            Arg { name: ArgName::Known(ArgKey::Payload), item: 0, value: Value::Text(&text) },
         ];
         let mut buffer = [0; 64];
         let mut writer = ArgWriter::new(&mut buffer);

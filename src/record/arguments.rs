@@ -177,9 +177,9 @@ fn buffer_size(text: &str) -> Result<usize, String> {
 
 fn stack_size(text: &str) -> Result<usize, String> {
     /// A whole sample, with the kernel's frames, must fit in 64K.
-    const MOST: usize = 63 << 10;
+    const MAX: usize = 63 << 10;
     let size = Some(units::size(text)?).filter(|size| (1 << 10..=64 << 10).contains(size));
-    Ok(size.ok_or("give a size from 1K to 64K")?.min(MOST) / 8 * 8)
+    Ok(size.ok_or("give a size from 1K to 64K")?.min(MAX) / 8 * 8)
 }
 
 /// As in Nsight Systems, a bare number is in nanoseconds here.

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 use trace_analysis::text;
 use trace_collector::{ApiState, Observer, Outcome, Written};
+use trace_vocabulary::WarningCode;
 
 const TITLE_PERIOD: Duration = Duration::from_millis(500);
 const SAVE_TITLE: &str = "\x1b[22;2t";
@@ -103,10 +104,10 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
     }
     say(&format!("  GPU APIs  {}", states.collect::<Vec<_>>().join("; ")));
     for warning in outcome.traces.last().into_iter().flat_map(|trace| &trace.warnings) {
-        say(&text::warning(&warning.code, &warning.message));
+        say(&text::warning(warning.code.name(), &warning.message));
     }
     for error in &outcome.write_errors {
         let advice = "what was written opens, up to that point; free some space, or write elsewhere with -o";
-        say(&text::warning("disk-full", &format!("{error}\n{advice}")));
+        say(&text::warning(WarningCode::DiskFull.name(), &format!("{error}\n{advice}")));
     }
 }

@@ -10,9 +10,10 @@ pub use arguments::{Arguments, default_options};
 
 use crate::{Failure, inputs, stats};
 use console::Console;
-use trace_analysis::{Format, Query, Selection, Warning, text};
+use trace_analysis::{Format, Query, Selection, text};
 use trace_collector::Destination;
 use trace_collector::{ApiState, Apis, Observer, Options, Outcome, RangeEnd, Recorder, StartError};
+use trace_vocabulary::WarningCode;
 
 pub const RECORDER_FAILED: u8 = 125;
 const NOT_RUNNABLE: u8 = 126;
@@ -123,11 +124,11 @@ fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
         .apis
         .iter()
         .find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(1..)));
-    let is_loss = |code: &str| code == "events-lost" || Warning::is_uncounted_loss(code);
+    let is_loss = |code: WarningCode| code == WarningCode::EventsLost || code.is_uncounted_loss();
     let lost = outcome
         .traces
         .iter()
-        .any(|trace| trace.lost > 0 || trace.warnings.iter().any(|warning| is_loss(&warning.code)));
+        .any(|trace| trace.lost > 0 || trace.warnings.iter().any(|warning| is_loss(warning.code)));
     silent
         .map(|(api, _)| format!("{} gave no events", api.title()))
         .or(lost.then(|| "events were lost".into()))

@@ -5,10 +5,10 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-const MOST_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 128;
 /// Cookies of other servers on localhost come to us too.
-const MOST_HEAD_BYTES: u64 = 256 << 10;
-const MOST_BODY_BYTES: u64 = 64 << 10;
+const MAX_HEAD_BYTES: u64 = 256 << 10;
+const MAX_BODY_BYTES: u64 = 64 << 10;
 const IDLE: Duration = Duration::from_secs(60);
 const HEADERS: &str = "Content-Security-Policy: default-src 'self'; img-src data:; frame-ancestors 'none'\r\n\
     X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\nCache-Control: no-store\r\n";
@@ -47,7 +47,7 @@ fn converse(stream: &TcpStream, reply: &impl Fn(Request) -> Reply) -> io::Result
     stream.set_read_timeout(Some(IDLE))?;
     let mut reader = BufReader::new(stream);
     loop {
-        let (mut head, mut limited) = (Vec::new(), reader.by_ref().take(MOST_HEAD_BYTES));
+        let (mut head, mut limited) = (Vec::new(), reader.by_ref().take(MAX_HEAD_BYTES));
         while limited.read_until(b'\n', &mut head)? > 2 {}
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut parsed = httparse::Request::new(&mut headers);
@@ -62,10 +62,10 @@ fn converse(stream: &TcpStream, reply: &impl Fn(Request) -> Reply) -> io::Result
         };
         let (length, mut body) =
             (header("Content-Length").and_then(|length| length.parse().ok()).unwrap_or(0), String::new());
-        if length > MOST_BODY_BYTES {
-            Reply::refusal(413, format!("a question is at most {MOST_BODY_BYTES} bytes")).send(stream)?;
+        if length > MAX_BODY_BYTES {
+            Reply::refusal(413, format!("a question is at most {MAX_BODY_BYTES} bytes")).send(stream)?;
             // Closing with input unread would take the refusal with it.
-            return io::copy(&mut reader.take(length.min(16 * MOST_BODY_BYTES)), &mut io::sink()).map(drop);
+            return io::copy(&mut reader.take(length.min(16 * MAX_BODY_BYTES)), &mut io::sink()).map(drop);
         }
         reader.by_ref().take(length).read_to_string(&mut body)?;
         let (is_post, path, host) = (
@@ -86,7 +86,7 @@ fn converse(stream: &TcpStream, reply: &impl Fn(Request) -> Reply) -> io::Result
 pub fn serve(listener: &TcpListener, reply: impl Fn(Request) -> Reply + Sync) {
     let (open, reply) = (&AtomicUsize::new(0), &reply);
     std::thread::scope(|scope| {
-        for stream in listener.incoming().flatten().filter(|_| open.load(Relaxed) < MOST_CONNECTIONS) {
+        for stream in listener.incoming().flatten().filter(|_| open.load(Relaxed) < MAX_CONNECTIONS) {
             let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
                 open.fetch_add(1, Relaxed);
                 let _ = converse(&stream, reply);

@@ -168,6 +168,8 @@ fn a_ring_that_the_program_overwrites_is_set_aside_and_nobody_waits_for_it() {
         "64K",
         &scratch.build("ranges.c", &[]),
         "scribble",
+        "1000",
+        &trace_ringbuf::HEADER_WORDS.to_string(),
     ]);
     assert_eq!(
         (recording.warnings(), recording.ranges()),

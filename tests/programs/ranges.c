@@ -111,7 +111,7 @@ int main(int argc, char **argv) {
         emit("plain");
         signal(SIGALRM, SIG_IGN);
         printf("%ld\n", handled);
-    } else if (IS("scribble")) { /* Overwrites the write cursor of this thread's ring, which is the first. */
+    } else if (IS("scribble")) { /* Overwrites the write cursor of this thread's ring, at the given word. */
         pthread_t thread;
         nvtxMarkA("first");
         pthread_create(&thread, NULL, emit, "worker");
@@ -120,7 +120,7 @@ int main(int argc, char **argv) {
         unsigned long *arena = NULL;
         for (FILE *maps = fopen("/proc/self/maps", "r"); !arena && fgets(line, sizeof line, maps);)
             if (strstr(line, "memfd:trace")) arena = (unsigned long *)strtoul(line, NULL, 16);
-        for (int i = 0; i < 200; i++, usleep(1000)) arena[128] = -1;
+        for (int i = 0; i < 200; i++, usleep(1000)) arena[atoi(argv[3])] = -1;
         count = 100000;
         emit("plain");
     } else if (IS("footprint")) {

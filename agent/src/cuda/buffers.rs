@@ -8,7 +8,7 @@ use std::alloc::Layout;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
-use trace_ringbuf::{Api, Cause};
+use trace_vocabulary::{Api, LossCause};
 
 /// CUPTI holds back a buffer until all its records are finished, so on a busy GPU this bounds what a
 /// killed program loses: about 2,000 launches.
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn completed(context: usize, stream: u32, buffer: *mut u8,
                 abi::SUCCESS => {}
                 abi::NO_MORE_RECORDS => break,
                 // A half-written record, which cannot be stepped over. There is no counting those behind it.
-                _ => break link::count(Cause::Driver, Api::Cuda, 1),
+                _ => break link::count(LossCause::Driver, Api::Cuda, 1),
             }
             match &mut thread {
                 Ok(thread) => Reader { cupti, thread, offset }.read(Record::new(record)),
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn completed(context: usize, stream: u32, buffer: *mut u8,
             }
         }
         if (cupti.dropped)(context, stream, &mut dropped) == abi::SUCCESS && dropped > 0 {
-            link::count(Cause::Dropped, Api::Cuda, dropped as u64);
+            link::count(LossCause::Dropped, Api::Cuda, dropped as u64);
         }
         if !buffer.is_null() {
             std::alloc::dealloc(buffer, BUFFER);

@@ -19,7 +19,8 @@ use std::ffi::c_int;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use trace_ringbuf::{Api, Message, Status};
+use trace_ringbuf::{Message, Status};
+use trace_vocabulary::Api;
 
 const FLUSH_MICROS: i64 = 200_000;
 /// We cannot do without these.
@@ -70,7 +71,7 @@ fn start() {
     }
     let (search, mut failures) = (search::Search::run(), Vec::new());
     // There, CUPTI refuses other users at best, and some releases crash instead.
-    if !search.is_chosen && trace_ringbuf::is_jetson() && sys::id(sys::Number::Geteuid) != 0 {
+    if !search.is_chosen && trace_protocol::is_jetson() && sys::id(sys::Number::Geteuid) != 0 {
         return report(Status::Denied, "on a Jetson board, CUPTI works only for root");
     }
     for path in &search.candidates {
@@ -197,7 +198,7 @@ unsafe extern "C" fn on_callback(_user: usize, domain: u32, id: u32, data: *cons
             let at = settings::now();
             match thread.ring.send(Message::Profiler { starts, at }) {
                 true => thread.ring.gate.fire(),
-                false => thread.ring.count(trace_ringbuf::Cause::RingFull, Api::Cuda, at),
+                false => thread.ring.count(trace_vocabulary::LossCause::RingFull, Api::Cuda, at),
             }
         }
     } else if is_entry {

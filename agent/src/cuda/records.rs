@@ -7,7 +7,8 @@ use crate::names::{About, Handle};
 use crate::thread::Thread;
 use crate::{gpu, settings, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, ArgWriter, Cause, Key, MAX_NAME, Message, Value, Work};
+use trace_ringbuf::{ArgWriter, MAX_NAME, Message, Value, Work};
+use trace_vocabulary::{Api, ArgKey, LossCause};
 
 /// One of CUPTI's records.
 #[derive(Clone, Copy)]
@@ -71,7 +72,7 @@ impl Reader<'_> {
                 });
                 Ok(())
             }
-            _ => Err(Cause::UnknownRecord),
+            _ => Err(LossCause::UnknownRecord),
         };
         if let Err(cause) = sent {
             self.thread.ring.count(cause, Api::Cuda, settings::now());
@@ -84,35 +85,36 @@ impl Reader<'_> {
         address: usize,
         family: u32,
         text: impl FnOnce() -> &'t [u8],
-    ) -> Result<u16, Cause> {
+    ) -> Result<u16, LossCause> {
         let Thread { ring, names, .. } = &mut *self.thread;
         let handle = Handle { address, variant: [u64::from(family), u64::MAX] };
         if let Some(slot) = names.recall_constant(handle) {
             return Ok(slot);
         }
-        let slot = names.slot(ring, text(), gpu::NAME_VARIANT, About::default()).ok_or(Cause::RingFull)?;
+        let slot =
+            names.slot(ring, text(), gpu::NAME_VARIANT, About::default()).ok_or(LossCause::RingFull)?;
         names.remember(handle, slot, None);
         Ok(slot)
     }
 
-    fn fixed_slot(&mut self, name: &'static str) -> Result<u16, Cause> {
+    fn fixed_slot(&mut self, name: &'static str) -> Result<u16, LossCause> {
         self.slot(name.as_ptr() as usize, 0, || name.as_bytes())
     }
 
     /// A forced flush delivers records that are not finished, whose times are 0.
-    fn times(&self, record: Record, offsets: [usize; 2]) -> Result<[u64; 2], Cause> {
+    fn times(&self, record: Record, offsets: [usize; 2]) -> Result<[u64; 2], LossCause> {
         let [start, end] = offsets.map(|offset| record.field::<u64>(offset));
         if start == 0 || end < start {
-            return Err(Cause::Driver);
+            return Err(LossCause::Driver);
         }
         Ok([start, end].map(|time| time.wrapping_add(self.offset)))
     }
 
-    fn send(&mut self, message: Message) -> Result<(), Cause> {
-        self.thread.ring.send(message).then_some(()).ok_or(Cause::RingFull)
+    fn send(&mut self, message: Message) -> Result<(), LossCause> {
+        self.thread.ring.send(message).then_some(()).ok_or(LossCause::RingFull)
     }
 
-    fn call(&mut self, record: Record, domain: u32) -> Result<(), Cause> {
+    fn call(&mut self, record: Record, domain: u32) -> Result<(), LossCause> {
         let ([start, end], id, cupti) =
             (self.times(record, [CALL_START, CALL_END])?, record.field::<u32>(CALL_ID), self.cupti);
         let slot = self.slot(id as usize, domain, || {
@@ -135,7 +137,7 @@ impl Reader<'_> {
         work: Work,
         slot: u16,
         mut args: ArgWriter,
-    ) -> Result<(), Cause> {
+    ) -> Result<(), LossCause> {
         let ([start, end], [device, context, stream]) =
             (self.times(record, layout.times)?, layout.place.map(|at| record.number(at)));
         let (api, queue, Thread { ring, names, .. }) = (Api::Cuda, device << 32 | stream, &mut *self.thread);
@@ -149,9 +151,9 @@ impl Reader<'_> {
             uuid: &[],
         };
         if !names.introduce_queue(ring, description) {
-            return Err(Cause::RingFull);
+            return Err(LossCause::RingFull);
         }
-        args.put(Key::Context, Value::Unsigned(context));
+        args.put(ArgKey::Context, Value::Unsigned(context));
         let correlation = gpu::correlation(api, record.number(layout.correlation));
         self.send(Message::ReportedWork {
             api,
@@ -165,15 +167,15 @@ impl Reader<'_> {
         })
     }
 
-    fn kernel(&mut self, record: Record) -> Result<(), Cause> {
+    fn kernel(&mut self, record: Record) -> Result<(), LossCause> {
         let slot = self.slot(record.field(KERNEL_NAME), 0, || record.text(KERNEL_NAME))?;
         let mut buffer = [0; 20];
         let mut args = ArgWriter::new(&mut buffer);
-        args.put_list(Key::Grid, record.field::<[u32; 3]>(KERNEL_GRID).map(u64::from));
-        args.put_list(Key::Block, record.field::<[u32; 3]>(KERNEL_BLOCK).map(u64::from));
-        args.put(Key::Registers, Value::Unsigned(record.field::<u16>(KERNEL_REGISTERS).into()));
-        args.put(Key::StaticShared, Value::Unsigned(record.number(KERNEL_STATIC_SHARED)));
-        args.put(Key::DynamicShared, Value::Unsigned(record.number(KERNEL_DYNAMIC_SHARED)));
+        args.put_list(ArgKey::Grid, record.field::<[u32; 3]>(KERNEL_GRID).map(u64::from));
+        args.put_list(ArgKey::Block, record.field::<[u32; 3]>(KERNEL_BLOCK).map(u64::from));
+        args.put(ArgKey::Registers, Value::Unsigned(record.field::<u16>(KERNEL_REGISTERS).into()));
+        args.put(ArgKey::StaticShared, Value::Unsigned(record.number(KERNEL_STATIC_SHARED)));
+        args.put(ArgKey::DynamicShared, Value::Unsigned(record.number(KERNEL_DYNAMIC_SHARED)));
         let place = [KERNEL_DEVICE, KERNEL_CONTEXT, KERNEL_STREAM];
         self.work(
             record,
@@ -184,19 +186,19 @@ impl Reader<'_> {
         )
     }
 
-    fn memory(&mut self, record: Record, kind: u32) -> Result<(), Cause> {
+    fn memory(&mut self, record: Record, kind: u32) -> Result<(), LossCause> {
         let mut buffer = [0; 24];
         let mut args = ArgWriter::new(&mut buffer);
         let memory = |code: u16| Value::Text(memory_name(code).as_bytes());
-        args.put(Key::Bytes, Value::Unsigned(record.field(MEMORY_BYTES)));
+        args.put(ArgKey::Bytes, Value::Unsigned(record.field(MEMORY_BYTES)));
         let (work, name) = if kind == FILL {
-            args.put(Key::Destination, memory(record.field(FILL_MEMORY)));
+            args.put(ArgKey::DestinationMemory, memory(record.field(FILL_MEMORY)));
             (Work::Fill, "[CUDA memset]")
         } else {
             let name = copy_name(record.field(COPY_DIRECTION));
             gpu::put_direction(name.as_bytes(), &mut args);
-            args.put(Key::Source, memory(record.field::<u8>(COPY_SOURCE).into()));
-            args.put(Key::Destination, memory(record.field::<u8>(COPY_DESTINATION).into()));
+            args.put(ArgKey::SourceMemory, memory(record.field::<u8>(COPY_SOURCE).into()));
+            args.put(ArgKey::DestinationMemory, memory(record.field::<u8>(COPY_DESTINATION).into()));
             (Work::Copy, name)
         };
         let correlation = if kind == PEER_COPY { PEER_CORRELATION } else { MEMORY_CORRELATION };
@@ -209,10 +211,10 @@ impl Reader<'_> {
         self.work(record, layout, work, slot, args)
     }
 
-    fn graph(&mut self, record: Record) -> Result<(), Cause> {
+    fn graph(&mut self, record: Record) -> Result<(), LossCause> {
         let (mut buffer, slot) = ([0; 4], self.fixed_slot("[CUDA graph]")?);
         let mut args = ArgWriter::new(&mut buffer);
-        args.put(Key::Graph, Value::Unsigned(record.number(GRAPH_ID)));
+        args.put(ArgKey::Graph, Value::Unsigned(record.number(GRAPH_ID)));
         let place = [GRAPH_DEVICE, GRAPH_CONTEXT, GRAPH_STREAM];
         self.work(
             record,
@@ -223,7 +225,7 @@ impl Reader<'_> {
         )
     }
 
-    fn synchronisation(&mut self, record: Record) -> Result<(), Cause> {
+    fn synchronisation(&mut self, record: Record) -> Result<(), LossCause> {
         let ([start, end], slot) = (
             self.times(record, [SYNC_START, SYNC_END])?,
             self.fixed_slot(sync_name(record.field(SYNC_TYPE)))?,
@@ -231,7 +233,7 @@ impl Reader<'_> {
         let mut buffer = [0; 4];
         let mut args = ArgWriter::new(&mut buffer);
         for (key, id) in
-            [(Key::Context, record.number(SYNC_CONTEXT)), (Key::Queue, record.number(SYNC_STREAM))]
+            [(ArgKey::Context, record.number(SYNC_CONTEXT)), (ArgKey::Queue, record.number(SYNC_STREAM))]
         {
             if id != NO_ID.into() {
                 args.put(key, Value::Unsigned(id));

@@ -4,7 +4,8 @@ use crate::{hook, settings};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use trace_ringbuf::{Session, library_stem};
+use trace_protocol::Session;
+use trace_vocabulary::library_stem;
 
 /// From the folder of a CUDA runtime: in 13.x wheels and toolkits, in older wheels, and in older toolkits.
 const BESIDE_RUNTIME: [&str; 4] =

@@ -7,7 +7,7 @@ use crate::{link, settings};
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
-use trace_ringbuf::{Obstacle, Variable};
+use trace_protocol::{Obstacle, Variable};
 
 pub fn agent_path() -> Option<&'static CStr> {
     static PATH: OnceLock<Option<&CStr>> = OnceLock::new();
@@ -45,7 +45,7 @@ pub unsafe fn with_environment(
         {
             return run(given);
         }
-        match sys::strings(given).count() + Variable::MOST {
+        match sys::strings(given).count() + Variable::MAX {
             ..256 => with_copy::<256, 4096>(given, is_recording, no_preload, run),
             256..8192 => with_copy::<8192, 16384>(given, is_recording, no_preload, run),
             _ => run(given),
@@ -54,7 +54,7 @@ pub unsafe fn with_environment(
 }
 
 /// # Safety
-/// `given` must be null or a valid environment with fewer than `ENTRIES - Variable::MOST` entries.
+/// `given` must be null or a valid environment with fewer than `ENTRIES - Variable::MAX` entries.
 #[inline(never)]
 unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
     given: List,
@@ -64,7 +64,7 @@ unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
 ) -> usize {
     let mut text = Text::<BYTES>::new();
     // Each changed variable's name, and where its new entry starts in `text` unless it is to go.
-    let mut changes = [None; Variable::MOST];
+    let mut changes = [None; Variable::MAX];
     let leftover = agent_path().filter(|_| !is_recording).map(|agent| Variable::preload(agent.to_bytes()));
     for (variable, change) in variables(is_recording).chain(leftover).zip(&mut changes) {
         // SAFETY: the caller vouches for the environment.

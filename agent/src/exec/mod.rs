@@ -17,7 +17,7 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use target::Target;
-use trace_ringbuf::Hello;
+use trace_protocol::Hello;
 
 type Path = *const c_char;
 type List = *const *const c_char;

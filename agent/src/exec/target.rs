@@ -7,12 +7,12 @@ use crate::sys::{self, AT_FDCWD, Descriptor, Number, syscall};
 use crate::text::Text;
 use crate::{link, settings};
 use std::ffi::CStr;
-use trace_ringbuf::{LibcNeed, Obstacle, Program};
+use trace_protocol::{LibcNeed, Obstacle, Program};
 
 const R_OK: usize = 4;
 const X_OK: usize = 1;
 /// The kernel follows this many `#!` lines.
-const MOST_INTERPRETERS: usize = 4;
+const MAX_INTERPRETERS: usize = 4;
 
 pub struct Target {
     pub path: Text<512>,
@@ -53,7 +53,7 @@ impl Target {
             return Self::NONE;
         }
         let obstacle = if agent_in_reach() {
-            inspect(folder, path, MOST_INTERPRETERS)
+            inspect(folder, path, MAX_INTERPRETERS)
         } else {
             Some(Obstacle::AgentOutOfReach)
         };

@@ -19,7 +19,8 @@ use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use trace_ringbuf::{Api, CallId, Message, Signature, Status, library_stem};
+use trace_ringbuf::{Message, Status};
+use trace_vocabulary::{Api, CallId, Signature, library_stem};
 
 /// The API for whose sake the library at `path` is hooked.
 fn interest_in(path: &[u8]) -> Option<Api> {

@@ -10,7 +10,7 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
-use trace_ringbuf::{Api, CallId};
+use trace_vocabulary::{Api, CallId};
 
 const THUNKS: usize = 1 << 14;
 const THUNK_BYTES: usize = 16;

@@ -11,7 +11,7 @@ use trace_ringbuf::{Args, CallStart, Ticks};
 
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 const FLOAT_REGISTERS: usize = 8;
-const MOST_WORDS: usize = 28;
+const MAX_WORDS: usize = 28;
 
 /// Does what one function needs besides being timed. It must call the real function, and return its result.
 ///
@@ -25,7 +25,7 @@ pub struct Invocation {
     /// The address that the call returns to.
     pub caller: usize,
     /// The integer and pointer arguments, in order. A 32-bit one may have rubbish in its upper half.
-    pub args: [usize; MOST_WORDS],
+    pub args: [usize; MAX_WORDS],
     floats: [f64; FLOAT_REGISTERS],
     call_real: unsafe fn(&Invocation) -> usize,
     /// What the program should find in `errno`, whatever the handler does in between.
@@ -164,7 +164,7 @@ unsafe fn handle(
     call_real: unsafe fn(&Invocation) -> usize,
 ) -> usize {
     let mut invocation =
-        Invocation { hook, caller, args: [0; MOST_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
+        Invocation { hook, caller, args: [0; MAX_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
     invocation.args[..words.len()].copy_from_slice(words);
     let passed_on = crate::thread::lock().is_ok_and(|thread| thread.calls.is_passed_on(hook.call));
     // SAFETY: the handler was chosen for this function.

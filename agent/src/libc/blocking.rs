@@ -5,7 +5,8 @@ use crate::call::Call;
 use crate::hook::Hook;
 use crate::thread::{self, Ring, Scratch, Thread};
 use crate::{link, settings, sys};
-use trace_ringbuf::{Api, Args, CallId, CallStart, Cause, Detail, Record, Site, Ticks};
+use trace_ringbuf::{Args, CallStart, Detail, Record, Site, Ticks};
+use trace_vocabulary::{Api, CallId, LossCause};
 
 /// Words into a `FILE` at which a cursor stands, with its end after it. `getc_unlocked` relies on them too.
 pub const READ_CURSOR: usize = 1;
@@ -110,7 +111,7 @@ extern "C" fn leave(start: CallStart, site: &Site) {
         let has_stack = wants_stack && stack::send(ring, &mut scratch.stack, *site, start, end);
         let is_written = has_stack || crate::call::write(ring, start, end, false, Args::default());
         if is_written && wants_stack && !has_stack {
-            ring.count(Cause::NoStack, Api::Osrt, end);
+            ring.count(LossCause::NoStack, Api::Osrt, end);
         }
     };
     match thread::lock() {

@@ -3,7 +3,9 @@
 use super::sandbox;
 use crate::exec::{agent_in_reach, agent_path};
 use crate::{link, sys, thread};
-use trace_ringbuf::{Api, Message, Status, Variable};
+use trace_protocol::Variable;
+use trace_ringbuf::{Message, Status};
+use trace_vocabulary::Api;
 
 pub fn around(real: impl FnOnce() -> usize) -> usize {
     if sandbox::is_confined() || link::is_borrowed() {

@@ -12,7 +12,7 @@ mod stack;
 use crate::hook::Hook;
 use crate::settings;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
-use trace_ringbuf::{Api, CallId};
+use trace_vocabulary::{Api, CallId};
 
 /// The libraries that hold these functions. Before glibc 2.34 they were spread over all three.
 pub const SONAMES: [&[u8]; 3] = [b"libc.so.6", b"libpthread.so.0", b"librt.so.1"];

@@ -8,7 +8,9 @@ use super::Arguments;
 use crate::sys::{self, Descriptor, Number, syscall};
 use crate::{settings, thread};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use trace_ringbuf::{Api, FilterCount, Message, Status};
+use trace_protocol::FilterCount;
+use trace_ringbuf::{Message, Status};
+use trace_vocabulary::Api;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Confinement {

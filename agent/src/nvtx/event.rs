@@ -7,7 +7,9 @@ use crate::names::{About, Handle, Names};
 use crate::thread::{Ring, Scratch};
 use crate::{settings, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, ArgWriter, Args, Cause, Key, LANES, MAX_NAME, Value, digest};
+use trace_protocol::digest;
+use trace_ringbuf::{ArgWriter, Args, LANES, MAX_NAME, Value};
+use trace_vocabulary::{Api, ArgKey, LossCause};
 
 const NARROW: i32 = 1;
 const WIDE: i32 = 2;
@@ -198,13 +200,13 @@ impl<'a> Given<'a> {
             6 => Some(Value::Float(f32::from_bits(bits as u32).into())),
             _ => None,
         };
-        value.inspect(|&value| writer.put(Key::Payload, value));
+        value.inspect(|&value| writer.put(ArgKey::Payload, value));
         // SAFETY: the constructors require the payloads to be valid.
         let found = unsafe { payload::read(self.domain, self.payloads, &mut writer) };
         attributes.category = found.category.unwrap_or(attributes.category);
         found.color.inspect(|&color| (attributes.color_type, attributes.color) = (1, color));
         if writer.shortened() || found.shortened {
-            ring.count(Cause::Shortened, Api::Nvtx, settings::now());
+            ring.count(LossCause::Shortened, Api::Nvtx, settings::now());
         }
         (writer.finish(), attributes, found.message)
     }
@@ -230,12 +232,12 @@ impl<'a> Given<'a> {
         let mut words = [0; 48];
         let mut shared = ArgWriter::new(&mut words);
         if bare.category != 0 {
-            shared.put(Key::Category, Value::Unsigned(bare.category.into()));
+            shared.put(ArgKey::Category, Value::Unsigned(bare.category.into()));
             registry::category(self.domain, bare.category)
-                .inspect(|name| shared.put(Key::CategoryName, Value::Text(name)));
+                .inspect(|name| shared.put(ArgKey::CategoryName, Value::Text(name)));
         }
         if bare.color_type == 1 {
-            shared.put(Key::Color, Value::Unsigned(bare.color.into()));
+            shared.put(ArgKey::Color, Value::Unsigned(bare.color.into()));
         }
         let about = About {
             lane: self.domain.lane() as u16,
@@ -245,7 +247,7 @@ impl<'a> Given<'a> {
         let slot = names.slot(ring, text, handle.variant, about)?;
         let is_trigger = ring.session.trigger != 0 && ring.session.trigger == digest(text);
         match (bare.message_type, message) {
-            _ if text.len() + 4 > MAX_NAME => ring.count(Cause::Shortened, Api::Nvtx, settings::now()),
+            _ if text.len() + 4 > MAX_NAME => ring.count(LossCause::Shortened, Api::Nvtx, settings::now()),
             // The hot path asks nothing more of a name that it finds.
             _ if is_trigger || registry::is_left_out(self.domain) => {}
             (NARROW, None) => names.remember(handle, slot, Some(text)),

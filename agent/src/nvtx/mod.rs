@@ -15,7 +15,8 @@ use event::{Attributes, Domain, Given, Name};
 use payload::Payload;
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use trace_ringbuf::{Api, Message, Status};
+use trace_ringbuf::{Message, Status};
+use trace_vocabulary::Api;
 
 #[repr(C)]
 struct CallbackTables {

@@ -8,7 +8,8 @@ use crate::intern::{Interned, Registry};
 use crate::sys;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Arg, ArgName, ArgWriter, Key, MAX_ARGS, MAX_NAME, Value};
+use trace_ringbuf::{Arg, ArgName, ArgWriter, MAX_ARGS, MAX_NAME, Value};
+use trace_vocabulary::ArgKey;
 
 const POINTER: u64 = 1 << 1;
 const OFFSET: u64 = 3 << 2;
@@ -23,7 +24,7 @@ const CATEGORY: u64 = 68;
 const COLOR: u64 = 69;
 const FIRST_SCHEMA: u64 = 1 << 24;
 const FIRST_OWN_ID: u64 = 1 << 32;
-const MOST_NESTING: usize = 4;
+const MAX_NESTING: usize = 4;
 /// How many of a schema's first entries can give an array its length.
 const LENGTHS: usize = 32;
 
@@ -356,7 +357,7 @@ impl<'a> Reader<'a, '_, '_> {
         nesting: usize,
     ) -> Option<usize> {
         let (value, size) = match kind {
-            Type::Nested(_) if nesting == MOST_NESTING => return None,
+            Type::Nested(_) if nesting == MAX_NESTING => return None,
             // SAFETY: the caller vouches for the strings.
             Type::Nested(schema) => return unsafe { self.schema(schema, bytes, place, nesting + 1) },
             Type::Registered => {
@@ -399,7 +400,7 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn argument(&mut self, entry: &Entry, value: Value, (name, item): Place) {
         if entry.flags & HIDE == 0 {
-            let name = if name.is_empty() { ArgName::Known(Key::Payload) } else { ArgName::Given(name) };
+            let name = if name.is_empty() { ArgName::Known(ArgKey::Payload) } else { ArgName::Given(name) };
             self.writer.push(Arg { name, item, value });
         }
     }

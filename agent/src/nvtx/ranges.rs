@@ -7,7 +7,8 @@ use crate::thread::{self, Ring, Scratch, Thread};
 use crate::{link, settings};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Api, Args, Cause, Crossings, Detail, LANES, MAX_DEPTH, Message, Record, Ticks};
+use trace_ringbuf::{Args, AsyncRangeCells, Detail, LANES, MAX_DEPTH, Message, Record, Ticks};
+use trace_vocabulary::{Api, LossCause};
 
 /// What NVTX returns for a depth when no tool keeps track.
 const UNTRACKED: c_int = -2;
@@ -127,7 +128,7 @@ fn admit<'s>(
     ring: &mut Ring,
     names: &mut Names,
     scratch: &'s mut Scratch,
-) -> Result<Option<Prepared<'s>>, Cause> {
+) -> Result<Option<Prepared<'s>>, LossCause> {
     let is_wanted = is_wanted(ring, given.domain);
     if !is_wanted {
         super::announce(ring);
@@ -136,7 +137,7 @@ fn admit<'s>(
         return Ok(None);
     }
     match given.prepare(ring, names, scratch) {
-        None if is_wanted => Err(Cause::RingFull),
+        None if is_wanted => Err(LossCause::RingFull),
         prepared => Ok(prepared.filter(|prepared| is_wanted || prepared.is_trigger)),
     }
 }
@@ -201,11 +202,11 @@ pub fn push(given: Given) -> c_int {
     let written = admit(&given, ring, names, scratch).and_then(|prepared| {
         let Some(Prepared { slot, args, is_trigger }) = prepared else { return Ok(false) };
         if depth >= MAX_DEPTH as u32 {
-            return Err(Cause::Limit);
+            return Err(LossCause::Limit);
         }
         // The clock is read once there is room, so that time spent waiting for it is outside the range.
         if !ring.send_with(args, 1, |put| put(Record::begin(slot, settings::now().into()))) {
-            return Err(Cause::RingFull);
+            return Err(LossCause::RingFull);
         }
         ring.producer.open();
         is_trigger.then(|| ring.gate.fire());
@@ -251,7 +252,7 @@ pub fn pop_with(given: Given) -> c_int {
     let Lane { depth, floor, .. } = ranges.settle(lane);
     if depth == 0 {
         if !ring.forked {
-            ring.count(Cause::Unmatched, Api::Nvtx, now);
+            ring.count(LossCause::Unmatched, Api::Nvtx, now);
         }
         return NOTHING_OPEN;
     }
@@ -261,7 +262,7 @@ pub fn pop_with(given: Given) -> c_int {
         // Only the end itself has room reserved.
         let (args, ..) = given.arguments(ring, &mut scratch.args);
         if !args.is_empty() && !ring.send(Message::Args { args }) {
-            ring.count(Cause::Shortened, Api::Nvtx, now);
+            ring.count(LossCause::Shortened, Api::Nvtx, now);
         }
         ring.producer.close(Record::end(lane as u16, now.into()));
         ranges.lanes[lane].depth -= 1;
@@ -280,7 +281,7 @@ pub fn mark(given: Given) {
     if !prepared.is_some_and(|Prepared { slot, args, .. }| {
         ring.send_with(args, 1, |put| put(Record::mark(slot, now.into())))
     }) {
-        ring.count(Cause::RingFull, Api::Nvtx, now);
+        ring.count(LossCause::RingFull, Api::Nvtx, now);
     }
 }
 
@@ -296,19 +297,19 @@ pub fn start(given: Given) -> u64 {
         ranges.serial = NEXT_SERIAL.fetch_add(SERIALS, Relaxed);
     }
     ranges.serial += 1;
-    let crossings = ring.arena.crossings();
+    let crossings = ring.arena.async_ranges();
     let Some(id) = crossings.open(ranges.serial, ranges.cell_hint) else {
-        ring.count(Cause::Limit, Api::Nvtx, settings::now());
+        ring.count(LossCause::Limit, Api::Nvtx, settings::now());
         return DROPPED;
     };
-    ranges.cell_hint = Crossings::<AtomicU64>::cell_of(id) + 1;
+    ranges.cell_hint = AsyncRangeCells::<AtomicU64>::cell_of(id) + 1;
     let start = Message::Start { id, slot, at: settings::now() };
     if ring.send_with(args, start.words(), |put| start.put(put)) {
         is_trigger.then(|| ring.gate.fire());
         return id;
     }
     crossings.free(id);
-    ring.count(Cause::RingFull, Api::Nvtx, settings::now());
+    ring.count(LossCause::RingFull, Api::Nvtx, settings::now());
     DROPPED
 }
 
@@ -320,17 +321,17 @@ pub fn stop(id: u64, given: Option<Given>) {
     let Some(arena) = thread.as_ref().map(|thread| thread.ring.arena).ok().or_else(link::arena) else {
         return;
     };
-    let crossings = arena.crossings();
+    let crossings = arena.async_ranges();
     if !crossings.begin_end(id) {
         if !thread.is_ok_and(|thread| thread.ring.forked) {
-            link::count(Cause::Unmatched, Api::Nvtx, 1);
+            link::count(LossCause::Unmatched, Api::Nvtx, 1);
         }
         return;
     }
     let written = thread.is_ok_and(|mut thread| {
         let Thread { ring, ranges, scratch, .. } = &mut *thread;
         let args = given.map_or(Args::default(), |given| given.arguments(ring, &mut scratch.args).0);
-        ranges.cell_hint = Crossings::<AtomicU64>::cell_of(id);
+        ranges.cell_hint = AsyncRangeCells::<AtomicU64>::cell_of(id);
         let stop = Message::Stop { id, at };
         ring.send_with(args, stop.words(), |put| stop.put(put))
     });

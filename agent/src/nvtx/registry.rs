@@ -4,7 +4,8 @@ use super::event::{Domain, Name};
 use crate::intern::{Interned, Registry};
 use crate::{link, settings, sys, thread};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
-use trace_ringbuf::{Api, Cause, LANES, MAX_NAME, Message};
+use trace_ringbuf::{LANES, MAX_NAME, Message};
+use trace_vocabulary::{Api, LossCause};
 
 /// By lane: the number of the domain's name, plus 1. The last lane is shared by the domains past the limit.
 static DOMAINS: [AtomicU32; LANES] = [const { AtomicU32::new(0) }; LANES];
@@ -19,7 +20,7 @@ pub unsafe fn string(name: Name) -> Interned {
     // SAFETY: the caller vouches for the name.
     let string = Interned::new(unsafe { name.text(&mut scratch) });
     if string == Interned::OVERFLOW {
-        link::count(Cause::Shortened, Api::Nvtx, 1);
+        link::count(LossCause::Shortened, Api::Nvtx, 1);
     }
     string
 }
@@ -35,7 +36,7 @@ pub unsafe fn domain(name: Name) -> Domain {
         DOMAINS[lane].compare_exchange(0, tag, SeqCst, SeqCst).err().is_none_or(|held| held == tag)
     };
     let domain = Domain((1..LANES - 1).find(holds).unwrap_or_else(|| {
-        link::count(Cause::Shortened, Api::Nvtx, 1);
+        link::count(LossCause::Shortened, Api::Nvtx, 1);
         LANES - 1
     }));
     filter(domain);

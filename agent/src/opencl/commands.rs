@@ -6,7 +6,8 @@ use super::queues::{self, CL_EVENT_COMMAND_QUEUE};
 use crate::gpu;
 use crate::hook::{Handler, Invocation};
 use crate::intern::Interned;
-use trace_ringbuf::{Api, Args, Work};
+use trace_ringbuf::{Args, Work};
+use trace_vocabulary::Api;
 
 const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
 const CL_IMAGE_ELEMENT_SIZE: u32 = 0x1111;
@@ -119,7 +120,7 @@ unsafe fn enqueue(call: &mut Invocation, command: Command) -> usize {
     });
     let Some(pending) = launched.flatten() else {
         if succeeded {
-            crate::link::count(trace_ringbuf::Cause::Driver, Api::OpenCl, 1);
+            crate::link::count(trace_vocabulary::LossCause::Driver, Api::OpenCl, 1);
         }
         return returned.record(Args::default());
     };

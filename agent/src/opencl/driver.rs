@@ -3,7 +3,7 @@
 use crate::hook::Library;
 use crate::intern::Registry;
 use crate::sys;
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 /// The shape of every `clGet*Info`.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ mod queues;
 
 use crate::gpu;
 use crate::hook::{self, Handler, Invocation};
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 pub fn handler(name: &str) -> Option<Handler> {
     Some(match name {

@@ -14,7 +14,8 @@ use crate::link::{self, PerProcess};
 use crate::{settings, sys};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
-use trace_ringbuf::{Api, Args, Cause, Key, Ticks, Value, Work};
+use trace_ringbuf::{Args, Ticks, Value, Work};
+use trace_vocabulary::{Api, ArgKey, LossCause};
 
 const CL_EVENT_REFERENCE_COUNT: u32 = 0x11d2;
 const CL_EVENT_COMMAND_EXECUTION_STATUS: u32 = 0x11d3;
@@ -103,7 +104,7 @@ impl Pending {
                     seen,
                 );
             }
-            _ => link::count(Cause::Driver, Api::OpenCl, 1),
+            _ => link::count(LossCause::Driver, Api::OpenCl, 1),
         }
         gpu::in_flight(Api::OpenCl, -1);
         true
@@ -113,10 +114,10 @@ impl Pending {
         let Details { name, bytes, global, local } = self.details;
         let mut buffer = [0; 24];
         let mut args = self.launch.args(&mut buffer);
-        bytes.inspect(|&bytes| args.put(Key::Bytes, Value::Unsigned(bytes)));
+        bytes.inspect(|&bytes| args.put(ArgKey::Bytes, Value::Unsigned(bytes)));
         gpu::put_direction(name, &mut args);
-        args.put_list(Key::GlobalSize, global.into_iter().flatten());
-        args.put_list(Key::LocalSize, local.into_iter().flatten());
+        args.put_list(ArgKey::GlobalSize, global.into_iter().flatten());
+        args.put_list(ArgKey::LocalSize, local.into_iter().flatten());
         self.launch.report(Finished {
             queue: self.queue.description(),
             work: self.work,

@@ -7,7 +7,8 @@ use crate::link::PerProcess;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use trace_ringbuf::{Api, Message};
+use trace_ringbuf::Message;
+use trace_vocabulary::Api;
 
 const OUT_OF_ORDER: u64 = 1;
 const PROFILING: u64 = 2;

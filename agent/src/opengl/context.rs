@@ -10,10 +10,12 @@ use crate::{settings, sys};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use trace_ringbuf::{Api, Args, Cause, GpuDetail, Status, Ticks, Work};
+use trace_protocol::GpuDetail;
+use trace_ringbuf::{Args, Status, Ticks, Work};
+use trace_vocabulary::{Api, LossCause};
 
 /// GL need not allow more than 64.
-const MOST_GROUPS: usize = 1024;
+const MAX_GROUPS: usize = 1024;
 /// A context that leaves its thread may be destroyed with no chance to read its queries, so we wait for
 /// them: for this long in all, plus a hundredth of its life.
 const WAITING_ALLOWANCE_NS: u64 = 100_000_000;
@@ -117,7 +119,7 @@ impl Context {
         match (opened, &mut self.timer) {
             (Some((start, _)), Some(timer)) if self.compiling => {
                 timer.discard(start);
-                link::count(Cause::Driver, Api::OpenGl, 1);
+                link::count(LossCause::Driver, Api::OpenGl, 1);
             }
             (Some((start, launch)), Some(timer)) => timer.close(start, work, name, launch),
             _ => {}
@@ -144,15 +146,15 @@ impl Context {
     }
 
     pub fn push_group(&mut self, name: &[u8], returned: Returned) -> usize {
-        if self.groups.len() == MOST_GROUPS {
-            link::count(Cause::Limit, Api::OpenGl, 1);
+        if self.groups.len() == MAX_GROUPS {
+            link::count(LossCause::Limit, Api::OpenGl, 1);
             return returned.record(Args::default());
         }
         let on_gpu = settings::get().is_some_and(|session| session.gpu_detail != GpuDetail::Frames);
         let (began, start) = (returned.end, on_gpu.then(|| self.stamp()).flatten());
         let (opened, result) = Self::open(start, returned);
         if on_gpu && self.timer.is_some() && opened.is_none() {
-            link::count(Cause::Driver, Api::OpenGl, 1);
+            link::count(LossCause::Driver, Api::OpenGl, 1);
         }
         // Its range on the CPU and its span on the GPU are both lost unless it is popped.
         gpu::in_flight(Api::OpenGl, 1 + i64::from(opened.is_some()));
@@ -162,7 +164,7 @@ impl Context {
 
     pub fn pop_group(&mut self) {
         let Some((name, began, opened)) = self.groups.pop() else {
-            return link::count(Cause::Unmatched, Api::OpenGl, 1);
+            return link::count(LossCause::Unmatched, Api::OpenGl, 1);
         };
         gpu::host_range(Api::OpenGl, &name, began);
         self.close(opened, Work::Group, name);

@@ -4,7 +4,7 @@
 use crate::hook::{self, Library};
 use crate::sys;
 use std::ffi::{CString, c_char};
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 const RENDERER: u32 = 0x1f01;
 const VERSION: u32 = 0x1f02;

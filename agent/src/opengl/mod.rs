@@ -9,7 +9,9 @@ use crate::hook::{self, Handler, Invocation, Returned};
 use crate::{gpu, settings, sys};
 use context::{Context, with_current};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, Args, GpuDetail, MAX_NAME, Work};
+use trace_protocol::GpuDetail;
+use trace_ringbuf::{Args, MAX_NAME, Work};
+use trace_vocabulary::Api;
 
 pub fn handler(name: &str) -> Option<Handler> {
     let per_command = settings::get().is_some_and(|session| session.gpu_detail == GpuDetail::Commands);

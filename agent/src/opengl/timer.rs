@@ -4,13 +4,14 @@ use super::functions::Functions;
 use crate::gpu::{self, Finished, Launch, Times};
 use crate::{link, settings, sys};
 use std::collections::{BTreeMap, VecDeque};
-use trace_ringbuf::{Api, Cause, Message, Ticks, Work};
+use trace_ringbuf::{Message, Ticks, Work};
+use trace_vocabulary::{Api, LossCause};
 
 /// Reading the GPU's clock can stall a threaded driver, so it is done this seldom.
 const CALIBRATION_NS: u64 = 100_000_000;
 /// A program that never swaps has its results looked for once there are this many, and waited for at the limit.
 const BATCH: usize = 256;
-const MOST_PENDING: usize = 1 << 16;
+const MAX_PENDING: usize = 1 << 16;
 
 /// A query that has been issued.
 #[derive(Clone, Copy)]
@@ -95,13 +96,13 @@ impl Timer {
     /// Ends a span that began at `start`.
     pub fn close(&mut self, start: Stamp, work: Work, name: Vec<u8>, launch: Launch) {
         if !self.holds(start) {
-            return link::count(Cause::Driver, Api::OpenGl, 1);
+            return link::count(LossCause::Driver, Api::OpenGl, 1);
         }
         let end = self.stamp();
         gpu::in_flight(Api::OpenGl, 1);
         self.pending.push_back(Pending { start, end, work, name, launch });
         if self.pending.len().is_multiple_of(BATCH) {
-            self.collect(self.pending.len() >= MOST_PENDING, None);
+            self.collect(self.pending.len() >= MAX_PENDING, None);
         }
     }
 
@@ -139,7 +140,7 @@ impl Timer {
                     args: launch.args(&mut [0; 2]).finish(),
                 });
             } else {
-                link::count(Cause::Driver, api, 1);
+                link::count(LossCause::Driver, api, 1);
             }
             gpu::in_flight(api, -1);
             self.spare.extend([first.query, last.query]);

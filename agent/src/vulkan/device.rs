@@ -11,7 +11,8 @@ use crate::sys;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use trace_ringbuf::{Api, MAX_NAME, Status};
+use trace_ringbuf::{MAX_NAME, Status};
+use trace_vocabulary::Api;
 
 pub type Name = Arc<[u8]>;
 

@@ -5,7 +5,9 @@
 use super::device::{Device, Name};
 use super::driver::Query;
 use crate::{gpu, settings};
-use trace_ringbuf::{Api, GpuDetail, Ticks, Work};
+use trace_protocol::GpuDetail;
+use trace_ringbuf::{Ticks, Work};
+use trace_vocabulary::Api;
 
 /// The queries in each of our pools. A stamp takes one for each view, so at most 32.
 pub const BLOCK: u32 = 128;

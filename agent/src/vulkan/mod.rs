@@ -18,7 +18,8 @@ use crate::hook::{self, Handler, Invocation, Library};
 use crate::intern::Registry;
 use crate::{gpu, settings, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{Api, GpuDetail, Variable};
+use trace_protocol::GpuDetail;
+use trace_vocabulary::Api;
 
 type GetAddress = unsafe extern "C" fn(object: usize, name: *const c_char) -> usize;
 
@@ -131,8 +132,7 @@ pub fn obstacle() -> Option<&'static str> {
     let folder = settings::get()?.folder().as_bytes();
     if disabled.split(|&byte| byte == b',').any(covers_us) {
         Some("VK_LOADER_LAYERS_DISABLE switches off the layer VK_LAYER_trace; take that out of it")
-    } else if !sys::variable(Variable::DATA_FOLDERS)?.split(|&byte| byte == b':').any(|entry| entry == folder)
-    {
+    } else if !sys::variable("XDG_DATA_DIRS")?.split(|&byte| byte == b':').any(|entry| entry == folder) {
         Some("the program changed XDG_DATA_DIRS, so the loader cannot find the layer")
     } else {
         None

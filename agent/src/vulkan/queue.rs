@@ -9,10 +9,11 @@ use crate::{link, settings};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use trace_ringbuf::{Api, Cause, Message, Ticks, Work};
+use trace_ringbuf::{Message, Ticks, Work};
+use trace_vocabulary::{Api, LossCause};
 
 /// A program that forgets to end a label in every frame must not use up memory.
-const MOST_OPEN: usize = 1024;
+const MAX_OPEN: usize = 1024;
 
 /// One call to submit.
 #[derive(Default)]
@@ -121,7 +122,7 @@ impl Queue {
                 ticks.map(|ticks| self.clock.nanoseconds(ticks, submission.submitted_ns, mask, period));
             if let Some(name) = name.clone() {
                 queued = if work == Work::Submit { time } else { queued };
-                if self.open.len() == MOST_OPEN {
+                if self.open.len() == MAX_OPEN {
                     // It stays in flight, and so is counted.
                     self.open.remove(0);
                 }
@@ -129,7 +130,7 @@ impl Queue {
                 continue;
             }
             let Some(place) = self.open.iter().rposition(|open| open.work == work) else {
-                link::count(Cause::Unmatched, api, 1);
+                link::count(LossCause::Unmatched, api, 1);
                 continue;
             };
             let Open { name, launch, times, .. } = self.open.remove(place);
@@ -142,7 +143,7 @@ impl Queue {
                     seen,
                     args: launch.args(&mut [0; 2]).finish(),
                 }),
-                _ => link::count(Cause::Driver, api, 1),
+                _ => link::count(LossCause::Driver, api, 1),
             }
             gpu::in_flight(api, -1);
         }

@@ -6,7 +6,7 @@
 use super::CHAIN;
 use crate::hook::{self, Invocation};
 use crate::{gpu, sys};
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 const INCOMPATIBLE_DRIVER: i32 = -9;
 

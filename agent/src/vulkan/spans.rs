@@ -8,7 +8,8 @@ use super::marks::Place;
 use super::{chain, field};
 use crate::hook::Invocation;
 use crate::link;
-use trace_ringbuf::{Api, Cause, Work};
+use trace_ringbuf::Work;
+use trace_vocabulary::{Api, LossCause};
 
 /// Both a `VkSubpassContents` and a `VkRenderingFlags` bit.
 const SECONDARY_CONTENTS: u32 = 1;
@@ -137,7 +138,7 @@ pub unsafe fn end_label<const ON_QUEUE: bool>(call: &mut Invocation) -> usize {
     let handle = call.args[0];
     let close = |device: &mut Device| match (device.recording(handle).end_host_label(), ON_QUEUE) {
         (_, false) => device.mark(handle, Work::Group, None),
-        (false, true) => link::count(Cause::Unmatched, Api::Vulkan, 1),
+        (false, true) => link::count(LossCause::Unmatched, Api::Vulkan, 1),
         (true, true) => {}
     };
     // SAFETY: see above.

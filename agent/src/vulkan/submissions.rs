@@ -11,7 +11,8 @@ use crate::gpu::{self, Launch};
 use crate::hook::Invocation;
 use crate::{settings, sys};
 use std::collections::BTreeMap;
-use trace_ringbuf::{Api, Args, Work};
+use trace_ringbuf::{Args, Work};
+use trace_vocabulary::Api;
 
 const DEVICE_GROUP_SUBMIT: u32 = 1_000_060_005;
 const PROTECTED_SUBMIT: u32 = 1_000_145_000;

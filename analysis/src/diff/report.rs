@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 /// For people, a change of less than this share of the old run is left out.
 const LEAST_SHOWN: f64 = 0.002;
-const MOST_SHOWN: usize = 30;
+const MAX_SHOWN: usize = 30;
 
 impl Diff {
     fn table<'a>(&'a self, changes: impl Iterator<Item = &'a Change> + 'a) -> Table<'a> {
@@ -73,11 +73,11 @@ impl Diff {
                 .iter()
                 .copied()
                 .enumerate()
-                .filter(|(place, change)| *place < MOST_SHOWN || self.is_regression(change));
+                .filter(|(place, change)| *place < MAX_SHOWN || self.is_regression(change));
             render::write(self.table(first.map(|(_, change)| change)), format, usize::MAX, out)?;
         }
-        let more = (shown.len() > MOST_SHOWN).then(|| {
-            format!("{} smaller changes are left out; -f json has every item", shown.len() - MOST_SHOWN)
+        let more = (shown.len() > MAX_SHOWN).then(|| {
+            format!("{} smaller changes are left out; -f json has every item", shown.len() - MAX_SHOWN)
         });
         self.notes.iter().chain(&more).try_for_each(|note| writeln!(out, "\nnote: {}", plain(note)))
     }

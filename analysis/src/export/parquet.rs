@@ -54,7 +54,7 @@ fn lasting(text: &str) -> ByteArray {
 
 impl Texts<'_> {
     /// Beyond this many, stacks are made afresh, since each is long.
-    const MOST_STACKS: usize = 20_000;
+    const MAX_STACKS: usize = 20_000;
 
     #[inline]
     fn get(&mut self, id: TextId) -> ByteArray {
@@ -62,7 +62,7 @@ impl Texts<'_> {
     }
 
     fn stack(&mut self, id: StackId) -> [ByteArray; 3] {
-        if self.stacks.len() > Self::MOST_STACKS {
+        if self.stacks.len() > Self::MAX_STACKS {
             self.stacks.clear();
         }
         let make = || {

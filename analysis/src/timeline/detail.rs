@@ -9,9 +9,9 @@ use std::cmp::Reverse;
 use trace_format::{Decoder, Event, Kind, LabelId, Nanos, Segment, StackId, ThreadId, TrackId, Window};
 
 /// A graph launch can have thousands of pieces of work.
-const MOST_LINKS: usize = 50;
+const MAX_LINKS: usize = 50;
 /// A block is a few pixels wide, so the event that it is named for is in few frames.
-const MOST_PARTS: usize = 64;
+const MAX_PARTS: usize = 64;
 
 impl Timeline<'_> {
     /// Where to find an event.
@@ -41,7 +41,7 @@ impl Timeline<'_> {
         pieces.sort_by_key(|piece| {
             Reverse(piece.cells.iter().any(|cell| cell.start <= window.from && window.to <= cell.end))
         });
-        for piece in pieces.into_iter().take(MOST_PARTS) {
+        for piece in pieces.into_iter().take(MAX_PARTS) {
             decoder.read(
                 piece.part,
                 |track| strip.tracks.contains(&track),
@@ -124,7 +124,7 @@ impl Timeline<'_> {
                         Some(self.place(self.layout.strip_of(queue.track)?, work.label, work.start, work.end))
                     });
                     links.extend(
-                        places.take(MOST_LINKS - links.len()).map(|place| link("launched", false, place)),
+                        places.take(MAX_LINKS - links.len()).map(|place| link("launched", false, place)),
                     );
                 });
             }

@@ -117,7 +117,7 @@ impl Folder {
                 ..self
             });
             // Events that came out of order, or from several tracks, get a second chance to fold.
-            if lanes[lane].done.len() < MOST_BLOCKS {
+            if lanes[lane].done.len() < MAX_BLOCKS {
                 lanes[lane].add(Block { depth: 0, ..block });
             } else if let Some(last) = lanes[lane].done.last_mut() {
                 (last.end, last.count) = (last.end.max(block.end), last.count.saturating_add(block.count));
@@ -133,7 +133,7 @@ impl Folder {
 }
 
 /// In one lane. Only the last can have more than it has pixels, when a great many events overlap.
-const MOST_BLOCKS: usize = 20_000;
+const MAX_BLOCKS: usize = 20_000;
 
 #[cfg(test)]
 mod tests {

@@ -21,8 +21,8 @@ use std::sync::Mutex;
 use trace_format::{Catalog, Kind, Nanos, Window};
 
 /// The most pixels and strips in one question.
-const MOST_PIXELS: u64 = 16_384;
-const MOST_STRIPS: usize = 512;
+const MAX_PIXELS: u64 = 16_384;
+const MAX_STRIPS: usize = 512;
 const TABLE_ROWS: usize = 100;
 
 /// A trace, ready to be asked about from any number of threads.
@@ -83,15 +83,15 @@ impl<'a> Timeline<'a> {
             "overview" => self.overview(),
             "findings" => self.findings(),
             "tile" => {
-                let strips = question.0["strips"].as_array().filter(|strips| strips.len() <= MOST_STRIPS);
-                let strips = strips.ok_or(format!("`strips` must be a list of at most {MOST_STRIPS}"))?;
+                let strips = question.0["strips"].as_array().filter(|strips| strips.len() <= MAX_STRIPS);
+                let strips = strips.ok_or(format!("`strips` must be a list of at most {MAX_STRIPS}"))?;
                 let mut strips = strips.iter().map(strip).collect::<Result<Vec<_>, _>>()?;
                 strips.sort_unstable();
                 strips.dedup();
                 return Ok(self.tile(
                     &strips,
                     question.window()?,
-                    question.number("pixels", MOST_PIXELS)?.max(1),
+                    question.number("pixels", MAX_PIXELS)?.max(1),
                 ));
             }
             "event" => self.event(

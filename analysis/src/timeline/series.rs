@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use trace_format::{Decoder, Kind, Trace, TrackId, Window, counters};
 
 /// Past this many projected ranges, the shortest are left out.
-const MOST_PROJECTED: usize = 1 << 20;
+const MAX_PROJECTED: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Cache {
@@ -40,7 +40,7 @@ impl Cache {
                     },
                 ));
             }
-            while all.len() > MOST_PROJECTED {
+            while all.len() > MAX_PROJECTED {
                 shortest = 2 * shortest.max(500);
                 all.retain(|(_, block)| block.amount >= shortest);
             }

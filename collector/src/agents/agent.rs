@@ -8,13 +8,14 @@ use super::listener::SharedMemory;
 use super::reported::Correlator;
 use super::surface::Surface;
 use crate::modules::PublishedMaps;
-use crate::output::{EventSink, Missing, Owner, WatchId};
+use crate::output::{EventSink, Owner, WatchId};
 use crate::threads::Threads;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use trace_format::Nanos;
-use trace_ringbuf::{Api, LossReader, Losses};
+use trace_ringbuf::{LossReader, Losses};
+use trace_vocabulary::{Api, LossCause};
 
 /// Whatever one thread of a program can begin and another finish. Ranges and calls need none of it.
 #[derive(Default)]
@@ -88,7 +89,7 @@ impl Agent {
         sink.notices.end(state.profiler, end);
         for api in Api::ALL.into_iter().filter(|&api| arena.in_flight(api) > 0) {
             let owner = Owner::process(self.threads.process);
-            sink.lose(owner, api.name(), Missing::InFlight, arena.in_flight(api), (end, end));
+            sink.lose(owner, api.into(), LossCause::InFlight, arena.in_flight(api), (end, end));
         }
         state.evidence
     }
@@ -101,8 +102,8 @@ pub fn report_losses(
     sink: &mut EventSink,
     is_last: bool,
 ) {
-    for loss in reader.news(losses, is_last) {
+    for loss in reader.take_new(losses, is_last) {
         let between = (sink.clock.of_ticks(loss.since), sink.clock.of_ticks(loss.until));
-        sink.lose(owner, loss.api.name(), Missing::Agent(loss.cause), loss.count, between);
+        sink.lose(owner, loss.api.into(), loss.cause, loss.count, between);
     }
 }

@@ -3,10 +3,10 @@
 use crate::output::{EventSink, WatchId};
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, LabelId, Nanos, TrackId};
-use trace_ringbuf::{Arena, Corrupt, MAX_CROSSINGS};
+use trace_ringbuf::{Arena, Corrupt, MAX_ASYNC_RANGES};
 
 /// Halves can wait here while the other's ring is behind, so there is room for more than can be open.
-const MAX_WAITING: usize = 16 * MAX_CROSSINGS;
+const MAX_WAITING: usize = 16 * MAX_ASYNC_RANGES;
 
 pub struct Start {
     pub track: TrackId,
@@ -57,7 +57,7 @@ impl AsyncRanges {
 
     /// Collects the ends that found their ring full.
     pub fn fetch_parked(&mut self, arena: &Arena, sink: &mut EventSink, is_last: bool) {
-        let cells = arena.crossings();
+        let cells = arena.async_ranges();
         if cells.parked() == self.fetched && !is_last {
             return;
         }

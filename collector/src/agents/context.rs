@@ -3,13 +3,13 @@
 use crate::output::EventSink;
 use crate::stacks::StackResolver;
 use trace_format::{Class, LabelId, TextId};
-use trace_ringbuf::{Api, CallId, Key};
+use trace_vocabulary::{Api, ArgKey, CallId};
 
 pub struct Context {
     pub sink: EventSink,
     /// `None` when calls have no stacks.
     pub stacks: Option<StackResolver>,
-    /// By [`Key`].
+    /// By [`ArgKey`].
     pub keys: Vec<TextId>,
     /// By call.
     pub call_labels: Vec<Option<(LabelId, Api)>>,
@@ -17,7 +17,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(sink: EventSink, stacks: Option<StackResolver>) -> Self {
-        let keys = Key::ALL.iter().map(|key| sink.catalog.text(key.name())).collect();
+        let keys = ArgKey::ALL.iter().map(|key| sink.catalog.text(key.name())).collect();
         Self { sink, stacks, keys, call_labels: vec![None; CallId::LIMIT] }
     }
 

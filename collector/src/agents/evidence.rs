@@ -1,6 +1,8 @@
 //! What a process's agent has said of itself, and what went wrong with its rings.
 
-use trace_ringbuf::{Api, Obstacle, Status};
+use trace_protocol::Obstacle;
+use trace_ringbuf::Status;
+use trace_vocabulary::Api;
 
 /// More of any one thing than this adds nothing, and a process may send them without end.
 pub const MAX_EVIDENCE: usize = 256;

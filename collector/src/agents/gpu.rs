@@ -3,7 +3,8 @@
 use crate::output::Catalog;
 use rustc_hash::FxHashMap;
 use trace_format::{DeviceId, Kind, Nanos, ProcessId, Track, TrackId};
-use trace_ringbuf::{Api, Corrupt, Message};
+use trace_ringbuf::{Corrupt, Message};
+use trace_vocabulary::Api;
 
 /// How fast a device's clock is taken to drift from ours at most: 1 in 5,000, or 200 ppm.
 const DRIFT_DIVISOR: i128 = 5000;

@@ -35,7 +35,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use trace_format::{Nanos, ProcessId};
-use trace_ringbuf::{Api, Detail, GateState};
+use trace_ringbuf::{Detail, GateState};
+use trace_vocabulary::Api;
 use worker::{FULL_LOAD, Worker};
 
 /// With more processes than this, the recorder takes short sleeps rather than a thread for each doorbell.

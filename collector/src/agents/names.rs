@@ -4,7 +4,8 @@ use super::context::Context;
 use crate::output::{Catalog, Topics};
 use crate::symbols::demangle;
 use trace_format::{Arg, Class, LabelId, Value};
-use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, Key, LANES, NAME_SLOTS};
+use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, LANES, NAME_SLOTS};
+use trace_vocabulary::ArgKey;
 
 const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
 
@@ -14,11 +15,11 @@ pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result
     for arg in args.iter() {
         let ring::Arg { name, item, value } = arg?;
         let value = match (name, value) {
-            (ArgName::Known(Key::Correlation), ring::Value::Unsigned(id)) => {
+            (ArgName::Known(ArgKey::Correlation), ring::Value::Unsigned(id)) => {
                 out.push(Arg::correlation(id));
                 continue;
             }
-            (ArgName::Known(Key::Color), ring::Value::Unsigned(argb)) => {
+            (ArgName::Known(ArgKey::Color), ring::Value::Unsigned(argb)) => {
                 Value::Text(text_id(&format!("#{argb:08x}")))
             }
             (_, ring::Value::Unsigned(value)) => Value::Unsigned(value),

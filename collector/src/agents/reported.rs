@@ -7,7 +7,7 @@ use crate::output::{EventSink, Owner};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
-use trace_ringbuf::Api;
+use trace_vocabulary::{Api, ArgKey};
 
 const REMEMBERED_CALLS: usize = 1 << 18;
 const MAX_WAITING: usize = 1 << 17;
@@ -54,7 +54,7 @@ impl Correlator {
         *self
             .tracks
             .entry((owner.thread, kind, api))
-            .or_insert_with(|| sink.catalog.add_track(owner, kind, api.name(), ""))
+            .or_insert_with(|| sink.catalog.add_track(owner, kind, api.into(), ""))
     }
 
     pub fn call(
@@ -144,7 +144,9 @@ impl Correlator {
         let behind = if start >= *reported { written.since(start) } else { 0 };
         let late = call.map_or(0, |call| call.start.since(start)).max(behind);
         (*reported, *written) = (end, Nanos(end.0 + late));
-        args.extend((late > 0).then(|| Arg::new(sink.catalog.text("shifted_ns"), Value::Unsigned(late))));
+        args.extend(
+            (late > 0).then(|| Arg::new(sink.catalog.text(ArgKey::ShiftedNs.name()), Value::Unsigned(late))),
+        );
         let (start, end) = (Nanos(start.0 + late), Nanos(end.0 + late));
         args.extend(call.iter().flat_map(|call| call.args(start)));
         sink.span(queue, label, start, end, false, args);

@@ -2,7 +2,7 @@
 
 use crate::output::{Catalog, EventSink, WatchId};
 use trace_format::{Class, Kind, LabelId, Nanos, ProcessId, Track, TrackId};
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 pub struct Surface {
     track: TrackId,

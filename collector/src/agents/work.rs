@@ -7,7 +7,8 @@ use super::names::{Slots, convert_args};
 use super::reported;
 use super::surface::Surface;
 use trace_format::{Arg, Class, LabelId, Launch, Nanos, Value};
-use trace_ringbuf::{Corrupt, Key, Message, Ticks, Work};
+use trace_ringbuf::{Corrupt, Message, Ticks, Work};
+use trace_vocabulary::ArgKey;
 
 fn class_of(work: Work) -> Class {
     match work {
@@ -56,7 +57,7 @@ pub fn record(
                 (threads.by_inner_tid(tid), slots.get(slot)?.label(Class::PLAIN, &sink.catalog));
             let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));
             if error != 0 {
-                gathered.push(Arg::new(context.keys[Key::Error as usize], Value::Unsigned(error.into())));
+                gathered.push(Arg::new(context.keys[ArgKey::Error as usize], Value::Unsigned(error.into())));
             }
             let call = Launch::new(owner.thread, label, start, end);
             state.correlator.call(api, owner, correlation, call, gathered, sink);

@@ -5,7 +5,6 @@ use super::spool_files::{self, SpoolFile};
 use crate::destination::Destination;
 use crate::diagnosis;
 use crate::outcome::{Warning, Written};
-use crate::output::Missing;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,7 +12,7 @@ use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
 use trace_format::*;
-use trace_ringbuf::Apis;
+use trace_vocabulary::{Apis, ArgKey, FactKey, LossCause, Source, WarningCode};
 
 /// What a cut is to be called.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ pub struct Cutter {
 #[derive(Default)]
 struct Counts {
     events: BTreeMap<String, u64>,
-    lost: BTreeMap<(Missing, String), u64>,
+    lost: BTreeMap<(LossCause, Source), u64>,
     end: Nanos,
 }
 
@@ -120,26 +119,26 @@ impl Cutter {
         let mut warnings: Vec<_> = counts
             .lost
             .iter()
-            .map(|((cause, source), &count)| diagnosis::loss(*cause, source, count))
+            .map(|((cause, source), &count)| diagnosis::loss(*cause, *source, count))
             .collect();
         warnings.extend(cut.warnings.iter().cloned().chain(self.emptiness(cut, &counts)));
         for warning in &warnings {
-            out.writer.catalog.add_warning(&warning.code, &warning.message, ProcessId::NONE);
+            out.writer.catalog.add_warning(warning.code.name(), &warning.message, ProcessId::NONE);
         }
         for (_, warning) in catalog.warnings() {
-            let (code, message, process) =
-                (&catalog[warning.code], &catalog[warning.message], &catalog[warning.process]);
+            let Some(code) = WarningCode::from_name(&catalog[warning.code]) else { continue };
+            let (message, process) = (&catalog[warning.message], &catalog[warning.process]);
             let is_beside_the_point = match code {
-                "tail-missing" => process.end > cut.delivered,
-                "no-events" | "api-not-called" => cut.window.is_none(),
+                WarningCode::TailMissing => process.end > cut.delivered,
+                WarningCode::NoEvents | WarningCode::ApiNotCalled => cut.window.is_none(),
                 _ => false,
             };
             if !is_beside_the_point
-                && !warnings.iter().any(|own| (&*own.code, code) == ("no-events", "no-events"))
+                && !warnings.iter().any(|own| own.code == code && code == WarningCode::NoEvents)
             {
                 let process = scribe.process(warning.process, &mut out.writer.catalog);
-                out.writer.catalog.add_warning(code, message, process);
-                warnings.push(Warning { code: code.into(), message: message.into() });
+                out.writer.catalog.add_warning(code.name(), message, process);
+                warnings.push(Warning { code, message: message.into() });
             }
         }
 
@@ -161,10 +160,13 @@ impl Cutter {
         let has = |source: &str| counts.events.contains_key(source);
         let is_empty = match self.named_apis.filter(|&named| named != Apis::default()) {
             Some(named) => !named.iter().any(|api| has(api.name())),
-            None => counts.events.keys().all(|source| source == "switches" || source == "counters"),
+            None => counts
+                .events
+                .keys()
+                .all(|source| matches!(Source::from_name(source), Some(Source::Switches | Source::Counters))),
         };
         (is_empty && cut.window.is_some() && counts.lost.is_empty()).then(|| Warning {
-            code: "no-events".into(),
+            code: WarningCode::NoEvents,
             message: format!(
                 "there were no events in this window ({})\n\
                  the program was idle then, or was not using the APIs that were asked for\n\
@@ -180,8 +182,8 @@ fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter
     for what in Shed::ALL {
         what.time_in(source).inspect(|at| what.store(Nanos(at.since(window.from)), out));
     }
-    out.add_fact("window", &cut.occasion);
-    out.add_fact("window_start_ns", &window.from.0.to_string());
+    out.add_fact(FactKey::Window.name(), &cut.occasion);
+    out.add_fact(FactKey::WindowStartNs.name(), &window.from.0.to_string());
     let later = source.anchors().iter().filter(|anchor| anchor.at >= window.from);
     if let Some(&Anchor { at, monotonic_ns, utc_ns }) = later.clone().next().or(source.anchors().last()) {
         let at_start = |time: u64| (time + window.from.0).saturating_sub(at.0);
@@ -196,6 +198,14 @@ fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter
     }
 }
 
+/// The cause that a gap's label states. The spool is this recorder's own, so every gap has one that it knows.
+fn loss_cause(catalog: &Catalog, label: trace_format::LabelId) -> Option<LossCause> {
+    match catalog.value(&catalog[label].args, ArgKey::Cause.name())? {
+        Value::Text(name) => LossCause::from_name(&catalog[name]),
+        _ => None,
+    }
+}
+
 fn copy_events<S: Sink>(
     catalog: &Catalog,
     mut events: Merge,
@@ -206,7 +216,7 @@ fn copy_events<S: Sink>(
 ) {
     let window = cut.window.unwrap_or(Window::ALL);
     let (mut by_track, mut straddling) = (Vec::new(), FxHashSet::default());
-    let earlier_key = out.writer.catalog.text("began_earlier_ns");
+    let earlier_key = out.writer.catalog.text(ArgKey::BeganEarlierNs.name());
     while let Some((segment, event)) = events.next_event() {
         let (track, launch) = (&catalog[segment.track], segment.launch(&event));
         let cause = launch.map_or(event.start, |launch| launch.start);
@@ -242,9 +252,12 @@ fn copy_events<S: Sink>(
 
         counts.end = counts.end.max(end);
         if track.kind == Kind::GAP {
-            let cause = Missing::named(&catalog[catalog[event.label].name]).unwrap_or(Missing::Kernel);
-            let lost = catalog.find_arg(segment.args(&event), "lost").unwrap_or(0);
-            *counts.lost.entry((cause, catalog[track.source].into())).or_default() += lost;
+            let lost = catalog.find_arg(segment.args(&event), ArgKey::Lost.name()).unwrap_or(0);
+            if let Some(kind) =
+                loss_cause(catalog, event.label).zip(Source::from_name(&catalog[track.source]))
+            {
+                *counts.lost.entry(kind).or_default() += lost;
+            }
         }
         by_track.resize(by_track.len().max(segment.track.0 as usize + 1), 0);
         by_track[segment.track.0 as usize] += 1;

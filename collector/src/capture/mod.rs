@@ -19,7 +19,7 @@ pub use watch::subscriptions;
 use crate::diagnosis::Warnings;
 use crate::options::{Alarm, Options, Plan, RangeEnd, Trigger};
 use crate::outcome::{Observer, Written};
-use crate::output::{Missing, WatchId};
+use crate::output::WatchId;
 use crate::pipeline::Pipeline;
 use control::{Caller, Control};
 use cut::{Cutter, Name};
@@ -30,6 +30,7 @@ use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 use trace_format::{Nanos, ProcessId, Window};
+use trace_vocabulary::{LossCause, WarningCode};
 use watch::{TriggerEdge, Watch};
 
 const SECOND: u64 = 1_000_000_000;
@@ -300,7 +301,7 @@ impl Capture {
         self.catch_up(end, pipeline);
         self.spool.outages.observe(pipeline.writer.failures(), end);
         let tally = pipeline.tally();
-        let abandoned = tally.missing.iter().filter(|((cause, _), _)| *cause == Missing::InFlight);
+        let abandoned = tally.missing.iter().filter(|((cause, _), _)| *cause == LossCause::InFlight);
         self.spool.update_pending_gpu(tally.gpu, abandoned.map(|(_, count)| count).sum());
         self.close(end, "until the end", None);
         let names = &self.watch.names;
@@ -349,7 +350,11 @@ impl Capture {
             });
         }
         for lines in warnings {
-            all_warnings.add("trigger-never-fired", ProcessId::NONE, &lines.each_ref().map(String::as_str));
+            all_warnings.add(
+                WarningCode::TriggerNeverFired,
+                ProcessId::NONE,
+                &lines.each_ref().map(String::as_str),
+            );
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::outcome::Warning;
 use trace_format::{Nanos, Window};
+use trace_vocabulary::WarningCode;
 
 /// A write that fails holds events from up to this long before.
 const UNWRITTEN_NS: u64 = 2_000_000_000;
@@ -41,6 +42,6 @@ impl Outages {
              the recorder could not write then, as when a disk is full\n\
              free some space, or write elsewhere with -o"
         );
-        Some(Warning { code: "disk-full".into(), message })
+        Some(Warning { code: WarningCode::DiskFull, message })
     }
 }

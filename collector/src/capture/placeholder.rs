@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use trace_format::{Compression, FileSink, Nanos, ProcessId, Writer};
+use trace_vocabulary::WarningCode;
 
 #[derive(Clone)]
 pub struct Placeholder {
@@ -24,7 +25,7 @@ impl Placeholder {
              what it has recorded is in {}.reel*, each of which opens as a trace",
             path.display()
         );
-        writer.catalog.add_warning("no-events", &message, ProcessId::NONE);
+        writer.catalog.add_warning(WarningCode::NoEvents.name(), &message, ProcessId::NONE);
         writer.flush(Nanos(0));
         drop(writer);
         Ok(Self { path: path.into(), file: Arc::new(file) })

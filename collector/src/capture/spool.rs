@@ -10,6 +10,7 @@ use crossbeam::channel::{Receiver, Sender, unbounded};
 use std::collections::VecDeque;
 use std::io;
 use trace_format::{Nanos, Window};
+use trace_vocabulary::WarningCode;
 
 /// GPU work is reported when it has finished, and CUPTI's every 200 ms.
 const GPU_DELAY_NS: u64 = 500_000_000;
@@ -129,7 +130,7 @@ impl Spool {
             self.checkpoints.iter().copied().filter(|&at| Some(at) != checkpoint).collect();
         let delivered = window.map_or(Nanos(0), |window| Nanos(window.to.0 + GPU_DELAY_NS));
         let unfinished = (pending_gpu > 0).then(|| Warning {
-            code: "tail-missing".into(),
+            code: WarningCode::TailMissing,
             message: format!(
                 "the last {pending_gpu} pieces of GPU work are missing from this window\n\
  they were launched by its end, and had not been seen to finish when it was written\n\

@@ -9,6 +9,7 @@ pub use usage::ProcessUsage;
 use crate::output::{EventSink, Owner};
 use crate::processes::Change;
 use trace_format::{Arg, Class, DeviceId, Kind, LabelId, Nanos, Track, TrackId, Value};
+use trace_vocabulary::Source;
 
 pub trait CounterSource {
     /// Hears of the processes as they come and go.
@@ -20,7 +21,7 @@ pub trait CounterSource {
 
 /// One series of readings, each of which stands for the time since the one before.
 pub struct Counter {
-    source: &'static str,
+    source: Source,
     name: &'static str,
     owner: Owner,
     device: DeviceId,
@@ -30,7 +31,7 @@ pub struct Counter {
 
 impl Counter {
     /// It belongs to a thread, a process or a device, or with none of them, to the machine.
-    pub fn new(source: &'static str, name: &'static str, owner: Owner, device: DeviceId) -> Self {
+    pub fn new(source: Source, name: &'static str, owner: Owner, device: DeviceId) -> Self {
         Self { source, name, owner, device, ids: None }
     }
 
@@ -38,7 +39,7 @@ impl Counter {
         let ((track, label), args) = sink.catalog.with(|catalog| {
             let ids = *self.ids.get_or_insert_with(|| {
                 let (Owner { process, thread }, device) = (self.owner, self.device);
-                let (source, name) = (catalog.text(self.source), catalog.text(self.name));
+                let (source, name) = (catalog.text(self.source.name()), catalog.text(self.name));
                 let track = Track { process, thread, device, source, name, kind: Kind::COUNTER, number: 0 };
                 (catalog.add_track(track), catalog.label(self.name, "", Class::PLAIN, &[]))
             });

@@ -1,16 +1,17 @@
 //! The CPU time and memory of each process.
 
 use super::{Counter, CounterSource};
-use crate::output::{CPU, EventSink, Owner};
+use crate::output::{EventSink, Owner};
 use crate::processes::Change;
 use crate::procfs;
 use crate::threads::Threads;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trace_format::{DeviceId, Nanos, ProcessId, Value, counters};
+use trace_vocabulary::Source;
 
 fn counter(name: &'static str, owner: Owner) -> Counter {
-    Counter::new(CPU, name, owner, DeviceId::NONE)
+    Counter::new(Source::Cpu, name, owner, DeviceId::NONE)
 }
 
 fn schedstats(pid: u32) -> impl Iterator<Item = (u32, [u64; 3])> {

@@ -1,10 +1,11 @@
 //! The wording of causes and fixes.
 
-use crate::output::Missing;
 use crate::procfs;
 use crate::stacks::Coverage;
 use std::io;
-use trace_ringbuf::{Api, Cause, LANES, MAX_CROSSINGS, MAX_DEPTH, MAX_NAME, MAX_RINGS, Obstacle};
+use trace_protocol::Obstacle;
+use trace_ringbuf::{LANES, MAX_ASYNC_RANGES, MAX_DEPTH, MAX_NAME, MAX_RINGS};
+use trace_vocabulary::{Api, LossCause, WarningCode};
 
 pub const NEEDS_FOLDER: &str =
     "set TMPDIR to a writable folder that is not mounted noexec, and check `ulimit -f`";
@@ -15,43 +16,57 @@ pub const NO_EVENTS: &str =
     "leave out -t to record whichever APIs the program does use, and add -vv to see what the agent found";
 
 /// The warning's code, the cause and the fix.
-pub fn obstacle(obstacle: Obstacle) -> [&'static str; 3] {
+pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
     match obstacle {
-        Obstacle::Static => [
-            "static-binary",
-            "it is statically linked, so the agent cannot be loaded into it",
-            "CPU events do not need the agent; link it dynamically to trace its API calls too",
-        ],
-        Obstacle::WrongArch => [
-            "wrong-arch",
-            "it is built for another architecture than trace, such as 32-bit, so the agent cannot be loaded into it",
-            "use a 64-bit build for this machine to trace its API calls",
-        ],
-        Obstacle::OtherLibc => [
-            "wrong-arch",
-            "it uses another C library than glibc, such as musl, so the agent cannot be loaded into it",
-            "use a glibc build to trace its API calls",
-        ],
-        Obstacle::OldLibc => [
-            "old-libc",
-            "its glibc is older than the one that trace was built with, so the agent cannot be loaded into it",
-            "build trace on the system that the program is for, or run the program with a newer glibc",
-        ],
-        Obstacle::Setuid => [
-            "setuid",
-            "it runs with other privileges than yours, so the loader leaves the agent out",
-            "run trace with those privileges instead, as in `sudo trace record PROGRAM`",
-        ],
-        Obstacle::Seccomp => [
-            "seccomp",
-            "it started under a seccomp filter, which might kill it for a system call of the agent's, so the agent stayed out",
-            SECCOMP,
-        ],
-        Obstacle::AgentOutOfReach => [
-            "agent-out-of-reach",
-            "it runs as another user or under another root, from where the agent's private folder cannot be read",
-            "use `sudo trace record --run-as USER PROGRAM`, or run trace on the inside of the change",
-        ],
+        Obstacle::Static => (
+            WarningCode::StaticBinary,
+            [
+                "it is statically linked, so the agent cannot be loaded into it",
+                "CPU events do not need the agent; link it dynamically to trace its API calls too",
+            ],
+        ),
+        Obstacle::WrongArch => (
+            WarningCode::WrongArch,
+            [
+                "it is built for another architecture than trace, such as 32-bit, so the agent cannot be loaded into it",
+                "use a 64-bit build for this machine to trace its API calls",
+            ],
+        ),
+        Obstacle::OtherLibc => (
+            WarningCode::WrongArch,
+            [
+                "it uses another C library than glibc, such as musl, so the agent cannot be loaded into it",
+                "use a glibc build to trace its API calls",
+            ],
+        ),
+        Obstacle::OldLibc => (
+            WarningCode::OldLibc,
+            [
+                "its glibc is older than the one that trace was built with, so the agent cannot be loaded into it",
+                "build trace on the system that the program is for, or run the program with a newer glibc",
+            ],
+        ),
+        Obstacle::Setuid => (
+            WarningCode::Setuid,
+            [
+                "it runs with other privileges than yours, so the loader leaves the agent out",
+                "run trace with those privileges instead, as in `sudo trace record PROGRAM`",
+            ],
+        ),
+        Obstacle::Seccomp => (
+            WarningCode::Seccomp,
+            [
+                "it started under a seccomp filter, which might kill it for a system call of the agent's, so the agent stayed out",
+                SECCOMP,
+            ],
+        ),
+        Obstacle::AgentOutOfReach => (
+            WarningCode::AgentOutOfReach,
+            [
+                "it runs as another user or under another root, from where the agent's private folder cannot be read",
+                "use `sudo trace record --run-as USER PROGRAM`, or run trace on the inside of the change",
+            ],
+        ),
     }
 }
 
@@ -98,7 +113,7 @@ pub const TAIL_MISSING: [&str; 2] = [
 
 /// Whether there is an NVIDIA GPU for a driver to find: a discrete one, a Jetson's, or one through WSL.
 pub fn has_nvidia_device() -> bool {
-    trace_ringbuf::is_jetson()
+    trace_protocol::is_jetson()
         || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::path::Path::new(path).exists())
 }
 
@@ -113,33 +128,33 @@ pub fn init_failed(api: Api) -> &'static str {
 }
 
 /// Why events went missing, and what to do.
-pub fn missing(cause: Missing) -> String {
+pub fn missing(cause: LossCause) -> String {
     match cause {
-        Missing::Agent(Cause::RingFull) => "a ring filled faster than it was drained; raise --buffer-size, or use --when-full wait".into(),
-        Missing::Agent(Cause::Interrupted) => {
+        LossCause::RingFull => "a ring filled faster than it was drained; raise --buffer-size, or use --when-full wait".into(),
+        LossCause::Interrupted => {
             "a signal handler emitted them while its thread was recording another; emit them outside the handler".into()
         }
-        Missing::Agent(Cause::NoRing) => format!(
+        LossCause::NoRing => format!(
             "a process had over {MAX_RINGS} threads or a low `ulimit -f` or `-v`, or a forked child could not reach the \
              recorder after changing its user or root; raise the limit, or emit one event before the change"
         ),
-        Missing::Agent(Cause::Limit) => format!(
-            "ranges nested over {MAX_DEPTH} deep, or over {MAX_CROSSINGS} start/end ranges were open; look for a missing pop or end"
+        LossCause::Limit => format!(
+            "ranges nested over {MAX_DEPTH} deep, or over {MAX_ASYNC_RANGES} start/end ranges were open; look for a missing pop or end"
         ),
-        Missing::Agent(Cause::Driver) => "the driver failed these commands, or had no times for them: they were unfinished, or were where no timestamp is allowed, or in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
-        Missing::Agent(Cause::Dropped) => "CUPTI ran out of room for its records, in host or device memory; leave it some of each".into(),
-        Missing::Agent(Cause::UnknownRecord) => "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release with --cupti".into(),
-        Missing::Agent(Cause::Unmatched) => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
-        Missing::Agent(Cause::Shortened) => format!(
+        LossCause::Driver => "the driver failed these commands, or had no times for them: they were unfinished, or were where no timestamp is allowed, or in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
+        LossCause::Dropped => "CUPTI ran out of room for its records, in host or device memory; leave it some of each".into(),
+        LossCause::UnknownRecord => "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release with --cupti".into(),
+        LossCause::Unmatched => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
+        LossCause::Shortened => format!(
             "a name was over {MAX_NAME} bytes, there were over {} domains or a million registered strings, or a payload \
              was too large or of an unknown type; the events are kept",
             LANES - 2
         ),
-        Missing::Agent(Cause::NoStack) => "they came faster than they could be unwound; raise --buffer-size, lower --sampling-frequency, or use `-b fp`".into(),
-        Missing::Agent(Cause::Confined) => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),
-        Missing::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
-        Missing::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
-        Missing::Kernel => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),
+        LossCause::NoStack => "they came faster than they could be unwound; raise --buffer-size, lower --sampling-frequency, or use `-b fp`".into(),
+        LossCause::Confined => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),
+        LossCause::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
+        LossCause::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
+        LossCause::KernelBufferFull => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),
     }
 }
 

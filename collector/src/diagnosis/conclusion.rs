@@ -7,14 +7,14 @@ use crate::output::Tally;
 use crate::stacks::Coverage;
 use crate::symbols::Refusal;
 use trace_format::ProcessId;
-use trace_ringbuf::Api;
+use trace_vocabulary::{Api, WarningCode};
 
 impl Diagnosis {
     fn state(&self, api: Api, tally: &Tally) -> ApiState {
         let recorded = tally.api[api as usize];
         if self.named.is_some_and(|named| !named.contains(api)) {
             ApiState::NotAsked
-        } else if recorded > 0 || tally.lost(|source| source == api.name()) > 0 {
+        } else if recorded > 0 || tally.lost(|source| source == api.into()) > 0 {
             ApiState::Used(recorded)
         } else if !self.launched {
             ApiState::NeedsLaunch
@@ -50,7 +50,7 @@ impl Diagnosis {
             let titles: Vec<_> = named.map(|(api, _)| api.title()).collect();
             let headline = format!("there were no events from {}", titles.join(" or "));
             self.warnings.add(
-                "no-events",
+                WarningCode::NoEvents,
                 ProcessId::NONE,
                 &[&headline, &reasons.join("; "), advice::NO_EVENTS],
             );
@@ -59,7 +59,7 @@ impl Diagnosis {
             && (self.launched || tally.switches + tally.counters == 0)
         {
             let why = match options.samples.map(|_| options.sampling_hz) {
-                _ if self.warnings.list.iter().any(|warning| warning.code == "perf-denied") => {
+                _ if self.warnings.list.iter().any(|warning| warning.code == WarningCode::PerfDenied) => {
                     "it could not be sampled".into()
                 }
                 Some(hz) => format!("it ran too briefly to be sampled at {hz} Hz"),
@@ -68,7 +68,7 @@ impl Diagnosis {
             let why = format!("the program called no traced API, and {why}");
             let fix = "record a longer run with sampling on, or mark its phases with NVTX ranges";
             self.warnings.add(
-                "no-events",
+                WarningCode::NoEvents,
                 ProcessId::NONE,
                 &["there were no events from any API, and no samples", &why, fix],
             );
@@ -92,9 +92,11 @@ impl Diagnosis {
             ApiState::NeverCalled if api == Api::Osrt && named => {
                 return Some("no blocking call lasted as long as --osrt-threshold".into());
             }
-            ApiState::NotLoaded if named => ("api-not-loaded", "was never loaded", advice::not_loaded(api)),
+            ApiState::NotLoaded if named => {
+                (WarningCode::ApiNotLoaded, "was never loaded", advice::not_loaded(api))
+            }
             ApiState::NeverCalled if named && self.has_windows => (
-                "api-not-called",
+                WarningCode::ApiNotCalled,
                 "was loaded and hooked, but not called while recording",
                 [
                     "calls outside a window are not seen",
@@ -102,7 +104,7 @@ impl Diagnosis {
                 ],
             ),
             ApiState::NeverCalled if named => (
-                "api-not-called",
+                WarningCode::ApiNotCalled,
                 "was loaded and hooked, but never called",
                 [
                     "the program ended early, or took a path that does not use it",
@@ -132,6 +134,6 @@ fn warn_of_missing_symbols(coverage: &[Coverage], total: u64, warnings: &mut War
             if module.named == 0 { "no" } else { "few" }
         );
         let [why, fix] = advice::no_symbols(module);
-        warnings.add("no-symbols", ProcessId::NONE, &[&headline, &why, &fix]);
+        warnings.add(WarningCode::NoSymbols, ProcessId::NONE, &[&headline, &why, &fix]);
     }
 }

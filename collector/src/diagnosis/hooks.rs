@@ -4,7 +4,8 @@ use super::reach::{self, Reach};
 use super::{Diagnosis, advice};
 use crate::agents::Evidence;
 use crate::processes::{History, Subject};
-use trace_ringbuf::{Api, Apis, Status};
+use trace_ringbuf::Status;
+use trace_vocabulary::{Api, Apis, WarningCode};
 
 impl Diagnosis {
     pub(super) fn examine_hooks(
@@ -23,20 +24,25 @@ impl Diagnosis {
             match status {
                 Status::InitFailed if !said(*api, Status::InitSucceeded) => {
                     let headline = format!("{} found no driver or device in", api.title());
-                    self.find("gpu-init-failed", headline, subject, [detail, advice::init_failed(*api)]);
+                    self.find(
+                        WarningCode::GpuInitFailed,
+                        headline,
+                        subject,
+                        [detail, advice::init_failed(*api)],
+                    );
                 }
                 Status::Missing | Status::Busy | Status::Denied => {
                     self.unhooked.insert(*api);
                     let (code, fix) = match status {
-                        Status::Busy => ("cupti-busy", advice::CUPTI_BUSY),
-                        Status::Denied => ("cupti-missing", advice::CUPTI_DENIED),
-                        _ => ("cupti-missing", advice::CUPTI_MISSING),
+                        Status::Busy => (WarningCode::CuptiBusy, advice::CUPTI_BUSY),
+                        Status::Denied => (WarningCode::CuptiMissing, advice::CUPTI_DENIED),
+                        _ => (WarningCode::CuptiMissing, advice::CUPTI_MISSING),
                     };
                     self.find(code, missing(*api), subject, [detail, fix]);
                 }
                 Status::Buffering if !said(*api, Status::Flushed) => {
                     self.find(
-                        "tail-missing",
+                        WarningCode::TailMissing,
                         format!("the last {} events may be missing from", api.title()),
                         subject,
                         advice::TAIL_MISSING,
@@ -45,7 +51,7 @@ impl Diagnosis {
                 Status::NoTimestamps => {
                     let fix = "GPU times need OpenGL 3.3 or a timer query extension, or a Vulkan graphics or compute queue with timestamps";
                     self.find(
-                        "no-timestamps",
+                        WarningCode::NoTimestamps,
                         format!("no {} GPU times from", api.title()),
                         subject,
                         [detail, fix],
@@ -54,12 +60,17 @@ impl Diagnosis {
                 Status::Confined => {
                     let why = "it put itself under seccomp, so the agent makes no more system calls there: new threads \
                                and children give no events, and in strict mode nor does the thread that asked";
-                    self.find("seccomp", "the agent stood down in".into(), subject, [why, advice::SECCOMP]);
+                    self.find(
+                        WarningCode::Seccomp,
+                        "the agent stood down in".into(),
+                        subject,
+                        [why, advice::SECCOMP],
+                    );
                 }
                 Status::NotHooked => {
                     self.unhooked.insert(*api);
                     self.find(
-                        "api-not-hooked",
+                        WarningCode::ApiNotHooked,
                         missing(*api),
                         subject,
                         [detail, "everything else in it was recorded"],
@@ -75,7 +86,12 @@ impl Diagnosis {
             if evidence.statuses.iter().all(|(api, ..)| *api != Api::Cuda) && !advice::has_nvidia_device() {
                 let lines =
                     ["it loaded libcuda, but there is no /dev/nvidiactl", advice::init_failed(Api::Cuda)];
-                self.find("gpu-init-failed", "CUDA found no driver or device in".into(), subject, lines);
+                self.find(
+                    WarningCode::GpuInitFailed,
+                    "CUDA found no driver or device in".into(),
+                    subject,
+                    lines,
+                );
             }
         }
         let traced =
@@ -93,7 +109,7 @@ impl Diagnosis {
                 _ => ("the agent is not in that process", "see the other warning about it"),
             };
             self.find(
-                "api-not-hooked",
+                WarningCode::ApiNotHooked,
                 missing(api),
                 subject,
                 [&format!("it mapped {}, but {why}", path.display()), fix],

@@ -3,22 +3,22 @@
 use super::advice;
 use super::warnings::{Warned, Warnings};
 use crate::outcome::Warning;
-use crate::output::{Missing, Tally};
+use crate::output::Tally;
 use trace_format::ProcessId;
-use trace_ringbuf::Cause;
+use trace_vocabulary::{LossCause, Source, WarningCode};
 
-pub fn loss(cause: Missing, source: &str, count: u64) -> Warning {
+pub fn loss(cause: LossCause, source: Source, count: u64) -> Warning {
     let (code, what) = match cause {
-        Missing::Agent(Cause::Unmatched) => {
-            ("unmatched-end", "ends matched no open range, and were ignored".into())
+        LossCause::Unmatched => {
+            (WarningCode::UnmatchedEnd, "ends matched no open range, and were ignored".into())
         }
-        Missing::Agent(Cause::UnknownRecord) => ("unknown-records", "records were skipped".into()),
-        Missing::Agent(Cause::NoStack) => ("limit-reached", "events were kept without their stacks".into()),
-        Missing::Agent(Cause::Shortened) => ("limit-reached", "names or payloads were shortened".into()),
-        Missing::Agent(Cause::Limit) => ("limit-reached", format!("events were lost: {}", cause.name())),
-        _ => ("events-lost", format!("events were lost: {}", cause.name())),
+        LossCause::UnknownRecord => (WarningCode::UnknownRecords, "records were skipped".into()),
+        LossCause::NoStack => (WarningCode::LimitReached, "events were kept without their stacks".into()),
+        LossCause::Shortened => (WarningCode::LimitReached, "names or payloads were shortened".into()),
+        LossCause::Limit => (WarningCode::LimitReached, format!("events were lost: {}", cause.title())),
+        _ => (WarningCode::EventsLost, format!("events were lost: {}", cause.title())),
     };
-    Warning { code: code.into(), message: format!("{count} {source} {what}\n{}", advice::missing(cause)) }
+    Warning { code, message: format!("{count} {source} {what}\n{}", advice::missing(cause)) }
 }
 
 /// Each of a recording's windows warns of its own gaps.
@@ -26,7 +26,7 @@ pub fn warn(has_windows: bool, tally: &Tally, warnings: &mut Warnings) {
     for (&(cause, source), &count) in &tally.missing {
         if !(has_windows && cause.loses_events()) {
             let Warning { code, message } = loss(cause, source, count);
-            warnings.add(&code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
+            warnings.add(code, ProcessId::NONE, &message.lines().collect::<Vec<_>>());
         }
     }
 }
@@ -42,8 +42,10 @@ pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, warni
             &*headline,
             "their events are kept under a stand-in name; put what varies in a payload rather than in the name",
         ];
-        let warned = stored
-            .map_or_else(|| warnings.add("limit-reached", ProcessId::NONE, &lines), |(warned, _)| warned);
+        let warned = stored.map_or_else(
+            || warnings.add(WarningCode::LimitReached, ProcessId::NONE, &lines),
+            |(warned, _)| warned,
+        );
         warnings.reword(warned, &lines);
         *stored = Some((warned, count));
     }

@@ -18,7 +18,8 @@ use crate::processes::{History, Subject};
 use reach::Reach;
 use std::io;
 use trace_format::ProcessId;
-use trace_ringbuf::{Apis, LibcNeed, Obstacle};
+use trace_protocol::{LibcNeed, Obstacle};
+use trace_vocabulary::{Apis, UntracedReason, WarningCode};
 use warnings::Warned;
 
 /// Past this many different findings, more are only counted.
@@ -26,7 +27,7 @@ const MAX_FINDINGS: usize = 100;
 
 /// A warning about a process, which stands for every process that earned the same one.
 struct Finding {
-    code: &'static str,
+    code: WarningCode,
     /// Comes before the process's name.
     headline: String,
     subject: Subject,
@@ -72,7 +73,7 @@ impl Diagnosis {
         }
     }
 
-    fn find(&mut self, code: &'static str, headline: String, subject: &Subject, lines: [&str; 2]) {
+    fn find(&mut self, code: WarningCode, headline: String, subject: &Subject, lines: [&str; 2]) {
         let full = self.findings.len() >= MAX_FINDINGS;
         let same = |known: &&mut Finding| {
             known.code == code
@@ -95,13 +96,13 @@ impl Diagnosis {
     }
 
     /// Notes a program that the agent cannot enter, and gives the code for that.
-    fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> &'static str {
-        let [code, why, fix] = advice::obstacle(obstacle);
+    fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> UntracedReason {
+        let (code, [why, fix]) = advice::obstacle(obstacle);
         // Python's ctypes runs this static program to find libraries, and it uses no API.
         if self.traced != Apis::default() && subject.name != "ldconfig" {
             self.find(code, "no API events from".into(), subject, [why, fix]);
         }
-        code
+        UntracedReason::Warning(code)
     }
 
     /// Takes the evidence of a process that has ended. Returns why it was not traced, or nothing if it was.
@@ -111,9 +112,9 @@ impl Diagnosis {
         reach: Reach,
         history: &History,
         evidence: &Evidence,
-    ) -> &'static str {
+    ) -> Option<UntracedReason> {
         if reach == Reach::NotLaunched {
-            return "not-launched";
+            return Some(UntracedReason::NotLaunched);
         }
         self.saw_inside |= reach == Reach::Traced;
         for (api, _, path) in &evidence.hooked {
@@ -126,7 +127,7 @@ impl Diagnosis {
             );
             let fix = "something in the program wrote over memory that is not its own; run it under AddressSanitizer";
             self.find(
-                "ring-corrupt",
+                WarningCode::RingCorrupt,
                 "an unknown number of events were lost from".into(),
                 subject,
                 [&why, fix],
@@ -134,27 +135,29 @@ impl Diagnosis {
         }
         self.examine_hooks(subject, reach, history, evidence);
         match (reach, &history.arena_error) {
-            _ if self.traced == Apis::default() => "not-asked",
+            _ if self.traced == Apis::default() => Some(UntracedReason::NotAsked),
             (_, Some(error)) => {
                 let why = format!("the recorder could not map its rings: {error}");
                 self.find(
-                    "events-lost",
+                    WarningCode::EventsLost,
                     "no API events from".into(),
                     subject,
                     [&why, "raise `ulimit -v` and `ulimit -n`"],
                 );
-                "rings-not-mapped"
+                Some(UntracedReason::RingsNotMapped)
             }
-            (Reach::Traced | Reach::NotLaunched, _) => "",
-            (Reach::Blocked(obstacle), _) => self.blocked(subject, obstacle),
+            (Reach::Traced | Reach::NotLaunched, _) => None,
+            (Reach::Blocked(obstacle), _) => Some(self.blocked(subject, obstacle)),
             // The shell that `system` starts with a cleared environment. Its children do get the agent.
-            (Reach::Absent, _) if subject.name == "sh" => "agent-not-loaded",
+            (Reach::Absent, _) if subject.name == "sh" => {
+                Some(UntracedReason::Warning(WarningCode::AgentNotLoaded))
+            }
             (Reach::Absent, _) => {
                 let why = "the agent never started in it: it failed to load its libraries, its environment was cleared \
                            by a raw system call, or it could not reach the recorder";
                 let fix = "check that it runs untraced, and that LD_PRELOAD and TRACE_SESSION reach it (-v shows them)";
-                self.find("agent-not-loaded", "no API events from".into(), subject, [why, fix]);
-                "agent-not-loaded"
+                self.find(WarningCode::AgentNotLoaded, "no API events from".into(), subject, [why, fix]);
+                Some(UntracedReason::Warning(WarningCode::AgentNotLoaded))
             }
         }
     }
@@ -166,7 +169,7 @@ impl Diagnosis {
             let more = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
             let lines = [&*format!("{headline} {subject}{more}"), why, fix];
             let (warned, told) =
-                stored.get_or_insert_with(|| (self.warnings.add(code, subject.id, &lines), *others));
+                stored.get_or_insert_with(|| (self.warnings.add(*code, subject.id, &lines), *others));
             if std::mem::replace(told, *others) != *others {
                 self.warnings.reword(*warned, &lines);
             }
@@ -176,6 +179,6 @@ impl Diagnosis {
     pub fn warn_of_perf(&mut self, error: &io::Error) {
         let [why, fix] = advice::perf_denied(error);
         let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
-        self.warnings.add("perf-denied", ProcessId::NONE, &[headline, &why, &fix]);
+        self.warnings.add(WarningCode::PerfDenied, ProcessId::NONE, &[headline, &why, &fix]);
     }
 }

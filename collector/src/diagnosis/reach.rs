@@ -7,7 +7,8 @@ use crate::pipeline::ProcessReport;
 use crate::processes::{EndedProcess, History, Origin, Subject, file_name};
 use std::ops::Range;
 use std::path::PathBuf;
-use trace_ringbuf::{Api, Obstacle};
+use trace_protocol::Obstacle;
+use trace_vocabulary::{Api, UntracedReason};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
@@ -45,7 +46,8 @@ impl Diagnosis {
                 obstacle.map_or(Reach::Absent, Reach::Blocked)
             }
         };
-        let untraced = catalog.text(self.examine(&subject, reach, &history, &agent.evidence));
+        let reason = self.examine(&subject, reach, &history, &agent.evidence);
+        let untraced = catalog.text(reason.map_or("", UntracedReason::name));
         catalog.with(|catalog| catalog.update_process(subject.id, |stored| stored.untraced = untraced));
     }
 }

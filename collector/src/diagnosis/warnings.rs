@@ -3,6 +3,7 @@
 use crate::outcome::Warning;
 use crate::output::Catalog;
 use trace_format::{ProcessId, WarningId};
+use trace_vocabulary::WarningCode;
 
 /// A warning that has been stored.
 #[derive(Clone, Copy)]
@@ -24,10 +25,10 @@ impl Warnings {
     }
 
     /// `lines` say what happened, then why and what to do.
-    pub fn add(&mut self, code: &str, process: ProcessId, lines: &[&str]) -> Warned {
+    pub fn add(&mut self, code: WarningCode, process: ProcessId, lines: &[&str]) -> Warned {
         let message = message_of(lines);
-        let id = self.catalog.with(|catalog| catalog.add_warning(code, &message, process));
-        self.list.push(Warning { code: code.into(), message });
+        let id = self.catalog.with(|catalog| catalog.add_warning(code.name(), &message, process));
+        self.list.push(Warning { code, message });
         Warned(self.list.len() - 1, id)
     }
 

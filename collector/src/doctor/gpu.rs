@@ -5,7 +5,7 @@ use crate::diagnosis::advice;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use trace_ringbuf::Api;
+use trace_vocabulary::Api;
 
 pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
@@ -94,7 +94,7 @@ fn cuda() -> Check {
         .flat_map(|toolkit| ["extras/CUPTI/lib64", "lib64", "lib"].map(|folder| toolkit.join(folder)))
         .flat_map(|folder| files_in(&folder));
     let cupti = files
-        .find(|path| trace_ringbuf::library_stem(path.as_os_str().as_bytes()) == b"libcupti")
+        .find(|path| trace_vocabulary::library_stem(path.as_os_str().as_bytes()) == b"libcupti")
         .or_else(|| library("libcupti.so"));
     match cupti {
         _ if !advice::has_nvidia_device() => Check::new(
@@ -103,7 +103,7 @@ fn cuda() -> Check {
             format!("{}, with no device", driver.display()),
             advice::init_failed(Api::Cuda),
         ),
-        _ if trace_ringbuf::is_jetson() && !rustix::process::geteuid().is_root() => Check::new(
+        _ if trace_protocol::is_jetson() && !rustix::process::geteuid().is_root() => Check::new(
             name,
             Health::Limited,
             "on a Jetson board, CUPTI works only for root",

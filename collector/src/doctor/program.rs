@@ -32,7 +32,7 @@ pub fn checks(name: &OsStr, agent: &[u8]) -> Vec<Check> {
     let entry = match (obstacle, advice::runs_elsewhere(name)) {
         (_, Some([why, fix])) => Check::new("program", Health::Limited, format!("{shown}: {why}"), fix),
         (Some(obstacle), _) => {
-            let [_, why, fix] = advice::obstacle(obstacle);
+            let (_, [why, fix]) = advice::obstacle(obstacle);
             Check::new("program", Health::Limited, format!("{shown}: {why}"), fix)
         }
         _ => Check::good(

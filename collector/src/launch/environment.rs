@@ -7,7 +7,7 @@ use crate::procfs;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
-use trace_ringbuf::{Domains, Session, Variable, digest};
+use trace_protocol::{Domains, Session, Variable, digest};
 
 /// A blocking call that lasts this long carries its stack.
 const SHORTEST_WITH_STACK: Duration = Duration::from_micros(80);

@@ -127,7 +127,7 @@ impl Folder {
                 "implementation_version": "1",
                 "description": "Records Vulkan for trace",
                 "functions": {"vkNegotiateLoaderLayerInterfaceVersion": "trace_negotiate_layer"},
-                "enable_environment": {trace_ringbuf::Variable::VULKAN: "1"},
+                "enable_environment": {trace_vocabulary::VULKAN_LAYER_SWITCH: "1"},
                 "disable_environment": {"TRACE_NO_VULKAN": "1"},
             },
         });
@@ -142,7 +142,7 @@ impl Folder {
 
     /// Tells the agents which CUPTI to use.
     pub fn choose_cupti(&self, path: &Path) -> io::Result<()> {
-        std::os::unix::fs::symlink(path, self.path.join(trace_ringbuf::Session::CUPTI_LINK))
+        std::os::unix::fs::symlink(path, self.path.join(trace_protocol::Session::CUPTI_LINK))
     }
 
     pub fn socket(&self) -> PathBuf {

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use trace_ringbuf::{LibcNeed, Obstacle, Program};
+use trace_protocol::{LibcNeed, Obstacle, Program};
 
 /// The file that a shell would run for `name`, if there is one.
 pub fn find(name: &OsStr) -> Option<PathBuf> {

@@ -9,7 +9,8 @@ pub use user::User;
 use std::ffi::OsString;
 use std::time::Duration;
 use trace_format::Compression;
-use trace_ringbuf::{Api, Apis, GpuDetail};
+use trace_protocol::GpuDetail;
+use trace_vocabulary::{Api, Apis};
 
 /// Whose CPU events to record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ pub struct DomainFilter {
 }
 
 impl DomainFilter {
-    pub const MAX: usize = trace_ringbuf::Domains::MOST;
+    pub const MAX: usize = trace_protocol::Domains::MAX;
 }
 
 #[derive(Clone, Debug)]

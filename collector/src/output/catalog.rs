@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::{
     Arg, CatalogWriter, Class, Device, DeviceId, Kind, LabelId, ProcessId, TextId, ThreadId, Track, TrackId,
 };
+use trace_vocabulary::Source;
 
 /// Whose events a track holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,7 +25,7 @@ impl Owner {
 
 struct Definitions {
     writer: CatalogWriter,
-    gap_tracks: FxHashMap<(Owner, &'static str), TrackId>,
+    gap_tracks: FxHashMap<(Owner, Source), TrackId>,
     devices: FxHashMap<(Vec<u8>, String), DeviceId>,
     device_numbers: FxHashSet<u32>,
 }
@@ -44,8 +45,8 @@ impl Default for Catalog {
     }
 }
 
-fn add_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: &str, name: &str) -> TrackId {
-    let (source, name, Owner { process, thread }) = (writer.text(source), writer.text(name), owner);
+fn add_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: Source, name: &str) -> TrackId {
+    let (source, name, Owner { process, thread }) = (writer.text(source.name()), writer.text(name), owner);
     writer.add_track(Track { process, thread, kind, source, name, ..Track::default() })
 }
 
@@ -68,12 +69,12 @@ impl Catalog {
         self.with(|catalog| catalog.label(name, "", class, args))
     }
 
-    pub fn add_track(&self, owner: Owner, kind: Kind, source: &str, name: &str) -> TrackId {
+    pub fn add_track(&self, owner: Owner, kind: Kind, source: Source, name: &str) -> TrackId {
         self.with(|catalog| add_track(catalog, owner, kind, source, name))
     }
 
     /// The one track for an owner's lost events from one source.
-    pub fn gap_track(&self, owner: Owner, source: &'static str) -> TrackId {
+    pub fn gap_track(&self, owner: Owner, source: Source) -> TrackId {
         let Definitions { writer, gap_tracks, .. } = &mut *self.lock();
         *gap_tracks.entry((owner, source)).or_insert_with(|| add_track(writer, owner, Kind::GAP, source, ""))
     }

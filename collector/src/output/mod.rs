@@ -12,8 +12,5 @@ mod writer;
 pub use catalog::{Catalog, Owner};
 pub use sink::EventSink;
 pub use subscriptions::{Notice, Subscription, Topics, WatchId};
-pub use tally::{Missing, Tally};
+pub use tally::Tally;
 pub use writer::TraceWriter;
-
-/// The source of all that comes from the kernel.
-pub const CPU: &str = "cpu";

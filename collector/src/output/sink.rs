@@ -2,9 +2,10 @@
 
 use super::subscriptions::Notices;
 use super::writer::FrameSender;
-use super::{Catalog, Missing, Owner, Subscription, Tally, TraceWriter};
+use super::{Catalog, Owner, Subscription, Tally, TraceWriter};
 use crate::clock::Clock;
 use trace_format::{Arg, Class, LabelId, Nanos, SegmentWriter, TrackId, Value};
+use trace_vocabulary::{ArgKey, LossCause, Source};
 
 /// It is used by one thread at a time, and shares nothing with other sinks for as long as names repeat.
 pub struct EventSink {
@@ -61,16 +62,20 @@ impl EventSink {
     pub fn lose(
         &mut self,
         owner: Owner,
-        source: &'static str,
-        cause: Missing,
+        source: Source,
+        cause: LossCause,
         count: u64,
         between: (Nanos, Nanos),
     ) {
         self.tally.add_missing(cause, source, count);
         if cause.loses_events() {
             let track = self.catalog.gap_track(owner, source);
-            let label = self.catalog.label(cause.name(), Class::PLAIN, &[]);
-            let lost = Arg::new(self.catalog.text("lost"), Value::Unsigned(count));
+            let code = Arg::new(
+                self.catalog.text(ArgKey::Cause.name()),
+                Value::Text(self.catalog.text(cause.name())),
+            );
+            let label = self.catalog.label(cause.title(), Class::PLAIN, &[code]);
+            let lost = Arg::new(self.catalog.text(ArgKey::Lost.name()), Value::Unsigned(count));
             self.span(track, label, between.0, between.1, false, &[lost]);
         }
     }

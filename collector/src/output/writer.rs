@@ -204,7 +204,12 @@ mod tests {
                 let mut sink = first.sibling();
                 sink.set_offloads_encoding(name == "b");
                 scope.spawn(move || {
-                    let track = sink.catalog.add_track(Owner::default(), Kind::MARK, "test", name);
+                    let track = sink.catalog.add_track(
+                        Owner::default(),
+                        Kind::MARK,
+                        trace_vocabulary::Source::Cpu,
+                        name,
+                    );
                     for number in 0..MARKS {
                         let label =
                             sink.catalog.label(&format!("{name}{}", number / 1000), Class::PLAIN, &[]);

@@ -1,6 +1,7 @@
 //! Decides what to give up, to keep a recording under `--max-overhead`.
 
 use trace_format::Shed;
+use trace_vocabulary::Source;
 
 /// The budget aims at this part of the limit, since the time that is added to the program is only an estimate.
 const AIM: f64 = 0.8;
@@ -9,8 +10,8 @@ const AIM: f64 = 0.8;
 const ALLOWANCE_NS: f64 = 25e6;
 
 /// The part of a source's cost that is saved by shedding `what`.
-fn saved_share(what: Shed, source: &str) -> f64 {
-    match Shed::of_source(source) {
+fn saved_share(what: Shed, source: Source) -> f64 {
+    match Shed::of_source(source.name()) {
         own if own != Some(what) => 0.0,
         Some(Shed::Samples) => 0.9,
         _ => 1.0,
@@ -24,7 +25,7 @@ pub struct Interval {
     /// The recorder's CPU time, and what was added to the program's.
     pub overhead: f64,
     /// The estimate of each source's part in that.
-    pub by_source: Vec<(&'static str, f64)>,
+    pub by_source: Vec<(Source, f64)>,
 }
 
 pub struct Budget {
@@ -86,7 +87,8 @@ mod tests {
 
     /// 100 ms of a program, with each source's cost in milliseconds, and `other` that no source explains.
     fn interval(program_cpu: f64, other: f64, costs: &[(&'static str, f64)]) -> Interval {
-        let by_source: Vec<_> = costs.iter().map(|&(source, cost)| (source, cost * MS)).collect();
+        let by_source: Vec<_> =
+            costs.iter().map(|&(source, cost)| (Source::from_name(source).unwrap(), cost * MS)).collect();
         let overhead = other * MS + by_source.iter().map(|(_, cost)| cost).sum::<f64>();
         Interval { wall: 100.0 * MS, program_cpu: program_cpu * MS, overhead, by_source }
     }

@@ -5,7 +5,8 @@
 
 use crate::kernel::SwitchSource;
 use crate::pipeline::Pipeline;
-use trace_ringbuf::{Api, Ticks};
+use trace_ringbuf::Ticks;
+use trace_vocabulary::{Api, ApiKind, Source};
 
 /// In nanoseconds.
 #[derive(Clone, Copy, Default)]
@@ -74,18 +75,18 @@ impl Costs {
     }
 
     /// What each source has cost so far. The list always has the same sources in the same order.
-    pub fn by_source(&self, pipeline: &Pipeline) -> Vec<(&'static str, Cost)> {
+    pub fn by_source(&self, pipeline: &Pipeline) -> Vec<(Source, Cost)> {
         let (tally, stages) = (pipeline.tally(), &pipeline.stages);
         let of_api = |api: Api| {
-            let cost = if api == Api::Osrt { BLOCKING_CALL } else { self.event };
-            (api.name(), cost.times(tally.api[api as usize]))
+            let cost = if api.kind() == ApiKind::Blocking { BLOCKING_CALL } else { self.event };
+            (Source::Api(api), cost.times(tally.api[api as usize]))
         };
         let scheduler_records = self.records_a_switch * stages.scheduler.switches + stages.scheduler.wakeups;
         let others = [
-            ("gpu", GPU_WORK.times(tally.gpu)),
-            ("samples", SAMPLE.times(tally.samples)),
-            ("switches", SCHEDULER_RECORD.times(scheduler_records)),
-            ("startup", AGENT_START.times(stages.agent_starts)),
+            (Source::Gpu, GPU_WORK.times(tally.gpu)),
+            (Source::Samples, SAMPLE.times(tally.samples)),
+            (Source::Switches, SCHEDULER_RECORD.times(scheduler_records)),
+            (Source::Startup, AGENT_START.times(stages.agent_starts)),
         ];
         Api::ALL.map(of_api).into_iter().chain(others).collect()
     }

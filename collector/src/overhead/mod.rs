@@ -14,6 +14,7 @@ use costs::{Cost, Costs};
 use rustix::time::{ClockId, clock_gettime};
 use trace_format::{Nanos, Overhead, ProcessId, Shed};
 use trace_ringbuf::Detail;
+use trace_vocabulary::{Source, WarningCode};
 
 /// The totals at one moment.
 #[derive(Default)]
@@ -21,7 +22,7 @@ struct Reading {
     at: Nanos,
     recorder_cpu_ns: u64,
     program_cpu_ns: u64,
-    by_source: Vec<(&'static str, Cost)>,
+    by_source: Vec<(Source, Cost)>,
 }
 
 pub struct Accountant {
@@ -122,7 +123,7 @@ impl Accountant {
             } else {
                 fix
             };
-            warnings.add("detail-shed", ProcessId::NONE, &[&headline, &why, fix]);
+            warnings.add(WarningCode::DetailShed, ProcessId::NONE, &[&headline, &why, fix]);
         }
         self.budget = Some(budget);
     }
@@ -175,7 +176,7 @@ impl Accountant {
             recorder_cpu_ns: own_ns - self.recorder_before_ns + helper_ns,
             competing_cpu_ns: self.recorder_at_end_ns.unwrap_or(own_ns) - self.recorder_at_start_ns,
             program_cpu_ns: self.program_cpu_ns,
-            added_ns: added.map(|(source, cost)| (source.into(), cost.in_program as u64)).collect(),
+            added_ns: added.map(|(source, cost)| (source.name().into(), cost.in_program as u64)).collect(),
         };
         pipeline.catalog().with(|catalog| overhead.store(catalog));
         overhead
@@ -195,7 +196,7 @@ impl Accountant {
         );
         let why = "shedding takes a few tenths of a second, and GPU work, CUDA's calls and starting processes are never shed";
         warnings.add(
-            "overhead-exceeded",
+            WarningCode::OverheadExceeded,
             ProcessId::NONE,
             &[&headline, why, "leave APIs out with -t, or raise the limit"],
         );

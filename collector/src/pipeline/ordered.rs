@@ -5,13 +5,14 @@ use crate::agents::{AgentHello, AgentReport, Agents, HelloKind};
 use crate::counters::CounterSource;
 use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::options::Scope;
-use crate::output::{CPU, EventSink, Missing, Owner};
+use crate::output::{EventSink, Owner};
 use crate::processes::{Change, EndedProcess, Origin, ProcessTable};
 use crate::samples::Sampler;
 use crate::scheduling::{Scheduler, Waker};
 use crate::{facts, procfs};
 use std::sync::Arc;
 use trace_format::Nanos;
+use trace_vocabulary::{LossCause, Source};
 
 /// All that is known of a process that has ended.
 pub struct ProcessReport {
@@ -238,9 +239,17 @@ impl Visitor for OrderedStages {
             Loss::Recovered(_) => {}
             Loss::Dropped(count) => {
                 let since = self.overflow_at.take().unwrap_or(at);
-                self.sink.lose(Owner::default(), CPU, Missing::Kernel, count, (since, at));
+                self.sink.lose(
+                    Owner::default(),
+                    Source::Cpu,
+                    LossCause::KernelBufferFull,
+                    count,
+                    (since, at),
+                );
             }
-            Loss::Throttled => self.sink.lose(Owner::default(), CPU, Missing::Throttled, 1, (at, at)),
+            Loss::Throttled => {
+                self.sink.lose(Owner::default(), Source::Cpu, LossCause::Throttled, 1, (at, at))
+            }
         }
     }
 }

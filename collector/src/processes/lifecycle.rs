@@ -5,7 +5,8 @@ use crate::kernel::{Task, TaskRecord};
 use crate::modules::ProcessMaps;
 use std::path::{Path, PathBuf};
 use trace_format::{Nanos, ProcessId};
-use trace_ringbuf::{Introduction, Obstacle};
+use trace_protocol::Obstacle;
+use trace_ringbuf::Introduction;
 
 impl ProcessTable {
     /// The process that the recorder launched, which is about to run the program at `path`.

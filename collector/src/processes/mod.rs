@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use trace_format::{self as format, Nanos, ProcessId, TextId};
-use trace_ringbuf::Obstacle;
+use trace_protocol::Obstacle;
 
 /// How long after its end a process or a mapping may still be mentioned.
 const MEMORY_NS: u64 = 3_000_000_000;

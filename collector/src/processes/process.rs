@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use trace_format::{Nanos, ProcessId};
-use trace_ringbuf::{Api, Obstacle};
+use trace_protocol::Obstacle;
+use trace_vocabulary::Api;
 
 /// More than this adds nothing, and a process may map them without end.
 const MAX_LIBRARIES: usize = 256;

@@ -51,7 +51,11 @@ impl Recorder {
                 path: None,
                 duration: Duration::from_nanos(end.0),
                 bytes,
-                events: tally.by_source().into_iter().map(|(source, count)| (source.into(), count)).collect(),
+                events: tally
+                    .by_source()
+                    .into_iter()
+                    .map(|(source, count)| (source.name().into(), count))
+                    .collect(),
                 lost: tally.lost(|_| true),
                 warnings: diagnosis.warnings.list,
             }),

@@ -18,7 +18,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
 use std::io::ErrorKind;
 use trace_format::ProcessId;
-use trace_ringbuf::{Api, Apis, Variable};
+use trace_protocol::Variable;
+use trace_vocabulary::{Api, Apis, FactKey, WarningCode};
 
 fn refuse(what: &str, [why, fix]: [String; 2]) -> StartError {
     StartError::Recorder(format!("cannot {what}: {why}\n  {fix}"))
@@ -59,7 +60,7 @@ fn describe_sources(pipeline: &Pipeline, observer: &mut dyn Observer) {
     if let Some(sampling) = kernel.sampling() {
         let whom = if sampling.by_cpu { "each CPU" } else { "each thread" };
         observer.detail(1, format_args!("sampling {}, on a timer for {whom}", sampling.summary()));
-        add_fact("sampling", &sampling.summary());
+        add_fact(FactKey::Sampling.name(), &sampling.summary());
     }
     if pipeline.stages.switches.is_some() {
         let means = if kernel.switch_source() == SwitchSource::Bpf { "BPF" } else { "perf events" };
@@ -67,7 +68,7 @@ fn describe_sources(pipeline: &Pipeline, observer: &mut dyn Observer) {
     }
     if kernel.sees_wakeups() {
         observer.detail(1, format_args!("recording who wakes whom"));
-        add_fact("wakeups", "recorded");
+        add_fact(FactKey::Wakeups.name(), "recorded");
     }
 }
 
@@ -142,7 +143,7 @@ impl Recorder {
         let folder = folder.unwrap_or_else(|failures| {
             let headline = "no API events, because there is nowhere to unpack the agent";
             diagnosis.warnings.add(
-                "agent-not-loaded",
+                WarningCode::AgentNotLoaded,
                 ProcessId::NONE,
                 &[headline, &failures, advice::NEEDS_FOLDER],
             );
@@ -182,7 +183,7 @@ impl Recorder {
         if let Some([why, fix]) = advice::runs_elsewhere(&options.command[0]) {
             let headline =
                 format!("the program that {} runs is not in this recording", options.command[0].display());
-            warnings.add("runs-elsewhere", ProcessId::NONE, &[&headline, &why, &fix]);
+            warnings.add(WarningCode::RunsElsewhere, ProcessId::NONE, &[&headline, &why, &fix]);
         }
         let folder = self.folder.as_ref();
         let mut environment =
@@ -191,7 +192,7 @@ impl Recorder {
             let headline = format!("another tool has taken {name}, so the events that it brings are missing");
             let why = format!("it is set to {}", value.display());
             warnings.add(
-                "api-not-hooked",
+                WarningCode::ApiNotHooked,
                 ProcessId::NONE,
                 &[&headline, &why, "unset it to record them with trace"],
             );

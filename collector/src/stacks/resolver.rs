@@ -5,11 +5,12 @@ use super::capture::CaptureCopy;
 use super::unwind::{Frame, Frames, Unwinder};
 use super::{Capture, Naming, StackEvent, interpreter};
 use crate::modules::{Loader, NotReady, PublishedMaps, Spaces};
-use crate::output::{CPU, Catalog, EventSink, Missing, Owner};
+use crate::output::{Catalog, EventSink, Owner};
 use crate::registers::{PC, SP, StackReader};
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, LocationId, Nanos, StackId};
-use trace_ringbuf::{Cause, STACK_WORDS, StackWord};
+use trace_ringbuf::{STACK_WORDS, StackWord};
+use trace_vocabulary::{LossCause, Source};
 
 /// With this much waiting for its modules, further events that would have to wait are written with no stack.
 const MAX_PENDING_BYTES: usize = 128 << 20;
@@ -145,13 +146,7 @@ impl StackResolver {
             }
             Err(_) if self.pending_bytes > MAX_PENDING_BYTES => {
                 event.write(None, args, sink);
-                sink.lose(
-                    Owner::default(),
-                    CPU,
-                    Missing::Agent(Cause::NoStack),
-                    1,
-                    (event.start, event.start),
-                );
+                sink.lose(Owner::default(), Source::Cpu, LossCause::NoStack, 1, (event.start, event.start));
                 None
             }
             Err(wait) => {

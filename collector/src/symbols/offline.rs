@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use trace_format::{Amendment, Location, ModuleId, Trace};
+use trace_vocabulary::{FactKey, WarningCode};
 
 /// What [`symbolize`] found.
 pub struct Symbolized {
@@ -57,7 +58,8 @@ impl Finder {
 /// files in `folders`.
 pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     let catalog = trace.catalog();
-    let is_same_boot = kernel::boot_id().is_some_and(|boot| catalog.fact("boot") == Some(&boot));
+    let is_same_boot =
+        kernel::boot_id().is_some_and(|boot| catalog.fact(FactKey::Boot.name()) == Some(&boot));
     let mut finder = Finder { search: Search::new(folders), cache: Cache::new(Loading::Copy), is_same_boot };
     let mut lacking = BTreeMap::<ModuleId, Vec<_>>::new();
     for (id, location) in
@@ -87,7 +89,7 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
         if gained > 0 {
             improved.push((path.to_owned(), gained));
             for (id, warning) in catalog.warnings() {
-                if &catalog[warning.code] == "no-symbols"
+                if &catalog[warning.code] == WarningCode::NoSymbols.name()
                     && catalog[warning.message].starts_with(&format!("{path} has "))
                 {
                     amendment.withdraw_warning(id);
@@ -101,6 +103,6 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
         .search
         .refusals
         .iter()
-        .map(|refusal| Warning { code: Refusal::CODE.into(), message: refusal.lines().join("\n") });
+        .map(|refusal| Warning { code: Refusal::CODE, message: refusal.lines().join("\n") });
     Symbolized { amendment, improved, unnamed, warnings: warnings.collect() }
 }

@@ -4,6 +4,7 @@ use super::elf::ElfFile;
 use rkyv::{Archive, Deserialize, Serialize};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
+use trace_vocabulary::WarningCode;
 
 const SYSTEM_FOLDER: &str = "usr/lib/debug";
 /// How many entries of the user's folders are looked at for their build ids.
@@ -33,7 +34,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub const CODE: &str = "wrong-build-id";
+    pub const CODE: WarningCode = WarningCode::WrongBuildId;
 
     pub fn lines(&self) -> [String; 3] {
         let [found, wanted] = [&self.found, &self.wanted].map(|id| if id.is_empty() { "none" } else { id });

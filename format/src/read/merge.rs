@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 /// The most events and arguments to hold at once. Hundreds of threads flat out stay below it.
-const MOST_HELD: usize = 1 << 24;
+const MAX_HELD: usize = 1 << 24;
 
 /// Which of its times an event is sorted by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl<'a> Merge<'a> {
             .unread
             .pop_if(|(lowest, _)| self.heap.peek().is_none_or(|Reverse((key, ..))| *lowest <= *key))
         {
-            if self.held > MOST_HELD {
+            if self.held > MAX_HELD {
                 self.trace
                     .note(0, Damage("too many segments overlap in time, so events may be out of order"));
                 self.unread.push((lowest, part));

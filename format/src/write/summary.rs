@@ -11,7 +11,7 @@ const DEPTHS: usize = 32;
 /// A full segment is cut into this many stretches of time.
 const BUCKETS: u64 = 8;
 /// Past this many cells, a segment's later events are folded together however far apart they are.
-const MOST_CELLS: usize = 1024;
+const MAX_CELLS: usize = 1024;
 /// How many spans are tried together.
 const BLOCK: usize = 32;
 
@@ -175,7 +175,7 @@ impl SummaryBuilder {
             match &mut growing[depth] {
                 Some(grown)
                     if end.max(grown.cell.end).since(start.min(grown.cell.start)) <= width
-                        || self.cells.len() - first_cell >= MOST_CELLS =>
+                        || self.cells.len() - first_cell >= MAX_CELLS =>
                 {
                     grown.cell.start = grown.cell.start.min(start);
                     grown.add(start, end, || label);

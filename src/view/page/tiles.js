@@ -7,7 +7,7 @@ import { changed, view } from "./view.js";
 /** @typedef {{start: number, end: number, label: number, count: number, amount: number, open: boolean, hitch: boolean}} Block */
 
 /** Strips that have scrolled away are forgotten past this many. */
-const MOST_KEPT = 600;
+const MAX_KEPT = 600;
 
 /** @type {Map<number, {stamp: string, lanes: Block[][]}>} */
 const kept = new Map();
@@ -66,7 +66,7 @@ export async function refresh(strips, width) {
       strip.lanes = Math.max(strip.lanes, tile.strips[strip.id].length);
       if (isPending) setTimeout(() => kept.delete(strip.id) && changed(), 300);
     }
-    for (const id of [...kept.keys()].slice(0, -MOST_KEPT)) kept.delete(id);
+    for (const id of [...kept.keys()].slice(0, -MAX_KEPT)) kept.delete(id);
     changed();
   } finally {
     isAsking = false;

@@ -13,7 +13,7 @@ use trace_format::*;
 /// Nobody sees a frame that is late by less, however quick the others are.
 const LEAST_LATE_NS: u64 = 8_000_000;
 /// Later hitches than these are not told apart from normal frames.
-const MOST_HITCHES: usize = 20_000;
+const MAX_HITCHES: usize = 20_000;
 
 /// Gives the hitches' frames too, in order.
 pub fn find(survey: &Survey) -> (Vec<Finding>, Vec<Window>) {
@@ -76,7 +76,7 @@ fn examine(
     let (mut normal, mut normal_count, mut hitches) = (Ledger::default(), 0, Vec::new());
     while let Some((_, frame)) = frames.next_event() {
         let at = Window { from: frame.start, to: frame.end };
-        let mut own = (frame.duration() > limit && hitches.len() < MOST_HITCHES).then(Ledger::default);
+        let mut own = (frame.duration() > limit && hitches.len() < MAX_HITCHES).then(Ledger::default);
         if frame.start >= steady && !frame.open && !survey.is_doubtful(at) {
             let ledger = own.as_mut().unwrap_or(&mut normal);
             sweep.split(thread, at, |slice| ledger.add(slice));

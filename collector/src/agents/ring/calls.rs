@@ -39,7 +39,7 @@ impl Ring {
             context.call_label(call.call()).ok_or(Corrupt("a call is of no known function"))?;
         let (sink, owner) = (&mut context.sink, self.thread.owner);
         let track = track(&mut self.thread.calls[api as usize], || {
-            sink.catalog.add_track(owner, Kind::CALL, api.name(), "")
+            sink.catalog.add_track(owner, Kind::CALL, api.into(), "")
         });
         let start = sink.clock.of_ticks(call.at().near(now));
         match stack {

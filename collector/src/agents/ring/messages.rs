@@ -5,7 +5,8 @@ use crate::agents::async_ranges::Start;
 use crate::agents::context::Context;
 use crate::agents::work;
 use trace_format::{Class, Kind};
-use trace_ringbuf::{Api, Corrupt, Message, Ticks};
+use trace_ringbuf::{Corrupt, Message, Ticks};
+use trace_vocabulary::Api;
 
 impl Ring {
     pub(super) fn handle_message(
@@ -30,7 +31,7 @@ impl Ring {
             Message::Start { id, slot, at } => {
                 let name = thread.slots.get(slot)?;
                 let make =
-                    || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.name(), "start/end");
+                    || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.into(), "start/end");
                 let (track, at) = (track(&mut thread.async_ranges, make), sink.clock.of_ticks(at));
                 let (label, watched) =
                     (name.label(Class::START_END, &sink.catalog), sink.notices.begin(name.topics, at));
@@ -46,7 +47,7 @@ impl Ring {
             }
             Message::Range { api, slot, start, end } => {
                 let label = thread.slots.get(slot)?.label(Class::PUSH_POP, &sink.catalog);
-                let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, api.name(), "");
+                let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, api.into(), "");
                 let track = track(&mut thread.groups[api as usize], make);
                 let (start, end) = (sink.clock.of_ticks(start), sink.clock.of_ticks(end));
                 sink.span(track, label, start, end, false, &[]);

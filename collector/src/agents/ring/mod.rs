@@ -13,7 +13,8 @@ use calls::{BlockedCall, CallStack};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use trace_format::{Arg, Class, Kind, Nanos, Run, TrackId};
-use trace_ringbuf::{Api, CallStart, Consumer, Corrupt, LossReader, Message, Record, Site, Stamp, Ticks};
+use trace_ringbuf::{CallStart, Consumer, Corrupt, LossReader, Message, Record, Site, Stamp, Ticks};
+use trace_vocabulary::Api;
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
 const BATCH_WORDS: usize = 8192;
@@ -32,11 +33,11 @@ struct RingThread {
     watched: Vec<(TrackId, usize, WatchId)>,
     /// By lane.
     lanes: Vec<TrackId>,
-    calls: [TrackId; Api::ALL.len()],
+    calls: [TrackId; Api::COUNT],
     marks: TrackId,
     async_ranges: TrackId,
     /// Debug groups.
-    groups: [TrackId; Api::ALL.len()],
+    groups: [TrackId; Api::COUNT],
 }
 
 #[inline]
@@ -266,7 +267,7 @@ impl Ring {
         let thread = &mut self.thread;
         let name = thread.slots.get(slot)?;
         thread.lanes.resize(thread.lanes.len().max(name.lane + 1), TrackId::NONE);
-        let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.name(), &name.domain);
+        let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.into(), &name.domain);
         let (track, label) =
             (track(&mut thread.lanes[name.lane], make), name.label(Class::PUSH_POP, &sink.catalog));
         thread.last_lane = (name.lane as u16, track);
@@ -298,7 +299,7 @@ impl Ring {
         let thread = &mut self.thread;
         let label = thread.slots.get(slot)?.label(Class::PLAIN, &sink.catalog);
         let track = track(&mut thread.marks, || {
-            sink.catalog.add_track(thread.owner, Kind::MARK, Api::Nvtx.name(), "")
+            sink.catalog.add_track(thread.owner, Kind::MARK, Api::Nvtx.into(), "")
         });
         sink.instant(track, label, at, &self.args);
         sink.tally.api[Api::Nvtx as usize] += 1;

@@ -4,7 +4,8 @@ use super::Ring;
 use crate::agents::context::Context;
 use crate::clock::Line;
 use trace_format::{LabelId, Run, TrackId};
-use trace_ringbuf::{Api, CallStart, NAME_SLOTS, Record, Ticks};
+use trace_ringbuf::{CallStart, NAME_SLOTS, Record, Ticks};
+use trace_vocabulary::Api;
 
 type Words = [u64; Run::STEPS];
 

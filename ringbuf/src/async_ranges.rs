@@ -4,7 +4,7 @@
 //! that is. It takes a cell instead. An end that finds its ring full is parked in the cell, for the
 //! collector to fetch. A cell also lets the agent refuse an id that is not open.
 
-use crate::arena::MAX_CROSSINGS;
+use crate::arena::MAX_ASYNC_RANGES;
 use crate::{Ticks, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -15,19 +15,19 @@ const ENDING: u64 = 1 << 63;
 const PROBES: usize = 4096;
 
 /// A table of (id, parked end) cells.
-pub struct Crossings<'a, W: Word = AtomicU64> {
+pub struct AsyncRangeCells<'a, W: Word = AtomicU64> {
     cells: &'a [W],
     parked: &'a W,
 }
 
-impl<'a, W: Word> Crossings<'a, W> {
+impl<'a, W: Word> AsyncRangeCells<'a, W> {
     pub(crate) fn new(cells: &'a [W], parked: &'a W) -> Self {
         Self { cells, parked }
     }
 
     /// The cell that an id names. The one just freed is a good place for the next `open` to look first.
     pub fn cell_of(id: u64) -> usize {
-        id as usize % MAX_CROSSINGS
+        id as usize % MAX_ASYNC_RANGES
     }
 
     fn cell(&self, id: u64) -> Option<&'a [W; 2]> {
@@ -41,7 +41,7 @@ impl<'a, W: Word> Crossings<'a, W> {
         let places =
             (0..PROBES.min(count)).map(|probe| (hint + probe * if probe < 64 { 1 } else { 67 }) % count);
         places
-            .map(|place| (serial.wrapping_mul(MAX_CROSSINGS as u64) & !ENDING) | 1 << 62 | place as u64)
+            .map(|place| (serial.wrapping_mul(MAX_ASYNC_RANGES as u64) & !ENDING) | 1 << 62 | place as u64)
             .find(|&id| {
                 self.cell(id).is_some_and(|[owner, _]| owner.load(Relaxed) == 0 && owner.replace(0, id))
             })

@@ -1,7 +1,8 @@
-//! How the agent and the recorder meet: an environment variable one way, and a Unix socket the other.
+//! The agent's settings, which the recorder gives it as text in an environment variable.
 
-use crate::{Apis, LibcNeed, Obstacle, digest};
+use crate::LibcNeed;
 use std::fmt;
+use trace_vocabulary::Apis;
 
 /// How finely graphics work is timed on the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum GpuDetail {
 pub struct Domains<'a>(pub &'a str);
 
 impl Domains<'_> {
-    pub const MOST: usize = 64;
+    pub const MAX: usize = 64;
 
     pub fn describe(only: bool, names: &[String]) -> String {
         let digests: Vec<_> = names.iter().map(|name| format!("{:x}", digest(name.as_bytes()))).collect();
@@ -102,31 +103,8 @@ impl fmt::Display for Session<'_> {
     }
 }
 
-/// The one packet that an agent sends on a connection. The kernel says which process sent it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hello<'a> {
-    /// The sender's arena is attached, as a sealed memfd. It is running the program at `path`.
-    Arena { path: &'a [u8] },
-    /// The sender is about to run a program that the agent cannot enter, or has spawned it as `child`.
-    Untraced { child: Option<u32>, obstacle: Obstacle, path: &'a [u8] },
-}
-
-impl<'a> Hello<'a> {
-    /// The packet, in two pieces.
-    pub fn to_bytes(self) -> ([u8; 5], &'a [u8]) {
-        match self {
-            Self::Arena { path } => ([0; 5], path),
-            Self::Untraced { child, obstacle, path } => {
-                let [a, b, c, d] = child.unwrap_or(0).to_ne_bytes();
-                ([a, b, c, d, 1 + obstacle as u8], path)
-            }
-        }
-    }
-
-    pub fn parse(packet: &'a [u8]) -> Option<Self> {
-        let (&[a, b, c, d, kind], path) = packet.split_first_chunk()?;
-        let Some(obstacle) = kind.checked_sub(1) else { return Some(Self::Arena { path }) };
-        let child = Some(u32::from_ne_bytes([a, b, c, d])).filter(|&pid| pid != 0);
-        Some(Self::Untraced { child, obstacle: *Obstacle::ALL.get(usize::from(obstacle))?, path })
-    }
+/// Stands for a name in a [`Session`]. It is FNV-1a, and never 0.
+pub fn digest(name: &[u8]) -> u64 {
+    let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    name.iter().fold(0xcbf2_9ce4_8422_2325, mix).max(1)
 }

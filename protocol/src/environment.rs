@@ -1,28 +1,38 @@
 //! The variables that bring the agent into a program. The recorder sets them for the program that it
 //! launches, and the agent puts them back for a child whose environment has lost them.
 
-use crate::{Api, Session};
+use crate::Session;
+use trace_vocabulary::{Api, Setting};
 
 /// Something to add to one environment variable. What the variable already holds is never replaced.
 #[derive(Clone, Copy, Debug)]
 pub struct Variable<'a> {
     pub name: &'static str,
     pub value: &'a [u8],
-    /// The characters that part its entries, if it is a list.
+    /// The characters that separate its entries, if it is a list.
     separators: &'static [u8],
+    /// The entries that an unset or empty list stands for.
+    when_empty: &'static [u8],
 }
 
 impl<'a> Variable<'a> {
     pub const PRELOAD: &'static str = "LD_PRELOAD";
-    /// Where the Vulkan loader looks for implicit layers, and for drivers too.
-    pub const DATA_FOLDERS: &'static str = "XDG_DATA_DIRS";
-    /// Switches the Vulkan layer on.
-    pub const VULKAN: &'static str = "TRACE_VULKAN";
     /// The most that [`Variable::all`] gives.
-    pub const MOST: usize = 7;
+    pub const MAX: usize = {
+        let (mut count, mut place) = (3, 0);
+        while place < Api::COUNT {
+            count += Api::ALL[place].row().variables.len();
+            place += 1;
+        }
+        count
+    };
+
+    fn new(name: &'static str, value: &'a [u8], separators: &'static [u8]) -> Self {
+        Self { name, value, separators, when_empty: b"" }
+    }
 
     pub fn preload(agent: &'a [u8]) -> Self {
-        Self { name: Self::PRELOAD, value: agent, separators: b": " }
+        Self::new(Self::PRELOAD, agent, b": ")
     }
 
     /// What a program needs, given the path of the agent and the session as text.
@@ -31,19 +41,21 @@ impl<'a> Variable<'a> {
         text: &'a [u8],
         agent: &'a [u8],
     ) -> impl Iterator<Item = Self> + use<'a> {
-        let variable = |name, value, separators| Some(Self { name, value, separators });
-        let for_api = |api, variable: Option<Self>| variable.filter(|_| session.apis.contains(api));
-        let all: [_; Variable::MOST] = [
-            Some(Self::preload(agent)),
-            variable(Session::VARIABLE, text, b""),
+        let always = [
+            Self::preload(agent),
+            Self::new(Session::VARIABLE, text, b""),
             // Without this, a program built with AddressSanitizer refuses to start under any preload.
-            variable("ASAN_OPTIONS", b"verify_asan_link_order=0", b":, "),
-            for_api(Api::Cuda, variable("CUDA_INJECTION64_PATH", agent, b"")),
-            for_api(Api::Vulkan, variable(Self::DATA_FOLDERS, session.folder().as_bytes(), b":")),
-            for_api(Api::Vulkan, variable(Self::VULKAN, b"1", b"")),
-            for_api(Api::Nvtx, variable("NVTX_INJECTION64_PATH", agent, b"")),
+            Self::new("ASAN_OPTIONS", b"verify_asan_link_order=0", b":, "),
         ];
-        all.into_iter().flatten()
+        let folder = session.folder().as_bytes();
+        let of_apis = session.apis.iter().flat_map(|api| api.row().variables);
+        always.into_iter().chain(of_apis.map(move |&(name, setting)| match setting {
+            Setting::AgentPath => Self::new(name, agent, b""),
+            Setting::Text(text) => Self::new(name, text.as_bytes(), b""),
+            Setting::RecordingFolder { when_empty } => {
+                Self { when_empty: when_empty.as_bytes(), ..Self::new(name, folder, b":") }
+            }
+        }))
     }
 
     /// The entries of `present`, taken as a value of this variable.
@@ -55,11 +67,8 @@ impl<'a> Variable<'a> {
     /// The variable's new value, in pieces, given its `present` one. `None` when it is to stay as it is.
     pub fn extend(&self, present: Option<&'a [u8]>) -> Option<[&'a [u8]; 3]> {
         match present.filter(|present| !present.is_empty()) {
-            // Unset or empty, it stands for these. Without them the loader would find no driver.
-            None if self.name == Self::DATA_FOLDERS => {
-                Some([b"/usr/local/share:/usr/share", b":", self.value])
-            }
-            None => Some([b"", b"", self.value]),
+            None if self.when_empty.is_empty() => Some([b"", b"", self.value]),
+            None => Some([self.when_empty, &self.separators[..1], self.value]),
             Some(present) if self.entries(present).any(|entry| entry == self.value) => None,
             Some(present) => self.separators.get(..1).map(|separator| [present, separator, self.value]),
         }
@@ -73,7 +82,7 @@ mod tests {
     #[test]
     fn a_list_is_extended_once_and_a_single_value_is_left_alone() {
         let extend = |separators, present: Option<&'static str>| {
-            let variable = Variable { name: "X", value: b"/a.so", separators };
+            let variable = Variable::new("X", b"/a.so", separators);
             variable
                 .extend(present.map(str::as_bytes))
                 .map(|pieces| String::from_utf8(pieces.concat()).unwrap())

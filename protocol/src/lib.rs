@@ -1,0 +1,24 @@
+//! How the recorder gets its agent into a program, and how the two find each other.
+//!
+//! The recorder does this for the program that it launches, and the agent does it again for each program that its
+//! process starts. The agent may then be between `fork` and `exec`, so what it uses from here never allocates.
+//!
+//! The agent and the collector are always built together, so nothing here is a stable interface.
+
+#![forbid(unsafe_code)]
+
+mod environment;
+mod hello;
+mod jetson;
+mod libc;
+mod program;
+mod seccomp;
+mod session;
+
+pub use environment::Variable;
+pub use hello::Hello;
+pub use jetson::is_jetson;
+pub use libc::LibcNeed;
+pub use program::{Obstacle, Program};
+pub use seccomp::FilterCount;
+pub use session::{Domains, GpuDetail, Session, digest};

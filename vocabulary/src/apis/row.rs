@@ -1,0 +1,78 @@
+//! The columns of the table of APIs.
+
+use super::Description;
+use super::functions::Functions;
+
+/// All that `trace` knows of one API, apart from the agent's code for it.
+pub struct Row {
+    /// What readers need.
+    pub description: Description<'static>,
+    /// The libraries through which a program uses it, each without its folder, version and `.so`.
+    pub libraries: &'static [&'static str],
+    /// The functions that the agent wraps.
+    pub(super) functions: Functions,
+    /// Environment variables that bring the agent into the API.
+    pub variables: &'static [(&'static str, Setting)],
+    /// Its library calls the agent once it is initialised, instead of being hooked as it loads.
+    pub calls_the_agent: bool,
+    /// Where `trace doctor` looks for its drivers.
+    pub drivers: Drivers,
+    pub advice: Advice,
+}
+
+/// What goes in one of an API's environment variables. Whatever the variable already holds is kept.
+#[derive(Clone, Copy, Debug)]
+pub enum Setting {
+    /// The path of the agent's library.
+    AgentPath,
+    /// The recording's own folder, added to a list of folders. An empty list stands for `when_empty`.
+    RecordingFolder {
+        when_empty: &'static str,
+    },
+    Text(&'static str),
+}
+
+/// Where an API's loader finds drivers.
+pub struct Drivers {
+    /// Variables that list drivers' manifests, or folders of them. The first that is set replaces the folders below.
+    pub variables: &'static [&'static str],
+    /// Folders of manifests. A relative one is under each of the XDG configuration and data folders.
+    pub folders: &'static [&'static str],
+    /// Device files, of which one must exist for the driver to find a GPU.
+    pub devices: &'static [&'static str],
+}
+
+/// The words that warnings use for this API.
+pub struct Advice {
+    /// Why a program might give no events from it. If this is empty, no process loaded its libraries.
+    pub not_loaded: &'static str,
+    /// What to do when it finds no driver or device.
+    pub no_driver: &'static str,
+    /// What GPU times need.
+    pub no_timestamps: &'static str,
+}
+
+impl Row {
+    /// What a row leaves out.
+    pub(super) const DEFAULT: Self = Self {
+        description: Description::DEFAULT,
+        libraries: &[],
+        functions: Functions::NONE,
+        variables: &[],
+        calls_the_agent: false,
+        drivers: Drivers::NONE,
+        advice: Advice::DEFAULT,
+    };
+}
+
+impl Drivers {
+    pub(super) const NONE: Self = Self { variables: &[], folders: &[], devices: &[] };
+}
+
+impl Advice {
+    pub(super) const DEFAULT: Self = Self {
+        not_loaded: "",
+        no_driver: "install the GPU's driver; in a container, pass the GPU through",
+        no_timestamps: "use a driver that can time GPU work",
+    };
+}

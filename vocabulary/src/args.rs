@@ -1,0 +1,106 @@
+//! The keys of events' arguments, and the fixed values that some of them take.
+
+named! {
+    /// The key of an argument that `trace` itself writes. A program's own payloads bring keys of their own.
+    ArgKey {
+        /// The id that ties GPU work to the call that launched it.
+        Correlation = "correlation",
+        /// A range's or a mark's one unnamed value.
+        Payload = "payload",
+        /// An imported payload that is JSON text.
+        Json = "json",
+        Category = "category",
+        CategoryName = "category_name",
+        Color = "color",
+        Bytes = "bytes",
+        /// A [`CopyDirection`].
+        Direction = "direction",
+        GlobalSize = "global_size",
+        LocalSize = "local_size",
+        /// What a call returned, when it failed.
+        Error = "error",
+        Grid = "grid",
+        Block = "block",
+        Registers = "registers",
+        StaticShared = "static_shared_bytes",
+        DynamicShared = "dynamic_shared_bytes",
+        /// A [`MemoryKind`].
+        SourceMemory = "source_memory",
+        /// A [`MemoryKind`].
+        DestinationMemory = "destination_memory",
+        Context = "context",
+        Queue = "queue",
+        Graph = "graph",
+        /// How far GPU work was moved so that it does not start before its launch.
+        ShiftedNs = "shifted_ns",
+        /// How long before its capture window an event began.
+        BeganEarlierNs = "began_earlier_ns",
+        /// How many events a gap stands for.
+        Lost = "lost",
+        /// On a gap's label, the name of its [`LossCause`](crate::LossCause).
+        Cause = "cause",
+        /// The CPU that a thread ran on.
+        Cpu = "cpu",
+        /// What woke a thread, when that was not a traced thread.
+        WokenBy = "woken_by",
+        /// The CPU time that a sample stands for.
+        WeightNs = "weight_ns",
+        /// The reading of a counter that has one number.
+        Value = "value",
+        RunningNs = "running_ns",
+        PreemptedNs = "preempted_ns",
+        Switches = "switches",
+    }
+}
+
+named! {
+    /// Where a GPU copy goes. An array is CUDA's word for memory that is laid out as a texture.
+    CopyDirection {
+        Unknown = "Unknown",
+        HostToDevice = "Host-to-Device",
+        DeviceToHost = "Device-to-Host",
+        HostToArray = "Host-to-Array",
+        ArrayToHost = "Array-to-Host",
+        ArrayToArray = "Array-to-Array",
+        ArrayToDevice = "Array-to-Device",
+        DeviceToArray = "Device-to-Array",
+        DeviceToDevice = "Device-to-Device",
+        HostToHost = "Host-to-Host",
+        PeerToPeer = "Peer-to-Peer",
+        UnifiedHostToDevice = "Unified Host-to-Device",
+        UnifiedDeviceToHost = "Unified Device-to-Host",
+        UnifiedDeviceToDevice = "Unified Device-to-Device",
+        /// Within memory that the host and the device share.
+        Shared = "Shared",
+    }
+}
+
+impl CopyDirection {
+    /// Whether the copy reads or writes the host's memory.
+    pub fn involves_host(self) -> bool {
+        matches!(
+            self,
+            Self::HostToDevice
+                | Self::DeviceToHost
+                | Self::HostToArray
+                | Self::ArrayToHost
+                | Self::HostToHost
+                | Self::UnifiedHostToDevice
+                | Self::UnifiedDeviceToHost
+        )
+    }
+}
+
+named! {
+    /// The kind of memory at one end of a GPU copy.
+    MemoryKind {
+        Pageable = "Pageable",
+        Pinned = "Pinned",
+        Device = "Device",
+        Array = "Array",
+        Managed = "Managed",
+        DeviceStatic = "Device Static",
+        ManagedStatic = "Managed Static",
+        Unknown = "Unknown",
+    }
+}
