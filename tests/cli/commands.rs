@@ -242,25 +242,24 @@ fn progress_goes_in_the_title_of_a_terminal_and_nowhere_else() {
 #[test]
 fn a_reader_written_from_the_specification_agrees() {
     let scratch = Scratch::new();
-    let recording = scratch.record(&[
-        "--compress",
-        "none",
-        "--cpuctxsw",
-        "none",
-        &scratch.build("ranges.c", &[]),
-        "mixed",
-        "30000",
-    ]);
-    let mut expected: Vec<_> = recording
-        .events()
-        .iter()
-        .map(|event| format!("{} {} {}", event.name, event.start, event.end))
-        .collect();
-    let output = succeed(scratch.command(python()).args([&program("read_by_specification.py"), "out.trace"]));
-    let mut found: Vec<_> = output.lines().collect();
-    expected.sort();
-    found.sort();
-    assert!(found.len() >= 120_000 && found == expected);
+    let ranges = scratch.build("ranges.c", &[]);
+    let [plain_bytes, compressed_bytes] = ["none", "zstd"].map(|codec| {
+        let recording =
+            scratch.record(&["--compress", codec, "--cpuctxsw", "none", &ranges, "mixed", "30000"]);
+        let mut expected: Vec<_> = recording
+            .events()
+            .iter()
+            .map(|event| format!("{} {} {}", event.name, event.start, event.end))
+            .collect();
+        let output =
+            succeed(scratch.command(python()).args([&program("read_by_specification.py"), "out.trace"]));
+        let mut found: Vec<_> = output.lines().collect();
+        expected.sort();
+        found.sort();
+        assert!(found.len() >= 120_000 && found == expected, "{codec}");
+        scratch.path("out.trace").metadata().unwrap().len()
+    });
+    assert!(compressed_bytes < plain_bytes * 3 / 4, "{compressed_bytes} of {plain_bytes}");
 }
 
 #[test]

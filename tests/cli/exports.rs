@@ -1,45 +1,93 @@
-//! Exports for other tools, read back with those tools' own code.
+//! The Perfetto and Chrome exports, opened in Perfetto's own trace processor.
 
 use crate::support::*;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-/// Both have every event but the counters' readings, to the nanosecond, and an arrow for each piece of GPU work.
-fn check(scratch: &Scratch, recording: &Recording) {
-    for format in ["perfetto", "chrome"] {
-        recording.export(&["--format", format, "-f", "-o", format]);
-    }
-    let events = recording.events();
-    let name = |event: &Event| match (&*event.kind, event.args["domain"].as_str()) {
+const ERRORS: &str = "SELECT name, value FROM stats WHERE severity != 'info' AND value > 0";
+const SLICES: &str = "SELECT ts, dur, category, name FROM slice";
+const FLOWS: &str = "SELECT launch.ts AS a, launch.name AS b, work.ts AS c, work.name AS d FROM flow \
+    JOIN slice AS launch ON launch.id = slice_out JOIN slice AS work ON work.id = slice_in";
+/// Perfetto names a Chrome counter after its event and its argument.
+const COUNTERS: &str = "SELECT pid, replace(track.name, ' value', '') AS name, ts, value FROM counter \
+    JOIN process_counter_track AS track ON track.id = track_id JOIN process USING (upid)";
+
+fn slice_name(event: &Event) -> String {
+    match (&*event.kind, event.args["domain"].as_str()) {
         ("sample", _) => event.stack[0].as_str().unwrap().into(),
         (_, Some(domain)) => format!("{domain}:{}", event.name),
         _ => event.name.clone(),
-    };
-    let mut expected: Vec<_> = events
-        .iter()
-        .filter(|event| event.kind != "counter")
-        .map(|event| (event.start, event.end, name(event)))
-        .collect();
-    expected.sort();
-    let output = succeed(scratch.command(python()).args([&program("read_exports.py"), "perfetto", "chrome"]));
-    let lines: Vec<_> = output.lines().collect();
-    for &[arrows, slices] in lines.as_array::<4>().unwrap().as_chunks().0 {
-        let mut found: Vec<(u64, u64, String)> = serde_json::from_str(slices).unwrap();
-        found.sort();
-        assert!(found == expected, "{} for {}", found.len(), expected.len());
-        assert_eq!(arrows, events.iter().filter(|event| event.kind == "gpu").count().to_string());
     }
 }
 
+/// The rows that [`SLICES`], [`FLOWS`] and [`COUNTERS`] should give.
+fn expected_rows(events: &[Event]) -> [Vec<Value>; 3] {
+    let calls = events.iter().filter(|event| event.kind == "call");
+    let launches: BTreeMap<_, _> =
+        calls.filter_map(|call| Some(((call.pid, call.correlation?), call))).collect();
+    let [mut slices, mut flows, mut counters] = [Vec::new(), Vec::new(), Vec::new()];
+    for event in events {
+        if event.kind == "counter" {
+            counters.push(json!([event.pid, event.name, event.start, event.args["value"].as_f64().unwrap()]));
+        } else {
+            slices.push(json!([event.start, event.end - event.start, event.source, slice_name(event)]));
+        }
+        if event.kind == "gpu" {
+            let launch = launches[&(event.pid, event.correlation.unwrap())];
+            flows.push(json!([launch.start, launch.name, event.start, event.name]));
+        }
+    }
+    [slices, flows, counters]
+}
+
+/// Checks that Perfetto finds every event of both exports, to the nanosecond, and reports no error.
+/// Returns how many slices, flows and counter values there are.
+fn check(scratch: &Scratch, recording: &Recording) -> [usize; 3] {
+    let lines = |rows: &[Value]| rows.iter().map(Value::to_string).collect::<Vec<_>>();
+    let sorted = |mut lines: Vec<String>| {
+        lines.sort();
+        lines
+    };
+    let expected = expected_rows(&recording.events());
+    for format in ["perfetto", "chrome"] {
+        recording.export(&["--format", format, "-f", "-o", format]);
+        let results = scratch.query_perfetto(format, &[ERRORS, SLICES, FLOWS, COUNTERS]);
+        assert_eq!((results.len(), &results[0]), (4, &json!([])), "{format}");
+        for (found, expected) in results[1..].iter().zip(&expected) {
+            let (mut found, expected) = (lines(found.as_array().unwrap()), lines(expected));
+            if format == "chrome" {
+                // Perfetto's JSON importer keeps the `\u` escape of a control character as six characters of text,
+                // and gives a name to a slice that has none.
+                found = found
+                    .iter()
+                    .map(|line| line.replace(r"\\u00", r"\u00").replace("[No name]", ""))
+                    .collect();
+            }
+            let (found, expected) = (sorted(found), sorted(expected));
+            let first_difference = found.iter().zip(&expected).find(|(found, expected)| found != expected);
+            assert_eq!((found.len(), first_difference), (expected.len(), None), "{format}");
+        }
+    }
+    expected.map(|rows| rows.len())
+}
+
 #[test]
-fn perfetto_and_chrome_have_every_event_and_launch_arrow() {
+fn perfetto_finds_every_slice_flow_and_counter_value() {
     let scratch = Scratch::new();
-    check(&scratch, &scratch.record(&[&python(), &program("pyopencl_steps.py")]));
+    let [slices, flows, counters] =
+        check(&scratch, &scratch.record(&[&python(), &program("pyopencl_steps.py")]));
+    assert!(slices > 400 && flows == 102 && counters >= 2, "{slices} {flows} {counters}");
 }
 
 #[test]
 fn crossing_ranges_get_lanes_and_awkward_names_stay_text() {
     let scratch = Scratch::new();
     let ranges = scratch.build("ranges.c", &[]);
-    check(&scratch, &scratch.record(&["sh", "-c", "$0 crossing 100; exec $0 names 2", &ranges]));
+    let recording = scratch.record(&["sh", "-c", "$0 crossing 100; exec $0 names 2", &ranges]);
+    let [slices, ..] = check(&scratch, &recording);
+    assert!(slices > 100);
+    let chrome: Value = std::fs::read_to_string(scratch.path("chrome")).unwrap().parse().unwrap();
+    assert!(chrome["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "\x1b[2Jescape"));
     let refused = scratch.trace(&["export", "out.trace", "--format", "chrome", "-o", "perfetto"]);
     assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("--force-overwrite"));
 }

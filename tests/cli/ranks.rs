@@ -52,13 +52,27 @@ fn an_mpi_job_gives_a_file_for_each_rank_one_report_and_one_timeline() {
             &format!("{rank}.parquet"),
         ]));
     }
-    let docs = std::fs::read_to_string(repository("docs/clusters.md")).unwrap();
-    let documented = docs.split("```sql").nth(1).unwrap().split("```").next().unwrap();
-    let rows = scratch.query("duckdb", &["CREATE VIEW ranges AS FROM '*.parquet/range.parquet'", documented]);
+    check_the_documented_query(&scratch);
+}
+
+/// Runs the query of `docs/clusters.md` on both engines, each with the view that the page defines for it.
+fn check_the_documented_query(scratch: &Scratch) {
+    let page = std::fs::read_to_string(repository("docs/clusters.md")).unwrap();
+    let query =
+        page.split("```sql").find(|rest| rest.contains("excess_ns")).unwrap().split("```").next().unwrap();
+    let code = |start: &str| page.split(['`', '\n']).find(|code| code.starts_with(start)).unwrap();
+    let duckdb = &scratch.query("duckdb", &[code("CREATE VIEW ranges"), query])[1];
     assert_eq!(
-        (&rows[1][0][0], &rows[1][0][1], &rows[1][0][3], &rows[1][1][1]),
-        (&json!("load"), &json!(1), &json!(10), &json!(0))
+        [&duckdb[0][0], &duckdb[0][1], &duckdb[0][3], &duckdb[1][1]],
+        [&json!("load"), &json!(1), &json!(10), &json!(0)]
     );
+    let spark = succeed(
+        scratch
+            .command(python())
+            .args([&program("query_spark.py"), code("spark.read"), query])
+            .env("PYSPARK_PYTHON", python()),
+    );
+    assert_eq!(&spark.parse::<Value>().unwrap(), duckdb);
 }
 
 #[test]

@@ -1,10 +1,12 @@
-"""Prints the name, start and end of each event in a plain trace, using docs/format.md and nothing else."""
+"""Prints the name, start and end of each event in a trace, using docs/format.md and nothing else."""
 
 import struct
 import sys
 import zlib
 from itertools import accumulate
 from pathlib import Path
+
+import zstandard
 
 
 def vector(data, at, size):
@@ -27,10 +29,14 @@ def frames(file):
     assert file[:12] == b"\x89TRACE\r\n\x01\0\0\0"
     at = 16
     while at < len(file):
-        kind, codec, stored, checksum = struct.unpack_from("<8xH2xB7xI4xI", file, at)
+        kind, codec, stored, length, checksum = struct.unpack_from("<8xH2xB7xIII", file, at)
         end = at + 64 + (stored + 15) // 16 * 16
-        assert codec == 0 and zlib.crc32(file[at + 64 : end]) == checksum
-        yield kind, file[at + 64 : at + 64 + stored]
+        assert codec in (0, 1) and zlib.crc32(file[at + 64 : end]) == checksum
+        payload = file[at + 64 : at + 64 + stored]
+        if codec == 1:
+            payload = zstandard.decompress(payload, max_output_size=length)
+        assert len(payload) == length
+        yield kind, payload
         at = end
 
 

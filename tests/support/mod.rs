@@ -190,6 +190,14 @@ impl Scratch {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// The rows of each statement, from an export that Perfetto's trace processor has opened.
+    #[track_caller]
+    pub fn query_perfetto(&self, file: &str, statements: &[&str]) -> Vec<Value> {
+        let driver = [&program("query_perfetto.py"), &tool("perfetto"), file];
+        let lines = succeed(self.command(python()).args(driver).args(statements));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// For a recording into `out.trace` that has ended.
     pub fn recording(&self, output: Output) -> Recording<'_> {
         Recording {
