@@ -49,7 +49,7 @@ pub fn counter_is_trusted() -> bool {
 
 /// Part of the straight line between two calibration points: little enough for 32-bit multiplication, which vectors have.
 #[derive(Clone, Copy, Default)]
-pub struct Line {
+pub struct Interpolation {
     from: u64,
     length: u64,
     nanos: u64,
@@ -69,9 +69,9 @@ pub struct Clock {
     origin_ns: u64,
     points: Arc<Mutex<Points>>,
     /// The line that was used last.
-    line: Line,
+    line: Interpolation,
     /// The one before that. A long call starts on one line and ends on another.
-    other_line: Line,
+    other_line: Interpolation,
 }
 
 impl Clock {
@@ -132,7 +132,7 @@ impl Clock {
     }
 
     /// For a loop that wants the conversion in registers. `None` when it is too old for stamps to be told apart.
-    pub fn line(&self, now: Ticks) -> Option<Line> {
+    pub fn line(&self, now: Ticks) -> Option<Interpolation> {
         let from = Ticks(self.line.from);
         (Stamp::from(from).near(now) == from).then_some(self.line)
     }
@@ -159,8 +159,13 @@ impl Clock {
         let skipped = (ticks.0 - from.0) / reach * reach;
         let lead = u128::from(skipped) * u128::from(slope);
         let (nanos, fraction) = (nanos.0 + (lead >> 32) as u64, u64::from(lead as u32));
-        self.line =
-            Line { from: from.0 + skipped, length: reach.min(length - skipped), nanos, fraction, slope };
+        self.line = Interpolation {
+            from: from.0 + skipped,
+            length: reach.min(length - skipped),
+            nanos,
+            fraction,
+            slope,
+        };
         self.line.at(ticks.0 - self.line.from)
     }
 
@@ -176,13 +181,13 @@ impl Clock {
             points.push(point);
         }
         if points.len() == MAX_POINTS {
-            let mut places = 0..;
-            points.retain(|_| places.next().is_some_and(|place| place % 2 == 0 || place >= MAX_POINTS / 2));
+            let mut indices = 0..;
+            points.retain(|_| indices.next().is_some_and(|index| index % 2 == 0 || index >= MAX_POINTS / 2));
         }
     }
 }
 
-impl Line {
+impl Interpolation {
     /// `None` when the moment is not on this line.
     #[inline(always)]
     pub fn of_ticks(&self, ticks: Ticks) -> Option<Nanos> {
@@ -194,8 +199,8 @@ impl Line {
     #[inline(always)]
     pub fn of_stamps<const N: usize>(&self, stamp: impl Fn(usize) -> Stamp) -> Option<[Nanos; N]> {
         let (mut times, mut signs) = ([Nanos(0); N], 0);
-        for (place, time) in times.iter_mut().enumerate() {
-            let along = stamp(place).since(Ticks(self.from).into());
+        for (index, time) in times.iter_mut().enumerate() {
+            let along = stamp(index).since(Ticks(self.from).into());
             (*time, signs) = (self.at(along), signs | self.length.wrapping_sub(along + 1));
         }
         (signs >> 63 == 0).then_some(times)

@@ -48,8 +48,10 @@ pub use facts::host;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use fuzz::drain_arbitrary;
-pub use options::{Alarm, Backtrace, DomainFilter, Options, Plan, RangeEnd, RangeName, Scope, Trigger, User};
-pub use outcome::{ApiState, Observer, Outcome, StartError, Warning, Written};
+pub use options::{
+    Backtrace, CapturePlan, DomainFilter, Options, RangeEnd, RangeName, Scope, SnapshotRule, Trigger, User,
+};
+pub use outcome::{ApiState, Observer, Outcome, StartError, Warning, WrittenTrace};
 pub use recorder::Recorder;
 #[doc(hidden)]
 pub use replay::RecordedRings;

@@ -66,7 +66,7 @@ pub enum ApiState {
 
 /// A trace that has been written.
 #[derive(Debug)]
-pub struct Written {
+pub struct WrittenTrace {
     /// `None` for the file that the recorder was given.
     pub path: Option<std::path::PathBuf>,
     pub duration: Duration,
@@ -83,7 +83,7 @@ pub struct Outcome {
     /// The program's exit status, or 128 plus its signal. `None` when the recording ended first, or there was none.
     pub status: Option<i32>,
     /// One for each window, or for the whole run.
-    pub traces: Vec<Written>,
+    pub traces: Vec<WrittenTrace>,
     /// Why some of that is missing or incomplete.
     pub write_errors: Vec<String>,
     pub apis: Vec<(Api, ApiState)>,

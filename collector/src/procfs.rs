@@ -12,7 +12,7 @@ use std::time::Duration;
 
 /// An executable mapping.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mapped {
+pub struct Mapping {
     pub addresses: Range<u64>,
     /// In the file.
     pub offset: u64,
@@ -177,7 +177,7 @@ pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<
 }
 
 /// The executable mappings that a process has now.
-pub fn mappings(pid: u32) -> Vec<Mapped> {
+pub fn mappings(pid: u32) -> Vec<Mapping> {
     // The first thread may have ended, and then has none.
     let read =
         |tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok().filter(|text| !text.is_empty());
@@ -188,7 +188,7 @@ pub fn mappings(pid: u32) -> Vec<Mapped> {
         let (addresses, rights, offset, _device, inode) = (field()?, field()?, field()?, field()?, field()?);
         let ((start, end), hex) = (addresses.split_once('-')?, |text| u64::from_str_radix(text, 16).ok());
         let path = OsStr::from_bytes(fields.next()?.trim_ascii_start()).into();
-        let mapped = Mapped {
+        let mapped = Mapping {
             addresses: hex(start)?..hex(end)?,
             offset: hex(offset)?,
             inode: inode.parse().ok()?,

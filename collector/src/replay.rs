@@ -9,7 +9,7 @@ use crate::launch::{self, Folder};
 use crate::modules::PublishedMaps;
 use crate::options::Options;
 use crate::output::{EventSink, Tally, TraceWriter};
-use crate::threads::{Threads, Witness};
+use crate::threads::{ThreadDiscovery, Threads};
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -35,13 +35,13 @@ impl Replay {
         let process =
             writer.catalog().with(|catalog| catalog.add_process(Process { pid, ..Process::default() }));
         // With the kernel as witness, /proc is not asked about a pid that has gone.
-        let witness = Witness { is_kernel: true, came_late: false };
+        let discovery = ThreadDiscovery { has_task_records: true, predates_recording: false };
         let mut agents = Agents::new(
             EventSink::new(&writer, clock.clone(), Vec::new()),
             None,
             Parallelism::Fixed(threads),
         );
-        let threads = Threads::new(process, pid, witness, writer.catalog().clone());
+        let threads = Threads::new(process, pid, discovery, writer.catalog().clone());
         agents.open(memory, Arc::new(threads), PublishedMaps::default());
         Ok(Self { agents, writer, clock, process })
     }

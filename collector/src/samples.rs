@@ -3,7 +3,7 @@
 use crate::kernel::Sample;
 use crate::output::{EventSink, Owner};
 use crate::processes::Process;
-use crate::stacks::{Capture, StackEvent, StackResolver};
+use crate::stacks::{StackCapture, StackEvent, StackResolver};
 use rustc_hash::FxHashMap;
 use trace_format::{Arg, Class, Kind, LabelId, Nanos, SAMPLE_WEIGHT, TrackId, Value};
 use trace_vocabulary::Source;
@@ -50,7 +50,7 @@ impl Sampler {
             catalog.label("sample", Class::PLAIN, &[weight])
         });
         let event = StackEvent { track: *track, label, start: at, end: None, open: false };
-        let capture = Capture {
+        let capture = StackCapture {
             chain: sample.chain,
             registers: sample.registers,
             stack: sample.stack,
@@ -62,7 +62,7 @@ impl Sampler {
 
     /// For when a slower event takes over. The faster one starts again in a process that runs a new program, until it
     /// is stopped there too, and that time must not count twice.
-    pub fn leave_out_lighter(&mut self, weight_ns: u64, since: Nanos) {
+    pub fn drop_samples_lighter_than(&mut self, weight_ns: u64, since: Nanos) {
         self.min_weight = (weight_ns, since);
     }
 

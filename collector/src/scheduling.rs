@@ -15,10 +15,10 @@ pub enum Waker {
     /// Such as a timer or a device.
     Interrupt,
     /// A thread that is not being recorded.
-    Stranger,
+    Unrecorded,
 }
 
-struct Thread {
+struct ScheduledThread {
     pid: u32,
     owner: Owner,
     /// Each is made when it is first needed.
@@ -39,7 +39,7 @@ struct SpanWriter {
     /// By CPU: the label for running there, and its own track.
     cpus: Vec<(LabelId, TrackId)>,
     by_interrupt: Arg,
-    by_stranger: Arg,
+    by_unrecorded: Arg,
 }
 
 impl SpanWriter {
@@ -51,12 +51,12 @@ impl SpanWriter {
             waiting,
             cpus: Vec::new(),
             by_interrupt: woken_by("an interrupt"),
-            by_stranger: woken_by("another process"),
+            by_unrecorded: woken_by("another process"),
         }
     }
 
     #[cold]
-    fn define(&mut self, thread: &mut Thread, catalog: &Catalog) {
+    fn define(&mut self, thread: &mut ScheduledThread, catalog: &Catalog) {
         if thread.track == TrackId::NONE {
             thread.track = catalog.add_track(thread.owner, Kind::SWITCH, Source::Cpu, "");
         }
@@ -78,7 +78,7 @@ impl SpanWriter {
     #[inline(always)]
     fn write(
         &mut self,
-        thread: &mut Thread,
+        thread: &mut ScheduledThread,
         state: ThreadState,
         between: (Nanos, Nanos),
         open: bool,
@@ -109,14 +109,14 @@ impl SpanWriter {
         let waker = waker.map(|waker| match waker {
             Waker::Thread(thread) => Arg::thread(thread),
             Waker::Interrupt => self.by_interrupt,
-            Waker::Stranger => self.by_stranger,
+            Waker::Unrecorded => self.by_unrecorded,
         });
         sink.span(thread.track, label, start, end, open, waker.as_slice());
         sink.tally.switches += 1;
     }
 
     /// Writes a thread's present state as far as `at`.
-    fn write_until(&mut self, thread: &mut Thread, at: Nanos, open: bool, sink: &mut EventSink) {
+    fn write_until(&mut self, thread: &mut ScheduledThread, at: Nanos, open: bool, sink: &mut EventSink) {
         if let Some((state, since)) = thread.state {
             self.write(thread, state, (since, at), open, None, sink);
         }
@@ -125,7 +125,7 @@ impl SpanWriter {
 
 pub struct Scheduler {
     /// By tid, of the living threads whose switches are wanted.
-    threads: FxHashMap<u32, Thread>,
+    threads: FxHashMap<u32, ScheduledThread>,
     spans: SpanWriter,
     /// How many times those threads have been given a CPU, and have been woken.
     pub switches: u64,
@@ -140,8 +140,16 @@ impl Scheduler {
     /// Replaces any thread that had this tid.
     pub fn add(&mut self, task: Task, owner: Owner, name: TextId) {
         let (track, name_label) = Default::default();
-        let thread =
-            Thread { pid: task.pid, owner, track, name, name_label, state: None, cpu: 0, early_waker: None };
+        let thread = ScheduledThread {
+            pid: task.pid,
+            owner,
+            track,
+            name,
+            name_label,
+            state: None,
+            cpu: 0,
+            early_waker: None,
+        };
         self.threads.insert(task.tid, thread);
     }
 

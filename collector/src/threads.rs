@@ -20,7 +20,7 @@ pub struct Thread {
 }
 
 #[derive(Default)]
-struct Table {
+struct ThreadTable {
     /// A thread's name until it has one of its own.
     default_name: TextId,
     by_tid: FxHashMap<u32, Thread>,
@@ -30,33 +30,33 @@ struct Table {
 
 /// Who tells of a process's threads.
 #[derive(Clone, Copy, Default)]
-pub struct Witness {
+pub struct ThreadDiscovery {
     /// The kernel reports their beginnings, names and ends. Without that, the agent and /proc must.
-    pub is_kernel: bool,
+    pub has_task_records: bool,
     /// The process is older than the recording, so a thread may have been named already.
-    pub came_late: bool,
+    pub predates_recording: bool,
 }
 
 pub struct Threads {
     pub process: ProcessId,
     pub pid: u32,
-    witness: Witness,
+    discovery: ThreadDiscovery,
     catalog: Catalog,
-    table: Mutex<Table>,
+    table: Mutex<ThreadTable>,
 }
 
 impl Threads {
-    pub fn new(process: ProcessId, pid: u32, witness: Witness, catalog: Catalog) -> Self {
-        Self { process, pid, witness, catalog, table: Mutex::default() }
+    pub fn new(process: ProcessId, pid: u32, discovery: ThreadDiscovery, catalog: Catalog) -> Self {
+        Self { process, pid, discovery, catalog, table: Mutex::default() }
     }
 
-    fn table(&self) -> MutexGuard<'_, Table> {
+    fn table(&self) -> MutexGuard<'_, ThreadTable> {
         self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn entry<'t>(&self, table: &'t mut Table, tid: u32) -> &'t mut Thread {
+    fn entry<'t>(&self, table: &'t mut ThreadTable, tid: u32) -> &'t mut Thread {
         table.by_tid.entry(tid).or_insert_with(|| {
-            let stat = if self.witness.came_late { procfs::stat(self.pid, tid) } else { None };
+            let stat = if self.discovery.predates_recording { procfs::stat(self.pid, tid) } else { None };
             let name = stat.map_or(table.default_name, |stat| self.catalog.text(&stat.name));
             let id = self
                 .catalog
@@ -138,7 +138,7 @@ impl Threads {
 
     pub fn took_ring(&self, inner_tid: u32) -> Owner {
         let tid = self.outer_tid(inner_tid);
-        if !self.witness.is_kernel {
+        if !self.discovery.has_task_records {
             self.entry(&mut self.table(), tid).ended = None;
             self.read_name(tid);
         }
@@ -146,7 +146,7 @@ impl Threads {
     }
 
     pub fn left_ring(&self, inner_tid: u32, at: Nanos) {
-        if !self.witness.is_kernel {
+        if !self.discovery.has_task_records {
             self.end(self.outer_tid(inner_tid), at);
         }
     }
@@ -158,10 +158,10 @@ impl Threads {
     }
 
     /// Forgets threads that ended before `long_ago`, and looks for new names if the kernel does not send them.
-    pub fn tidy(&self, long_ago: Nanos) {
+    pub fn housekeeping(&self, long_ago: Nanos) {
         let mut table = self.table();
         table.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| ended >= long_ago));
-        if !self.witness.is_kernel {
+        if !self.discovery.has_task_records {
             let living = table.by_tid.iter().filter(|(_, thread)| thread.ended.is_none());
             let tids: Vec<_> = living.map(|(&tid, _)| tid).collect();
             drop(table);

@@ -1,7 +1,7 @@
 //! The flags of `trace record`.
 
+use super::capture::CaptureFlags;
 use super::nsight;
-use super::windows::Windows;
 use crate::{booleans, inputs, units};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::ffi::OsString;
@@ -158,7 +158,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 
     #[command(flatten)]
-    pub windows: Windows,
+    pub capture: CaptureFlags,
 
     /// Record only these NVTX domains. The default one is called `default`
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nvtx_domain_exclude")]
@@ -261,7 +261,7 @@ impl Arguments {
         let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
             domains,
-            windows: None,
+            capture: None,
             pid: self.pid,
             kill: Some(self.kill).filter(|&number| number != 0),
             waits_for_orphans: self.wait == Awaited::All,

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 use trace_analysis::text;
-use trace_collector::{ApiState, Observer, Outcome, Written};
+use trace_collector::{ApiState, Observer, Outcome, WrittenTrace};
 use trace_vocabulary::WarningCode;
 
 const TITLE_PERIOD: Duration = Duration::from_millis(500);
@@ -85,7 +85,8 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         };
         format!("{} {state}", api.title())
     });
-    if let [earlier @ .., Written { path: own, duration, bytes, events, lost, .. }] = &outcome.traces[..] {
+    if let [earlier @ .., WrittenTrace { path: own, duration, bytes, events, lost, .. }] = &outcome.traces[..]
+    {
         let name = |path: &Path| text::inert(&path.to_string_lossy()).into_owned();
         let (size, duration) = (text::size(*bytes as f64), text::duration(duration.as_nanos() as f64));
         say(&format!("trace: wrote {} ({size}, {duration})", name(own.as_deref().unwrap_or(path))));

@@ -1,10 +1,10 @@
 //! `trace record`.
 
 mod arguments;
+mod capture;
 mod console;
 mod name;
 mod nsight;
-mod windows;
 
 pub use arguments::{Arguments, default_options};
 
@@ -41,7 +41,7 @@ fn announce(options: &Options, console: &mut Console) {
     if let Some(time) = time.filter(|_| !options.command.is_empty()) {
         console.notice(&format!("recording for {time}, after which the program {fate}"));
     }
-    let Some(plan) = &options.windows else { return };
+    let Some(plan) = &options.capture else { return };
     if plan.trigger.is_some() && matches!(plan.range_end, RangeEnd::Stop { shut_down: true, .. }) {
         console.notice(&format!(
             "after the capture range the program {fate}; --capture-range-end stop lets it finish"
@@ -76,8 +76,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         None => Destination::first_free((1..).map(|number: u32| format!("report{number}.trace").into())),
     };
     let (destination, file) = created.map_err(failed)?;
-    options.windows = arguments
-        .windows
+    options.capture = arguments
+        .capture
         .plan(destination.path(), arguments.force_overwrite, options.traced_apis())
         .map_err(failed)?;
     if let ignored @ [_, ..] = &arguments.without_effect()[..] {

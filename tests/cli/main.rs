@@ -1,6 +1,7 @@
 //! The `trace` binary, end to end, on real programs and real drivers.
 
 mod blocking;
+mod capture;
 mod commands;
 mod cpu;
 mod cuda;
@@ -30,4 +31,3 @@ mod symbols;
 mod viewer;
 mod vulkan;
 mod weights;
-mod windows;

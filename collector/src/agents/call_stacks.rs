@@ -1,7 +1,7 @@
 //! The collector's account of the stacks that it has told one agent of, in the arena's
 //! [`KnownStacks`](trace_ringbuf::KnownStacks).
 
-use crate::modules::Version;
+use crate::modules::MapsVersion;
 use trace_format::StackId;
 use trace_ringbuf::{Arena, Corrupt, KnownStacksWriter, Site, StackWord};
 
@@ -10,7 +10,7 @@ pub struct KnownStack {
     words: Box<[StackWord]>,
     /// What it unwinds to, and under which mappings. A library may since have been replaced.
     pub stack: StackId,
-    pub version: Version,
+    pub version: MapsVersion,
 }
 
 impl KnownStack {
@@ -33,7 +33,14 @@ pub struct CallStacks {
 
 impl CallStacks {
     /// Once the table is full, the agent goes on sending copies of the stacks that are not in it.
-    pub fn add(&mut self, arena: &Arena, site: Site, words: &[StackWord], stack: StackId, version: Version) {
+    pub fn add(
+        &mut self,
+        arena: &Arena,
+        site: Site,
+        words: &[StackWord],
+        stack: StackId,
+        version: MapsVersion,
+    ) {
         if self.table.add(&arena.known_stacks(), site, self.known.len() as u32, words) {
             self.known.push(KnownStack { site, words: words.into(), stack, version });
         }

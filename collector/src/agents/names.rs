@@ -1,7 +1,7 @@
 //! Turns the names and arguments in a ring into the file's.
 
 use super::context::Context;
-use crate::output::{Catalog, Topics};
+use crate::output::{Catalog, SubscriptionMask};
 use crate::symbols::demangle;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, LANES, NAME_SLOTS};
@@ -40,7 +40,7 @@ pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result
 pub struct Name {
     pub lane: usize,
     pub domain: String,
-    pub topics: Topics,
+    pub topics: SubscriptionMask,
     text: String,
     args: Vec<Arg>,
     /// The label that was last made of it.

@@ -59,9 +59,9 @@ impl Request {
 }
 
 /// A command that is waiting for its answer.
-pub struct Caller(UnixStream);
+pub struct Client(UnixStream);
 
-impl Caller {
+impl Client {
     pub fn answer(mut self, answer: Result<&str, &str>) {
         let text = answer.map_or_else(|why| format!("{REFUSED}{why}"), |text| format!("{GRANTED}{text}"));
         let _ = self.0.write_all(text.as_bytes());
@@ -71,29 +71,31 @@ impl Caller {
 pub struct Control {
     listener: UnixListener,
     /// Those that have yet to say what they want.
-    silent: Vec<UnixStream>,
+    awaiting_request: Vec<UnixStream>,
 }
 
 impl Control {
     pub fn bind(name: &str) -> Result<Self, String> {
         let bound = address(name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = bound.and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
-        listener.map(|listener| Self { listener, silent: Vec::new() }).map_err(|error| match error.kind() {
+        listener.map(|listener| Self { listener, awaiting_request: Vec::new() }).map_err(|error| match error
+            .kind()
+        {
             ErrorKind::AddrInUse => format!("there is a session called {name} already; choose another name"),
             _ => format!("cannot start the session {name}: {error}"),
         })
     }
 
-    pub fn requests(&mut self) -> Vec<(Request, Caller)> {
+    pub fn requests(&mut self) -> Vec<(Request, Client)> {
         let fresh = std::iter::from_fn(|| self.listener.accept().ok()).take(64).map(|(stream, _)| stream);
         let fresh = fresh.filter(|stream| is_ours(stream) && stream.set_nonblocking(true).is_ok());
         let mut requests = Vec::new();
-        for mut stream in std::mem::take(&mut self.silent).into_iter().chain(fresh) {
+        for mut stream in std::mem::take(&mut self.awaiting_request).into_iter().chain(fresh) {
             let mut code = [u8::MAX];
             match stream.read(&mut code) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.silent.push(stream),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.awaiting_request.push(stream),
                 _ => requests
-                    .extend(REQUESTS.get(usize::from(code[0])).map(|&request| (request, Caller(stream)))),
+                    .extend(REQUESTS.get(usize::from(code[0])).map(|&request| (request, Client(stream)))),
             }
         }
         requests

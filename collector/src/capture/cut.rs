@@ -4,7 +4,7 @@ use super::placeholder::Placeholder;
 use super::spool_files::{self, SpoolFile};
 use crate::destination::Destination;
 use crate::diagnosis;
-use crate::outcome::{Warning, Written};
+use crate::outcome::{Warning, WrittenTrace};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,7 +16,7 @@ use trace_vocabulary::{Apis, ArgKey, FactKey, LossCause, Source, WarningCode};
 
 /// What a cut is to be called.
 #[derive(Clone, Copy)]
-pub enum Name {
+pub enum TraceName {
     /// The name that the user gave.
     Plain,
     Numbered,
@@ -27,9 +27,9 @@ pub struct Cut {
     pub window: Option<Window>,
     /// A capture range holds what began inside it. A stretch of time holds whatever touches it.
     pub is_range: bool,
-    pub name: Name,
+    pub name: TraceName,
     /// Why it was made.
-    pub occasion: String,
+    pub reason: String,
     pub files: Vec<Arc<SpoolFile>>,
     /// The moments at which other cuts had whatever was unfinished written as open.
     pub other_checkpoints: Vec<Nanos>,
@@ -52,20 +52,20 @@ pub struct Cutter {
 }
 
 #[derive(Default)]
-struct Counts {
+struct WindowCounts {
     events: BTreeMap<String, u64>,
     lost: BTreeMap<(LossCause, Source), u64>,
     end: Nanos,
 }
 
 impl Cutter {
-    fn create(&mut self, name: Name) -> Result<(Destination, File), String> {
+    fn create(&mut self, name: TraceName) -> Result<(Destination, File), String> {
         let mut numbered = std::iter::repeat_with(|| {
             self.numbered += 1;
             self.path.with_extension(format!("{}.trace", self.numbered))
         });
         match name {
-            Name::Plain if self.replace || !self.placeholder.is_displaced() => {
+            TraceName::Plain if self.replace || !self.placeholder.was_replaced() => {
                 Destination::create(self.path.clone(), true)
             }
             _ if self.replace => Destination::create(numbered.next().unwrap_or_default(), true),
@@ -73,11 +73,11 @@ impl Cutter {
         }
     }
 
-    pub fn write(&mut self, cut: &Cut) -> Result<Written, String> {
+    pub fn write(&mut self, cut: &Cut) -> Result<WrittenTrace, String> {
         self.try_write(cut).map_err(|why| format!("{why}; {}", spool_files::keep(&cut.files)))
     }
 
-    fn try_write(&mut self, cut: &Cut) -> Result<Written, String> {
+    fn try_write(&mut self, cut: &Cut) -> Result<WrittenTrace, String> {
         // A full disk may have had no room even for a spool file's header.
         let files = cut
             .files
@@ -90,17 +90,17 @@ impl Cutter {
         let failed = |error| format!("cannot write a trace beside {}: {error}", self.path.display());
         let mut out = Sequencer::new(FileSink::new(BufWriter::new(file), self.compression).map_err(failed)?);
         let (catalog, window) = (source.catalog(), cut.window.unwrap_or(Window::ALL));
-        let mut scribe = Transcriber::new(catalog, move |at| Nanos(at.since(window.from)));
+        let mut transcriber = Transcriber::new(catalog, move |at| Nanos(at.since(window.from)));
         let is_present = |process: &Process| {
             window.touches(process.start, if process.end == Nanos(0) { Nanos::MAX } else { process.end })
         };
         for (id, _) in catalog.processes().filter(|(_, process)| is_present(process)) {
-            let new = scribe.process(id, &mut out.writer.catalog);
+            let new = transcriber.process(id, &mut out.writer.catalog);
             let last = Nanos(window.to.since(window.from));
             out.writer.catalog.update_process(new, |process| process.end = process.end.min(last));
         }
         describe(catalog, cut, window, &mut out.writer.catalog);
-        let mut counts = Counts::default();
+        let mut counts = WindowCounts::default();
         if cut.window.is_some() {
             // A range's GPU work may not even have started by its end.
             let reach = Window { to: if cut.is_range { cut.latest } else { window.to }, ..window };
@@ -112,7 +112,7 @@ impl Cutter {
                     move |kind| (kind == Kind::GPU) == is_gpu,
                     |_| true,
                 );
-                copy_events(catalog, events, cut, &mut scribe, &mut out, &mut counts);
+                copy_events(catalog, events, cut, &mut transcriber, &mut out, &mut counts);
             }
         }
 
@@ -121,22 +121,21 @@ impl Cutter {
             .iter()
             .map(|((cause, source), &count)| diagnosis::loss(*cause, *source, count))
             .collect();
-        warnings.extend(cut.warnings.iter().cloned().chain(self.emptiness(cut, &counts)));
+        warnings.extend(cut.warnings.iter().cloned().chain(self.warn_if_empty(cut, &counts)));
         for warning in &warnings {
             out.writer.catalog.add_warning(warning.code.name(), &warning.message, ProcessId::NONE);
         }
         for (_, warning) in catalog.warnings() {
             let Some(code) = WarningCode::from_name(&catalog[warning.code]) else { continue };
             let (message, process) = (&catalog[warning.message], &catalog[warning.process]);
-            let is_beside_the_point = match code {
+            let is_irrelevant = match code {
                 WarningCode::TailMissing => process.end > cut.delivered,
                 WarningCode::NoEvents | WarningCode::ApiNotCalled => cut.window.is_none(),
                 _ => false,
             };
-            if !is_beside_the_point
-                && !warnings.iter().any(|own| own.code == code && code == WarningCode::NoEvents)
+            if !is_irrelevant && !warnings.iter().any(|own| own.code == code && code == WarningCode::NoEvents)
             {
-                let process = scribe.process(warning.process, &mut out.writer.catalog);
+                let process = transcriber.process(warning.process, &mut out.writer.catalog);
                 out.writer.catalog.add_warning(code.name(), message, process);
                 warnings.push(Warning { code, message: message.into() });
             }
@@ -146,7 +145,7 @@ impl Cutter {
         let sink = out.finish(Nanos(duration));
         let bytes = sink.bytes_written();
         sink.close().map_err(failed)?;
-        Ok(Written {
+        Ok(WrittenTrace {
             path: Some(destination.commit()?),
             duration: std::time::Duration::from_nanos(duration),
             bytes,
@@ -156,7 +155,7 @@ impl Cutter {
         })
     }
 
-    fn emptiness(&self, cut: &Cut, counts: &Counts) -> Option<Warning> {
+    fn warn_if_empty(&self, cut: &Cut, counts: &WindowCounts) -> Option<Warning> {
         let has = |source: &str| counts.events.contains_key(source);
         let is_empty = match self.named_apis.filter(|&named| named != Apis::default()) {
             Some(named) => !named.iter().any(|api| has(api.name())),
@@ -171,7 +170,7 @@ impl Cutter {
                 "there were no events in this window ({})\n\
                  the program was idle then, or was not using the APIs that were asked for\n\
                  record a longer or another window, or the whole run",
-                cut.occasion
+                cut.reason
             ),
         })
     }
@@ -182,7 +181,7 @@ fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter
     for what in Shed::ALL {
         what.time_in(source).inspect(|at| what.store(Nanos(at.since(window.from)), out));
     }
-    out.add_fact(FactKey::Window.name(), &cut.occasion);
+    out.add_fact(FactKey::Window.name(), &cut.reason);
     out.add_fact(FactKey::WindowStartNs.name(), &window.from.0.to_string());
     let later = source.anchors().iter().filter(|anchor| anchor.at >= window.from);
     if let Some(&Anchor { at, monotonic_ns, utc_ns }) = later.clone().next().or(source.anchors().last()) {
@@ -210,9 +209,9 @@ fn copy_events<S: Sink>(
     catalog: &Catalog,
     mut events: Merge,
     cut: &Cut,
-    scribe: &mut Transcriber,
+    transcriber: &mut Transcriber,
     out: &mut Sequencer<S>,
-    counts: &mut Counts,
+    counts: &mut WindowCounts,
 ) {
     let window = cut.window.unwrap_or(Window::ALL);
     let (mut by_track, mut straddling) = (Vec::new(), FxHashSet::default());
@@ -221,7 +220,7 @@ fn copy_events<S: Sink>(
         let (track, launch) = (&catalog[segment.track], segment.launch(&event));
         let cause = launch.map_or(event.start, |launch| launch.start);
         let is_whole_work = cut.is_range && track.kind == Kind::GPU;
-        let is_deed = matches!(track.kind, Kind::RANGE | Kind::CALL | Kind::GPU | Kind::FRAME);
+        let is_activity = matches!(track.kind, Kind::RANGE | Kind::CALL | Kind::GPU | Kind::FRAME);
         let is_outside = (if is_whole_work { cause } else { event.start }) > window.to
             || (cut.is_range && matches!(track.kind, Kind::RANGE | Kind::GPU) && cause < window.from)
             || (event.start < window.from && event.end == window.from)
@@ -229,21 +228,22 @@ fn copy_events<S: Sink>(
                 && event.end > window.to
                 && window.from < window.to
                 && !is_whole_work);
-        let runs_on = event.end > window.to && !is_whole_work;
+        let outlasts_window = event.end > window.to && !is_whole_work;
         // What was unfinished at the checkpoint may have been written again since.
         if is_outside
             || (event.open && cut.other_checkpoints.contains(&event.end))
-            || (runs_on && !straddling.insert((segment.track, event.start, event.label, event.depth)))
+            || (outlasts_window && !straddling.insert((segment.track, event.start, event.label, event.depth)))
         {
             continue;
         }
-        let early = if is_deed { window.from.since(event.start) } else { 0 };
-        let end = if runs_on { window.to } else { event.end };
-        let open =
-            event.open || early > 0 || (runs_on && track.kind != Kind::COUNTER && track.kind != Kind::GAP);
+        let early = if is_activity { window.from.since(event.start) } else { 0 };
+        let end = if outlasts_window { window.to } else { event.end };
+        let open = event.open
+            || early > 0
+            || (outlasts_window && track.kind != Kind::COUNTER && track.kind != Kind::GAP);
         let args = segment.args(&event).iter().filter(|arg| cause >= window.from || !arg.is_link());
         let more = (early > 0).then(|| Arg::new(earlier_key, Value::Unsigned(early)));
-        scribe.copy(
+        transcriber.copy(
             Span { track: segment.track, label: event.label, start: event.start, end, open },
             args,
             more,

@@ -11,31 +11,31 @@ mod outages;
 mod placeholder;
 mod spool;
 mod spool_files;
-mod watch;
+mod watcher;
 
 pub use control::{Request, sessions};
-pub use watch::subscriptions;
+pub use watcher::subscriptions;
 
 use crate::diagnosis::Warnings;
-use crate::options::{Alarm, Options, Plan, RangeEnd, Trigger};
-use crate::outcome::{Observer, Written};
+use crate::options::{CapturePlan, Options, RangeEnd, SnapshotRule, Trigger};
+use crate::outcome::{Observer, WrittenTrace};
 use crate::output::WatchId;
 use crate::pipeline::Pipeline;
-use control::{Caller, Control};
-use cut::{Cutter, Name};
+use control::{Client, Control};
+use cut::{Cutter, TraceName};
 use placeholder::Placeholder;
-use spool::{Order, Spool};
+use spool::{CutRequest, Spool};
 use spool_files::SpoolFiles;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 use trace_format::{Nanos, ProcessId, Window};
 use trace_vocabulary::{LossCause, WarningCode};
-use watch::{TriggerEdge, Watch};
+use watcher::{RangeWatcher, TriggerEdge};
 
 const SECOND: u64 = 1_000_000_000;
 /// Alarms stop after this many snapshots, so that a slow program cannot fill the disk.
-const MAX_ALARMS: u32 = 100;
+const MAX_AUTOMATIC_SNAPSHOTS: u32 = 100;
 const NAMES_SHOWN: usize = 20;
 
 fn after(moment: Nanos, time: Duration) -> Nanos {
@@ -43,32 +43,32 @@ fn after(moment: Nanos, time: Duration) -> Nanos {
 }
 
 pub struct Capture {
-    plan: Plan,
+    plan: CapturePlan,
     duration: Option<Duration>,
     command: String,
     control: Option<Control>,
     spool: Spool,
-    watch: Watch,
+    watcher: RangeWatcher,
     placeholder: Placeholder,
     /// From then on a window is wanted, or a trigger for one.
-    armed: Option<Nanos>,
+    armed_at: Option<Nanos>,
     /// When the present window began.
     open: Option<Nanos>,
     /// The capture ranges that are holding it open.
-    holders: Vec<WatchId>,
-    closed: u32,
+    open_triggers: Vec<WatchId>,
+    windows_closed: u32,
     deadline: Nanos,
     shutdown: Option<Nanos>,
     /// An alarm that has yet to have its snapshot, how many have had one, and when the next may.
-    alarm: Option<usize>,
-    alarms_answered: u32,
-    next_alarm: Nanos,
-    results: Vec<Result<Written, String>>,
+    due_rule: Option<usize>,
+    automatic_snapshots: u32,
+    next_snapshot_at: Nanos,
+    results: Vec<Result<WrittenTrace, String>>,
 }
 
 impl Capture {
     /// `file` is the trace's. Gives the first spool file too.
-    pub fn new(plan: &Plan, options: &Options, file: File) -> Result<(Self, File), String> {
+    pub fn new(plan: &CapturePlan, options: &Options, file: File) -> Result<(Self, File), String> {
         let control = plan.session.as_deref().map(Control::bind).transpose()?;
         let placeholder = Placeholder::write(&plan.path, file)
             .map_err(|error| format!("cannot write the trace: {error}"))?;
@@ -88,17 +88,17 @@ impl Capture {
             duration: options.duration,
             command: crate::facts::command(options),
             control,
-            watch: Watch::new(plan),
+            watcher: RangeWatcher::new(plan),
             spool: Spool::new(files, cutter).map_err(|error| format!("cannot start a thread: {error}"))?,
-            armed: (!plan.start_later).then(|| after(Nanos(0), plan.delay)),
+            armed_at: (!plan.start_later).then(|| after(Nanos(0), plan.delay)),
             open: None,
-            holders: Vec::new(),
-            closed: 0,
+            open_triggers: Vec::new(),
+            windows_closed: 0,
             deadline: Nanos::MAX,
             shutdown: None,
-            alarm: None,
-            alarms_answered: 0,
-            next_alarm: Nanos(0),
+            due_rule: None,
+            automatic_snapshots: 0,
+            next_snapshot_at: Nanos(0),
             results: Vec::new(),
         };
         Ok((capture, first))
@@ -110,8 +110,8 @@ impl Capture {
 
     /// Whether something may be due at any moment: a trigger, an alarm, the end of a delay, or a cut.
     pub fn is_watching(&self) -> bool {
-        let is_waiting = self.armed.is_some() && (self.open.is_none() || self.plan.trigger.is_some());
-        is_waiting || !self.plan.alarms.is_empty() || !self.spool.is_idle()
+        let is_waiting = self.armed_at.is_some() && (self.open.is_none() || self.plan.trigger.is_some());
+        is_waiting || !self.plan.snapshot_rules.is_empty() || !self.spool.is_idle()
     }
 
     /// What would be kept of the present window if it ended at `to`.
@@ -125,57 +125,69 @@ impl Capture {
         self.deadline = self.deadline.min(self.duration.map_or(Nanos::MAX, |duration| after(at, duration)));
     }
 
-    fn close(&mut self, at: Nanos, occasion: &str, caller: Option<Caller>) {
+    fn close(&mut self, at: Nanos, reason: &str, client: Option<Client>) {
         let Some(window) = self.window(at) else { return };
         let repeats = matches!(self.plan.range_end, RangeEnd::Stop { windows: 2.., .. });
-        let name = if self.closed > 0 || (repeats && self.plan.trigger.is_some()) {
-            Name::Numbered
+        let name = if self.windows_closed > 0 || (repeats && self.plan.trigger.is_some()) {
+            TraceName::Numbered
         } else {
-            Name::Plain
+            TraceName::Plain
         };
         let is_range = self.plan.trigger.is_some() && self.plan.keep_last.is_none();
-        self.spool.order(Order { window: Some(window), is_range, name, occasion: occasion.into(), caller });
-        (self.open, self.alarm, self.closed) = (None, None, self.closed + 1);
-        self.holders.clear();
+        self.spool.request(CutRequest {
+            window: Some(window),
+            is_range,
+            name,
+            reason: reason.into(),
+            client,
+        });
+        (self.open, self.due_rule, self.windows_closed) = (None, None, self.windows_closed + 1);
+        self.open_triggers.clear();
     }
 
-    fn snapshot(&mut self, now: Nanos, occasion: String, caller: Option<Caller>) {
-        self.spool.order(Order {
+    fn snapshot(&mut self, now: Nanos, reason: String, client: Option<Client>) {
+        self.spool.request(CutRequest {
             window: self.window(now),
             is_range: false,
-            name: Name::Numbered,
-            occasion,
-            caller,
+            name: TraceName::Numbered,
+            reason,
+            client,
         });
     }
 
     fn follow_trigger(&mut self, TriggerEdge { at, id, is_end }: TriggerEdge) {
-        if !is_end && self.armed.is_some_and(|armed| at >= armed) && at < self.deadline {
-            self.holders.push(id);
+        if !is_end && self.armed_at.is_some_and(|armed_at| at >= armed_at) && at < self.deadline {
+            self.open_triggers.push(id);
             if self.open.is_none() {
                 self.begin(at);
             }
         } else if let RangeEnd::Stop { windows, shut_down } = self.plan.range_end
-            && self.holders.extract_if(.., |holder| *holder == id).count() > 0
-            && self.holders.is_empty()
+            && self.open_triggers.extract_if(.., |trigger| *trigger == id).count() > 0
+            && self.open_triggers.is_empty()
             && at < self.deadline
         {
             self.close(at, "a capture range", None);
-            if self.closed >= windows {
-                (self.armed, self.shutdown) = (None, shut_down.then_some(at));
+            if self.windows_closed >= windows {
+                (self.armed_at, self.shutdown) = (None, shut_down.then_some(at));
             }
         }
     }
 
     fn state(&self) -> &'static str {
-        match (self.open, self.armed) {
+        match (self.open, self.armed_at) {
             (Some(_), _) => "recording",
             (None, Some(_)) => "waiting",
             (None, None) => "stopped",
         }
     }
 
-    fn obey(&mut self, request: Request, caller: Caller, now: Nanos, has_program: bool) -> Option<Caller> {
+    fn handle_request(
+        &mut self,
+        request: Request,
+        client: Client,
+        now: Nanos,
+        has_program: bool,
+    ) -> Option<Client> {
         match request {
             Request::Status => {
                 let (state, pid) = (self.state(), std::process::id());
@@ -184,46 +196,46 @@ impl Capture {
                     "name": self.plan.session, "state": state, "pid": pid,
                     "output": output.to_string_lossy(), "command": self.command,
                 });
-                caller.answer(Ok(&status.to_string()));
+                client.answer(Ok(&status.to_string()));
             }
             Request::Start if self.open.is_some() => {
-                caller.answer(Err("it is recording already; `trace stop` ends that"))
+                client.answer(Err("it is recording already; `trace stop` ends that"))
             }
-            Request::Start if self.shutdown.is_some() => caller.answer(Err("it is ending")),
+            Request::Start if self.shutdown.is_some() => client.answer(Err("it is ending")),
             Request::Start => {
-                self.armed = Some(now);
+                self.armed_at = Some(now);
                 if self.plan.trigger.is_none() {
                     self.begin(now);
                 }
-                return Some(caller);
+                return Some(client);
             }
             Request::Stop | Request::Snapshot if self.open.is_none() => {
-                caller.answer(Err(match self.armed {
+                client.answer(Err(match self.armed_at {
                     Some(_) => "it is not recording yet; it is waiting for its --delay or its capture range",
                     None => "it is not recording; `trace start` begins that",
                 }))
             }
             Request::Stop => {
-                self.close(now, "until trace stop", Some(caller));
-                (self.armed, self.shutdown) = (None, (!has_program).then_some(now));
+                self.close(now, "until trace stop", Some(client));
+                (self.armed_at, self.shutdown) = (None, (!has_program).then_some(now));
             }
-            Request::Snapshot => self.snapshot(now, "trace snapshot".into(), Some(caller)),
+            Request::Snapshot => self.snapshot(now, "trace snapshot".into(), Some(client)),
         }
         None
     }
 
     /// A snapshot that is put off still has its range, since snapshots are then one kept length apart.
-    fn answer_alarm(&mut self, now: Nanos, observer: &mut dyn Observer) {
-        let Some(alarm) = self.alarm.take_if(|_| now >= self.next_alarm) else { return };
-        let Alarm { range, limit } = &self.plan.alarms[alarm];
-        let occasion = format!("{range} ran for over {limit:?}");
-        observer.notice(&format!("taking a snapshot, because {occasion}"));
-        self.snapshot(now, occasion, None);
-        self.alarms_answered += 1;
-        self.next_alarm = after(now, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
-        if self.alarms_answered == MAX_ALARMS {
-            observer.notice(&format!("that makes {MAX_ALARMS}, so --snapshot-on takes no more"));
-            self.next_alarm = Nanos::MAX;
+    fn take_due_snapshot(&mut self, now: Nanos, observer: &mut dyn Observer) {
+        let Some(due_rule) = self.due_rule.take_if(|_| now >= self.next_snapshot_at) else { return };
+        let SnapshotRule { range, limit } = &self.plan.snapshot_rules[due_rule];
+        let reason = format!("{range} ran for over {limit:?}");
+        observer.notice(&format!("taking a snapshot, because {reason}"));
+        self.snapshot(now, reason, None);
+        self.automatic_snapshots += 1;
+        self.next_snapshot_at = after(now, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
+        if self.automatic_snapshots == MAX_AUTOMATIC_SNAPSHOTS {
+            observer.notice(&format!("that makes {MAX_AUTOMATIC_SNAPSHOTS}, so --snapshot-on takes no more"));
+            self.next_snapshot_at = Nanos::MAX;
         }
     }
 
@@ -238,29 +250,29 @@ impl Capture {
     ) -> bool {
         let now = pipeline.now();
         self.catch_up(now, pipeline);
-        let rung = self.watch.take_alarm(drained);
-        self.alarm = self.alarm.or(rung).filter(|_| self.open.is_some());
-        self.answer_alarm(now, observer);
+        let fired = self.watcher.take_due_rule(drained);
+        self.due_rule = self.due_rule.or(fired).filter(|_| self.open.is_some());
+        self.take_due_snapshot(now, observer);
         let requests = self.control.as_mut().map_or(Vec::new(), Control::requests);
-        let starters: Vec<_> = requests
+        let awaiting_start: Vec<_> = requests
             .into_iter()
-            .filter_map(|(request, caller)| self.obey(request, caller, now, has_program))
+            .filter_map(|(request, client)| self.handle_request(request, client, now, has_program))
             .collect();
 
         // A delay is over a little early for the agents, so that they miss nothing while we sleep.
-        let is_due =
-            self.plan.trigger.is_none() && self.armed.is_some_and(|armed| armed.since(now) < SECOND / 10);
+        let is_due = self.plan.trigger.is_none()
+            && self.armed_at.is_some_and(|armed_at| armed_at.since(now) < SECOND / 10);
         let is_wanted = self.open.is_some() || is_due;
         // A call that spans a window's end is written when it returns. An alarm's range may begin before the window.
-        pipeline
-            .stages
-            .agents
-            .set_paused(!is_wanted && !self.spool.is_gathering() && self.plan.alarms.is_empty());
+        pipeline.stages.agents.set_paused(
+            !is_wanted && !self.spool.awaits_late_events() && self.plan.snapshot_rules.is_empty(),
+        );
         if let Some(sampler) = &mut pipeline.stages.sampler {
-            sampler.is_paused =
-                !is_wanted && self.spool.is_idle() && (self.armed.is_none() || self.plan.trigger.is_none());
+            sampler.is_paused = !is_wanted
+                && self.spool.is_idle()
+                && (self.armed_at.is_none() || self.plan.trigger.is_none());
         }
-        starters.into_iter().for_each(|caller| caller.answer(Ok(self.state())));
+        awaiting_start.into_iter().for_each(|client| client.answer(Ok(self.state())));
 
         self.spool.advance(drained, pipeline, before_cut);
         let file_length =
@@ -277,21 +289,22 @@ impl Capture {
             });
             self.results.push(result);
         }
-        self.shutdown.is_some() && !(pipeline.stages.agents.has_gpu_api() && self.spool.is_gathering())
+        self.shutdown.is_some() && !(pipeline.stages.agents.has_gpu_api() && self.spool.awaits_late_events())
     }
 
     fn catch_up(&mut self, now: Nanos, pipeline: &mut Pipeline) {
-        if let Some(armed) =
-            self.armed.filter(|&armed| armed <= now && self.plan.trigger.is_none() && self.open.is_none())
+        if let Some(armed_at) = self
+            .armed_at
+            .filter(|&armed_at| armed_at <= now && self.plan.trigger.is_none() && self.open.is_none())
         {
-            self.begin(armed);
+            self.begin(armed_at);
         }
-        for edge in self.watch.observe(pipeline.take_notices()) {
+        for edge in self.watcher.observe(pipeline.take_notices()) {
             self.follow_trigger(edge);
         }
         if now >= self.deadline && self.shutdown.is_none() {
             self.close(self.deadline, "--duration", None);
-            (self.armed, self.shutdown) = (None, Some(self.deadline));
+            (self.armed_at, self.shutdown) = (None, Some(self.deadline));
         }
     }
 
@@ -304,7 +317,7 @@ impl Capture {
         let abandoned = tally.missing.iter().filter(|((cause, _), _)| *cause == LossCause::InFlight);
         self.spool.update_pending_gpu(tally.gpu, abandoned.map(|(_, count)| count).sum());
         self.close(end, "until the end", None);
-        let names = &self.watch.names;
+        let names = &self.watcher.names;
         let shown: Vec<_> =
             names.iter().take(NAMES_SHOWN).map(|name| &name[..name.floor_char_boundary(80)]).collect();
         let seen = match names.len() {
@@ -312,20 +325,20 @@ impl Capture {
             1..=NAMES_SHOWN => format!("the names that were seen are: {}", shown.join(", ")),
             _ => format!("some of the names that were seen are: {}", shown.join(", ")),
         };
-        let mut warnings: Vec<_> = (self.watch.unseen().filter(|_| self.closed > 0))
+        let mut warnings: Vec<_> = (self.watcher.unseen().filter(|_| self.windows_closed > 0))
             .map(|range| {
                 [format!("--snapshot-on never saw {range} begin"), seen.clone(), "check its spelling".into()]
             })
             .collect();
-        if self.closed == 0 {
+        if self.windows_closed == 0 {
             let missed;
-            let [what, why, fix] = match (&self.plan.trigger, self.armed) {
+            let [what, why, fix] = match (&self.plan.trigger, self.armed_at) {
                 (_, None) => [
                     "`trace start` was never run",
                     "--start-later waits for it",
                     "run it while the program does",
                 ],
-                (_, Some(armed)) if armed > end => {
+                (_, Some(armed_at)) if armed_at > end => {
                     ["the program ended during --delay", "", "give a shorter one"]
                 }
                 (Some(Trigger::Range(range)), _) => {
@@ -340,13 +353,13 @@ impl Capture {
             }
             .map(String::from);
             warnings.push([format!("there are no events, because {what}"), why, fix]);
-            let occasion = "none".into();
-            self.spool.order(Order {
+            let reason = "none".into();
+            self.spool.request(CutRequest {
                 window: None,
                 is_range: false,
-                name: Name::Plain,
-                occasion,
-                caller: None,
+                name: TraceName::Plain,
+                reason,
+                client: None,
             });
         }
         for lines in warnings {
@@ -359,7 +372,7 @@ impl Capture {
     }
 
     /// Call it once the last spool file is complete. Gives every trace that was, or was to be, written.
-    pub fn finish(mut self) -> Vec<Result<Written, String>> {
+    pub fn finish(mut self) -> Vec<Result<WrittenTrace, String>> {
         self.results.extend(self.spool.finish());
         self.placeholder.remove();
         self.results

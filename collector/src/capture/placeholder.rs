@@ -32,7 +32,7 @@ impl Placeholder {
     }
 
     /// Whether another file has its name now, as may happen in a recording of days.
-    pub fn is_displaced(&self) -> bool {
+    pub fn was_replaced(&self) -> bool {
         let identity = |file: fs::Metadata| (file.dev(), file.ino());
         self.path
             .symlink_metadata()
@@ -40,7 +40,7 @@ impl Placeholder {
     }
 
     pub fn remove(self) {
-        if !self.is_displaced() {
+        if !self.was_replaced() {
             let _ = fs::remove_file(&self.path);
         }
     }

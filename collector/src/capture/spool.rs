@@ -1,10 +1,10 @@
 //! Takes a window that has closed through to its file: waits for its late events and names, then has it cut.
 
-use super::control::Caller;
-use super::cut::{Cut, Cutter, Name};
+use super::control::Client;
+use super::cut::{Cut, Cutter, TraceName};
 use super::outages::Outages;
 use super::spool_files::SpoolFiles;
-use crate::outcome::{Warning, Written};
+use crate::outcome::{Warning, WrittenTrace};
 use crate::pipeline::Pipeline;
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use std::collections::VecDeque;
@@ -21,18 +21,18 @@ const MAX_NAMING_WAIT_NS: u64 = 10_000_000_000;
 /// How long a capture range waits for the GPU work that it launched.
 const MAX_GPU_WAIT_NS: u64 = 5_000_000_000;
 /// A trigger is found at most this long after it fired, unless the recorder is starved.
-const HINDSIGHT_NS: u64 = 5_000_000_000;
+const MAX_TRIGGER_DELAY_NS: u64 = 5_000_000_000;
 
-pub struct Order {
+pub struct CutRequest {
     pub window: Option<Window>,
     pub is_range: bool,
-    pub name: Name,
-    pub occasion: String,
-    pub caller: Option<Caller>,
+    pub name: TraceName,
+    pub reason: String,
+    pub client: Option<Client>,
 }
 
-struct Pending {
-    order: Order,
+struct PendingCut {
+    request: CutRequest,
     /// When whatever was unfinished was written as open.
     checkpoint: Option<Nanos>,
     /// Its stacks have all been unwound, and their names asked for.
@@ -43,7 +43,7 @@ struct Pending {
     pending_gpu: u64,
 }
 
-impl Pending {
+impl PendingCut {
     /// Whether its events have their stacks and names, or have waited too long for them.
     fn is_ready(&mut self, now: Nanos, pipeline: &mut Pipeline) -> bool {
         let Some(at) = self.checkpoint else { return false };
@@ -55,7 +55,7 @@ impl Pending {
         }
         let Some(naming) = &mut pipeline.naming else { return true };
         if !std::mem::replace(&mut self.has_asked_for_names, true) {
-            naming.ask_urgently();
+            naming.request_all_urgently();
         }
         naming.symbolizer.hurry();
         naming.collect(false) == 0
@@ -65,24 +65,24 @@ impl Pending {
 pub struct Spool {
     pub files: SpoolFiles,
     pub outages: Outages,
-    pending: VecDeque<Pending>,
+    pending: VecDeque<PendingCut>,
     checkpoints: Vec<Nanos>,
-    cuts: Sender<(Cut, Option<Caller>)>,
-    results: Receiver<Result<Written, String>>,
+    cuts: Sender<(Cut, Option<Client>)>,
+    results: Receiver<Result<WrittenTrace, String>>,
 }
 
 impl Spool {
     pub fn new(files: SpoolFiles, mut cutter: Cutter) -> io::Result<Self> {
-        let ((cuts, orders), (finished, results)) = (unbounded::<(Cut, Option<Caller>)>(), unbounded());
+        let ((cuts, queue), (finished, results)) = (unbounded::<(Cut, Option<Client>)>(), unbounded());
         std::thread::Builder::new().name("trace-cut".into()).spawn(move || {
-            for (cut, caller) in orders {
+            for (cut, client) in queue {
                 let result = cutter.write(&cut);
-                if let Some(caller) = caller {
+                if let Some(client) = client {
                     let path = result.as_ref().map(|written| {
                         let path = written.path.clone().unwrap_or_default();
                         path.canonicalize().unwrap_or(path).display().to_string()
                     });
-                    caller.answer(path.as_deref().map_err(|why| why.as_str()));
+                    client.answer(path.as_deref().map_err(|why| why.as_str()));
                 }
                 let _ = finished.send(result);
             }
@@ -97,9 +97,9 @@ impl Spool {
         })
     }
 
-    pub fn order(&mut self, order: Order) {
-        self.pending.push_back(Pending {
-            order,
+    pub fn request(&mut self, request: CutRequest) {
+        self.pending.push_back(PendingCut {
+            request,
             checkpoint: None,
             has_asked_for_names: false,
             expected: None,
@@ -112,8 +112,8 @@ impl Spool {
     }
 
     /// Whether a window that has closed is still waiting for its late events.
-    pub fn is_gathering(&self) -> bool {
-        self.pending.iter().any(|pending| pending.checkpoint.is_none() && pending.order.window.is_some())
+    pub fn awaits_late_events(&self) -> bool {
+        self.pending.iter().any(|pending| pending.checkpoint.is_none() && pending.request.window.is_some())
     }
 
     /// Works out how much GPU work each window still lacks, from how much has been `written` and how much is `in_flight`.
@@ -124,8 +124,8 @@ impl Spool {
         }
     }
 
-    fn cut(&self, Pending { order, checkpoint, pending_gpu, .. }: Pending) -> (Cut, Option<Caller>) {
-        let Order { window, is_range, name, occasion, caller } = order;
+    fn cut(&self, PendingCut { request, checkpoint, pending_gpu, .. }: PendingCut) -> (Cut, Option<Client>) {
+        let CutRequest { window, is_range, name, reason, client } = request;
         let other_checkpoints =
             self.checkpoints.iter().copied().filter(|&at| Some(at) != checkpoint).collect();
         let delivered = window.map_or(Nanos(0), |window| Nanos(window.to.0 + GPU_DELAY_NS));
@@ -141,15 +141,15 @@ impl Spool {
             window.and_then(|window| self.outages.warning(window)).into_iter().chain(unfinished).collect();
         let (files, latest) = (self.files.all(), checkpoint.unwrap_or(Nanos::MAX));
         (
-            Cut { window, is_range, name, occasion, files, other_checkpoints, delivered, latest, warnings },
-            caller,
+            Cut { window, is_range, name, reason, files, other_checkpoints, delivered, latest, warnings },
+            client,
         )
     }
 
     /// The rings have been drained up to `now`. `before_cut` stores whatever else a trace should have.
     pub fn advance(&mut self, now: Nanos, pipeline: &mut Pipeline, mut before_cut: impl FnMut(&Pipeline)) {
         self.outages.observe(pipeline.writer.failures(), now);
-        if self.is_gathering() {
+        if self.awaits_late_events() {
             self.update_pending_gpu(pipeline.tally().gpu, pipeline.stages.agents.in_flight());
             self.take_checkpoint(now, pipeline);
         }
@@ -167,8 +167,8 @@ impl Spool {
         let mut checkpoint = None;
         for pending in self.pending.iter_mut().filter(|pending| pending.checkpoint.is_none()) {
             let delay =
-                if pending.pending_gpu > 0 && pending.order.is_range { MAX_GPU_WAIT_NS } else { delay };
-            if pending.order.window.is_some_and(|window| now.since(window.to) >= delay) {
+                if pending.pending_gpu > 0 && pending.request.is_range { MAX_GPU_WAIT_NS } else { delay };
+            if pending.request.window.is_some_and(|window| now.since(window.to) >= delay) {
                 pending.checkpoint =
                     Some(*checkpoint.get_or_insert_with(|| pipeline.checkpoint_open_spans()));
             }
@@ -178,8 +178,8 @@ impl Spool {
 
     /// Starts a new spool file, and drops those that have nothing from `wanted` on.
     pub fn rotate(&mut self, now: Nanos, wanted: Nanos, pipeline: &mut Pipeline) {
-        let pending = self.pending.iter().filter_map(|pending| Some(pending.order.window?.from));
-        let horizon = pending.fold(wanted.min(Nanos(now.0.saturating_sub(HINDSIGHT_NS))), Nanos::min);
+        let pending = self.pending.iter().filter_map(|pending| Some(pending.request.window?.from));
+        let horizon = pending.fold(wanted.min(Nanos(now.0.saturating_sub(MAX_TRIGGER_DELAY_NS))), Nanos::min);
         self.checkpoints.retain(|&at| at >= horizon);
         self.files.forget_before(horizon);
         // If there is no room for another, the one that we have will do.
@@ -189,12 +189,12 @@ impl Spool {
         }
     }
 
-    pub fn results(&self) -> impl Iterator<Item = Result<Written, String>> {
+    pub fn results(&self) -> impl Iterator<Item = Result<WrittenTrace, String>> {
         self.results.try_iter()
     }
 
     /// Call it once the last spool file is complete.
-    pub fn finish(mut self) -> Vec<Result<Written, String>> {
+    pub fn finish(mut self) -> Vec<Result<WrittenTrace, String>> {
         while let Some(pending) = self.pending.pop_front() {
             let _ = self.cuts.send(self.cut(pending));
         }

@@ -1,8 +1,8 @@
 //! The CPU time and memory of each process.
 
-use super::{Counter, CounterSource};
+use super::counter::{Counter, CounterSource};
 use crate::output::{EventSink, Owner};
-use crate::processes::Change;
+use crate::processes::ProcessChange;
 use crate::procfs;
 use crate::threads::Threads;
 use rustc_hash::FxHashMap;
@@ -55,8 +55,8 @@ impl Usage {
             let (known, before) = earlier.remove(&tid).unwrap_or_default();
             let mut times =
                 known.unwrap_or_else(|| counter(counters::THREAD_TIMES, threads.owner(threads.get(tid))));
-            let value = |place: usize| Value::Unsigned(after[place].saturating_sub(before[place]));
-            times.add(between, &[0, 1, 2].map(|place| (counters::THREAD_KEYS[place], value(place))), sink);
+            let value = |index: usize| Value::Unsigned(after[index].saturating_sub(before[index]));
+            times.add(between, &[0, 1, 2].map(|index| (counters::THREAD_KEYS[index], value(index))), sink);
             self.thread_times.insert(tid, (Some(times), after));
         }
         for tid in earlier.into_keys() {
@@ -78,9 +78,9 @@ impl ProcessUsage {
 }
 
 impl CounterSource for ProcessUsage {
-    fn observe(&mut self, change: &Change) {
+    fn observe(&mut self, change: &ProcessChange) {
         match change {
-            &Change::Began { ref threads, has_past, at } => {
+            &ProcessChange::Began { ref threads, has_earlier_cpu_time, at } => {
                 let owner = Owner::process(threads.process);
                 let mut usage = Usage {
                     threads: threads.clone(),
@@ -91,16 +91,16 @@ impl CounterSource for ProcessUsage {
                     memory_at: at,
                     thread_times: FxHashMap::default(),
                 };
-                if has_past {
+                if has_earlier_cpu_time {
                     usage.cpu_time = procfs::cpu_time(threads.pid).unwrap_or(0);
                 }
-                if has_past && self.reads_threads {
+                if has_earlier_cpu_time && self.reads_threads {
                     usage.thread_times =
                         schedstats(threads.pid).map(|(tid, times)| (tid, (None, times))).collect();
                 }
                 self.processes.insert(threads.process, usage);
             }
-            Change::Ended(ended) => _ = self.processes.remove(&ended.subject.id),
+            ProcessChange::Ended(ended) => _ = self.processes.remove(&ended.subject.id),
             _ => {}
         }
     }

@@ -5,7 +5,7 @@ use crate::options::Options;
 use crate::outcome::ApiState;
 use crate::output::Tally;
 use crate::stacks::Coverage;
-use crate::symbols::Refusal;
+use crate::symbols::BuildIdMismatch;
 use trace_format::ProcessId;
 use trace_vocabulary::{Api, WarningCode};
 
@@ -35,7 +35,7 @@ impl Diagnosis {
         options: &Options,
         tally: &Tally,
         coverage: &[Coverage],
-        refusals: &[Refusal],
+        mismatches: &[BuildIdMismatch],
     ) -> Vec<(Api, ApiState)> {
         self.store();
         let states = Api::ALL.map(|api| (api, self.state(api, tally)));
@@ -76,8 +76,8 @@ impl Diagnosis {
         losses::warn(self.has_windows, tally, &mut self.warnings);
         losses::warn_of_overflow(&mut self.overflow, true, &mut self.warnings);
         warn_of_missing_symbols(coverage, tally.samples, &mut self.warnings);
-        for lines in refusals.iter().map(Refusal::lines) {
-            self.warnings.add(Refusal::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
+        for lines in mismatches.iter().map(BuildIdMismatch::lines) {
+            self.warnings.add(BuildIdMismatch::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
         }
         states.into()
     }

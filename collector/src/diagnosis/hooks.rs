@@ -3,16 +3,16 @@
 use super::reach::{self, Reach};
 use super::{Diagnosis, advice};
 use crate::agents::Evidence;
-use crate::processes::{History, Subject};
+use crate::processes::{AgentHistory, ProcessIdentity};
 use trace_ringbuf::Status;
 use trace_vocabulary::{Api, Apis, WarningCode};
 
 impl Diagnosis {
     pub(super) fn examine_hooks(
         &mut self,
-        subject: &Subject,
+        subject: &ProcessIdentity,
         reach: Reach,
-        history: &History,
+        history: &AgentHistory,
         evidence: &Evidence,
     ) {
         let said = |api, wanted| {

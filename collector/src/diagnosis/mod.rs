@@ -14,7 +14,7 @@ use crate::agents::Evidence;
 use crate::launch::program;
 use crate::options::Options;
 use crate::output::Catalog;
-use crate::processes::{History, Subject};
+use crate::processes::{AgentHistory, ProcessIdentity};
 use reach::Reach;
 use std::io;
 use trace_format::ProcessId;
@@ -30,7 +30,7 @@ struct Finding {
     code: WarningCode,
     /// Comes before the process's name.
     headline: String,
-    subject: Subject,
+    subject: ProcessIdentity,
     lines: [String; 2],
     others: u64,
     /// Its warning, and how many others that tells of.
@@ -63,7 +63,7 @@ impl Diagnosis {
             named: options.apis,
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
-            has_windows: options.windows.is_some(),
+            has_windows: options.capture.is_some(),
             overflow: None,
             findings: Vec::new(),
             hooked: Apis::default(),
@@ -73,7 +73,7 @@ impl Diagnosis {
         }
     }
 
-    fn find(&mut self, code: WarningCode, headline: String, subject: &Subject, lines: [&str; 2]) {
+    fn find(&mut self, code: WarningCode, headline: String, subject: &ProcessIdentity, lines: [&str; 2]) {
         let full = self.findings.len() >= MAX_FINDINGS;
         let same = |known: &&mut Finding| {
             known.code == code
@@ -96,7 +96,7 @@ impl Diagnosis {
     }
 
     /// Notes a program that the agent cannot enter, and gives the code for that.
-    fn blocked(&mut self, subject: &Subject, obstacle: Obstacle) -> UntracedReason {
+    fn blocked(&mut self, subject: &ProcessIdentity, obstacle: Obstacle) -> UntracedReason {
         let (code, [why, fix]) = advice::obstacle(obstacle);
         // Python's ctypes runs this static program to find libraries, and it uses no API.
         if self.traced != Apis::default() && subject.name != "ldconfig" {
@@ -108,9 +108,9 @@ impl Diagnosis {
     /// Takes the evidence of a process that has ended. Returns why it was not traced, or nothing if it was.
     fn examine(
         &mut self,
-        subject: &Subject,
+        subject: &ProcessIdentity,
         reach: Reach,
-        history: &History,
+        history: &AgentHistory,
         evidence: &Evidence,
     ) -> Option<UntracedReason> {
         if reach == Reach::NotLaunched {

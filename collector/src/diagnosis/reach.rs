@@ -4,7 +4,7 @@ use super::Diagnosis;
 use crate::agents::{Evidence, MAX_EVIDENCE};
 use crate::launch::program;
 use crate::pipeline::ProcessReport;
-use crate::processes::{EndedProcess, History, Origin, Subject, file_name};
+use crate::processes::{AgentHistory, EndedProcess, Origin, ProcessIdentity, file_name};
 use std::ops::Range;
 use std::path::PathBuf;
 use trace_protocol::Obstacle;
@@ -28,8 +28,8 @@ impl Diagnosis {
         let reach = match next_program {
             _ if history.origin != Origin::Launched => Reach::NotLaunched,
             // Perf events stop at the exec of a setuid program, so that is never seen to begin.
-            Some((obstacle, path)) if history.had_agent && (agent.has_own_events || !history.is_copy) => {
-                self.blocked(&Subject { name: file_name(&path), path, ..subject }, obstacle);
+            Some((obstacle, path)) if history.had_agent && (agent.has_own_events || !history.is_fork) => {
+                self.blocked(&ProcessIdentity { name: file_name(&path), path, ..subject }, obstacle);
                 Reach::Traced
             }
             Some((obstacle, path)) => {
@@ -54,7 +54,7 @@ impl Diagnosis {
 
 /// The libraries that were mapped and that the agent does not follow.
 pub fn unhooked<'a>(
-    history: &'a History,
+    history: &'a AgentHistory,
     evidence: &'a Evidence,
 ) -> impl Iterator<Item = (Api, &'a PathBuf)> {
     // Changing a page's protection makes the kernel report just that part of a library again.

@@ -3,7 +3,7 @@
 use super::{Check, Health};
 use crate::diagnosis::advice;
 use crate::launch::program;
-use crate::symbols::{self, Naming};
+use crate::symbols::{self, SymbolDetail};
 use std::ffi::OsStr;
 use std::io;
 
@@ -40,12 +40,12 @@ pub fn checks(name: &OsStr, agent: &[u8]) -> Vec<Check> {
             format!("{shown}: for this architecture and glibc, dynamically linked, and not setuid"),
         ),
     };
-    let names = match symbols::naming_of(&file) {
-        Naming::Lines => Check::good("symbols", "function names, files and lines"),
-        Naming::Functions => {
+    let names = match symbols::symbol_detail_of(&file) {
+        SymbolDetail::Lines => Check::good("symbols", "function names, files and lines"),
+        SymbolDetail::Functions => {
             Check::good("symbols", "function names; build it with -g for lines and inlined functions")
         }
-        Naming::Stripped => Check::new(
+        SymbolDetail::Stripped => Check::new(
             "symbols",
             Health::Limited,
             "it is stripped, so most of its own functions will show as addresses",

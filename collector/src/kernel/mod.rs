@@ -6,9 +6,10 @@
 mod bpf;
 mod perf;
 mod record;
+mod stream;
 
-pub use perf::{SLOWING, Sampling};
-pub use record::{Affected, Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+pub use perf::{SLOW_SAMPLING_FACTOR, Sampling};
+pub use record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 
 use crate::clock::Clock;
 use crate::options::Options;
@@ -19,31 +20,10 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::io;
 use std::os::fd::BorrowedFd;
+use stream::{Overflow, RecordStream};
 
 /// The buffers cannot grow, so room is given back this often, and not only at the end of a long round.
 const RECORDS_BETWEEN_RELEASES: usize = 4096;
-
-/// One buffer.
-trait Stream {
-    /// Looks for records that the kernel has added.
-    fn refresh(&mut self);
-    /// If the buffer was full at the last refresh: the time of the last record that fitted.
-    fn full_since(&self) -> Option<u64>;
-    fn affected(&self) -> Affected;
-    /// The time of the next record.
-    fn next_time(&self) -> Option<u64>;
-    /// Visits the next record, and then others for as long as they are no later than `until`. Gives their number.
-    fn visit(&mut self, until: u64, visitor: &mut impl Visitor) -> usize;
-    /// Gives the room of the visited records back. Says so if the buffer has been full.
-    fn release(&mut self) -> Option<Overflow>;
-}
-
-struct Overflow {
-    /// The time of the last record that fitted.
-    since: u64,
-    /// A perf buffer gives its count in a record of its own instead.
-    dropped: u64,
-}
 
 /// How context switches are recorded.
 #[derive(Clone, Copy, PartialEq)]
@@ -171,8 +151,8 @@ impl KernelEvents {
     fn note_full(&mut self, number: usize, since: u64) {
         if !self.full.contains(&number) {
             self.full.push(number);
-            let affected = on_stream!(self.perf, self.bpf, number, |stream| stream.affected());
-            self.add_loss(since, Loss::Overflow(affected));
+            let contents = on_stream!(self.perf, self.bpf, number, |stream| stream.contents());
+            self.add_loss(since, Loss::Overflow(contents));
         }
     }
 
@@ -221,8 +201,8 @@ impl KernelEvents {
     /// Gives the room of the visited records back to the kernel. Call it at the end of a round.
     pub fn release(&mut self, clock: &Clock) {
         for number in 0..self.stream_count() {
-            let (overflow, affected) =
-                on_stream!(self.perf, self.bpf, number, |stream| (stream.release(), stream.affected()));
+            let (overflow, contents) =
+                on_stream!(self.perf, self.bpf, number, |stream| (stream.release(), stream.contents()));
             let Some(Overflow { since, dropped }) = overflow else { continue };
             self.note_full(number, since);
             self.full.retain(|&other| other != number);
@@ -230,7 +210,7 @@ impl KernelEvents {
             if dropped > 0 {
                 self.add_loss(now, Loss::Dropped(dropped));
             }
-            self.add_loss(now, Loss::Recovered(affected));
+            self.add_loss(now, Loss::Recovered(contents));
         }
     }
 
@@ -245,9 +225,9 @@ impl KernelEvents {
     }
 
     /// At the end: how many records were lost that have not been told of.
-    pub fn untold_losses(&self) -> u64 {
+    pub fn unreported_losses(&self) -> u64 {
         let waiting =
             self.losses.iter().map(|&(_, loss)| if let Loss::Dropped(count) = loss { count } else { 0 });
-        self.perf.untold_losses() + waiting.sum::<u64>()
+        self.perf.unreported_losses() + waiting.sum::<u64>()
     }
 }

@@ -1,6 +1,6 @@
 //! What the kernel reports, whether through a perf event or a BPF program.
 
-use crate::procfs::Mapped;
+use crate::procfs::Mapping;
 use crate::registers::Registers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub enum TaskRecord {
     },
     Map {
         pid: u32,
-        mapped: Mapped,
+        mapped: Mapping,
     },
 }
 
@@ -58,7 +58,7 @@ pub struct Sample<'a> {
 
 /// What is missing while a buffer is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Affected {
+pub struct BufferContents {
     pub task_records: bool,
     pub switches: bool,
 }
@@ -76,8 +76,8 @@ pub trait Visitor {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
     /// A buffer filled up, and records may be missing from now until the next `Recovered`.
-    Overflow(Affected),
-    Recovered(Affected),
+    Overflow(BufferContents),
+    Recovered(BufferContents),
     /// How many records were dropped since the last `Overflow`.
     Dropped(u64),
     /// The kernel left out at least one sample, to bound the time that it spends on them.

@@ -36,7 +36,7 @@ pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environ
         },
         filters: procfs::own_filters(),
         libc: super::program::libc_need(options.agent),
-        trigger: match options.windows.as_ref().and_then(|plan| plan.trigger.as_ref()) {
+        trigger: match options.capture.as_ref().and_then(|plan| plan.trigger.as_ref()) {
             Some(Trigger::Range(range)) => digest(range.name.as_bytes()),
             _ => 0,
         },

@@ -91,7 +91,7 @@ pub struct Signals {
     /// It was started by `nohup`.
     pub ignores_hangup: bool,
     queue: File,
-    witness: UnixStream,
+    discovery: UnixStream,
     witness_pid: libc::pid_t,
 }
 
@@ -103,7 +103,7 @@ impl Signals {
         // With SIGXFSZ blocked, a file that reaches `ulimit -f` gives an error like any full disk.
         // The terminal's signals stop the recorder only by way of the program.
         let blocked = set_of(relayed().chain([libc::SIGCHLD, libc::SIGXFSZ, libc::SIGTTIN, libc::SIGTTOU]));
-        let (mut mask, (witness, far_end)) = (set_of([]), UnixStream::pair()?);
+        let (mut mask, (discovery, far_end)) = (set_of([]), UnixStream::pair()?);
         // SAFETY: the sets are valid, the new descriptor has no other owner, and the child only makes system calls.
         unsafe {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
@@ -111,7 +111,7 @@ impl Signals {
             // With no exit signal, the witness is no child as far as `wait` is concerned.
             let witness_pid = match libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) {
                 -1 => return Err(io::Error::last_os_error()),
-                0 => bear_witness(witness.as_raw_fd(), far_end),
+                0 => bear_witness(discovery.as_raw_fd(), far_end),
                 pid => pid as libc::pid_t,
             };
             match libc::signalfd(-1, &blocked, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
@@ -120,7 +120,7 @@ impl Signals {
                     inherited: Inherited { mask, ignored },
                     ignores_hangup: is_ignored(libc::SIGHUP),
                     queue: File::from_raw_fd(queue),
-                    witness,
+                    discovery,
                     witness_pid,
                 }),
             }
@@ -149,8 +149,10 @@ impl Signals {
             let number = c_int::from(info[0]);
             if relayed().any(|known| known == number) {
                 let mut answer = [0];
-                let _ =
-                    self.witness.write_all(&info[..1]).and_then(|()| self.witness.read_exact(&mut answer));
+                let _ = self
+                    .discovery
+                    .write_all(&info[..1])
+                    .and_then(|()| self.discovery.read_exact(&mut answer));
                 return Some(Received {
                     number,
                     to_group: answer == [1],

@@ -2,11 +2,11 @@
 //!
 //! Each file is held open while it is in use, since it may be deleted or rebuilt before it is first sampled.
 
-use super::module::MappedFile;
-use super::{CallFrames, Module, NotReady};
+use super::module::{MappedFile, Module, NotReady};
+use super::unwind_tables::UnwindTables;
 use crate::output::Catalog;
-use crate::procfs::Mapped;
-use crate::symbols::{Code, JitMap, Source, Stamp};
+use crate::procfs::Mapping;
+use crate::symbols::{Code, CodeSource, FileVersion, JitMap};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -30,7 +30,7 @@ enum Job {
     Open {
         file: Arc<MappedFile>,
         pid: u32,
-        mapped: Mapped,
+        mapped: Mapping,
     },
     /// A forked process's generated code starts as its `parent`'s.
     OpenGenerated {
@@ -38,7 +38,7 @@ enum Job {
         pid: u32,
         parent: Option<Arc<MappedFile>>,
     },
-    ReadFrames(Arc<Module>),
+    ReadTables(Arc<Module>),
     CloseIdle,
 }
 
@@ -58,7 +58,7 @@ impl Loader {
         Ok(Self { jobs, jobs_done })
     }
 
-    pub(super) fn open(&self, pid: u32, path: &Path, mapped: &Mapped) -> Arc<MappedFile> {
+    pub(super) fn open(&self, pid: u32, path: &Path, mapped: &Mapping) -> Arc<MappedFile> {
         let file = Arc::new(MappedFile { path: path.into(), inode: mapped.inode, ..MappedFile::default() });
         let _ = self.jobs.send(Job::Open { file: file.clone(), pid, mapped: mapped.clone() });
         file
@@ -72,12 +72,12 @@ impl Loader {
 
     /// A module's tables for unwinding. The first call has them read.
     #[inline]
-    pub fn frames<'m>(&self, module: &'m Arc<Module>) -> Result<&'m CallFrames, NotReady> {
-        if let Some(frames) = module.frames.get() {
-            return Ok(frames);
+    pub fn unwind_tables<'m>(&self, module: &'m Arc<Module>) -> Result<&'m UnwindTables, NotReady> {
+        if let Some(tables) = module.tables.get() {
+            return Ok(tables);
         }
-        if !module.are_frames_ordered.swap(true, Relaxed) {
-            let _ = self.jobs.send(Job::ReadFrames(module.clone()));
+        if !module.are_tables_requested.swap(true, Relaxed) {
+            let _ = self.jobs.send(Job::ReadTables(module.clone()));
         }
         Err(NotReady)
     }
@@ -96,12 +96,12 @@ impl Loader {
 struct Files {
     catalog: Catalog,
     /// By path and inode.
-    by_file: FxHashMap<(PathBuf, u64), (ModuleId, Option<Stamp>)>,
+    by_file: FxHashMap<(PathBuf, u64), (ModuleId, Option<FileVersion>)>,
     /// With when each was last seen to be in use.
     open: FxHashMap<ModuleId, (Arc<Module>, Instant)>,
 }
 
-fn open_mapped_file(pid: u32, path: &Path, mapped: &Mapped) -> Option<File> {
+fn open_mapped_file(pid: u32, path: &Path, mapped: &Mapping) -> Option<File> {
     let in_its_root = Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").ok()?);
     let by_mapping = format!("/proc/{pid}/map_files/{:x}-{:x}", mapped.addresses.start, mapped.addresses.end);
     let paths = [in_its_root, path.into(), by_mapping.into(), format!("/proc/{pid}/exe").into()];
@@ -128,13 +128,13 @@ impl Files {
                 }
                 Some(Job::OpenGenerated { file, pid, parent }) => {
                     let parent = parent.and_then(|parent| Some(parent.module().ok()?.code.clone()));
-                    let source = Source::Jit(JitMap::of(pid, parent));
+                    let source = CodeSource::Jit(JitMap::of(pid, parent));
                     _ = file.module.set(Arc::new(self.add("[generated code]".as_ref(), source)));
                 }
-                Some(Job::ReadFrames(module)) => unread.push_back(module),
+                Some(Job::ReadTables(module)) => unread.push_back(module),
                 Some(Job::CloseIdle) => self.close_idle(),
                 None => match unread.pop_front() {
-                    Some(module) => self.read_frames(&module),
+                    Some(module) => self.read_tables(&module),
                     None => return,
                 },
             }
@@ -143,19 +143,20 @@ impl Files {
     }
 
     /// The build id is stored at once, so that even a truncated trace can be named afterwards.
-    fn read_frames(&self, module: &Module) {
-        let read =
-            || (module.code.reopen().and_then(CallFrames::read).unwrap_or_default(), module.code.build_id());
+    fn read_tables(&self, module: &Module) {
+        let read = || {
+            (module.code.reopen().and_then(UnwindTables::read).unwrap_or_default(), module.code.build_id())
+        };
         // A file that breaks a parser costs its own stacks, and not the recording.
-        let (frames, build_id) = catch_unwind(AssertUnwindSafe(read)).unwrap_or_default();
+        let (tables, build_id) = catch_unwind(AssertUnwindSafe(read)).unwrap_or_default();
         self.catalog.with(|catalog| {
             let build_id = catalog.text(&build_id);
             catalog.update_module(module.id(), |module| module.build_id = build_id);
         });
-        _ = module.frames.set(frames);
+        _ = module.tables.set(tables);
     }
 
-    fn add(&self, path: &Path, source: Source) -> Module {
+    fn add(&self, path: &Path, source: CodeSource) -> Module {
         let id = self.catalog.with(|catalog| {
             let path = catalog.text(&path.to_string_lossy());
             catalog.add_module(format::Module { path, ..Default::default() })
@@ -163,7 +164,7 @@ impl Files {
         Module::new(Code::new(id, path.into(), source))
     }
 
-    fn module_of(&mut self, pid: u32, path: &Path, mapped: &Mapped) -> Arc<Module> {
+    fn module_of(&mut self, pid: u32, path: &Path, mapped: &Mapping) -> Arc<Module> {
         let key = (path.to_owned(), mapped.inode);
         let known = self.by_file.get(&key).copied();
         if let Some((module, used)) = known.and_then(|(id, _)| self.open.get_mut(&id))
@@ -173,16 +174,16 @@ impl Files {
             return module.clone();
         }
         let source = match path.as_os_str() == "[vdso]" {
-            true => Source::vdso(),
-            false => open_mapped_file(pid, path, mapped).and_then(|file| Source::file(file, Some(pid))),
+            true => CodeSource::vdso(),
+            false => open_mapped_file(pid, path, mapped).and_then(|file| CodeSource::file(file, Some(pid))),
         };
-        let source = source.unwrap_or(Source::Missing);
-        let stamp = source.stamp();
-        let module = Arc::new(match known.filter(|&(_, known)| known == stamp) {
+        let source = source.unwrap_or(CodeSource::Missing);
+        let version = source.version();
+        let module = Arc::new(match known.filter(|&(_, known)| known == version) {
             Some((id, _)) => Module::new(Code::new(id, path.into(), source)),
             None => self.add(path, source),
         });
-        self.by_file.insert(key, (module.id(), stamp));
+        self.by_file.insert(key, (module.id(), version));
         self.open.insert(module.id(), (module.clone(), Instant::now()));
         module
     }

@@ -1,17 +1,18 @@
 //! A process's mappings: the copy that the process table changes, and the snapshots that everyone else reads.
 
-use super::{Loader, Spaces};
-use crate::procfs::Mapped;
+use super::loader::Loader;
+use super::space::AddressSpaceHistory;
+use crate::procfs::Mapping;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::Nanos;
 
 /// The latest snapshot of one program's mappings. A snapshot never changes.
 #[derive(Clone, Default)]
-pub struct PublishedMaps(Arc<Mutex<Arc<Spaces>>>);
+pub struct PublishedMaps(Arc<Mutex<Arc<AddressSpaceHistory>>>);
 
 impl PublishedMaps {
-    pub fn latest(&self) -> Arc<Spaces> {
+    pub fn latest(&self) -> Arc<AddressSpaceHistory> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
@@ -19,7 +20,7 @@ impl PublishedMaps {
 /// An exec starts another.
 #[derive(Default)]
 pub struct ProcessMaps {
-    spaces: Spaces,
+    spaces: AddressSpaceHistory,
     published: PublishedMaps,
     has_changed: bool,
 }
@@ -33,7 +34,7 @@ fn is_generated(path: &str) -> bool {
 
 impl ProcessMaps {
     /// They may be newer than the last snapshot.
-    pub fn spaces(&self) -> &Spaces {
+    pub fn spaces(&self) -> &AddressSpaceHistory {
         &self.spaces
     }
 
@@ -42,7 +43,7 @@ impl ProcessMaps {
     }
 
     /// `is_new` says that it has just been mapped, rather than found in /proc, where it may have been seen before.
-    pub fn insert(&mut self, pid: u32, mapped: &Mapped, is_new: bool, at: Nanos, loader: &Loader) {
+    pub fn insert(&mut self, pid: u32, mapped: &Mapping, is_new: bool, at: Nanos, loader: &Loader) {
         let text = mapped.path.to_string_lossy();
         let path = text.strip_suffix(" (deleted)").map_or(&*mapped.path, Path::new);
         let identity = (!is_generated(&text)).then_some((path, mapped.inode));

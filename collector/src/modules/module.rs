@@ -1,6 +1,6 @@
 //! One file of code, or all the code that one process has generated.
 
-use super::CallFrames;
+use super::unwind_tables::UnwindTables;
 use crate::symbols::Code;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -10,7 +10,7 @@ use trace_format::ModuleId;
 /// The agent's file is called this, and then a checksum.
 pub const AGENT_PREFIX: &str = "libtrace-agent-";
 
-/// The [`Loader`](super::Loader) has yet to open or read something.
+/// The `Loader` has yet to open or read something.
 #[derive(Debug)]
 pub struct NotReady;
 
@@ -20,8 +20,8 @@ pub struct Module {
     pub is_agent: bool,
     pub is_vdso: bool,
     /// Read when a stack first passes through the module.
-    pub(super) frames: OnceLock<CallFrames>,
-    pub(super) are_frames_ordered: AtomicBool,
+    pub(super) tables: OnceLock<UnwindTables>,
+    pub(super) are_tables_requested: AtomicBool,
 }
 
 impl Module {
@@ -33,8 +33,8 @@ impl Module {
             code: Arc::new(code),
             is_agent,
             is_vdso,
-            frames: OnceLock::new(),
-            are_frames_ordered: false.into(),
+            tables: OnceLock::new(),
+            are_tables_requested: false.into(),
         }
     }
 

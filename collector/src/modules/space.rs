@@ -23,9 +23,9 @@ impl Region {
 
 /// Stands for one meaning of a process's addresses. Mapping more code keeps it, and replacing any gives a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Version(u64);
+pub struct MapsVersion(u64);
 
-impl Default for Version {
+impl Default for MapsVersion {
     fn default() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Relaxed))
@@ -39,7 +39,7 @@ pub struct AddressSpace {
     regions: Vec<Region>,
     /// Stands for all that it has generated.
     pub(super) generated: Option<Arc<MappedFile>>,
-    pub version: Version,
+    pub version: MapsVersion,
 }
 
 impl AddressSpace {
@@ -63,15 +63,15 @@ impl AddressSpace {
     /// The file that holds an address, and the offset in it.
     #[inline]
     pub fn find(&self, address: u64) -> Option<(&MappedFile, u64)> {
-        let place = self.regions.partition_point(|region| region.addresses.end <= address);
-        let region = self.regions.get(place).filter(|region| region.addresses.start <= address)?;
+        let index = self.regions.partition_point(|region| region.addresses.end <= address);
+        let region = self.regions.get(index).filter(|region| region.addresses.start <= address)?;
         Some((region.file.as_ref().or(self.generated.as_ref())?, address.wrapping_add(region.shift)))
     }
 }
 
 /// An address space and its recent past, since a ring may be drained after a library has been replaced.
 #[derive(Clone, Default)]
-pub struct Spaces {
+pub struct AddressSpaceHistory {
     pub(super) now: Arc<AddressSpace>,
     /// Each with the moment at which it was changed, in order.
     past: Vec<(Nanos, Arc<AddressSpace>)>,
@@ -79,7 +79,7 @@ pub struct Spaces {
     pub polled_at: Option<Nanos>,
 }
 
-impl Spaces {
+impl AddressSpaceHistory {
     const MAX_PAST: usize = 256;
 
     /// Whether these addresses are known to hold this part of this file, or with no `file`, generated code.
@@ -113,21 +113,21 @@ impl Spaces {
         if covered.iter().any(|old| old.file.is_some() || file.is_some()) {
             self.past.drain(..self.past.len().saturating_sub(Self::MAX_PAST));
             self.past.push((at, self.now.clone()));
-            Arc::make_mut(&mut self.now).version = Version::default();
+            Arc::make_mut(&mut self.now).version = MapsVersion::default();
         }
         Arc::make_mut(&mut self.now).insert(Region { addresses, shift, file });
     }
 
     /// What a child starts with.
     pub(super) fn fork(&self) -> Self {
-        let now = AddressSpace { version: Version::default(), ..AddressSpace::clone(&self.now) };
+        let now = AddressSpace { version: MapsVersion::default(), ..AddressSpace::clone(&self.now) };
         Self { now: Arc::new(now), past: Vec::new(), polled_at: self.polled_at }
     }
 
     #[inline]
     pub fn at(&self, moment: Nanos) -> &Arc<AddressSpace> {
-        let place = self.past.partition_point(|&(until, _)| until <= moment);
-        self.past.get(place).map_or(&self.now, |(_, space)| space)
+        let index = self.past.partition_point(|&(until, _)| until <= moment);
+        self.past.get(index).map_or(&self.now, |(_, space)| space)
     }
 
     /// A copy that has only that moment, and so never forgets it.
@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn a_new_mapping_replaces_just_what_it_covers_from_then_on() {
         let file = |inode| Some(Arc::new(MappedFile { inode, ..MappedFile::default() }));
-        let mut spaces = Spaces::default();
+        let mut spaces = AddressSpaceHistory::default();
         spaces.insert(100..200, 1000, file(1), Nanos(10));
         let first = spaces.now.version;
         spaces.insert(300..400, 0, file(3), Nanos(15));

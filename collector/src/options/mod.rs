@@ -3,7 +3,7 @@
 mod plan;
 mod user;
 
-pub use plan::{Alarm, Plan, RangeEnd, RangeName, Trigger};
+pub use plan::{CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger};
 pub use user::User;
 
 use std::ffi::OsString;
@@ -68,7 +68,7 @@ pub struct Options {
     pub shortest_call: Duration,
     pub domains: DomainFilter,
     /// `None` keeps the whole run.
-    pub windows: Option<Plan>,
+    pub capture: Option<CapturePlan>,
     /// From the start of the first window, if there are any.
     pub duration: Option<Duration>,
     /// The signal for the program when the duration is up.
@@ -107,7 +107,7 @@ impl Default for Options {
             switches: None,
             shortest_call: Duration::from_micros(1),
             domains: DomainFilter::default(),
-            windows: None,
+            capture: None,
             duration: None,
             kill: None,
             waits_for_orphans: false,

@@ -31,13 +31,13 @@ pub enum RangeEnd {
 
 /// A range that calls for a snapshot by running too long. One called `frame` stands for frames too.
 #[derive(Clone, Debug)]
-pub struct Alarm {
+pub struct SnapshotRule {
     pub range: RangeName,
     pub limit: Duration,
 }
 
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct CapturePlan {
     /// The trace. Further ones are numbered after it.
     pub path: PathBuf,
     /// Whether those may replace files.
@@ -49,14 +49,14 @@ pub struct Plan {
     pub range_end: RangeEnd,
     /// Only the last so much of a window is kept.
     pub keep_last: Option<Duration>,
-    /// At most [`Plan::MAX_ALARMS`].
-    pub alarms: Vec<Alarm>,
+    /// At most [`CapturePlan::MAX_SNAPSHOT_RULES`].
+    pub snapshot_rules: Vec<SnapshotRule>,
     /// The name by which other commands find the recording.
     pub session: Option<String>,
 }
 
-impl Plan {
-    pub const MAX_ALARMS: usize = 32;
+impl CapturePlan {
+    pub const MAX_SNAPSHOT_RULES: usize = 32;
 }
 
 impl RangeName {

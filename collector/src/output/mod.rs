@@ -11,6 +11,6 @@ mod writer;
 
 pub use catalog::{Catalog, Owner};
 pub use sink::EventSink;
-pub use subscriptions::{Notice, Subscription, Topics, WatchId};
+pub use subscriptions::{Notice, Subscription, SubscriptionMask, WatchId};
 pub use tally::Tally;
 pub use writer::TraceWriter;

@@ -1,8 +1,9 @@
 //! Where one stage, or one worker, puts its events.
 
-use super::subscriptions::Notices;
-use super::writer::FrameSender;
-use super::{Catalog, Owner, Subscription, Tally, TraceWriter};
+use super::catalog::{Catalog, Owner};
+use super::subscriptions::{Notices, Subscription};
+use super::tally::Tally;
+use super::writer::{FrameSender, TraceWriter};
 use crate::clock::Clock;
 use trace_format::{Arg, Class, LabelId, Nanos, SegmentWriter, TrackId, Value};
 use trace_vocabulary::{ArgKey, LossCause, Source};
@@ -105,5 +106,53 @@ impl EventSink {
     /// Whether to leave the encoding to the writer's thread, which gives a sink that is behind a second core.
     pub fn set_offloads_encoding(&mut self, offloads: bool) {
         self.frames.offloads_encoding = offloads;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Clock, EventSink, Owner, TraceWriter};
+    use trace_format::*;
+
+    #[test]
+    fn sinks_on_several_threads_write_one_trace_into_a_pipe() {
+        const MARKS: u64 = 200_000;
+        let (mut far_end, pipe) = std::io::pipe().unwrap();
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let writer = TraceWriter::start(pipe, Compression::Zstd).unwrap();
+        let first = EventSink::new(&writer, Clock::start(false), Vec::new());
+        std::thread::scope(|scope| {
+            scope.spawn(|| std::io::copy(&mut far_end, &mut file).unwrap());
+            let threads = ["a", "b", "c"].map(|name| {
+                let mut sink = first.sibling();
+                sink.set_offloads_encoding(name == "b");
+                scope.spawn(move || {
+                    let track = sink.catalog.add_track(
+                        Owner::default(),
+                        Kind::MARK,
+                        trace_vocabulary::Source::Cpu,
+                        name,
+                    );
+                    for number in 0..MARKS {
+                        let label =
+                            sink.catalog.label(&format!("{name}{}", number / 1000), Class::PLAIN, &[]);
+                        sink.instant(track, label, Nanos(number), &[]);
+                    }
+                    sink.flush();
+                })
+            });
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            assert!(writer.finish(Nanos(MARKS)).1.is_none());
+        });
+
+        let trace = Trace::open(file.path()).unwrap();
+        let (catalog, mut count) = (trace.catalog(), 0);
+        let mut marks = Merge::new(&trace, Order::Start, Window::ALL, |_| true, |_| true);
+        while let Some((segment, mark)) = marks.next_event() {
+            let expected = format!("{}{}", &catalog[catalog[segment.track].name], mark.start.0 / 1000);
+            assert_eq!(&catalog[catalog[mark.label].name], expected);
+            count += 1;
+        }
+        assert_eq!((count, trace.is_truncated()), (3 * MARKS, false));
     }
 }

@@ -21,7 +21,7 @@ pub struct Subscription {
 
 /// A bit for each subscription that something matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Topics(pub u64);
+pub struct SubscriptionMask(pub u64);
 
 /// Stands for one range that a subscription matched, from its beginning to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +32,7 @@ pub struct WatchId(u64);
 pub enum Notice {
     Began {
         id: WatchId,
-        topics: Topics,
+        topics: SubscriptionMask,
         at: Nanos,
     },
     Ended {
@@ -63,14 +63,14 @@ impl Notices {
         Self { subscriptions: self.subscriptions.clone(), last_id: self.last_id.clone(), names, waiting }
     }
 
-    fn topics(&self, matches: impl Fn(&Subscription) -> bool) -> Topics {
+    fn topics(&self, matches: impl Fn(&Subscription) -> bool) -> SubscriptionMask {
         let matching =
             self.subscriptions.iter().enumerate().filter(|(_, subscription)| matches(subscription));
-        Topics(matching.fold(0, |bits, (place, _)| bits | 1 << place))
+        SubscriptionMask(matching.fold(0, |bits, (index, _)| bits | 1 << index))
     }
 
     /// Takes the name of an NVTX range.
-    pub fn topics_of_range(&mut self, name: &str, domain: &str) -> Topics {
+    pub fn topics_of_range(&mut self, name: &str, domain: &str) -> SubscriptionMask {
         let is_wanted = !self.subscriptions.is_empty() && self.names.len() < MAX_NAMES;
         if is_wanted && self.names.insert((name.into(), domain.into())) {
             self.waiting.push(Notice::NameSeen(RangeName { name: name.into(), domain: Some(domain.into()) }));
@@ -80,17 +80,17 @@ impl Notices {
         })
     }
 
-    pub fn topics_of_frame(&self) -> Topics {
+    pub fn topics_of_frame(&self) -> SubscriptionMask {
         self.topics(|subscription| subscription.frames)
     }
 
-    pub fn topics_of_cuda_profiler(&self) -> Topics {
+    pub fn topics_of_cuda_profiler(&self) -> SubscriptionMask {
         self.topics(|subscription| subscription.cuda_profiler)
     }
 
     /// `None` when nobody wants to hear of it.
-    pub fn begin(&mut self, topics: Topics, at: Nanos) -> Option<WatchId> {
-        if topics == Topics::default() {
+    pub fn begin(&mut self, topics: SubscriptionMask, at: Nanos) -> Option<WatchId> {
+        if topics == SubscriptionMask::default() {
             return None;
         }
         let id = WatchId(self.last_id.fetch_add(1, Relaxed));

@@ -49,7 +49,7 @@ impl Tally {
         apis.into_iter().chain(others).filter(|&(_, count)| count > 0).collect()
     }
 
-    pub fn api_events_but_libc(&self) -> u64 {
+    pub fn non_blocking_api_events(&self) -> u64 {
         let apis = Api::ALL.into_iter().filter(|api| api.kind() != ApiKind::Blocking);
         apis.map(|api| self.api[api as usize]).sum()
     }

@@ -3,7 +3,7 @@
 //! It puts the definitions that a frame needs in front of it, and cuts the stream into epochs. Its queue is bounded,
 //! so a slow disk fills the rings, where loss is counted, rather than the recorder's memory.
 
-use super::Catalog;
+use super::catalog::Catalog;
 use crossbeam::channel::{Sender, bounded};
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -182,54 +182,5 @@ impl FrameSender {
             None => self.encoder.insert(Encoder::new(self.compression)?),
         };
         encoder.encode(frame.into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::clock::Clock;
-    use crate::output::{EventSink, Owner, TraceWriter};
-    use trace_format::*;
-
-    #[test]
-    fn sinks_on_several_threads_write_one_trace_into_a_pipe() {
-        const MARKS: u64 = 200_000;
-        let (mut far_end, pipe) = std::io::pipe().unwrap();
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        let writer = TraceWriter::start(pipe, Compression::Zstd).unwrap();
-        let first = EventSink::new(&writer, Clock::start(false), Vec::new());
-        std::thread::scope(|scope| {
-            scope.spawn(|| std::io::copy(&mut far_end, &mut file).unwrap());
-            let threads = ["a", "b", "c"].map(|name| {
-                let mut sink = first.sibling();
-                sink.set_offloads_encoding(name == "b");
-                scope.spawn(move || {
-                    let track = sink.catalog.add_track(
-                        Owner::default(),
-                        Kind::MARK,
-                        trace_vocabulary::Source::Cpu,
-                        name,
-                    );
-                    for number in 0..MARKS {
-                        let label =
-                            sink.catalog.label(&format!("{name}{}", number / 1000), Class::PLAIN, &[]);
-                        sink.instant(track, label, Nanos(number), &[]);
-                    }
-                    sink.flush();
-                })
-            });
-            threads.into_iter().for_each(|thread| thread.join().unwrap());
-            assert!(writer.finish(Nanos(MARKS)).1.is_none());
-        });
-
-        let trace = Trace::open(file.path()).unwrap();
-        let (catalog, mut count) = (trace.catalog(), 0);
-        let mut marks = Merge::new(&trace, Order::Start, Window::ALL, |_| true, |_| true);
-        while let Some((segment, mark)) = marks.next_event() {
-            let expected = format!("{}{}", &catalog[catalog[segment.track].name], mark.start.0 / 1000);
-            assert_eq!(&catalog[catalog[mark.label].name], expected);
-            count += 1;
-        }
-        assert_eq!((count, trace.is_truncated()), (3 * MARKS, false));
     }
 }

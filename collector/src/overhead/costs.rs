@@ -67,7 +67,7 @@ impl Costs {
         let read_ns = (0..3).map(try_once).min().unwrap_or(0) as f64 / f64::from(READS);
         let event = Cost::new(EVENT_IN_READS.in_program * read_ns, EVENT_IN_READS.in_recorder * read_ns);
         // Perf writes one record for the thread that leaves the CPU, and another for the thread that takes it.
-        let records_a_switch = match pipeline.sources.kernel.as_ref().map(|kernel| kernel.switch_source()) {
+        let records_a_switch = match pipeline.inputs.kernel.as_ref().map(|kernel| kernel.switch_source()) {
             Some(SwitchSource::Bpf) => 1,
             _ => 2,
         };

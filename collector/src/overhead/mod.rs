@@ -4,7 +4,7 @@ mod budget;
 mod costs;
 
 use crate::diagnosis::Warnings;
-use crate::kernel::SLOWING;
+use crate::kernel::SLOW_SAMPLING_FACTOR;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::processes::Origin;
@@ -25,7 +25,7 @@ struct Reading {
     by_source: Vec<(Source, Cost)>,
 }
 
-pub struct Accountant {
+pub struct OverheadMonitor {
     costs: Costs,
     budget: Option<Budget>,
     last: Reading,
@@ -48,17 +48,18 @@ pub fn own_cpu_time() -> u64 {
 
 /// The CPU time of the processes that were launched or attached to, and of all their children.
 fn program_cpu_time(pipeline: &Pipeline) -> u64 {
-    let own = pipeline.stages.table.all().filter(|process| process.history.origin != Origin::Stranger);
+    let own = pipeline.stages.table.all().filter(|process| process.history.origin != Origin::SystemWide);
     procfs::reaped_cpu_time()
         + own.filter_map(|process| procfs::cpu_time_with_children(process.subject.pid)).sum::<u64>()
 }
 
-impl Accountant {
+impl OverheadMonitor {
     /// Call it after attaching, and before launching. `recorder_before_ns` is from [`own_cpu_time`].
     pub fn new(options: &Options, pipeline: &Pipeline, recorder_before_ns: u64) -> Self {
         // An alarm has to see its range.
-        let has_alarms = options.windows.as_ref().is_some_and(|plan| !plan.alarms.is_empty());
-        let can_shed = Shed::ALL.into_iter().filter(|&what| !(has_alarms && what == Shed::Ranges)).collect();
+        let has_snapshot_rules = options.capture.as_ref().is_some_and(|plan| !plan.snapshot_rules.is_empty());
+        let can_shed =
+            Shed::ALL.into_iter().filter(|&what| !(has_snapshot_rules && what == Shed::Ranges)).collect();
         let (costs, recorder_at_start_ns) = (Costs::measure(pipeline), own_cpu_time());
         Self {
             costs,
@@ -89,15 +90,15 @@ impl Accountant {
         let by_source = self.costs.by_source(pipeline);
         let now = Reading { at: pipeline.now(), recorder_cpu_ns: own_cpu_time(), program_cpu_ns, by_source };
         let (before, now) = (std::mem::replace(&mut self.last, now), &self.last);
-        let earlier = |place: usize| before.by_source.get(place).map_or(Cost::default(), |&(_, cost)| cost);
+        let earlier = |index: usize| before.by_source.get(index).map_or(Cost::default(), |&(_, cost)| cost);
         let costs = || now.by_source.iter().enumerate();
-        let added: f64 = costs().map(|(place, (_, cost))| cost.in_program - earlier(place).in_program).sum();
+        let added: f64 = costs().map(|(index, (_, cost))| cost.in_program - earlier(index).in_program).sum();
         Interval {
             wall: now.at.since(before.at) as f64,
             program_cpu: (now.program_cpu_ns - before.program_cpu_ns) as f64,
             overhead: (now.recorder_cpu_ns - before.recorder_cpu_ns) as f64 + added,
             by_source: costs()
-                .map(|(place, &(source, cost))| (source, cost.total() - earlier(place).total()))
+                .map(|(index, &(source, cost))| (source, cost.total() - earlier(index).total()))
                 .collect(),
         }
     }
@@ -144,7 +145,7 @@ impl Accountant {
                 pipeline.slow_sampling();
                 format!(
                     "stacks were sampled at {} Hz and not {}",
-                    f64::from(self.sampling_hz) / SLOWING as f64,
+                    f64::from(self.sampling_hz) / SLOW_SAMPLING_FACTOR as f64,
                     self.sampling_hz
                 )
             }

@@ -10,7 +10,7 @@
 //! Nothing here knows of them.
 
 mod ordered;
-mod pace;
+mod sleep;
 
 pub use ordered::ProcessReport;
 
@@ -18,17 +18,17 @@ use crate::agents::{AgentHello, Agents, HelloKind, Listener, Parallelism};
 use crate::clock::Clock;
 use crate::counters::{CounterSource, ProcessUsage};
 use crate::facts;
-use crate::kernel::{KernelEvents, Loss, SLOWING, Visitor};
+use crate::kernel::{KernelEvents, Loss, SLOW_SAMPLING_FACTOR, Visitor};
 use crate::modules::Loader;
 use crate::options::Options;
 use crate::output::{Catalog, EventSink, Notice, Subscription, Tally, TraceWriter};
-use crate::processes::{ProcessTable, Settings};
+use crate::processes::{ProcessTable, TableSettings};
 use crate::samples::Sampler;
 use crate::scheduling::Scheduler;
 use crate::stacks::{Coverage, Naming, StackResolver};
 use crate::symbols::Symbolizer;
 use ordered::OrderedStages;
-use pace::Pace;
+use sleep::SleepPolicy;
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -36,7 +36,7 @@ use std::time::Duration;
 use trace_format::Nanos;
 
 /// Where a recording's input comes from.
-pub struct Sources {
+pub struct Inputs {
     /// `None` when perf events are not wanted, or were refused.
     pub kernel: Option<KernelEvents>,
     /// `None` when no API is traced.
@@ -45,12 +45,12 @@ pub struct Sources {
 
 /// The parts of a pipeline that have threads. They are started before any perf event is opened, since a thread
 /// inherits the events of the one that starts it.
-pub struct Services {
+pub struct BackgroundThreads {
     writer: TraceWriter,
     stacks: Option<(Naming, Loader)>,
 }
 
-impl Services {
+impl BackgroundThreads {
     /// There is a `symbolizer` if anything is to have stacks.
     pub fn start(
         stream: impl Write + Send + 'static,
@@ -70,7 +70,7 @@ impl Services {
 }
 
 pub struct Pipeline {
-    pub sources: Sources,
+    pub inputs: Inputs,
     pub stages: OrderedStages,
     /// `None` when nothing has stacks.
     pub naming: Option<Naming>,
@@ -81,21 +81,21 @@ pub struct Pipeline {
     settled: Nanos,
     /// Whether threads' times have to come from /proc.
     pub polls_threads: bool,
-    pace: Pace,
+    sleep_policy: SleepPolicy,
 }
 
 impl Pipeline {
     pub fn new(
         options: &Options,
-        services: Services,
-        sources: Sources,
+        background: BackgroundThreads,
+        inputs: Inputs,
         clock: Clock,
         subscriptions: Vec<Subscription>,
     ) -> Self {
-        let Services { writer, stacks } = services;
+        let BackgroundThreads { writer, stacks } = background;
         let (sink, catalog) = (EventSink::new(&writer, clock, subscriptions), writer.catalog());
-        let has_kernel = sources.kernel.is_some();
-        let settings = Settings {
+        let has_kernel = inputs.kernel.is_some();
+        let settings = TableSettings {
             has_task_records: has_kernel,
             is_system_wide: options.is_system_wide(),
             recorder_pid: std::process::id(),
@@ -129,14 +129,14 @@ impl Pipeline {
         };
         let (naming, hellos) = (stacks.map(|(naming, _)| naming), VecDeque::new());
         Self {
-            sources,
+            inputs,
             stages,
             naming,
             writer,
             hellos,
             settled: Nanos(0),
             polls_threads,
-            pace: Pace::new(options.ring_bytes),
+            sleep_policy: SleepPolicy::new(options.ring_bytes),
         }
     }
 
@@ -154,7 +154,7 @@ impl Pipeline {
 
     /// One of them becomes readable when a round should not wait.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        let Sources { kernel, listener } = &self.sources;
+        let Inputs { kernel, listener } = &self.inputs;
         listener
             .iter()
             .map(AsFd::as_fd)
@@ -168,7 +168,7 @@ impl Pipeline {
         change: impl FnOnce(&mut ProcessTable, Option<&KernelEvents>, Nanos) -> T,
     ) -> T {
         self.settled = self.now();
-        let result = change(&mut self.stages.table, self.sources.kernel.as_ref(), self.settled);
+        let result = change(&mut self.stages.table, self.inputs.kernel.as_ref(), self.settled);
         self.stages.pass_on_changes();
         result
     }
@@ -184,14 +184,14 @@ impl Pipeline {
         if let Some(sampler) = &mut self.stages.sampler {
             sampler.stacks.set_settled(settled);
         }
-        self.sources.kernel.iter_mut().for_each(KernelEvents::refresh);
+        self.inputs.kernel.iter_mut().for_each(KernelEvents::refresh);
         while let Some((at, hello)) = self.hellos.pop_front_if(|(at, _)| *at <= settled) {
             self.visit_kernel(at);
             self.stages.hello(hello, at);
         }
         self.visit_kernel(settled);
         let stages = &mut self.stages;
-        if let Some(kernel) = &mut self.sources.kernel {
+        if let Some(kernel) = &mut self.inputs.kernel {
             kernel.release(&stages.sink.clock);
             if stages.execs != execs {
                 kernel.after_exec();
@@ -215,25 +215,25 @@ impl Pipeline {
         let expects_more = stages.maps != maps
             || !self.hellos.is_empty()
             || self.resolvers().any(|(stacks, _)| stacks.needs_loader());
-        let is_behind = self.sources.kernel.as_ref().is_some_and(KernelEvents::is_behind);
-        self.pace.after_round(if is_behind { usize::MAX } else { backlog }, expects_more);
+        let is_behind = self.inputs.kernel.as_ref().is_some_and(KernelEvents::is_behind);
+        self.sleep_policy.after_round(if is_behind { usize::MAX } else { backlog }, expects_more);
     }
 
     /// How long to sleep before the next round, unless one of the [`Self::descriptors`] becomes readable.
     /// An observer that `is_watching` closely gets short sleeps.
-    pub fn nap_ns(&mut self, is_watching: bool) -> u64 {
-        self.pace.nap_ns(|| !is_watching && self.stages.agents.arm_doorbells())
+    pub fn sleep_ns(&mut self, is_watching: bool) -> u64 {
+        self.sleep_policy.sleep_ns(|| !is_watching && self.stages.agents.arm_doorbells())
     }
 
     fn visit_kernel(&mut self, until: Nanos) {
-        if let Some(kernel) = &mut self.sources.kernel {
+        if let Some(kernel) = &mut self.inputs.kernel {
             let clock = self.stages.sink.clock.clone();
             kernel.visit(clock.to_monotonic(until), &clock, &mut self.stages);
         }
     }
 
     fn collect_hellos(&mut self) {
-        for hello in self.sources.listener.iter_mut().flat_map(Listener::hellos) {
+        for hello in self.inputs.listener.iter_mut().flat_map(Listener::hellos) {
             let at = match &hello.kind {
                 HelloKind::Arena(Ok(memory)) => {
                     self.stages.sink.clock.of_ticks(memory.arena().introduction().at)
@@ -258,7 +258,7 @@ impl Pipeline {
         }
         stages.agents.copy_blocked_stacks(Nanos(now.0.saturating_sub(blocked_ns)));
         stages.table.publish_maps(now, true);
-        self.naming.iter_mut().for_each(Naming::ask_about_generated_code);
+        self.naming.iter_mut().for_each(Naming::request_jit_names);
     }
 
     fn sinks(&mut self) -> impl Iterator<Item = &mut EventSink> {
@@ -288,9 +288,9 @@ impl Pipeline {
     }
 
     /// Forgets what is old, stores the names that have come, and asks for more. It is for about once a second.
-    pub fn tidy(&mut self) {
-        self.stages.table.tidy(self.settled);
-        self.sources.kernel.iter_mut().for_each(KernelEvents::resume_sampling);
+    pub fn housekeeping(&mut self) {
+        self.stages.table.housekeeping(self.settled);
+        self.inputs.kernel.iter_mut().for_each(KernelEvents::resume_sampling);
         if let Some(naming) = &mut self.naming {
             naming.collect(false);
             naming.ask();
@@ -329,17 +329,18 @@ impl Pipeline {
 
     /// Records no more context switches or wake-ups.
     pub fn stop_switches(&mut self) {
-        self.sources.kernel.iter_mut().for_each(KernelEvents::stop_switches);
+        self.inputs.kernel.iter_mut().for_each(KernelEvents::stop_switches);
         self.stages.switches = None;
         self.stages.scheduler.end_all(self.settled, &mut self.stages.sink);
     }
 
     /// Samples at a tenth of the rate from now on.
     pub fn slow_sampling(&mut self) {
-        if let (Some(kernel), Some(sampler)) = (&mut self.sources.kernel, &mut self.stages.sampler) {
+        if let (Some(kernel), Some(sampler)) = (&mut self.inputs.kernel, &mut self.stages.sampler) {
             kernel.slow_sampling();
-            let between_rates = kernel.sampling().map_or(0, |sampling| sampling.period_ns * SLOWING / 2);
-            sampler.leave_out_lighter(between_rates, self.stages.sink.clock.now());
+            let between_rates =
+                kernel.sampling().map_or(0, |sampling| sampling.period_ns * SLOW_SAMPLING_FACTOR / 2);
+            sampler.drop_samples_lighter_than(between_rates, self.stages.sink.clock.now());
         }
     }
 
@@ -348,14 +349,14 @@ impl Pipeline {
         self.round(&[]);
         // The second takes what the first found to be too recent.
         self.round(&[]);
-        if let Some(count @ 1..) = self.sources.kernel.take().map(|kernel| kernel.untold_losses()) {
+        if let Some(count @ 1..) = self.inputs.kernel.take().map(|kernel| kernel.unreported_losses()) {
             self.stages.loss(self.clock().to_monotonic(self.now()), Loss::Dropped(count));
         }
         self.poll_procfs(0);
         let now = self.now();
         self.stages.table.end_all(now);
         self.stages.pass_on_changes();
-        self.sources.listener = None;
+        self.inputs.listener = None;
         self.now()
     }
 
@@ -376,7 +377,7 @@ impl Pipeline {
             }
         }
         if let Some(naming) = &mut self.naming {
-            naming.ask_urgently();
+            naming.request_all_urgently();
         }
         // The last segments are encoded while the names are looked up.
         self.sinks().for_each(EventSink::flush);

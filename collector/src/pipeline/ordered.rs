@@ -6,7 +6,7 @@ use crate::counters::CounterSource;
 use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::options::Scope;
 use crate::output::{EventSink, Owner};
-use crate::processes::{Change, EndedProcess, Origin, ProcessTable};
+use crate::processes::{EndedProcess, Origin, ProcessChange, ProcessTable};
 use crate::samples::Sampler;
 use crate::scheduling::{Scheduler, Waker};
 use crate::{facts, procfs};
@@ -53,17 +53,17 @@ impl OrderedStages {
         }
     }
 
-    fn pass_on(&mut self, change: Change) {
+    fn pass_on(&mut self, change: ProcessChange) {
         for source in &mut self.counters {
             source.observe(&change);
         }
         match change {
-            Change::Began { .. } => {}
-            Change::Attached { pid, at } => self.read_thread_states(pid, at),
-            Change::ThreadEnded { task, at } => self.end_thread(task, at, false),
-            Change::ThreadRenamed { tid, name } => self.scheduler.rename(tid, name),
-            Change::AgentEnded { process, at } => self.agents.close(process, at),
-            Change::Ended(process) => {
+            ProcessChange::Began { .. } => {}
+            ProcessChange::Attached { pid, at } => self.read_thread_states(pid, at),
+            ProcessChange::ThreadEnded { task, at } => self.end_thread(task, at, false),
+            ProcessChange::ThreadRenamed { tid, name } => self.scheduler.rename(tid, name),
+            ProcessChange::AgentEnded { process, at } => self.agents.close(process, at),
+            ProcessChange::Ended(process) => {
                 for &tid in &process.tids {
                     self.end_thread(Task { pid: process.subject.pid, tid }, process.at, process.is_cut_short);
                 }
@@ -87,7 +87,7 @@ impl OrderedStages {
     /// Has the scheduler follow a thread, if its switches are wanted and it is alive.
     #[cold]
     fn follow_thread(&mut self, task: Task, at: Nanos) -> bool {
-        let process = self.table.within(task.pid, self.switches, at).filter(|_| task.tid as i32 > 0);
+        let process = self.table.in_scope(task.pid, self.switches, at).filter(|_| task.tid as i32 > 0);
         let found = process.map(|process| (process.threads.clone(), process.threads.get(task.tid)));
         self.pass_on_changes();
         // A thread is switched out once more after its exit.
@@ -117,8 +117,9 @@ impl OrderedStages {
     /// For a waker that the scheduler does not know, such as a thread that is exiting.
     #[cold]
     fn find_waker(&mut self, by: Task, at: Nanos) -> Waker {
-        let process = self.table.within(by.pid, self.switches, at);
-        let waker = process.map_or(Waker::Stranger, |process| Waker::Thread(process.threads.get(by.tid).id));
+        let process = self.table.in_scope(by.pid, self.switches, at);
+        let waker =
+            process.map_or(Waker::Unrecorded, |process| Waker::Thread(process.threads.get(by.tid).id));
         self.pass_on_changes();
         waker
     }
@@ -181,7 +182,7 @@ impl Visitor for OrderedStages {
             return;
         }
         if let (Some(sampler), Some(process)) =
-            (&mut self.sampler, self.table.within(task.pid, self.samples, at))
+            (&mut self.sampler, self.table.in_scope(task.pid, self.samples, at))
         {
             sampler.add(sample, at, process, &mut self.sink);
         }
@@ -213,27 +214,27 @@ impl Visitor for OrderedStages {
 
     fn loss(&mut self, time: u64, loss: Loss) {
         let at = self.sink.clock.of_monotonic(time);
-        if let Loss::Overflow(affected) | Loss::Recovered(affected) = loss
-            && affected.task_records
+        if let Loss::Overflow(contents) | Loss::Recovered(contents) = loss
+            && contents.task_records
         {
             self.table.missed_records();
         }
         match loss {
-            Loss::Overflow(affected) => {
+            Loss::Overflow(contents) => {
                 self.overflow_at = Some(at);
-                if affected.switches {
+                if contents.switches {
                     self.scheduler.interrupt(at, &mut self.sink);
                 }
             }
-            Loss::Recovered(affected) if affected.switches => {
+            Loss::Recovered(contents) if contents.switches => {
                 self.scheduler.forget_states();
-                let own = self.table.all().filter(|process| process.history.origin != Origin::Stranger);
+                let own = self.table.all().filter(|process| process.history.origin != Origin::SystemWide);
                 for pid in own.map(|process| process.subject.pid).collect::<Vec<_>>() {
                     self.read_thread_states(pid, at);
                 }
             }
             // A thread whose exit was among the missing records would otherwise be blocked for ever.
-            Loss::Recovered(affected) if affected.task_records => {
+            Loss::Recovered(contents) if contents.task_records => {
                 self.scheduler.forget_blocked_if(|task| procfs::stat(task.pid, task.tid).is_none())
             }
             Loss::Recovered(_) => {}

@@ -1,6 +1,7 @@
 //! What launches, forks, execs, exits and the agents' hellos do to the table.
 
-use super::{AgentStatus, Change, Origin, Process, ProcessTable, file_name};
+use super::process::{AgentStatus, Origin, Process, file_name};
+use super::table::{ProcessChange, ProcessTable};
 use crate::kernel::{Task, TaskRecord};
 use crate::modules::ProcessMaps;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ impl ProcessTable {
     pub fn launched(&mut self, pid: u32, path: &Path, obstacle: Option<Obstacle>, at: Nanos) {
         let (will_see_exec, catalog) = (self.settings.has_task_records, self.catalog.clone());
         let process = self.begin(pid, ProcessId::NONE, Origin::Launched, at, false);
-        (process.history.is_copy, process.is_launching) = (will_see_exec, will_see_exec);
+        (process.history.is_fork, process.is_launching) = (will_see_exec, will_see_exec);
         process.describe(&file_name(path), path, &catalog);
         if let Some(obstacle) = obstacle {
             self.obstacles.insert(pid, (obstacle, path.into()));
@@ -64,7 +65,7 @@ impl ProcessTable {
         let (maps, obstacle) = (source.maps.fork(task.pid, loader.as_ref()), source.obstacle_for_children());
         let inherits_agent = source.history.inherits_agent || source.has_agent;
         let child = self.begin(task.pid, subject.id, origin, at, false);
-        (child.history.is_copy, child.history.inherits_agent) = (true, inherits_agent);
+        (child.history.is_fork, child.history.inherits_agent) = (true, inherits_agent);
         (child.maps, child.history.inherited_obstacle) = (maps, obstacle);
         child.describe(&subject.name, &subject.path, &catalog);
         child.threads.begin(task.tid, at, name);
@@ -74,7 +75,7 @@ impl ProcessTable {
         let Some(process) = self.living.get_mut(&task.pid) else { return };
         process.threads.end(task.tid, at);
         process.thread_count = process.thread_count.map(|count| count.saturating_sub(1));
-        self.changes.push(Change::ThreadEnded { task, at });
+        self.changes.push(ProcessChange::ThreadEnded { task, at });
         if process.thread_count == Some(0) && !self.has_missed_records {
             self.end(task.pid, at);
         }
@@ -85,7 +86,7 @@ impl ProcessTable {
         let threads = &self.get_or_begin(task.pid, at).threads;
         threads.name_by_kernel(task.tid, name);
         let name = threads.get(task.tid).name;
-        self.changes.push(Change::ThreadRenamed { tid: task.tid, name });
+        self.changes.push(ProcessChange::ThreadRenamed { tid: task.tid, name });
     }
 
     /// Gives the process of the program that `pid` runs from now on, with no mappings.
@@ -103,7 +104,7 @@ impl ProcessTable {
         let threads = process.threads.clone();
         for tid in threads.tids().into_iter().filter(|&tid| tid != pid && threads.get(tid).ended.is_none()) {
             threads.end(tid, at);
-            self.changes.push(Change::ThreadEnded { task: Task { pid, tid }, at });
+            self.changes.push(ProcessChange::ThreadEnded { task: Task { pid, tid }, at });
         }
         threads.begin(pid, at, threads.get(pid).name);
         self.get_or_begin(pid, at)
@@ -115,7 +116,7 @@ impl ProcessTable {
         let (origin, obstacle) = (earlier.history.origin, earlier.obstacle_for_children());
         let process = self.replace_program(pid, origin, at);
         let history = &mut process.history;
-        (history.is_copy, history.inherits_agent, history.had_agent) = (false, false, false);
+        (history.is_fork, history.inherits_agent, history.had_agent) = (false, false, false);
         (history.inherited_obstacle, process.thread_count) = (obstacle, Some(1));
         process.describe(name, Path::new(""), &catalog);
         self.rename(Task { pid, tid: pid }, name, at);
@@ -161,7 +162,7 @@ impl ProcessTable {
         match arena {
             Ok(introduction) => {
                 process.threads.set_inner_pid(introduction.pid);
-                process.history.is_copy = introduction.forked;
+                process.history.is_fork = introduction.forked;
                 (process.has_agent, process.history.had_agent) = (true, true);
             }
             Err(error) => process.history.arena_error = Some(error),

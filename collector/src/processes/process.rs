@@ -2,7 +2,7 @@
 
 use crate::modules::{Loader, ProcessMaps};
 use crate::output::Catalog;
-use crate::procfs::{self, Mapped};
+use crate::procfs::{self, Mapping};
 use crate::threads::Threads;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -21,25 +21,25 @@ pub enum Origin {
     Launched,
     Attached,
     /// It was only seen, by system-wide events.
-    Stranger,
+    SystemWide,
 }
 
 /// What a process is called.
 #[derive(Clone, Default)]
-pub struct Subject {
+pub struct ProcessIdentity {
     pub id: ProcessId,
     pub pid: u32,
     pub name: String,
     pub path: PathBuf,
 }
 
-impl std::fmt::Display for Subject {
+impl std::fmt::Display for ProcessIdentity {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} (pid {})", self.name, self.pid)
     }
 }
 
-impl Subject {
+impl ProcessIdentity {
     pub fn describe(&mut self, name: &str, path: &Path, catalog: &Catalog) {
         (self.name, self.path) = (name.into(), path.into());
         catalog.with(|catalog| {
@@ -64,10 +64,10 @@ pub struct AgentStatus {
 
 /// What is known of how the agent did or did not get into a process.
 #[derive(Default)]
-pub struct History {
+pub struct AgentHistory {
     pub origin: Origin,
     /// It was forked, and has not run a program of its own.
-    pub is_copy: bool,
+    pub is_fork: bool,
     /// Its parent's agent is in it, whether or not that has spoken.
     pub inherits_agent: bool,
     /// What an ancestor did that keeps the agent out.
@@ -80,10 +80,10 @@ pub struct History {
 }
 
 pub struct Process {
-    pub subject: Subject,
+    pub subject: ProcessIdentity,
     pub threads: Arc<Threads>,
     pub maps: ProcessMaps,
-    pub history: History,
+    pub history: AgentHistory,
     /// It is the recorder's own fork, on its way to running the program.
     pub is_launching: bool,
     /// How many threads the kernel says that it has. `None` when we did not see it begin.
@@ -97,10 +97,10 @@ pub struct Process {
 impl Process {
     pub(super) fn new(threads: Arc<Threads>, origin: Origin) -> Self {
         Self {
-            subject: Subject { id: threads.process, pid: threads.pid, ..Subject::default() },
+            subject: ProcessIdentity { id: threads.process, pid: threads.pid, ..ProcessIdentity::default() },
             threads,
             maps: ProcessMaps::default(),
-            history: History { origin, ..History::default() },
+            history: AgentHistory { origin, ..AgentHistory::default() },
             is_launching: false,
             thread_count: Some(1),
             are_maps_stale: false,
@@ -116,7 +116,7 @@ impl Process {
 
     /// Whether its life so far is only the moment between a fork and an exec.
     pub(super) fn is_bare_fork(&self) -> bool {
-        self.history.is_copy && !self.agent_status.has_own_events
+        self.history.is_fork && !self.agent_status.has_own_events
     }
 
     pub(super) fn obstacle_for_children(&self) -> Option<Obstacle> {
@@ -124,10 +124,10 @@ impl Process {
     }
 
     /// With no `loader`, nothing needs stacks, and only GPU libraries are noted.
-    pub(super) fn map(&mut self, mapped: &Mapped, is_new: bool, at: Nanos, loader: Option<&Loader>) {
+    pub(super) fn map(&mut self, mapped: &Mapping, is_new: bool, at: Nanos, loader: Option<&Loader>) {
         // A forked child's libraries were hooked, or not, in its parent.
         let api =
-            Api::of_library(mapped.path.as_os_str().as_encoded_bytes()).filter(|_| !self.history.is_copy);
+            Api::of_library(mapped.path.as_os_str().as_encoded_bytes()).filter(|_| !self.history.is_fork);
         if let Some(library) = api.map(|api| (api, mapped.path.clone(), mapped.addresses.clone()))
             && self.history.libraries.len() < MAX_LIBRARIES
             && !self.history.libraries.contains(&library)

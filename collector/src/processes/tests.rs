@@ -1,9 +1,15 @@
 //! Replays input into the process table, and compares the changes that it gives.
 
 use super::*;
+use crate::kernel::Task;
 use crate::kernel::TaskRecord;
-use crate::procfs::Mapped;
+use crate::modules::Loader;
+use crate::options::Scope;
+use crate::output::Catalog;
+use crate::procfs::Mapping;
 use std::path::Path;
+use trace_format::Nanos;
+use trace_protocol::Obstacle;
 use trace_ringbuf::Introduction;
 
 /// Past the kernel's highest pid, so that the table finds none of these in /proc.
@@ -23,7 +29,7 @@ fn parse(line: &str) -> TaskRecord {
             let (path, inode) = (line.rsplit_once(' ').unwrap().1.into(), words[9].parse().unwrap());
             TaskRecord::Map {
                 pid: id(1),
-                mapped: Mapped { addresses: hex(3)..hex(3) + hex(4), offset: hex(6), inode, path },
+                mapped: Mapping { addresses: hex(3)..hex(3) + hex(4), offset: hex(6), inode, path },
             }
         }
         _ => panic!("{line}"),
@@ -39,8 +45,11 @@ impl Replay {
     fn new(has_task_records: bool, pid: u32, program: &str) -> Self {
         let catalog = Catalog::default();
         let loader = Loader::start(catalog.clone()).unwrap();
-        let mut table =
-            ProcessTable::new(Settings { has_task_records, ..Settings::default() }, catalog, Some(loader));
+        let mut table = ProcessTable::new(
+            TableSettings { has_task_records, ..TableSettings::default() },
+            catalog,
+            Some(loader),
+        );
         table.launched(PID_BASE + pid, Path::new(program), None, Nanos(0));
         Self { table, now: Nanos(0) }
     }
@@ -60,15 +69,15 @@ impl Replay {
     /// Processes are shown by their ids, and threads by their tids.
     fn changes(&mut self) -> Vec<String> {
         let show = |change| match change {
-            Change::Began { threads, .. } => {
+            ProcessChange::Began { threads, .. } => {
                 Some(format!("#{} begins in {}", threads.process.0, threads.pid - PID_BASE))
             }
-            Change::ThreadEnded { task, .. } => Some(format!("thread {} ends", task.tid - PID_BASE)),
-            Change::AgentEnded { process, .. } => Some(format!("#{} closes its agent", process.0)),
-            Change::Ended(ended) => {
+            ProcessChange::ThreadEnded { task, .. } => Some(format!("thread {} ends", task.tid - PID_BASE)),
+            ProcessChange::AgentEnded { process, .. } => Some(format!("#{} closes its agent", process.0)),
+            ProcessChange::Ended(ended) => {
                 Some(format!("#{} ends as {}", ended.subject.id.0, ended.subject.path.display()))
             }
-            Change::Attached { .. } | Change::ThreadRenamed { .. } => None,
+            ProcessChange::Attached { .. } | ProcessChange::ThreadRenamed { .. } => None,
         };
         self.table.take_changes().into_iter().filter_map(show).collect()
     }
@@ -88,7 +97,7 @@ fn shell_pipeline() -> Vec<&'static str> {
 #[test]
 fn a_recorded_shell_pipeline_gives_one_process_for_each_program() {
     let mut replay = Replay::new(true, 24111, "/usr/bin/env");
-    assert!(replay.table.within(PID_BASE + 24111, Some(Scope::ProcessTree), Nanos(0)).is_none());
+    assert!(replay.table.in_scope(PID_BASE + 24111, Some(Scope::ProcessTree), Nanos(0)).is_none());
     replay.apply(&shell_pipeline());
     let expected = [
         "#1 begins in 24111",
@@ -184,7 +193,7 @@ fn a_reused_pid_is_a_new_process_even_when_the_exit_was_lost() {
     // A thread's fork may have been lost too, so an exit no longer proves that the process has ended.
     replay.apply(&["PERF_RECORD_EXIT(2:2):(1:1)"]);
     assert_eq!(replay.changes(), ["thread 2 ends"]);
-    assert!(replay.table.vanished().contains(&(PID_BASE + 2)));
+    assert!(replay.table.exited_unreported().contains(&(PID_BASE + 2)));
 }
 
 #[test]

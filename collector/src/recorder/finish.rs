@@ -1,7 +1,7 @@
 //! Ends a recording: takes what is left, signals the program if its time is up, and completes the files.
 
-use super::Recorder;
-use crate::outcome::{ApiState, Observer, Outcome, Written};
+use super::state::Recorder;
+use crate::outcome::{ApiState, Observer, Outcome, WrittenTrace};
 use std::time::{Duration, Instant};
 
 /// How long a program gets to obey its signal before we leave it running.
@@ -9,14 +9,14 @@ const GRACE: Duration = Duration::from_secs(5);
 
 impl Recorder {
     pub(super) fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
-        self.accountant.program_ended(&self.pipeline);
+        self.overhead_monitor.program_ended(&self.pipeline);
         let end = self.pipeline.stop();
         self.diagnose();
         let Self {
             options,
             mut pipeline,
             mut diagnosis,
-            accountant,
+            overhead_monitor,
             mut capture,
             family,
             folder,
@@ -25,9 +25,9 @@ impl Recorder {
         } = self;
         drop(folder);
         let status = family.as_ref().and_then(|family| family.status);
-        let (mut doomed, signalled) =
+        let (mut to_kill, signalled) =
             (family.filter(|_| timed_out && options.kill.is_some()), Instant::now());
-        if let (Some(family), Some(signal)) = (&doomed, options.kill) {
+        if let (Some(family), Some(signal)) = (&to_kill, options.kill) {
             family.signal_all(signal, &signals);
         }
 
@@ -35,19 +35,19 @@ impl Recorder {
             capture.end(end, &mut pipeline, &mut diagnosis.warnings);
         }
         let coverage = pipeline.finish_stacks(|done, total| observer.finishing(done, total));
-        let refusals = pipeline.naming.as_ref().map_or(&[][..], |naming| &naming.refusals);
+        let mismatches = pipeline.naming.as_ref().map_or(&[][..], |naming| &naming.mismatches);
         let tally = pipeline.tally();
         diagnosis.details.drain(..).for_each(|detail| observer.detail(2, format_args!("{detail}")));
-        let mut apis = diagnosis.conclude(&options, &tally, &coverage, refusals);
-        accountant.conclude(&mut diagnosis.warnings);
-        let overhead = accountant.store(&pipeline);
+        let mut apis = diagnosis.conclude(&options, &tally, &coverage, mismatches);
+        overhead_monitor.conclude(&mut diagnosis.warnings);
+        let overhead = overhead_monitor.store(&pipeline);
         let (bytes, write_error) = pipeline.finish(end);
 
         let mut write_errors: Vec<_> =
             write_error.iter().map(|error| format!("writing stopped: {error}")).collect();
         let mut traces = Vec::new();
         match capture {
-            None => traces.push(Written {
+            None => traces.push(WrittenTrace {
                 path: None,
                 duration: Duration::from_nanos(end.0),
                 bytes,
@@ -74,7 +74,7 @@ impl Recorder {
             }
         }
 
-        while let Some(family) = doomed.as_mut().filter(|family| !family.is_over) {
+        while let Some(family) = to_kill.as_mut().filter(|family| !family.is_over) {
             family.reap(&signals);
             if !family.is_over && signalled.elapsed() > GRACE {
                 observer.notice("the program has not obeyed its signal, and is still running");

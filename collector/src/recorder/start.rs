@@ -1,6 +1,6 @@
 //! Sets a recording up, and launches or attaches to its program.
 
-use super::{Recorder, Told};
+use super::state::{NoticesGiven, Recorder};
 use crate::agents::Listener;
 use crate::capture::{self, Capture};
 use crate::clock::{self, Clock};
@@ -9,8 +9,8 @@ use crate::kernel::{KernelEvents, SwitchSource};
 use crate::launch::{self, Family, Folder, Signals, program};
 use crate::options::{Backtrace, Options};
 use crate::outcome::{Observer, StartError};
-use crate::overhead::{self, Accountant};
-use crate::pipeline::{Pipeline, Services, Sources};
+use crate::overhead::{self, OverheadMonitor};
+use crate::pipeline::{BackgroundThreads, Inputs, Pipeline};
 use crate::processes::Origin;
 use crate::symbols::Symbolizer;
 use crate::{facts, heap, procfs};
@@ -52,10 +52,10 @@ fn listen(options: &Options, folder: &Folder) -> Result<Listener, StartError> {
 }
 
 /// Stores how the kernel's events are recorded, and says so under `-v`.
-fn describe_sources(pipeline: &Pipeline, observer: &mut dyn Observer) {
+fn describe_inputs(pipeline: &Pipeline, observer: &mut dyn Observer) {
     let clock = if pipeline.clock().uses_counter() { "the CPU's counter" } else { "CLOCK_MONOTONIC" };
     observer.detail(1, format_args!("the agent stamps events with {clock}"));
-    let Some(kernel) = &pipeline.sources.kernel else { return };
+    let Some(kernel) = &pipeline.inputs.kernel else { return };
     let add_fact = |key, value: &str| pipeline.catalog().with(|catalog| catalog.add_fact(key, value));
     if let Some(sampling) = kernel.sampling() {
         let whom = if sampling.by_cpu { "each CPU" } else { "each thread" };
@@ -73,9 +73,9 @@ fn describe_sources(pipeline: &Pipeline, observer: &mut dyn Observer) {
 }
 
 /// Begins on whatever is running already.
-fn watch_others(options: &Options, pipeline: &mut Pipeline) -> Result<(), StartError> {
+fn attach_and_enable(options: &Options, pipeline: &mut Pipeline) -> Result<(), StartError> {
     let start = pipeline.now();
-    if let Some(kernel) = &mut pipeline.sources.kernel {
+    if let Some(kernel) = &mut pipeline.inputs.kernel {
         if let Some(pid) = options.pid {
             kernel
                 .attach(pid)
@@ -107,15 +107,15 @@ impl Recorder {
             .then(|| Symbolizer::start(options.symbol_folders.clone()))
             .transpose()
             .map_err(StartError::doing("start the naming of functions"))?;
-        let (capture, file) = match &options.windows {
+        let (capture, file) = match &options.capture {
             Some(plan) => {
                 Capture::new(plan, &options, file).map(|(capture, spool_file)| (Some(capture), spool_file))
             }
             None => Ok((None, file)),
         }
         .map_err(StartError::Recorder)?;
-        let services =
-            Services::start(file, &options, symbolizer).map_err(StartError::doing("write the trace"))?;
+        let background = BackgroundThreads::start(file, &options, symbolizer)
+            .map_err(StartError::doing("write the trace"))?;
 
         let needs_agent = options.traced_apis() != Apis::default();
         let folder = needs_agent.then(|| Folder::create(options.agent, options.user.is_some())).transpose();
@@ -130,16 +130,16 @@ impl Recorder {
                 None => (None, None),
             };
 
-        let subscriptions = options.windows.as_ref().map_or(Vec::new(), capture::subscriptions);
-        let (sources, clock) = (Sources { kernel, listener }, Clock::start(clock::counter_is_trusted()));
-        let mut pipeline = Pipeline::new(&options, services, sources, clock, subscriptions);
+        let subscriptions = options.capture.as_ref().map_or(Vec::new(), capture::subscriptions);
+        let (inputs, clock) = (Inputs { kernel, listener }, Clock::start(clock::counter_is_trusted()));
+        let mut pipeline = Pipeline::new(&options, background, inputs, clock, subscriptions);
         pipeline.catalog().with(|catalog| facts::write(catalog, &options));
-        describe_sources(&pipeline, observer);
+        describe_inputs(&pipeline, observer);
         if folder.is_err() {
             options.apis = Some(Apis::default());
         }
         let mut diagnosis =
-            Diagnosis::new(&options, pipeline.sources.kernel.is_some(), pipeline.catalog().clone());
+            Diagnosis::new(&options, pipeline.inputs.kernel.is_some(), pipeline.catalog().clone());
         let folder = folder.unwrap_or_else(|failures| {
             let headline = "no API events, because there is nowhere to unpack the agent";
             diagnosis.warnings.add(
@@ -156,19 +156,19 @@ impl Recorder {
             diagnosis.warn_of_perf(&error);
         }
 
-        watch_others(&options, &mut pipeline)?;
-        let accountant = Accountant::new(&options, &pipeline, cpu_time_before);
+        attach_and_enable(&options, &mut pipeline)?;
+        let overhead_monitor = OverheadMonitor::new(&options, &pipeline, cpu_time_before);
         let mut recorder = Self {
             options,
             pipeline,
             diagnosis,
-            accountant,
+            overhead_monitor,
             capture,
             family: None,
             folder,
             signals,
             is_asked_to_stop: false,
-            told: Told::default(),
+            notices_given: NoticesGiven::default(),
         };
         if !recorder.options.command.is_empty() {
             recorder.launch(files, observer)?;

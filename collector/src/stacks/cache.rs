@@ -3,7 +3,7 @@
 //! An entry lists the few words that its unwinding read, which are mostly return addresses. A capture that starts at
 //! the same instruction and stack pointer, and has the same values in those places, has the same frames.
 
-use crate::modules::Version;
+use crate::modules::MapsVersion;
 use crate::registers::{PC, Registers, SP, StackReader};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -16,14 +16,14 @@ const MAX_WORDS: usize = 1 << 18;
 const MAX_TRIES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub version: Version,
+pub struct StackKey {
+    pub version: MapsVersion,
     pub pc: u64,
     pub sp: u64,
     pub keeps_agent_leaf: bool,
 }
 
-pub struct Entry {
+pub struct CachedStack {
     pub stack: StackId,
     pub leaf: LocationId,
     /// The agent could recognise it too, and has not been told of it.
@@ -39,15 +39,15 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct StackCache {
-    newest: FxHashMap<Key, usize>,
-    pub entries: Vec<Entry>,
+    newest: FxHashMap<StackKey, usize>,
+    pub entries: Vec<CachedStack>,
     words: Vec<StackWord>,
 }
 
 impl StackCache {
     /// The place of the entry that a capture matches.
     #[inline]
-    pub fn find(&self, key: &Key, registers: &Registers, stack: &[u64]) -> Option<usize> {
+    pub fn find(&self, key: &StackKey, registers: &Registers, stack: &[u64]) -> Option<usize> {
         let places = std::iter::successors(self.newest.get(key).copied(), |&place| self.entries[place].older);
         places.take(MAX_TRIES).find(|&place| {
             let entry = &self.entries[place];
@@ -66,7 +66,7 @@ impl StackCache {
     /// `reader` has just been used to unwind from `registers`. Gives the new entry's place.
     pub fn add(
         &mut self,
-        key: Key,
+        key: StackKey,
         registers: &Registers,
         reader: &StackReader,
         (stack, leaf): (StackId, LocationId),
@@ -83,7 +83,7 @@ impl StackCache {
             self.words.extend(registers.value(place).map(|value| StackWord { place, value }));
         }
         let place = self.entries.len();
-        self.entries.push(Entry {
+        self.entries.push(CachedStack {
             stack,
             leaf,
             is_for_agent: false,

@@ -6,7 +6,7 @@ use crate::registers::Registers;
 use trace_format::{Arg, LabelId, Nanos, StackId, TrackId};
 
 #[derive(Clone, Copy, Default)]
-pub struct Capture<'a> {
+pub struct StackCapture<'a> {
     /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
     pub chain: &'a [u64],
     /// The user's registers, to unwind from.
@@ -17,22 +17,22 @@ pub struct Capture<'a> {
     pub interpreter: &'a [InterpreterFrame],
 }
 
-/// A [`Capture`] that can outlive its buffer.
-pub struct CaptureCopy {
+/// A [`StackCapture`] that can outlive its buffer.
+pub struct OwnedStackCapture {
     chain: Box<[u64]>,
     registers: Option<Box<Registers>>,
     stack: Box<[u64]>,
     interpreter: Box<[InterpreterFrame]>,
 }
 
-impl Capture<'_> {
+impl StackCapture<'_> {
     /// The memory that a copy takes, with something for its event.
     pub fn bytes(&self) -> usize {
         512 + size_of_val(self.chain) + size_of_val(self.stack) + size_of_val(self.interpreter)
     }
 
-    pub fn copy(&self) -> CaptureCopy {
-        CaptureCopy {
+    pub fn copy(&self) -> OwnedStackCapture {
+        OwnedStackCapture {
             chain: self.chain.into(),
             registers: self.registers.copied().map(Box::new),
             stack: self.stack.into(),
@@ -41,10 +41,10 @@ impl Capture<'_> {
     }
 }
 
-impl CaptureCopy {
-    pub fn as_capture(&self) -> Capture<'_> {
+impl OwnedStackCapture {
+    pub fn as_capture(&self) -> StackCapture<'_> {
         let registers = self.registers.as_deref();
-        Capture { chain: &self.chain, registers, stack: &self.stack, interpreter: &self.interpreter }
+        StackCapture { chain: &self.chain, registers, stack: &self.stack, interpreter: &self.interpreter }
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! Each run of an interpreter's loop leaves some marker on the native stack. The frames that it is running belong
 //! just inside the native frame that holds the marker. Whatever reads an interpreter fills in
-//! [`Capture::interpreter`](super::Capture), and needs to know nothing else of stacks.
+//! `StackCapture::interpreter`, and needs to know nothing else of stacks.
 
-use super::unwind::Frame;
+use super::unwind::StackFrame;
 use trace_format::LocationId;
 
 #[derive(Clone, Copy)]
@@ -15,18 +15,18 @@ pub struct InterpreterFrame {
 }
 
 /// Both lists are leaf first. Frames whose markers lie past the end of `native` go outside it.
-pub fn interleave(native: &mut Vec<Frame>, interpreter: &[InterpreterFrame]) {
+pub fn interleave(native: &mut Vec<StackFrame>, interpreter: &[InterpreterFrame]) {
     let mut merged = Vec::with_capacity(native.len() + interpreter.len());
     let mut waiting = interpreter.iter().peekable();
     for (depth, frame) in native.iter().enumerate() {
         // A frame reaches up to its caller's stack pointer.
         let top = native.get(depth + 1).map_or(frame.sp, |caller| caller.sp);
         while let Some(inner) = waiting.next_if(|inner| inner.marker < top) {
-            merged.push(Frame { location: inner.location, sp: frame.sp });
+            merged.push(StackFrame { location: inner.location, sp: frame.sp });
         }
         merged.push(*frame);
     }
-    merged.extend(waiting.map(|outer| Frame { location: outer.location, sp: outer.marker }));
+    merged.extend(waiting.map(|outer| StackFrame { location: outer.location, sp: outer.marker }));
     *native = merged;
 }
 
@@ -37,7 +37,7 @@ mod tests {
     #[test]
     fn frames_go_inside_the_native_frame_that_holds_their_marker() {
         let native = [(1, 100), (2, 200), (3, 300), (4, 400), (5, 500)];
-        let mut frames = native.map(|(id, sp)| Frame { location: LocationId(id), sp }).into();
+        let mut frames = native.map(|(id, sp)| StackFrame { location: LocationId(id), sp }).into();
         let interpreted = [(11, 250), (12, 250), (13, 400), (14, 9000)];
         interleave(
             &mut frames,

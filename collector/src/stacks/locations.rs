@@ -2,13 +2,13 @@
 
 use crate::modules::Module;
 use crate::output::Catalog;
-use crate::symbols::{Code, Source};
+use crate::symbols::{Code, CodeSource};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use trace_format::{self as format, Location, LocationId, ModuleId, Symbol};
 
 /// The locations of one module that have yet to be sent for naming, each with its address.
-pub struct Unnamed {
+pub struct UnnamedLocations {
     pub code: Arc<Code>,
     /// It is gone once no process maps the code.
     pub module: Weak<Module>,
@@ -25,16 +25,16 @@ pub enum Marker {
 }
 
 #[derive(Default)]
-struct Table {
+struct LocationTable {
     /// By module and address.
     known: FxHashMap<(ModuleId, u64), LocationId>,
     markers: FxHashMap<Marker, LocationId>,
-    unnamed: FxHashMap<ModuleId, Unnamed>,
+    unnamed: FxHashMap<ModuleId, UnnamedLocations>,
 }
 
 #[derive(Clone)]
 pub struct Locations {
-    table: Arc<Mutex<Table>>,
+    table: Arc<Mutex<LocationTable>>,
     kernel: Arc<Code>,
     catalog: Catalog,
 }
@@ -47,12 +47,12 @@ impl Locations {
         });
         Self {
             table: Arc::default(),
-            kernel: Arc::new(Code::new(id, "[kernel]".into(), Source::Kernel)),
+            kernel: Arc::new(Code::new(id, "[kernel]".into(), CodeSource::Kernel)),
             catalog,
         }
     }
 
-    fn table(&self) -> MutexGuard<'_, Table> {
+    fn table(&self) -> MutexGuard<'_, LocationTable> {
         self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -74,7 +74,7 @@ impl Locations {
         let id = self.catalog.with(|catalog| catalog.add_location(location));
         if id != LocationId::NONE {
             table.known.insert((code.id, address), id);
-            let fresh = || Unnamed { code: code.clone(), module, addresses: Vec::new() };
+            let fresh = || UnnamedLocations { code: code.clone(), module, addresses: Vec::new() };
             table.unnamed.entry(code.id).or_insert_with(fresh).addresses.push((id, address));
         }
         id
@@ -94,7 +94,7 @@ impl Locations {
     }
 
     /// Takes those that are new, of the modules that are `wanted`.
-    pub fn take_unnamed(&self, wanted: impl Fn(&Code) -> bool) -> Vec<Unnamed> {
+    pub fn take_unnamed(&self, wanted: impl Fn(&Code) -> bool) -> Vec<UnnamedLocations> {
         self.table()
             .unnamed
             .extract_if(|_, unnamed| wanted(&unnamed.code))

@@ -17,6 +17,6 @@ mod naming;
 mod resolver;
 mod unwind;
 
-pub use capture::{Capture, StackEvent};
+pub use capture::{StackCapture, StackEvent};
 pub use naming::{Coverage, Naming};
 pub use resolver::StackResolver;

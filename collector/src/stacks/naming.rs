@@ -1,8 +1,8 @@
 //! Sends new locations off to be named, and stores the names as they come back.
 
-use super::locations::{Locations, Unnamed};
+use super::locations::{Locations, UnnamedLocations};
 use crate::output::Catalog;
-use crate::symbols::{Answer, Code, Refusal, Source, Symbolizer};
+use crate::symbols::{Answer, BuildIdMismatch, Code, CodeSource, Symbolizer};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use trace_format::{LocationId, ModuleId};
@@ -21,41 +21,43 @@ pub struct Naming {
     pub symbolizer: Symbolizer,
     catalog: Catalog,
     /// A runtime may list a function only after it has run, so generated code is asked about again.
-    generated: FxHashMap<ModuleId, Unnamed>,
-    pub refusals: Vec<Refusal>,
+    generated: FxHashMap<ModuleId, UnnamedLocations>,
+    pub mismatches: Vec<BuildIdMismatch>,
 }
 
 fn is_generated(code: &Code) -> bool {
-    matches!(code.source, Source::Jit(_))
+    matches!(code.source, CodeSource::Jit(_))
 }
 
 impl Naming {
     pub fn new(symbolizer: Symbolizer, catalog: Catalog) -> Self {
         let locations = Locations::new(catalog.clone());
-        Self { locations, symbolizer, catalog, generated: FxHashMap::default(), refusals: Vec::new() }
+        Self { locations, symbolizer, catalog, generated: FxHashMap::default(), mismatches: Vec::new() }
     }
 
     /// A runtime may put another function at the same address, so this is done often.
-    pub fn ask_about_generated_code(&mut self) {
-        for Unnamed { code, module, addresses } in self.locations.take_unnamed(is_generated) {
+    pub fn request_jit_names(&mut self) {
+        for UnnamedLocations { code, module, addresses } in self.locations.take_unnamed(is_generated) {
             self.symbolizer.ask(code.clone(), addresses.clone());
-            let fresh = || Unnamed { code: code.clone(), module, addresses: Vec::new() };
+            let fresh = || UnnamedLocations { code: code.clone(), module, addresses: Vec::new() };
             self.generated.entry(code.id).or_insert_with(fresh).addresses.extend(addresses);
         }
     }
 
     /// Asks about every new location, to be answered when a core is idle.
     pub fn ask(&mut self) {
-        self.ask_about_generated_code();
-        for Unnamed { code, addresses, .. } in self.locations.take_unnamed(|code| !is_generated(code)) {
+        self.request_jit_names();
+        for UnnamedLocations { code, addresses, .. } in
+            self.locations.take_unnamed(|code| !is_generated(code))
+        {
             self.symbolizer.ask(code, addresses);
         }
-        self.ask_again(|unnamed| unnamed.module.strong_count() == 0);
+        self.retry_jit_names(|unnamed| unnamed.module.strong_count() == 0);
     }
 
     /// The last chance for some processes' generated code to get its names.
-    fn ask_again(&mut self, is_due: impl Fn(&Unnamed) -> bool) {
-        for (_, Unnamed { code, mut addresses, .. }) in
+    fn retry_jit_names(&mut self, is_due: impl Fn(&UnnamedLocations) -> bool) {
+        for (_, UnnamedLocations { code, mut addresses, .. }) in
             self.generated.extract_if(|_, unnamed| is_due(unnamed))
         {
             self.catalog.with(|catalog| addresses.retain(|&(id, _)| catalog.location(id).symbols.is_empty()));
@@ -66,9 +68,9 @@ impl Naming {
     }
 
     /// A trace is waiting for all its names.
-    pub fn ask_urgently(&mut self) {
+    pub fn request_all_urgently(&mut self) {
         self.ask();
-        self.ask_again(|_| true);
+        self.retry_jit_names(|_| true);
         self.symbolizer.hurry();
     }
 
@@ -76,8 +78,8 @@ impl Naming {
     pub fn collect(&mut self, wait: bool) -> u64 {
         for answer in self.symbolizer.answers(wait) {
             match answer {
-                Answer::Refused(refusal) if self.refusals.contains(&refusal) => {}
-                Answer::Refused(refusal) => self.refusals.push(refusal),
+                Answer::Mismatch(mismatch) if self.mismatches.contains(&mismatch) => {}
+                Answer::Mismatch(mismatch) => self.mismatches.push(mismatch),
                 Answer::Functions(_, functions) if functions.is_empty() => {}
                 Answer::Functions(location, functions) => self.catalog.with(|catalog| {
                     if catalog.location(location).symbols.is_empty() {

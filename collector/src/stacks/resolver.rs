@@ -1,10 +1,11 @@
 //! Takes an event and its capture through to the event with its stack's id.
 
-use super::cache::{Key, StackCache};
-use super::capture::CaptureCopy;
-use super::unwind::{Frame, Frames, Unwinder};
-use super::{Capture, Naming, StackEvent, interpreter};
-use crate::modules::{Loader, NotReady, PublishedMaps, Spaces};
+use super::cache::{StackCache, StackKey};
+use super::capture::{OwnedStackCapture, StackCapture, StackEvent};
+use super::interpreter;
+use super::naming::Naming;
+use super::unwind::{StackFrame, StackFrames, Unwinder};
+use crate::modules::{AddressSpaceHistory, Loader, NotReady, PublishedMaps};
 use crate::output::{Catalog, EventSink, Owner};
 use crate::registers::{PC, SP, StackReader};
 use rustc_hash::FxHashMap;
@@ -19,32 +20,32 @@ const MAX_PENDING_BYTES: usize = 128 << 20;
 struct PendingStack {
     event: StackEvent,
     args: Vec<Arg>,
-    capture: CaptureCopy,
+    capture: OwnedStackCapture,
     maps: PublishedMaps,
     /// If it is waiting for the loader, and not for the process table: its mappings, which `maps` may forget meanwhile.
-    kept: Option<Spaces>,
+    kept: Option<AddressSpaceHistory>,
 }
 
 /// A stack that has been found.
-pub struct Resolved<'a> {
+pub struct ResolvedStack<'a> {
     pub stack: StackId,
     /// The words by which the agent could recognise it. They are given once.
     pub words_for_agent: Option<&'a [StackWord]>,
 }
 
-enum Wait {
+enum WaitingFor {
     Loader,
     Mappings,
 }
 
-impl Wait {
+impl WaitingFor {
     /// What to keep of `spaces` until the next try.
-    fn keep(self, spaces: &Spaces, moment: Nanos) -> Option<Spaces> {
+    fn keep(self, spaces: &AddressSpaceHistory, moment: Nanos) -> Option<AddressSpaceHistory> {
         matches!(self, Self::Loader).then(|| spaces.only_at(moment))
     }
 }
 
-impl From<NotReady> for Wait {
+impl From<NotReady> for WaitingFor {
     fn from(_: NotReady) -> Self {
         Self::Loader
     }
@@ -59,7 +60,7 @@ struct Interner {
 
 impl Interner {
     /// `frames` are leaf first.
-    fn whole(&mut self, frames: &[Frame], catalog: &Catalog) -> StackId {
+    fn whole(&mut self, frames: &[StackFrame], catalog: &Catalog) -> StackId {
         let outermost_first = frames.iter().rev().map(|frame| frame.location);
         let shared =
             self.last.iter().zip(outermost_first.clone()).take_while(|(last, own)| last.0 == *own).count();
@@ -80,7 +81,7 @@ pub struct StackResolver {
     cache: StackCache,
     interner: Interner,
     /// Room to work in.
-    frames: Frames,
+    frames: StackFrames,
     words_used: Vec<StackWord>,
     /// The process table has published every mapping up to this moment.
     settled: Nanos,
@@ -133,16 +134,16 @@ impl StackResolver {
         &mut self,
         event: StackEvent,
         args: &[Arg],
-        capture: Capture,
-        (spaces, maps): (&Spaces, &PublishedMaps),
+        capture: StackCapture,
+        (spaces, maps): (&AddressSpaceHistory, &PublishedMaps),
         sink: &mut EventSink,
-    ) -> Option<Resolved<'_>> {
+    ) -> Option<ResolvedStack<'_>> {
         match self.resolve(&event, capture, spaces, &sink.catalog) {
             Ok((stack, leaf, entry)) => {
                 self.write(&event, stack, leaf, args, sink);
                 let entry =
                     entry.filter(|&entry| std::mem::take(&mut self.cache.entries[entry].is_for_agent));
-                Some(Resolved { stack, words_for_agent: entry.map(|entry| self.cache.words_of(entry)) })
+                Some(ResolvedStack { stack, words_for_agent: entry.map(|entry| self.cache.words_of(entry)) })
             }
             Err(_) if self.pending_bytes > MAX_PENDING_BYTES => {
                 event.write(None, args, sink);
@@ -210,12 +211,12 @@ impl StackResolver {
     fn resolve(
         &mut self,
         event: &StackEvent,
-        capture: Capture,
-        spaces: &Spaces,
+        capture: StackCapture,
+        spaces: &AddressSpaceHistory,
         catalog: &Catalog,
-    ) -> Result<(StackId, LocationId, Option<usize>), Wait> {
+    ) -> Result<(StackId, LocationId, Option<usize>), WaitingFor> {
         if !self.is_settled(event.start) {
-            return Err(Wait::Mappings);
+            return Err(WaitingFor::Mappings);
         }
         self.frames.start(event.is_sample());
         self.unwinder.follow_chain(capture.chain, spaces.at(event.start), &mut self.frames)?;
@@ -232,17 +233,17 @@ impl StackResolver {
     fn unwind(
         &mut self,
         at: Nanos,
-        capture: Capture,
-        spaces: &Spaces,
+        capture: StackCapture,
+        spaces: &AddressSpaceHistory,
         catalog: &Catalog,
-    ) -> Result<(StackId, LocationId, Option<usize>), Wait> {
+    ) -> Result<(StackId, LocationId, Option<usize>), WaitingFor> {
         let Self { unwinder, cache, interner, frames, words_used, .. } = self;
         let start = capture
             .registers
             .and_then(|registers| Some((registers, registers.value(PC)?, registers.value(SP)?)));
         let Some((registers, pc, sp)) = start else { return Ok((StackId::NONE, LocationId::NONE, None)) };
         let space = spaces.at(at);
-        let key = Key { version: space.version, pc, sp, keeps_agent_leaf: frames.keeps_agent_frames };
+        let key = StackKey { version: space.version, pc, sp, keeps_agent_leaf: frames.keeps_agent_frames };
         // An interpreter's frames can differ where the native ones do not.
         let is_native = capture.interpreter.is_empty();
         if is_native && let Some(entry) = cache.find(&key, registers, capture.stack) {
@@ -251,8 +252,8 @@ impl StackResolver {
 
         let (walked, mut reader) = (frames.list.len(), StackReader::new(sp, capture.stack, words_used));
         unwinder.unwind(*registers, &mut reader, space, frames)?;
-        if frames.met_unmapped && spaces.polled_at.is_some_and(|polled| polled < at) {
-            return Err(Wait::Mappings);
+        if frames.hit_unmapped_address && spaces.polled_at.is_some_and(|polled| polled < at) {
+            return Err(WaitingFor::Mappings);
         }
         if !is_native {
             let mut native = frames.list.split_off(walked);
@@ -263,7 +264,7 @@ impl StackResolver {
         let (stack, leaf) =
             (interner.whole(own, catalog), own.first().map_or(LocationId::NONE, |leaf| leaf.location));
         // Code may yet be mapped where there was none.
-        if !is_native || frames.met_unmapped {
+        if !is_native || frames.hit_unmapped_address {
             return Ok((stack, leaf, None));
         }
         let entry = cache.add(key, registers, &reader, (stack, leaf));

@@ -1,7 +1,7 @@
 //! Turns what was captured of a thread into the instructions on its stack.
 
 use super::locations::{Locations, Marker};
-use crate::modules::{AddressSpace, Loader, Module, NotReady, Rule};
+use crate::modules::{AddressSpace, Loader, Module, NotReady, UnwindRule};
 use crate::registers::{FP, IS_ARM, LINK, PC, Registers, SP, StackReader, without_signature};
 use perf_event_open_sys::bindings as abi;
 use rustc_hash::FxHashMap;
@@ -11,12 +11,12 @@ use std::sync::Arc;
 use trace_format::{LocationId, ModuleId, limits};
 
 /// The cache of instructions starts again at this size.
-const MAX_INSTRUCTIONS: usize = 200_000;
+const MAX_ADDRESSES: usize = 200_000;
 /// Leaves room for the kernel's frames and a marker.
 const MAX_FRAMES: usize = limits::STACK_DEPTH - 256;
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct StackFrame {
     pub location: LocationId,
     /// Where the frame begins on the user's stack, or 0 when that is not known.
     pub sp: u64,
@@ -24,18 +24,18 @@ pub struct Frame {
 
 /// The frames of one stack, leaf first. The agent's are left out, but for those in which a sample caught the thread.
 #[derive(Default)]
-pub struct Frames {
-    pub list: Vec<Frame>,
+pub struct StackFrames {
+    pub list: Vec<StackFrame>,
     /// It is a sample, and has had none but the agent's frames so far.
     pub keeps_agent_frames: bool,
     /// It came to an address where no code is known to be.
-    pub met_unmapped: bool,
+    pub hit_unmapped_address: bool,
     /// Some caller was found by a guess, and not from a table.
     pub has_guessed: bool,
     pub is_truncated: bool,
 }
 
-impl Frames {
+impl StackFrames {
     pub fn start(&mut self, is_sample: bool) {
         self.list.clear();
         *self =
@@ -46,21 +46,21 @@ impl Frames {
     fn add(&mut self, location: LocationId, sp: u64, is_agent: bool) {
         self.keeps_agent_frames &= is_agent;
         if self.keeps_agent_frames || !is_agent {
-            self.list.push(Frame { location, sp });
+            self.list.push(StackFrame { location, sp });
         }
     }
 }
 
-struct Instruction {
+struct CodeAddress {
     location: LocationId,
-    rule: Option<Rule>,
+    rule: Option<UnwindRule>,
 }
 
 pub struct Unwinder {
     pub locations: Locations,
     pub loader: Loader,
     /// By module and offset in its file.
-    instructions: FxHashMap<(ModuleId, u64), Instruction>,
+    addresses: FxHashMap<(ModuleId, u64), CodeAddress>,
     in_kernel: FxHashMap<u64, LocationId>,
     context: gimli::UnwindContext<usize>,
 }
@@ -77,7 +77,7 @@ fn is_in(module: &Module, space: &AddressSpace, address: u64) -> Option<bool> {
 
 /// Python names each of its functions with a stub that calls back into the interpreter. On x86-64 that takes one word
 /// of stack, and may keep no frame pointer.
-fn past_trampoline(
+fn unwind_python_trampoline(
     callee: &Module,
     own: &mut Registers,
     space: &AddressSpace,
@@ -93,7 +93,7 @@ fn past_trampoline(
 
 /// An Arm function with no tables may have made no frame yet, or ever, as in the vDSO. Its caller is then in the link
 /// register alone. A link that is left over from a call of its own would lead back into its own module.
-fn past_frameless_leaf(
+fn unwind_frameless_leaf(
     module: &Module,
     own: &mut Registers,
     space: &AddressSpace,
@@ -105,32 +105,32 @@ fn past_frameless_leaf(
 }
 
 /// Generated code and Go have no tables, and do keep frame pointers.
-fn past_frame_pointer(frame: u64, stack: &mut StackReader) -> Registers {
+fn unwind_by_frame_pointer(frame: u64, stack: &mut StackReader) -> Registers {
     let (fp, pc) = (stack.read(frame), stack.read(frame.wrapping_add(8)));
     Registers::UNKNOWN.with(FP, fp).with(PC, pc).with(SP, frame.checked_add(16))
 }
 
 impl Unwinder {
     pub fn new(locations: Locations, loader: Loader) -> Self {
-        let (instructions, in_kernel, context) = Default::default();
-        Self { locations, loader, instructions, in_kernel, context }
+        let (addresses, in_kernel, context) = Default::default();
+        Self { locations, loader, addresses, in_kernel, context }
     }
 
     #[inline]
-    fn look_up(&mut self, module: &Arc<Module>, offset: u64) -> Result<&Instruction, NotReady> {
-        if self.instructions.len() > MAX_INSTRUCTIONS {
-            self.instructions.clear();
+    fn address_info(&mut self, module: &Arc<Module>, offset: u64) -> Result<&CodeAddress, NotReady> {
+        if self.addresses.len() > MAX_ADDRESSES {
+            self.addresses.clear();
         }
-        Ok(match self.instructions.entry((module.id(), offset)) {
+        Ok(match self.addresses.entry((module.id(), offset)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let frames = self.loader.frames(module)?;
+                let frames = self.loader.unwind_tables(module)?;
                 let address = frames.address_of(offset);
                 // A table that breaks the parser costs its own stacks, and not the recording.
                 let rule =
                     catch_unwind(AssertUnwindSafe(|| frames.rule(address, &mut self.context))).ok().flatten();
                 let function = rule.as_ref().map_or(address, |rule| rule.function);
-                place.insert(Instruction {
+                place.insert(CodeAddress {
                     location: self.locations.in_module(module, address, function),
                     rule,
                 })
@@ -143,7 +143,7 @@ impl Unwinder {
         &mut self,
         chain: &[u64],
         space: &AddressSpace,
-        frames: &mut Frames,
+        frames: &mut StackFrames,
     ) -> Result<(), NotReady> {
         let (mut in_kernel, mut is_return) = (false, false);
         for &address in chain {
@@ -158,7 +158,7 @@ impl Unwinder {
                     *self.in_kernel.entry(address).or_insert_with(|| self.locations.in_kernel(address));
                 frames.add(location, 0, false);
             } else if let Some((module, offset)) = module_at(space, address)? {
-                frames.add(self.look_up(module, offset)?.location, 0, module.is_agent);
+                frames.add(self.address_info(module, offset)?.location, 0, module.is_agent);
             } else if is_return {
                 // A frame pointer that was really something else. Nothing further up can be believed.
                 break;
@@ -181,7 +181,7 @@ impl Unwinder {
         registers: Registers,
         stack: &mut StackReader,
         space: &AddressSpace,
-        frames: &mut Frames,
+        frames: &mut StackFrames,
     ) -> Result<(), NotReady> {
         if !self.walk(registers, stack, space, frames)? {
             frames.is_truncated = true;
@@ -197,7 +197,7 @@ impl Unwinder {
         mut own: Registers,
         stack: &mut StackReader,
         space: &AddressSpace,
-        frames: &mut Frames,
+        frames: &mut StackFrames,
     ) -> Result<bool, NotReady> {
         let (mut is_return, mut callee, mut by_pointer) = (false, None::<&Module>, false);
         for depth in 0..MAX_FRAMES {
@@ -208,11 +208,11 @@ impl Unwinder {
                     frames.add(self.locations.marker(Marker::Unknown), sp, false);
                 }
                 // A fiber may have no return address at all, so the zero may have come from beyond its stack.
-                (frames.met_unmapped, frames.has_guessed) = (address != 0, true);
+                (frames.hit_unmapped_address, frames.has_guessed) = (address != 0, true);
                 return Ok(address == 0);
             };
-            let tables = self.loader.frames(module)?;
-            let Instruction { location, rule } = self.look_up(module, offset)?;
+            let tables = self.loader.unwind_tables(module)?;
+            let CodeAddress { location, rule } = self.address_info(module, offset)?;
             frames.add(*location, sp, module.is_agent);
             // An Arm function may keep its frame pointer at the bottom of its frame, so the stack pointer was a guess.
             if IS_ARM
@@ -232,13 +232,15 @@ impl Unwinder {
                 None => {
                     let special = match IS_ARM {
                         true if is_return => None,
-                        true => past_frameless_leaf(module, &mut own, space, stack),
-                        false => callee.and_then(|callee| past_trampoline(callee, &mut own, space, stack)),
+                        true => unwind_frameless_leaf(module, &mut own, space, stack),
+                        false => {
+                            callee.and_then(|callee| unwind_python_trampoline(callee, &mut own, space, stack))
+                        }
                     };
                     match (special, own.get(FP, stack)) {
                         (Some(caller), _) => Some(caller),
                         (None, Some(0)) => return Ok(depth > 0),
-                        (None, frame) => frame.map(|frame| past_frame_pointer(frame, stack)),
+                        (None, frame) => frame.map(|frame| unwind_by_frame_pointer(frame, stack)),
                     }
                 }
             };

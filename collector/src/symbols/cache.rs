@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use super::table::{Bytes, FORMAT, Table};
+use super::table::{Bytes, FORMAT, SymbolTable};
 use rkyv::util::AlignedVec;
 use rustix::fs::Access;
 use rustix::process::{Resource, geteuid, getrlimit};
@@ -27,16 +27,16 @@ const PARTIAL_SUFFIX: &str = ".partial";
 
 /// How a table gets into memory.
 #[derive(Clone, Copy)]
-pub enum Loading {
+pub enum TableLoading {
     /// Quicker, but the process dies of SIGBUS if the file is truncated, or deleted on a file server.
     Map,
     Copy,
 }
 
-pub struct Cache {
+pub struct SymbolCache {
     /// `None` when the user has no cache folder.
     folder: Option<PathBuf>,
-    loading: Loading,
+    loading: TableLoading,
 }
 
 /// Under `sudo` the variables may still name the user's folders, and root must leave nothing in those.
@@ -70,12 +70,12 @@ fn file_name(key: &str) -> String {
     format!("{first_word:.40}-{:08x}{TABLE_SUFFIX}", crc32fast::hash(format!("{FORMAT} {key}").as_bytes()))
 }
 
-impl Cache {
-    pub fn new(loading: Loading) -> Self {
+impl SymbolCache {
+    pub fn new(loading: TableLoading) -> Self {
         Self { folder: choose_folder(), loading }
     }
 
-    pub fn load(&self, key: &str) -> Option<Table> {
+    pub fn load(&self, key: &str) -> Option<SymbolTable> {
         let path = self.folder.as_ref().filter(|folder| is_our_folder(folder))?.join(file_name(key));
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
         let mut file = File::options().read(true).custom_flags(flags).open(path).ok()?;
@@ -85,14 +85,16 @@ impl Cache {
         }
         let bytes = match self.loading {
             // SAFETY: only this user can write to the file, and no recorder does once it has its name.
-            Loading::Map => Bytes::Mapped(unsafe { memmap2::MmapOptions::new().populate().map(&file) }.ok()?),
-            Loading::Copy => {
+            TableLoading::Map => {
+                Bytes::Mapped(unsafe { memmap2::MmapOptions::new().populate().map(&file) }.ok()?)
+            }
+            TableLoading::Copy => {
                 let mut bytes = AlignedVec::with_capacity(found.len() as usize);
                 bytes.extend_from_reader(&mut file).ok()?;
                 Bytes::Owned(bytes)
             }
         };
-        let table = Table::check(bytes, key)?;
+        let table = SymbolTable::check(bytes, key)?;
         if age(&found) > USE_PRECISION {
             let _ = file.set_modified(SystemTime::now());
         }
@@ -112,7 +114,7 @@ impl Cache {
             && rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / 4 >= bytes)
     }
 
-    pub fn store(&self, key: &str, table: &Table) {
+    pub fn store(&self, key: &str, table: &SymbolTable) {
         if let Some(folder) = &self.folder
             && self.has_room_for(table.bytes().len() as u64)
             && write_atomically(folder, &file_name(key), table.bytes()).is_ok()

@@ -1,7 +1,7 @@
 //! A module's code: an open file, the kernel, or what a process has generated.
 
-use super::elf::{ElfFile, Stamp};
-use super::function::Function;
+use super::elf::{ElfFile, FileVersion};
+use super::frame::SourceFrame;
 use super::jit::PerfMap;
 use crate::procfs;
 use std::fs::File;
@@ -26,10 +26,10 @@ impl JitMap {
     }
 
     /// For each address, its function or nothing.
-    pub(super) fn functions_at(&self, addresses: &[u64]) -> Vec<Vec<Function>> {
-        let mut found: Vec<Vec<Function>> = addresses.iter().map(|_| Vec::new()).collect();
+    pub(super) fn functions_at(&self, addresses: &[u64]) -> Vec<Vec<SourceFrame>> {
+        let mut found: Vec<Vec<SourceFrame>> = addresses.iter().map(|_| Vec::new()).collect();
         let ancestry = std::iter::successors(Some(self), |map| match &map.parent.as_ref()?.source {
-            Source::Jit(parent) => Some(parent),
+            CodeSource::Jit(parent) => Some(parent),
             _ => None,
         });
         for map in ancestry {
@@ -40,7 +40,7 @@ impl JitMap {
             map.read_new_lines();
             for (functions, &address) in found.iter_mut().zip(addresses) {
                 if functions.is_empty() {
-                    functions.extend(map.function_at(address).map(Function::named));
+                    functions.extend(map.function_at(address).map(SourceFrame::named));
                 }
             }
         }
@@ -48,11 +48,11 @@ impl JitMap {
     }
 }
 
-pub enum Source {
+pub enum CodeSource {
     /// `pid` is a process that has mapped it, and whose root may hold its debug file.
     File {
         file: File,
-        stamp: Stamp,
+        version: FileVersion,
         pid: Option<u32>,
     },
     Kernel,
@@ -60,9 +60,9 @@ pub enum Source {
     Missing,
 }
 
-impl Source {
+impl CodeSource {
     pub fn file(file: File, pid: Option<u32>) -> Option<Self> {
-        Some(Self::File { stamp: Stamp::of(&file)?, file, pid })
+        Some(Self::File { version: FileVersion::of(&file)?, file, pid })
     }
 
     /// Every 64-bit process has the same one.
@@ -79,33 +79,33 @@ impl Source {
         Self::file(file, None)
     }
 
-    pub fn stamp(&self) -> Option<Stamp> {
-        if let Self::File { stamp, .. } = self { Some(*stamp) } else { None }
+    pub fn version(&self) -> Option<FileVersion> {
+        if let Self::File { version, .. } = self { Some(*version) } else { None }
     }
 }
 
 pub struct Code {
     pub id: ModuleId,
     pub path: PathBuf,
-    pub source: Source,
+    pub source: CodeSource,
     /// Unique to this value, whereas a module that is closed and opened again keeps its id.
     pub(super) serial: u64,
 }
 
 impl Code {
-    pub fn new(id: ModuleId, path: PathBuf, source: Source) -> Self {
+    pub fn new(id: ModuleId, path: PathBuf, source: CodeSource) -> Self {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         Self { id, path, source, serial: NEXT_SERIAL.fetch_add(1, Relaxed) }
     }
 
     /// Whether its file is open, and still as it was mapped.
     pub fn is_intact(&self) -> bool {
-        matches!(&self.source, Source::File { file, stamp, .. } if Stamp::of(file) == Some(*stamp))
+        matches!(&self.source, CodeSource::File { file, version, .. } if FileVersion::of(file) == Some(*version))
     }
 
     /// The file, with a position of its own. Read it rather than map it, since a build may truncate it.
     pub fn reopen(&self) -> Option<File> {
-        let Source::File { file, .. } = &self.source else { return None };
+        let CodeSource::File { file, .. } = &self.source else { return None };
         File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok().filter(|_| self.is_intact())
     }
 
@@ -115,6 +115,6 @@ impl Code {
     }
 
     pub(super) fn elf(&self) -> Option<ElfFile> {
-        ElfFile::read(self.reopen()?, &self.path).filter(|elf| Some(elf.stamp) == self.source.stamp())
+        ElfFile::read(self.reopen()?, &self.path).filter(|elf| Some(elf.version) == self.source.version())
     }
 }

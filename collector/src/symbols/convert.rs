@@ -4,17 +4,17 @@
 //! between two of those. We list them and look each one up. The table then gives what a direct lookup gives,
 //! even where units or functions overlap.
 
-use super::dwarf::{Dwarf, Frame, Section};
-use super::table::{Contents, NO_SCOPE, Row, Scope};
+use super::dwarf::{Dwarf, DwarfFrame, Section};
+use super::table::{InlineScope, LineRow, NO_SCOPE, TableContents};
 use gimli::{AttributeValue, UnitRef};
 use rustc_hash::FxHashMap;
 
 /// Leaves `contents` as it was if the DWARF is malformed.
-pub fn add_rows(dwarf: &Dwarf, contents: &mut Contents) -> gimli::Result<()> {
+pub fn add_rows(dwarf: &Dwarf, contents: &mut TableContents) -> gimli::Result<()> {
     let boundaries = boundaries(dwarf.sections())?;
     let mut interner = Interner { contents, strings: FxHashMap::default(), scopes: FxHashMap::default() };
     // The outermost first. Neighbouring rows share most of their scopes, which spares interning them again.
-    let mut chain = Vec::<(Frame, u32)>::new();
+    let mut chain = Vec::<(DwarfFrame, u32)>::new();
     let mut frames = Vec::new();
     for start in boundaries {
         frames.extend(dwarf.frames_at(start));
@@ -33,7 +33,7 @@ pub fn add_rows(dwarf: &Dwarf, contents: &mut Contents) -> gimli::Result<()> {
         }
         let rows = &mut interner.contents.rows;
         if rows.last().is_none_or(|last| (last.scope, last.line) != (scope, line)) {
-            rows.push(Row { start, scope, line });
+            rows.push(LineRow { start, scope, line });
         }
     }
     Ok(())
@@ -41,9 +41,9 @@ pub fn add_rows(dwarf: &Dwarf, contents: &mut Contents) -> gimli::Result<()> {
 
 /// Stores each string and each scope once.
 struct Interner<'a> {
-    contents: &'a mut Contents,
+    contents: &'a mut TableContents,
     strings: FxHashMap<Box<[u8]>, u32>,
-    scopes: FxHashMap<Scope, u32>,
+    scopes: FxHashMap<InlineScope, u32>,
 }
 
 impl Interner<'_> {
@@ -56,9 +56,9 @@ impl Interner<'_> {
         offset
     }
 
-    fn scope(&mut self, frame: &Frame, caller: u32, call_line: u32) -> u32 {
+    fn scope(&mut self, frame: &DwarfFrame, caller: u32, call_line: u32) -> u32 {
         let (function, file) = (self.string(frame.name()), self.string(frame.file.as_bytes()));
-        let scope = Scope { function, file, caller, call_line };
+        let scope = InlineScope { function, file, caller, call_line };
         *self.scopes.entry(scope).or_insert_with(|| {
             self.contents.scopes.push(scope);
             self.contents.scopes.len() as u32 - 1
@@ -66,7 +66,7 @@ impl Interner<'_> {
     }
 
     /// Whether the scope that was made for `known` also serves for `frame`, given the same caller.
-    fn is_same(&self, scope: u32, call_line: u32, known: &Frame, frame: &Frame) -> bool {
+    fn is_same(&self, scope: u32, call_line: u32, known: &DwarfFrame, frame: &DwarfFrame) -> bool {
         self.contents.scopes[scope as usize].call_line == call_line
             && known.name() == frame.name()
             && known.file == frame.file
@@ -140,16 +140,16 @@ fn add_entry_boundaries(unit: UnitRef<Section>, addresses: &mut Vec<u64>) -> gim
 #[cfg(test)]
 mod tests {
     use super::super::elf::ElfFile;
-    use super::super::search::{Search, Wanted};
-    use super::super::table::Table;
+    use super::super::search::{DebugFileSearch, ModuleIdentity};
+    use super::super::table::SymbolTable;
     use super::*;
     use object::{Object, ObjectSection};
 
     /// Compares every address of a stretch of the code, and a spread of all the others.
     fn assert_table_matches_direct_lookup(file: &ElfFile) {
-        let (dwarf, mut contents) = (Dwarf::read(file, None).unwrap(), Contents::default());
+        let (dwarf, mut contents) = (Dwarf::read(file, None).unwrap(), TableContents::default());
         add_rows(&dwarf, &mut contents).unwrap();
-        let table = Table::new(&contents).unwrap();
+        let table = SymbolTable::new(&contents).unwrap();
         let text = file.parse(|elf| elf.section_by_name(".text").map(|text| (text.address(), text.size())));
         let (start, size) = text.unwrap();
         let spread = (0..start + size + 4096).step_by(size as usize / 50_000);
@@ -166,8 +166,8 @@ mod tests {
     fn the_table_of_libc_gives_what_its_dwarf_gives() {
         let mut paths = crate::procfs::mappings(std::process::id()).into_iter().map(|mapped| mapped.path);
         let libc = ElfFile::open(&paths.find(|path| path.ends_with("libc.so.6")).unwrap()).unwrap();
-        let wanted = Wanted { path: &libc.path, build_id: &libc.build_id, link: None, pid: None };
-        let found = Search::new(Vec::new()).find(wanted);
+        let wanted = ModuleIdentity { path: &libc.path, build_id: &libc.build_id, link: None, pid: None };
+        let found = DebugFileSearch::new(Vec::new()).find(wanted);
         assert_table_matches_direct_lookup(found.first().expect("libc's debug file; run tests/install"));
     }
 }

@@ -3,13 +3,13 @@
 //! It names generated code itself, at once. It names files itself only when answers are urgent and the helper
 //! is starved or dead. They are urgent when someone waits for them, or when too many have piled up.
 
-use super::cache::Loading;
-use super::code::{Code, Source};
-use super::function::Function;
+use super::cache::TableLoading;
+use super::code::{Code, CodeSource};
+use super::frame::SourceFrame;
 use super::helper::Helper;
-use super::namer::{Named, Namer};
 use super::protocol::{Client, MAX_BATCH};
-use super::search::Refusal;
+use super::reader::{LookupResult, SymbolReader};
+use super::search::BuildIdMismatch;
 use crossbeam::channel::{Receiver, Sender, TryRecvError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 use trace_format::{LocationId, ModuleId};
 
 /// Each question that waits keeps a file open.
-const MAX_WAITING_QUESTIONS: u64 = 128;
+const MAX_WAITING_LOOKUPS: u64 = 128;
 const MAX_WAITING_ADDRESSES: usize = 1 << 18;
 /// The helper is starved if it runs for under a quarter of this. It spans two ticks of the slowest scheduler clock.
 const STARVATION_WINDOW: Duration = Duration::from_millis(20);
@@ -31,9 +31,9 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Answer {
     /// The same one may come more than once.
-    Refused(Refusal),
+    Mismatch(BuildIdMismatch),
     /// The innermost inlined function first. Empty when the address has no name.
-    Functions(LocationId, Vec<Function>),
+    Functions(LocationId, Vec<SourceFrame>),
 }
 
 pub enum Command {
@@ -41,14 +41,14 @@ pub enum Command {
     Hurry,
 }
 
-struct Question {
+struct Lookup {
     code: Arc<Code>,
     addresses: VecDeque<(LocationId, u64)>,
     is_hurried: bool,
 }
 
 /// What the helper is working on.
-enum Pending {
+enum InFlight {
     /// So many addresses from the start of the oldest question.
     Addresses(usize),
     /// A request whose reply is of no use.
@@ -56,7 +56,7 @@ enum Pending {
 }
 
 /// Whether the helper is getting CPU time. It is watched only while answers are urgent.
-enum Progress {
+enum HelperProgress {
     Unwatched,
     Watched { since: Instant, cpu_time: Duration },
     Starved,
@@ -70,13 +70,13 @@ pub struct Dispatcher {
     folders: Vec<PathBuf>,
     /// `None` when there is none, or it has died.
     helper: Option<(Arc<Helper>, Client)>,
-    pending: Option<Pending>,
-    progress: Progress,
+    pending: Option<InFlight>,
+    progress: HelperProgress,
     /// The module that crashed the helper, and must not get the chance to crash the recorder.
     crashed_on: Option<ModuleId>,
     /// Made when first needed.
-    namer: Option<Namer>,
-    questions: VecDeque<Question>,
+    reader: Option<SymbolReader>,
+    lookups: VecDeque<Lookup>,
     /// The code for which either namer may hold tables, by serial number.
     loaded: FxHashMap<u64, Weak<Code>>,
     sent_to_helper: FxHashSet<u64>,
@@ -99,10 +99,10 @@ impl Dispatcher {
             folders,
             helper,
             pending: None,
-            progress: Progress::Unwatched,
+            progress: HelperProgress::Unwatched,
             crashed_on: None,
-            namer: None,
-            questions: VecDeque::new(),
+            reader: None,
+            lookups: VecDeque::new(),
             loaded: FxHashMap::default(),
             sent_to_helper: FxHashSet::default(),
             dropped: Vec::new(),
@@ -116,7 +116,7 @@ impl Dispatcher {
             self.free_dropped_code();
             let is_urgent = self.is_urgent();
             if !is_urgent {
-                self.progress = Progress::Unwatched;
+                self.progress = HelperProgress::Unwatched;
             } else if !self.helper_is_running() {
                 self.name_oldest_here();
                 continue;
@@ -130,28 +130,29 @@ impl Dispatcher {
     fn take_commands(&mut self) -> bool {
         loop {
             match self.commands.try_recv() {
-                Ok(Command::Ask(code, addresses)) => self.add_question(code, addresses),
-                Ok(Command::Hurry) => {
-                    self.questions.iter_mut().for_each(|question| question.is_hurried = true)
-                }
+                Ok(Command::Ask(code, addresses)) => self.add_lookup(code, addresses),
+                Ok(Command::Hurry) => self.lookups.iter_mut().for_each(|lookup| lookup.is_hurried = true),
                 Err(error) => return error == TryRecvError::Empty,
             }
         }
     }
 
-    fn add_question(&mut self, code: Arc<Code>, addresses: Vec<(LocationId, u64)>) {
+    fn add_lookup(&mut self, code: Arc<Code>, addresses: Vec<(LocationId, u64)>) {
         match &code.source {
-            Source::Jit(map) => {
+            CodeSource::Jit(map) => {
                 let plain: Vec<_> = addresses.iter().map(|&(_, address)| address).collect();
-                self.answer(addresses, Named { functions: map.functions_at(&plain), refusals: Vec::new() });
+                self.answer(
+                    addresses,
+                    LookupResult { functions: map.functions_at(&plain), mismatches: Vec::new() },
+                );
             }
-            Source::Missing => self.answer(addresses, Named::default()),
-            Source::File { .. } | Source::Kernel => {
+            CodeSource::Missing => self.answer(addresses, LookupResult::default()),
+            CodeSource::File { .. } | CodeSource::Kernel => {
                 self.loaded.insert(code.serial, Arc::downgrade(&code));
-                let mut unhurried = self.questions.iter_mut().filter(|question| !question.is_hurried);
-                match unhurried.find(|question| question.code.serial == code.serial) {
-                    Some(question) => question.addresses.extend(addresses),
-                    None => self.questions.push_back(Question {
+                let mut unhurried = self.lookups.iter_mut().filter(|lookup| !lookup.is_hurried);
+                match unhurried.find(|lookup| lookup.code.serial == code.serial) {
+                    Some(lookup) => lookup.addresses.extend(addresses),
+                    None => self.lookups.push_back(Lookup {
                         code,
                         addresses: addresses.into(),
                         is_hurried: false,
@@ -161,8 +162,8 @@ impl Dispatcher {
         }
     }
 
-    fn answer(&self, addresses: impl IntoIterator<Item = (LocationId, u64)>, named: Named) {
-        let mut answers: Vec<_> = named.refusals.into_iter().map(Answer::Refused).collect();
+    fn answer(&self, addresses: impl IntoIterator<Item = (LocationId, u64)>, named: LookupResult) {
+        let mut answers: Vec<_> = named.mismatches.into_iter().map(Answer::Mismatch).collect();
         let mut functions = named.functions.into_iter();
         for (location, _) in addresses {
             answers.push(Answer::Functions(location, functions.next().unwrap_or_default()));
@@ -171,12 +172,11 @@ impl Dispatcher {
     }
 
     fn is_urgent(&self) -> bool {
-        let Some(oldest) = self.questions.front() else { return false };
+        let Some(oldest) = self.lookups.front() else { return false };
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         oldest.is_hurried
-            || self.questions.len() as u64 > MAX_WAITING_QUESTIONS.min(descriptors / 4)
-            || self.questions.iter().map(|question| question.addresses.len()).sum::<usize>()
-                > MAX_WAITING_ADDRESSES
+            || self.lookups.len() as u64 > MAX_WAITING_LOOKUPS.min(descriptors / 4)
+            || self.lookups.iter().map(|lookup| lookup.addresses.len()).sum::<usize>() > MAX_WAITING_ADDRESSES
     }
 
     /// Once it has been found starved, it is taken to be so for as long as answers are urgent.
@@ -184,26 +184,30 @@ impl Dispatcher {
         let Some((helper, _)) = &self.helper else { return false };
         let (now, cpu_now) = (Instant::now(), helper.cpu_time());
         match self.progress {
-            Progress::Starved => {}
-            Progress::Watched { since, .. } if now - since < STARVATION_WINDOW => {}
-            Progress::Watched { since, cpu_time } if cpu_now.saturating_sub(cpu_time) < (now - since) / 4 => {
-                self.progress = Progress::Starved;
+            HelperProgress::Starved => {}
+            HelperProgress::Watched { since, .. } if now - since < STARVATION_WINDOW => {}
+            HelperProgress::Watched { since, cpu_time }
+                if cpu_now.saturating_sub(cpu_time) < (now - since) / 4 =>
+            {
+                self.progress = HelperProgress::Starved;
             }
-            _ => self.progress = Progress::Watched { since: now, cpu_time: cpu_now },
+            _ => self.progress = HelperProgress::Watched { since: now, cpu_time: cpu_now },
         }
-        !matches!(self.progress, Progress::Starved)
+        !matches!(self.progress, HelperProgress::Starved)
     }
 
     fn name_oldest_here(&mut self) {
-        let Some(Question { code, addresses, .. }) = self.questions.pop_front() else { return };
+        let Some(Lookup { code, addresses, .. }) = self.lookups.pop_front() else { return };
         if self.pending.is_some() {
-            self.pending = Some(Pending::Discarded);
+            self.pending = Some(InFlight::Discarded);
         }
         let named = if self.crashed_on == Some(code.id) {
-            Named::default()
+            LookupResult::default()
         } else {
-            let namer = self.namer.get_or_insert_with(|| Namer::new(self.folders.clone(), Loading::Copy));
-            namer.name(&code, &addresses.iter().map(|&(_, address)| address).collect::<Vec<_>>())
+            let reader = self
+                .reader
+                .get_or_insert_with(|| SymbolReader::new(self.folders.clone(), TableLoading::Copy));
+            reader.name(&code, &addresses.iter().map(|&(_, address)| address).collect::<Vec<_>>())
         };
         self.answer(addresses, named);
     }
@@ -212,10 +216,10 @@ impl Dispatcher {
         let (Some((_, client)), None) = (&self.helper, &self.pending) else { return };
         let (sent, pending) = if !self.dropped.is_empty() {
             let serials = self.dropped.split_off(self.dropped.len().saturating_sub(MAX_BATCH));
-            (client.forget(serials), Pending::Discarded)
-        } else if let Some(Question { code, addresses, .. }) = self.questions.front() {
+            (client.forget(serials), InFlight::Discarded)
+        } else if let Some(Lookup { code, addresses, .. }) = self.lookups.front() {
             let batch: Vec<_> = addresses.iter().take(MAX_BATCH).map(|&(_, address)| address).collect();
-            let pending = Pending::Addresses(batch.len());
+            let pending = InFlight::Addresses(batch.len());
             self.sent_to_helper.insert(code.serial);
             (client.ask(code, batch), pending)
         } else {
@@ -232,18 +236,18 @@ impl Dispatcher {
         match client.reply() {
             Ok(None) => {}
             Ok(Some(named)) => {
-                if let Some(Pending::Addresses(count)) = self.pending.take()
-                    && let Some(mut question) = self.questions.pop_front()
+                if let Some(InFlight::Addresses(count)) = self.pending.take()
+                    && let Some(mut lookup) = self.lookups.pop_front()
                 {
-                    self.answer(question.addresses.drain(..count), named);
-                    if !question.addresses.is_empty() {
-                        self.questions.push_front(question);
+                    self.answer(lookup.addresses.drain(..count), named);
+                    if !lookup.addresses.is_empty() {
+                        self.lookups.push_front(lookup);
                     }
                 }
             }
             Err(_) => {
-                if matches!(self.pending.take(), Some(Pending::Addresses(_))) && helper.has_crashed() {
-                    self.crashed_on = self.questions.front().map(|question| question.code.id);
+                if matches!(self.pending.take(), Some(InFlight::Addresses(_))) && helper.has_crashed() {
+                    self.crashed_on = self.lookups.front().map(|lookup| lookup.code.id);
                 }
                 self.helper = None;
             }
@@ -252,8 +256,8 @@ impl Dispatcher {
 
     fn free_dropped_code(&mut self) {
         for (serial, _) in self.loaded.extract_if(|_, code| code.strong_count() == 0) {
-            if let Some(namer) = &mut self.namer {
-                namer.forget(serial);
+            if let Some(reader) = &mut self.reader {
+                reader.forget(serial);
             }
             if self.sent_to_helper.remove(&serial) {
                 self.dropped.push(serial);
@@ -265,7 +269,7 @@ impl Dispatcher {
     fn sleep(&self, is_urgent: bool) {
         let timeout = match self.progress {
             _ if is_urgent && self.helper.is_none() => return,
-            Progress::Watched { since, .. } => Some(STARVATION_WINDOW.saturating_sub(since.elapsed())),
+            HelperProgress::Watched { since, .. } => Some(STARVATION_WINDOW.saturating_sub(since.elapsed())),
             _ if self.loaded.is_empty() => None,
             _ => Some(SWEEP_INTERVAL),
         };

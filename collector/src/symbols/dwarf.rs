@@ -1,7 +1,7 @@
 //! Inlined functions, files and lines, from DWARF.
 
 use super::elf::{ElfFile, ParsedElf};
-use super::function::Function;
+use super::frame::SourceFrame;
 use gimli::{EndianRcSlice, NativeEndian, SectionId};
 use object::{Object, ObjectSection};
 use std::sync::Arc;
@@ -11,15 +11,15 @@ const MAX_BYTES: u64 = 1 << 30;
 
 pub type Section = EndianRcSlice<NativeEndian>;
 
-/// A [`Function`] as the DWARF has it.
+/// A [`SourceFrame`] as the DWARF has it.
 #[derive(PartialEq)]
-pub struct Frame<'a> {
+pub struct DwarfFrame<'a> {
     name: Option<Section>,
     pub file: &'a str,
     pub line: u32,
 }
 
-impl Frame<'_> {
+impl DwarfFrame<'_> {
     /// Mangled, or empty when the DWARF does not give it.
     pub fn name(&self) -> &[u8] {
         self.name.as_deref().unwrap_or_default()
@@ -62,7 +62,7 @@ impl Dwarf {
     }
 
     /// The innermost first.
-    pub fn frames_at(&self, address: u64) -> impl Iterator<Item = Frame<'_>> {
+    pub fn frames_at(&self, address: u64) -> impl Iterator<Item = DwarfFrame<'_>> {
         // addr2line adds one to the address.
         let address = address.min(u64::MAX - 1);
         let mut frames = self.context.find_frames(address).skip_all_loads().ok();
@@ -70,12 +70,12 @@ impl Dwarf {
             let frame = frames.as_mut()?.next().ok()??;
             let (file, line) = frame.location.map_or((None, None), |location| (location.file, location.line));
             let name = frame.function.map(|function| function.name);
-            Some(Frame { name, file: file.unwrap_or_default(), line: line.unwrap_or(0) })
+            Some(DwarfFrame { name, file: file.unwrap_or_default(), line: line.unwrap_or(0) })
         })
     }
 
-    pub fn functions_at(&self, address: u64) -> Vec<Function> {
+    pub fn functions_at(&self, address: u64) -> Vec<SourceFrame> {
         let frames = self.frames_at(address);
-        frames.map(|frame| Function::from_raw(frame.name(), frame.file.as_bytes(), frame.line)).collect()
+        frames.map(|frame| SourceFrame::from_raw(frame.name(), frame.file.as_bytes(), frame.line)).collect()
     }
 }

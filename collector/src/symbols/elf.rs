@@ -21,13 +21,13 @@ pub type ParsedElf<'a> = object::read::elf::ElfFile64<'a, Endianness, &'a ReadCa
 
 /// Tells a file from what it may be overwritten with.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, PartialEq)]
-pub struct Stamp {
+pub struct FileVersion {
     size: u64,
     seconds: i64,
     nanoseconds: i64,
 }
 
-impl Stamp {
+impl FileVersion {
     pub(super) fn of(file: &File) -> Option<Self> {
         let found = file.metadata().ok()?;
         Some(Self { size: found.size(), seconds: found.mtime(), nanoseconds: found.mtime_nsec() })
@@ -40,7 +40,7 @@ impl Stamp {
     }
 }
 
-impl fmt::Display for Stamp {
+impl fmt::Display for FileVersion {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}@{}.{:09}", self.size, self.seconds, self.nanoseconds)
     }
@@ -49,7 +49,7 @@ impl fmt::Display for Stamp {
 pub struct ElfFile {
     file: File,
     pub path: PathBuf,
-    pub stamp: Stamp,
+    pub version: FileVersion,
     /// In hexadecimal, or empty.
     pub build_id: String,
     /// It has more symbols than those that it exports.
@@ -73,7 +73,7 @@ impl ElfFile {
     }
 
     pub fn read(file: File, path: &Path) -> Option<Self> {
-        let (stamp, data) = (Stamp::of(&file)?, &ReadCache::new(&file));
+        let (version, data) = (FileVersion::of(&file)?, &ReadCache::new(&file));
         let header = FileHeader64::<Endianness>::parse(data).ok()?;
         let endian = header.endian().ok()?;
         let sections = header.section_headers(endian, data).ok()?;
@@ -110,7 +110,7 @@ impl ElfFile {
         };
         Some(Self {
             path: path.into(),
-            stamp,
+            version,
             build_id,
             has_all_symbols: section(".symtab").or(section(".gnu_debugdata")).is_some(),
             has_dwarf: dwarf_size("info").is_some(),
@@ -133,11 +133,11 @@ impl ElfFile {
     /// reproducible builds give every file the same time. No program can choose an inode's time of last change.
     pub fn identity(&self) -> Option<String> {
         let found = self.file.metadata().ok()?;
-        Some(format!("{}#{}@{}.{:09}", self.stamp, found.ino(), found.ctime(), found.ctime_nsec()))
+        Some(format!("{}#{}@{}.{:09}", self.version, found.ino(), found.ctime(), found.ctime_nsec()))
     }
 
     pub fn is_intact(&self) -> bool {
-        Stamp::of(&self.file) == Some(self.stamp)
+        FileVersion::of(&self.file) == Some(self.version)
     }
 
     /// As `.gnu_debuglink` has it.

@@ -4,9 +4,9 @@
 
 #![allow(unsafe_code)]
 
-use super::cache::Loading;
-use super::namer::Namer;
+use super::cache::TableLoading;
 use super::protocol::{self, Client};
+use super::reader::SymbolReader;
 use crate::procfs;
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 use std::io;
@@ -111,7 +111,7 @@ fn run(socket: &UnixStream, recorder: Pid, folders: &[PathBuf]) -> ! {
         if !set_policy(0, libc::SCHED_IDLE) {
             let _ = rustix::process::nice(19);
         }
-        let _ = protocol::serve(socket, || Namer::new(folders.to_vec(), Loading::Map));
+        let _ = protocol::serve(socket, || SymbolReader::new(folders.to_vec(), TableLoading::Map));
     }));
     // SAFETY: it takes only a number. Unlike `exit`, it runs none of the recorder's exit handlers.
     unsafe { libc::_exit(0) }

@@ -5,10 +5,10 @@
 //! between modules. So a cached table covers only the kernel's own text and its modules'. Any other address is
 //! looked up in the list as it is now.
 
-use super::cache::Cache;
-use super::function::Function;
+use super::cache::SymbolCache;
+use super::frame::SourceFrame;
 use super::symtab::SymbolList;
-use super::table::{Contents, Table};
+use super::table::{SymbolTable, TableContents};
 use crate::procfs;
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
@@ -24,27 +24,27 @@ pub fn boot_id() -> Option<String> {
     Some(procfs::text("/proc/sys/kernel/random/boot_id")?.trim().into())
 }
 
-struct Module {
+struct KernelModule {
     name: String,
     /// Its text starts here. The length counts its data too, which may lie elsewhere.
     addresses: Range<u64>,
 }
 
 /// Each line is a name, a size, a count of users, their names, a state and an address.
-fn live_modules(list: &str) -> Vec<Module> {
+fn live_modules(list: &str) -> Vec<KernelModule> {
     let parse = |line: &str| {
         let [name, size, _, _, "Live", start, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
         let start = u64::from_str_radix(start.strip_prefix("0x")?, 16).ok()?;
-        Some(Module { name: name.into(), addresses: start..start.checked_add(size.parse().ok()?)? })
+        Some(KernelModule { name: name.into(), addresses: start..start.checked_add(size.parse().ok()?)? })
     };
     list.lines().filter_map(parse).collect()
 }
 
-fn cache_key(modules: &[Module]) -> Option<String> {
+fn cache_key(modules: &[KernelModule]) -> Option<String> {
     let mut key = format!("kernel {}", boot_id()?);
-    for Module { name, addresses } in modules {
+    for KernelModule { name, addresses } in modules {
         // A rebuilt module may be loaded at the same address, but its folder is then a new one.
         let inode = std::fs::metadata(format!("/sys/module/{name}")).map_or(0, |found| found.ino());
         write!(key, " {name}:{addresses:x?}:{inode}").ok()?;
@@ -66,7 +66,7 @@ fn parse_symbol(line: &str) -> Option<(u64, &str, Option<&str>)> {
 }
 
 /// `None` for a reader without the privilege, who sees every address as 0.
-fn read_list(mut list: impl BufRead, modules: &[Module], key: &str) -> Option<Contents> {
+fn read_list(mut list: impl BufRead, modules: &[KernelModule], key: &str) -> Option<TableContents> {
     let (mut symbols, mut line) = (SymbolList::default(), String::new());
     let (mut text_start, mut covered) = (None, Vec::new());
     // The lowest and highest function of each module.
@@ -105,18 +105,18 @@ fn read_list(mut list: impl BufRead, modules: &[Module], key: &str) -> Option<Co
     if contents.symbols.is_empty() { None } else { Some(contents) }
 }
 
-fn read_table(modules: &[Module], key: &str) -> Option<Table> {
+fn read_table(modules: &[KernelModule], key: &str) -> Option<SymbolTable> {
     let list = BufReader::with_capacity(1 << 16, File::open("/proc/kallsyms").ok()?);
-    Table::new(&read_list(list, modules, key)?)
+    SymbolTable::new(&read_list(list, modules, key)?)
 }
 
-pub struct KernelNames {
-    table: Table,
+pub struct KernelSymbols {
+    table: SymbolTable,
     is_from_cache: bool,
 }
 
-impl KernelNames {
-    pub fn new(cache: &Cache) -> Option<Self> {
+impl KernelSymbols {
+    pub fn new(cache: &SymbolCache) -> Option<Self> {
         let list_modules = || live_modules(&procfs::text("/proc/modules").unwrap_or_default());
         let modules = list_modules();
         let key = cache_key(&modules);
@@ -132,7 +132,7 @@ impl KernelNames {
     }
 
     /// For an address that was sampled just now.
-    pub fn functions_at(&mut self, address: u64) -> Vec<Function> {
+    pub fn functions_at(&mut self, address: u64) -> Vec<SourceFrame> {
         if self.is_from_cache && !self.table.covers(address) {
             let Some(table) = read_table(&[], "") else { return Vec::new() };
             *self = Self { table, is_from_cache: false };
@@ -141,12 +141,12 @@ impl KernelNames {
     }
 
     /// For an address that was sampled earlier in this boot, when other dynamic code may have been loaded.
-    pub fn static_functions_at(&self, address: u64) -> Vec<Function> {
+    pub fn static_functions_at(&self, address: u64) -> Vec<SourceFrame> {
         if self.table.covers(address) { self.look_up(address) } else { Vec::new() }
     }
 
-    fn look_up(&self, address: u64) -> Vec<Function> {
-        self.table.symbol_at(address).map(|name| Function::from_raw(name, b"", 0)).into_iter().collect()
+    fn look_up(&self, address: u64) -> Vec<SourceFrame> {
+        self.table.symbol_at(address).map(|name| SourceFrame::from_raw(name, b"", 0)).into_iter().collect()
     }
 }
 
@@ -168,8 +168,9 @@ ffffffffc0004000 t bpf_prog_1\t[bpf]
 
     #[test]
     fn only_the_text_of_the_kernel_and_of_live_modules_is_covered() {
-        let table = Table::new(&read_list(LIST.as_bytes(), &live_modules(MODULES), "").unwrap()).unwrap();
-        let names = KernelNames { table, is_from_cache: true };
+        let table =
+            SymbolTable::new(&read_list(LIST.as_bytes(), &live_modules(MODULES), "").unwrap()).unwrap();
+        let names = KernelSymbols { table, is_from_cache: true };
         let name =
             |address: u64| names.static_functions_at(0xffff_ffff << 32 | address).pop().map(|f| f.name);
         let named = [0x8100_01ff, 0xc000_0010, 0xc000_1fff].map(|address| name(address).unwrap());
@@ -181,9 +182,10 @@ ffffffffc0004000 t bpf_prog_1\t[bpf]
 
     #[test]
     fn a_cached_table_gives_no_neighbours_name_to_dynamic_code() {
-        let table = Table::new(&read_list(LIST.as_bytes(), &live_modules(MODULES), "").unwrap()).unwrap();
-        let functions = KernelNames { table, is_from_cache: true }.functions_at(0xffff_ffff_c000_5000);
-        assert_ne!(functions, [Function::named("bpf_prog_1")]);
+        let table =
+            SymbolTable::new(&read_list(LIST.as_bytes(), &live_modules(MODULES), "").unwrap()).unwrap();
+        let functions = KernelSymbols { table, is_from_cache: true }.functions_at(0xffff_ffff_c000_5000);
+        assert_ne!(functions, [SourceFrame::named("bpf_prog_1")]);
     }
 
     #[test]

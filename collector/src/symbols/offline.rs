@@ -1,12 +1,12 @@
 //! Names the instructions of a trace after it was recorded.
 
-use super::cache::{Cache, Loading};
-use super::code::{Code, Source};
+use super::cache::{SymbolCache, TableLoading};
+use super::code::{Code, CodeSource};
 use super::elf::ElfFile;
-use super::function::Function;
-use super::kernel::{self, KernelNames};
-use super::names::FileNames;
-use super::search::{Refusal, Search};
+use super::file::FileSymbols;
+use super::frame::SourceFrame;
+use super::kernel::{self, KernelSymbols};
+use super::search::{BuildIdMismatch, DebugFileSearch};
 use crate::outcome::Warning;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,28 +27,28 @@ pub struct Symbolized {
 /// The file that a module's path leads to on this machine, which may be of another build by now.
 fn open_module(path: &str) -> Option<ElfFile> {
     if path == "[vdso]" {
-        Code::new(ModuleId::NONE, path.into(), Source::vdso()?).elf()
+        Code::new(ModuleId::NONE, path.into(), CodeSource::vdso()?).elf()
     } else {
         ElfFile::open(Path::new(path))
     }
 }
 
-struct Finder {
-    search: Search,
-    cache: Cache,
+struct OfflineLookup {
+    search: DebugFileSearch,
+    cache: SymbolCache,
     is_same_boot: bool,
 }
 
-impl Finder {
+impl OfflineLookup {
     /// The functions at each of `addresses`. `None` when nothing here is of the module's build.
-    fn look_up(&mut self, path: &str, build_id: &str, addresses: &[u64]) -> Option<Vec<Vec<Function>>> {
+    fn look_up(&mut self, path: &str, build_id: &str, addresses: &[u64]) -> Option<Vec<Vec<SourceFrame>>> {
         if path == "[kernel]" && self.is_same_boot {
-            let names = KernelNames::new(&self.cache)?;
+            let names = KernelSymbols::new(&self.cache)?;
             return Some(addresses.iter().map(|&address| names.static_functions_at(address)).collect());
         }
         let names = match open_module(path).filter(|own| !build_id.is_empty() && own.build_id == build_id) {
-            Some(own) => FileNames::of_file(own, None, &mut self.search, &self.cache)?,
-            None => FileNames::of_build(Path::new(path), build_id, &mut self.search, &self.cache)?,
+            Some(own) => FileSymbols::of_file(own, None, &mut self.search, &self.cache)?,
+            None => FileSymbols::of_build(Path::new(path), build_id, &mut self.search, &self.cache)?,
         };
         Some(addresses.iter().map(|&address| names.functions_at(address)).collect())
     }
@@ -60,7 +60,11 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     let catalog = trace.catalog();
     let is_same_boot =
         kernel::boot_id().is_some_and(|boot| catalog.fact(FactKey::Boot.name()) == Some(&boot));
-    let mut finder = Finder { search: Search::new(folders), cache: Cache::new(Loading::Copy), is_same_boot };
+    let mut finder = OfflineLookup {
+        search: DebugFileSearch::new(folders),
+        cache: SymbolCache::new(TableLoading::Copy),
+        is_same_boot,
+    };
     let mut lacking = BTreeMap::<ModuleId, Vec<_>>::new();
     for (id, location) in
         catalog.locations().filter(|(_, location)| location.symbols.iter().all(|symbol| symbol.line == 0))
@@ -101,8 +105,8 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     }
     let warnings = finder
         .search
-        .refusals
+        .mismatches
         .iter()
-        .map(|refusal| Warning { code: Refusal::CODE, message: refusal.lines().join("\n") });
+        .map(|mismatch| Warning { code: BuildIdMismatch::CODE, message: mismatch.lines().join("\n") });
     Symbolized { amendment, improved, unnamed, warnings: warnings.collect() }
 }

@@ -1,12 +1,12 @@
 //! What the recorder and its helper process say to each other over a socket pair.
 //!
 //! Each message is a length and an rkyv archive. The recorder sends one [`Request`], with the module's descriptor
-//! attached, and sends no other until the helper has replied with a [`Named`]. So a request always fits in the
+//! attached, and sends no other until the helper has replied with a [`LookupResult`]. So a request always fits in the
 //! socket's buffer, and the recorder never blocks on a helper that is getting no CPU time.
 
-use super::code::{Code, Source};
-use super::elf::Stamp;
-use super::namer::{Named, Namer};
+use super::code::{Code, CodeSource};
+use super::elf::FileVersion;
+use super::reader::{LookupResult, SymbolReader};
 use rkyv::rancor::Error;
 use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -29,7 +29,7 @@ const LENGTH_BYTES: usize = size_of::<usize>();
 
 #[derive(Archive, Serialize, Deserialize)]
 enum Request {
-    File { serial: u64, path: Vec<u8>, stamp: Stamp, pid: Option<u32>, addresses: Vec<u64> },
+    File { serial: u64, path: Vec<u8>, version: FileVersion, pid: Option<u32>, addresses: Vec<u64> },
     Kernel { serial: u64, addresses: Vec<u64> },
     Forget { serials: Vec<u64> },
 }
@@ -61,11 +61,11 @@ impl Client {
     /// `code` is a file or the kernel.
     pub fn ask(&self, code: &Code, addresses: Vec<u64>) -> io::Result<()> {
         let serial = code.serial;
-        let &Source::File { ref file, stamp, pid } = &code.source else {
+        let &CodeSource::File { ref file, version, pid } = &code.source else {
             return self.send(&Request::Kernel { serial, addresses }, &[]);
         };
         let path = code.path.as_os_str().as_bytes().into();
-        self.send(&Request::File { serial, path, stamp, pid, addresses }, &[file.as_fd()])
+        self.send(&Request::File { serial, path, version, pid, addresses }, &[file.as_fd()])
     }
 
     pub fn forget(&self, serials: Vec<u64>) -> io::Result<()> {
@@ -85,7 +85,7 @@ impl Client {
     }
 
     /// The reply, once all of it has arrived.
-    pub fn reply(&mut self) -> io::Result<Option<Named>> {
+    pub fn reply(&mut self) -> io::Result<Option<LookupResult>> {
         match self.socket.read_to_end(&mut self.received) {
             Ok(_) => return Err(ErrorKind::UnexpectedEof.into()),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -93,7 +93,8 @@ impl Client {
         }
         match self.received.split_first_chunk::<LENGTH_BYTES>() {
             Some((length, archive)) if archive.len() == usize::from_ne_bytes(*length) => {
-                let reply = rkyv::from_bytes::<Named, Error>(&aligned(archive)).map_err(io::Error::other)?;
+                let reply =
+                    rkyv::from_bytes::<LookupResult, Error>(&aligned(archive)).map_err(io::Error::other)?;
                 self.received.clear();
                 Ok(Some(reply))
             }
@@ -125,26 +126,26 @@ fn receive(mut socket: &UnixStream) -> io::Result<(Request, Option<File>)> {
 }
 
 /// The helper's end. It replies to requests until the recorder has gone, and makes its namer for the first.
-pub fn serve(mut socket: &UnixStream, make_namer: impl FnOnce() -> Namer) -> io::Result<()> {
+pub fn serve(mut socket: &UnixStream, make_reader: impl FnOnce() -> SymbolReader) -> io::Result<()> {
     let mut next = receive(socket)?;
-    let mut namer = make_namer();
+    let mut reader = make_reader();
     loop {
         let (request, file) = next;
         let reply = match request {
-            Request::File { serial, path, stamp, pid, addresses } => {
-                let source = Source::File { file: file.ok_or(ErrorKind::InvalidData)?, stamp, pid };
+            Request::File { serial, path, version, pid, addresses } => {
+                let source = CodeSource::File { file: file.ok_or(ErrorKind::InvalidData)?, version, pid };
                 let path = OsString::from_vec(path).into();
-                namer.name(&Code { id: ModuleId::NONE, path, source, serial }, &addresses)
+                reader.name(&Code { id: ModuleId::NONE, path, source, serial }, &addresses)
             }
-            Request::Kernel { serial, addresses } => namer.name(
-                &Code { id: ModuleId::NONE, path: "".into(), source: Source::Kernel, serial },
+            Request::Kernel { serial, addresses } => reader.name(
+                &Code { id: ModuleId::NONE, path: "".into(), source: CodeSource::Kernel, serial },
                 &addresses,
             ),
             Request::Forget { serials } => {
                 for serial in serials {
-                    namer.forget(serial);
+                    reader.forget(serial);
                 }
-                Named::default()
+                LookupResult::default()
             }
         };
         socket.write_all(&with_length(rkyv::to_bytes(&reply))?)?;

@@ -14,7 +14,7 @@ const MAX_FILES: usize = 16;
 
 /// What is known of the module whose debug files are wanted.
 #[derive(Clone, Copy)]
-pub struct Wanted<'a> {
+pub struct ModuleIdentity<'a> {
     pub path: &'a Path,
     /// In hexadecimal, or empty.
     pub build_id: &'a str,
@@ -26,14 +26,14 @@ pub struct Wanted<'a> {
 
 /// A file that has the right name and is of another build.
 #[derive(Archive, Serialize, Deserialize, Clone, PartialEq)]
-pub struct Refusal {
+pub struct BuildIdMismatch {
     file: String,
     found: String,
     module: String,
     wanted: String,
 }
 
-impl Refusal {
+impl BuildIdMismatch {
     pub const CODE: WarningCode = WarningCode::WrongBuildId;
 
     pub fn lines(&self) -> [String; 3] {
@@ -46,19 +46,19 @@ impl Refusal {
     }
 }
 
-pub struct Search {
+pub struct DebugFileSearch {
     folders: Vec<PathBuf>,
     /// Every ELF file in them, by build id. It is made when a name is not enough.
     index: Option<FxHashMap<String, Vec<PathBuf>>>,
-    pub refusals: Vec<Refusal>,
+    pub mismatches: Vec<BuildIdMismatch>,
 }
 
-impl Search {
+impl DebugFileSearch {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, index: None, refusals: Vec::new() }
+        Self { folders, index: None, mismatches: Vec::new() }
     }
 
-    fn candidates(&self, Wanted { path, build_id, link, pid }: Wanted) -> Vec<PathBuf> {
+    fn candidates(&self, ModuleIdentity { path, build_id, link, pid }: ModuleIdentity) -> Vec<PathBuf> {
         let inside = path.strip_prefix("/").unwrap_or(path);
         let (folder, name) =
             (inside.parent().unwrap_or(inside), Path::new(inside.file_name().unwrap_or_default()));
@@ -87,8 +87,8 @@ impl Search {
     }
 
     /// The files that are of the same build, and say more than the module's own.
-    pub fn find(&mut self, wanted: Wanted) -> Vec<ElfFile> {
-        let (mut found, mut refusal) = (Vec::new(), None);
+    pub fn find(&mut self, wanted: ModuleIdentity) -> Vec<ElfFile> {
+        let (mut found, mut mismatch) = (Vec::new(), None);
         for file in self.candidates(wanted).iter().filter_map(|path| ElfFile::open(path)) {
             let is_same_build = match wanted.link {
                 _ if !wanted.build_id.is_empty() => file.build_id == wanted.build_id,
@@ -96,7 +96,7 @@ impl Search {
                 None => false,
             };
             if !is_same_build {
-                refusal.get_or_insert(Refusal {
+                mismatch.get_or_insert(BuildIdMismatch {
                     file: file.path.display().to_string(),
                     found: file.build_id,
                     module: wanted.path.display().to_string(),
@@ -120,7 +120,7 @@ impl Search {
             }
         }
         if found.is_empty() {
-            self.refusals.extend(refusal);
+            self.mismatches.extend(mismatch);
         }
         found
     }
@@ -129,7 +129,7 @@ impl Search {
 /// Several paths may lead to one file.
 fn add_if_useful(found: &mut Vec<ElfFile>, file: ElfFile) {
     let is_useful = file.has_dwarf || file.has_dwarf_strings || file.has_all_symbols;
-    if is_useful && found.len() < MAX_FILES && found.iter().all(|known| known.stamp != file.stamp) {
+    if is_useful && found.len() < MAX_FILES && found.iter().all(|known| known.version != file.version) {
         found.push(file);
     }
 }

@@ -1,7 +1,7 @@
 //! Gathers function symbols, and chooses one name for each address.
 
 use super::elf::{ParsedElf, string_at};
-use super::table::{Contents, Symbol};
+use super::table::{SymbolRange, TableContents};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadRef, SymbolKind};
 use std::ops::Range;
@@ -78,7 +78,7 @@ impl SymbolList {
     }
 
     /// A table's contents, with just these symbols so far.
-    pub fn into_contents(self, key: &str) -> Contents {
+    pub fn into_contents(self, key: &str) -> TableContents {
         let Self { mut entries, names } = self;
         // Of several names for one function, the plainest is kept: `read`, not `__libc_read`.
         let place = |entry: &Entry| (entry.addresses.start, entry.addresses.end);
@@ -88,12 +88,12 @@ impl SymbolList {
         entries.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| ornament(a).cmp(&ornament(b))));
         entries.dedup_by_key(|entry| entry.addresses.start);
 
-        let mut contents = Contents::default();
+        let mut contents = TableContents::default();
         contents.key = key.into();
         for Entry { addresses, name } in entries {
             let size = addresses.end.saturating_sub(addresses.start).try_into().unwrap_or(u32::MAX);
             let name = contents.add_string(&names[name]);
-            contents.symbols.push(Symbol { start: addresses.start, size, name });
+            contents.symbols.push(SymbolRange { start: addresses.start, size, name });
         }
         contents
     }

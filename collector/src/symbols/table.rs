@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use super::elf::string_at;
-use super::function::Function;
+use super::frame::SourceFrame;
 use rkyv::rancor::Failure;
 use rkyv::util::AlignedVec;
 use rkyv::{Archive, Serialize};
@@ -17,7 +17,7 @@ pub const NO_SCOPE: u32 = u32::MAX;
 pub const ALL_ADDRESSES: Range<u64> = 0..u64::MAX;
 
 #[derive(Archive, Serialize)]
-pub struct Symbol {
+pub struct SymbolRange {
     pub start: u64,
     pub size: u32,
     pub name: u32,
@@ -25,7 +25,7 @@ pub struct Symbol {
 
 /// A function's code from one source file. If it was inlined, `caller` is an earlier scope.
 #[derive(Archive, Serialize, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Scope {
+pub struct InlineScope {
     pub function: u32,
     pub file: u32,
     pub caller: u32,
@@ -34,7 +34,7 @@ pub struct Scope {
 
 /// It lasts until the start of the next row.
 #[derive(Archive, Serialize)]
-pub struct Row {
+pub struct LineRow {
     pub start: u64,
     pub scope: u32,
     pub line: u32,
@@ -42,20 +42,20 @@ pub struct Row {
 
 /// Names and files are offsets into `strings`. Names are stored mangled, since few are ever looked up.
 #[derive(Archive, Serialize, Default)]
-pub struct Contents {
+pub struct TableContents {
     /// What it was made from.
     pub key: String,
     /// The addresses of which it knows all that can be known, in rising order.
     pub covered: Vec<Range<u64>>,
     /// By rising start.
-    pub symbols: Vec<Symbol>,
+    pub symbols: Vec<SymbolRange>,
     /// By rising start.
-    pub rows: Vec<Row>,
-    pub scopes: Vec<Scope>,
+    pub rows: Vec<LineRow>,
+    pub scopes: Vec<InlineScope>,
     strings: Vec<u8>,
 }
 
-impl Contents {
+impl TableContents {
     pub fn add_string(&mut self, string: &[u8]) -> u32 {
         let offset = self.strings.len() as u32;
         self.strings.extend_from_slice(string);
@@ -81,11 +81,11 @@ impl Deref for Bytes {
 }
 
 /// Always holds a valid archive.
-pub struct Table(Bytes);
+pub struct SymbolTable(Bytes);
 
-impl Table {
+impl SymbolTable {
     /// `None` when it is too large for the archive's 32-bit offsets.
-    pub fn new(contents: &Contents) -> Option<Self> {
+    pub fn new(contents: &TableContents) -> Option<Self> {
         i32::try_from(contents.strings.len()).ok()?;
         let mut bytes = rkyv::to_bytes::<Failure>(contents).ok()?;
         bytes.extend_from_slice(FORMAT.as_bytes());
@@ -98,7 +98,8 @@ impl Table {
         let (checked, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
         let archive = checked.strip_suffix(FORMAT.as_bytes())?;
         let is_valid = crc32fast::hash(checked) == u32::from_le_bytes(*checksum)
-            && rkyv::access::<ArchivedContents, Failure>(archive).is_ok_and(|contents| contents.key == key);
+            && rkyv::access::<ArchivedTableContents, Failure>(archive)
+                .is_ok_and(|contents| contents.key == key);
         is_valid.then_some(Self(bytes))
     }
 
@@ -106,7 +107,7 @@ impl Table {
         &self.0
     }
 
-    fn contents(&self) -> &ArchivedContents {
+    fn contents(&self) -> &ArchivedTableContents {
         let archive = &self.0[..self.0.len() - FORMAT.len() - CHECKSUM_BYTES];
         // SAFETY: `new` wrote this archive or `check` validated it, and the bytes do not change.
         unsafe { rkyv::access_unchecked(archive) }
@@ -128,15 +129,15 @@ impl Table {
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&[u8]> {
-        let ArchivedContents { symbols, strings, .. } = self.contents();
+        let ArchivedTableContents { symbols, strings, .. } = self.contents();
         let symbol = symbols[..symbols.partition_point(|symbol| symbol.start <= address)].last()?;
         let is_inside = address - symbol.start.to_native() < symbol.size.to_native().into();
         is_inside.then(|| string_at(strings, symbol.name.into()))
     }
 
     /// What the DWARF said, the innermost inlined function first.
-    pub fn functions_at(&self, address: u64) -> Vec<Function> {
-        let ArchivedContents { rows, scopes, strings, .. } = self.contents();
+    pub fn functions_at(&self, address: u64) -> Vec<SourceFrame> {
+        let ArchivedTableContents { rows, scopes, strings, .. } = self.contents();
         let mut functions = Vec::new();
         let Some(row) = rows[..rows.partition_point(|row| row.start <= address)].last() else {
             return functions;
@@ -146,7 +147,7 @@ impl Table {
         let mut earlier = scopes.as_slice();
         while let Some(scope) = earlier.get(index) {
             let [name, file] = [scope.function, scope.file].map(|offset| string_at(strings, offset.into()));
-            functions.push(Function::from_raw(name, file, line.into()));
+            functions.push(SourceFrame::from_raw(name, file, line.into()));
             earlier = &earlier[..index];
             (index, line) = (scope.caller.to_native() as usize, scope.call_line);
         }
@@ -158,18 +159,18 @@ impl Table {
 mod tests {
     use super::*;
 
-    fn check(bytes: &[u8], key: &str) -> Option<Table> {
+    fn check(bytes: &[u8], key: &str) -> Option<SymbolTable> {
         let mut aligned = AlignedVec::new();
         aligned.extend_from_slice(bytes);
-        Table::check(Bytes::Owned(aligned), key)
+        SymbolTable::check(Bytes::Owned(aligned), key)
     }
 
     #[test]
     fn a_table_that_is_damaged_anywhere_or_has_another_key_is_refused() {
-        let mut contents = Contents { key: "key".into(), ..Contents::default() };
+        let mut contents = TableContents { key: "key".into(), ..TableContents::default() };
         let name = contents.add_string(b"main");
-        contents.symbols.push(Symbol { start: 16, size: 8, name });
-        let mut bytes = Table::new(&contents).unwrap().bytes().to_vec();
+        contents.symbols.push(SymbolRange { start: 16, size: 8, name });
+        let mut bytes = SymbolTable::new(&contents).unwrap().bytes().to_vec();
         let table = check(&bytes, "key").unwrap();
         assert_eq!([15, 16, 23, 24].map(|at| table.symbol_at(at).is_some()), [false, true, true, false]);
         assert!(check(&bytes, "other").is_none());

@@ -2,10 +2,10 @@
 
 use super::{Ring, track};
 use crate::agents::context::Context;
-use crate::modules::Spaces;
+use crate::modules::AddressSpaceHistory;
 use crate::procfs;
 use crate::registers::Registers;
-use crate::stacks::{Capture, StackEvent};
+use crate::stacks::{StackCapture, StackEvent};
 use std::sync::Arc;
 use trace_format::{Kind, Nanos};
 use trace_ringbuf::{CallStart, Corrupt, STACK_WORDS, Site, Ticks};
@@ -66,12 +66,13 @@ impl Ring {
             event.write(None, &self.args, sink);
             return Ok(());
         };
-        let spaces: &Arc<Spaces> = self.spaces.get_or_insert_with(|| agent.maps.latest());
+        let spaces: &Arc<AddressSpaceHistory> = self.spaces.get_or_insert_with(|| agent.maps.latest());
         let (version, maps) = (spaces.at(event.start).version, (&**spaces, &agent.maps));
         match stack {
             CallStack::Copy(site, words) => {
                 let registers = Registers::of_site(site);
-                let capture = Capture { registers: Some(&registers), stack: words, ..Capture::default() };
+                let capture =
+                    StackCapture { registers: Some(&registers), stack: words, ..StackCapture::default() };
                 if let Some(resolved) = resolver.add(event, &self.args, capture, maps, sink)
                     && let Some(words) = resolved.words_for_agent
                 {
@@ -89,8 +90,11 @@ impl Ring {
                 }
                 known.rebuild(&mut self.rebuilt_stack);
                 let registers = Registers::of_site(known.site);
-                let capture =
-                    Capture { registers: Some(&registers), stack: &self.rebuilt_stack, ..Capture::default() };
+                let capture = StackCapture {
+                    registers: Some(&registers),
+                    stack: &self.rebuilt_stack,
+                    ..StackCapture::default()
+                };
                 if let Some(resolved) = resolver.add(event, &self.args, capture, maps, sink) {
                     (known.stack, known.version) = (resolved.stack, version);
                 }

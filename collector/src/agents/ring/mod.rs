@@ -7,7 +7,7 @@ mod runs;
 use super::agent::{Agent, report_losses};
 use super::context::Context;
 use super::names::{Slots, convert_args};
-use crate::modules::Spaces;
+use crate::modules::AddressSpaceHistory;
 use crate::output::{Owner, WatchId};
 use calls::{BlockedCall, CallStack};
 use std::sync::Arc;
@@ -61,7 +61,7 @@ pub struct Ring {
     /// The arguments of the next record.
     args: Vec<Arg>,
     /// The process's mappings, fetched for the first stack of each turn.
-    spaces: Option<Arc<Spaces>>,
+    spaces: Option<Arc<AddressSpaceHistory>>,
     rebuilt_stack: Vec<u64>,
     blocked: Option<BlockedCall>,
     last_call: Option<CallStart>,
@@ -112,13 +112,13 @@ impl Ring {
 
     /// Reads up to `max_words` of the backlog. `buffer` is room to work in.
     pub fn drain(&mut self, max_words: usize, buffer: &mut Vec<u64>, context: &mut Context) {
-        let events_before = context.sink.tally.api_events_but_libc();
+        let events_before = context.sink.tally.non_blocking_api_events();
         match self.read(self.backlog.min(max_words), buffer, context) {
             Ok(()) => self.report_losses(context, false),
             Err(corrupt) => self.quarantine(corrupt, context),
         }
         self.spaces = None;
-        if context.sink.tally.api_events_but_libc() != events_before {
+        if context.sink.tally.non_blocking_api_events() != events_before {
             self.agent.has_own_events.store(true, Relaxed);
         }
     }

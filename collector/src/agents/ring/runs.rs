@@ -2,7 +2,7 @@
 
 use super::Ring;
 use crate::agents::context::Context;
-use crate::clock::Line;
+use crate::clock::Interpolation;
 use trace_format::{LabelId, Run, TrackId};
 use trace_ringbuf::{CallStart, NAME_SLOTS, Record, Ticks};
 use trace_vocabulary::Api;
@@ -52,7 +52,7 @@ impl Ring {
 
     /// Begins and ends on the lane that was used last, with known names.
     #[inline(never)]
-    fn take_ranges(&mut self, runs: &[Words], line: Line, context: &mut Context) -> usize {
+    fn take_ranges(&mut self, runs: &[Words], line: Interpolation, context: &mut Context) -> usize {
         let (Some(known), (lane, track)) = (self.thread.ranges.0.as_deref(), self.thread.last_lane) else {
             return 0;
         };
@@ -81,7 +81,7 @@ impl Ring {
 
     /// Calls of the API that was called last.
     #[inline(never)]
-    fn take_calls(&mut self, runs: &[Words], line: Line, context: &mut Context) -> usize {
+    fn take_calls(&mut self, runs: &[Words], line: Interpolation, context: &mut Context) -> usize {
         let Context { sink, call_labels, .. } = context;
         let api = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1));
         let Some(api) = api.filter(|&api| self.thread.calls[api as usize] != TrackId::NONE) else { return 0 };

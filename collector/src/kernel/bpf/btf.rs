@@ -77,22 +77,22 @@ pub fn find(btf: &[u8]) -> Option<KernelTypes> {
         // Reading a name misses the cache, so none is read once all of its kind have been found.
         match kind {
             STRUCT if structs.contains(&None) => {
-                if let Some(place) = among(["task_struct", "sched_entity", "cfs_rq"]) {
-                    structs[place].get_or_insert(rest);
+                if let Some(index) = among(["task_struct", "sched_entity", "cfs_rq"]) {
+                    structs[index].get_or_insert(rest);
                 }
             }
             VARIABLE => {
-                if let Some(place) = among(["runqueues", "__preempt_count", "pcpu_hot"]) {
-                    variables[place] = Some(id);
+                if let Some(index) = among(["runqueues", "__preempt_count", "pcpu_hot"]) {
+                    variables[index] = Some(id);
                 }
             }
             TYPEDEF if tracepoints.contains(&None) => {
-                if let Some(place) = among([
+                if let Some(index) = among([
                     "btf_trace_sched_switch",
                     "btf_trace_sched_waking",
                     "btf_trace_sched_process_fork",
                 ]) {
-                    tracepoints[place] = Some(id);
+                    tracepoints[index] = Some(id);
                 }
             }
             DATA_SECTION if is_named(name, ".data..percpu") => per_cpu = Some(rest),

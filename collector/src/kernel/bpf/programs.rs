@@ -125,11 +125,11 @@ impl Programs<'_> {
         let (KernelTypes { tid_at, pid_at, state_at, .. }, mut code) = (self.types, self.start());
         self.require_followed(&mut code, &[1, 2]);
         self.write_record(code, |code| {
-            for (argument, field, place) in
+            for (argument, field, offset) in
                 [(1, tid_at, layout::OWN_TID), (1, pid_at, layout::OWN_PID), (2, pid_at, layout::EXTRA)]
             {
                 self.load_field(code, R1, argument, field);
-                code.store(U32, (RECORD, place), R1);
+                code.store(U32, (RECORD, offset), R1);
             }
             self.load_field(code, R1, 2, tid_at);
             self.load_field(code, R2, 1, state_at);
@@ -162,8 +162,8 @@ impl Programs<'_> {
             );
             // The verifier allows no arithmetic on a typed pointer, but one that has been through the record is a number.
             code.store(U64, (RECORD, layout::OWN_TID), R3).load(U64, R3, (RECORD, layout::OWN_TID));
-            for (field, place) in [(tid_at, layout::OWN_TID), (pid_at, layout::OWN_PID)] {
-                code.load(U32, R1, (R0, field)).store(U32, (RECORD, place), R1);
+            for (field, offset) in [(tid_at, layout::OWN_TID), (pid_at, layout::OWN_PID)] {
+                code.load(U32, R1, (R0, field)).store(U32, (RECORD, offset), R1);
             }
             code.set(R1, RECORD).apply(Add, R1, i32::from(layout::EXTRA)).set(R2, 4);
             code.apply(Add, R3, preempt_count_distance).call(ProbeReadKernel);

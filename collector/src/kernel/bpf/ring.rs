@@ -1,7 +1,8 @@
 //! The ring into which the BPF programs write one CPU's context switches and wake-ups.
 
 use super::syscall::SharedArray;
-use crate::kernel::{Affected, Overflow, Stream, Task, ThreadState, Visitor};
+use crate::kernel::record::{BufferContents, Task, ThreadState, Visitor};
+use crate::kernel::stream::{Overflow, RecordStream};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -75,7 +76,7 @@ impl Ring {
     fn record(&self, number: u64) -> Record {
         let at = self.start + HEADER_WORDS + (number & (self.records - 1)) as usize * RECORD_WORDS;
         let words = &self.rings.words()[at..at + RECORD_WORDS];
-        let [time, own, other] = [0, 1, 2].map(|place| words[place].load(Relaxed));
+        let [time, own, other] = [0, 1, 2].map(|index| words[index].load(Relaxed));
         let flags = other as u32 & (layout::IS_WAKE | layout::BLOCKS);
         let own = Task { pid: (own >> 32) as u32, tid: own as u32 };
         Record { time, own, other_tid: other as u32 ^ flags, flags, extra: (other >> 32) as u32 }
@@ -96,7 +97,7 @@ impl Ring {
     }
 }
 
-impl Stream for Ring {
+impl RecordStream for Ring {
     fn refresh(&mut self) {
         self.head = self.header(layout::HEAD).load(Acquire);
     }
@@ -106,8 +107,8 @@ impl Stream for Ring {
         has_dropped.then(|| self.record(self.header(layout::HEAD).load(Acquire).wrapping_sub(1)).time)
     }
 
-    fn affected(&self) -> Affected {
-        Affected { task_records: false, switches: true }
+    fn contents(&self) -> BufferContents {
+        BufferContents { task_records: false, switches: true }
     }
 
     #[inline]

@@ -2,8 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use super::parse::{self, Layout};
-use crate::kernel::{Affected, Overflow, Stream, Visitor};
+use super::parse::{self, SampleLayout};
+use crate::kernel::record::{BufferContents, Visitor};
+use crate::kernel::stream::{Overflow, RecordStream};
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings as abi;
 use std::fs::File;
@@ -19,8 +20,8 @@ pub struct Buffer {
     map: MmapRaw,
     /// A power of two.
     words: u64,
-    layout: Layout,
-    affected: Affected,
+    layout: SampleLayout,
+    contents: BufferContents,
     /// The kernel may write up to a whole ring past `released`. Records from `next` to `head` are unread.
     released: u64,
     next: u64,
@@ -30,14 +31,20 @@ pub struct Buffer {
     /// Holds a record that wraps round the end.
     joined: Vec<u64>,
     /// How many lost records the kernel has told of. It tells only with the next record that fits.
-    pub told: u64,
+    pub reported_lost: u64,
     /// It has been full since the kernel last told.
-    pub may_have_untold: bool,
+    pub may_have_unreported_loss: bool,
 }
 
 impl Buffer {
     /// `bytes` is a power of two. It is locked memory, so the error is `OutOfMemory`.
-    pub fn new(event: File, cpu: u32, bytes: usize, layout: Layout, affected: Affected) -> io::Result<Self> {
+    pub fn new(
+        event: File,
+        cpu: u32,
+        bytes: usize,
+        layout: SampleLayout,
+        contents: BufferContents,
+    ) -> io::Result<Self> {
         let map = MmapOptions::new().len(rustix::param::page_size() + bytes).map_raw(&event);
         Ok(Self {
             cpu,
@@ -45,14 +52,14 @@ impl Buffer {
             map: map.map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?,
             words: bytes as u64 / 8,
             layout,
-            affected,
+            contents,
             released: 0,
             next: 0,
             head: 0,
             last_time: 0,
             joined: Vec::new(),
-            told: 0,
-            may_have_untold: false,
+            reported_lost: 0,
+            may_have_unreported_loss: false,
         })
     }
 
@@ -88,7 +95,7 @@ impl Buffer {
 
     /// The length and time of the record at `position`.
     fn peek(&self, position: u64) -> Option<(u64, u64)> {
-        let (length, time_at) = parse::outline(*self.words_at(position, 1).first()?);
+        let (length, time_at) = parse::length_and_time_index(*self.words_at(position, 1).first()?);
         (position + length <= self.head).then(|| (length, self.word(position + time_at)))
     }
 
@@ -107,7 +114,7 @@ impl Buffer {
     }
 }
 
-impl Stream for Buffer {
+impl RecordStream for Buffer {
     fn refresh(&mut self) {
         self.head = self.cursors().0.load(Acquire) / 8;
     }
@@ -118,8 +125,8 @@ impl Stream for Buffer {
             .then(|| self.unread().last().map_or(self.last_time, |(.., time)| time))
     }
 
-    fn affected(&self) -> Affected {
-        self.affected
+    fn contents(&self) -> BufferContents {
+        self.contents
     }
 
     fn next_time(&self) -> Option<u64> {
@@ -136,7 +143,7 @@ impl Stream for Buffer {
                 record = &joined;
             }
             if let Some(lost) = parse::visit(record, time, self.cpu, &self.layout, visitor) {
-                (self.told, self.may_have_untold) = (self.told + lost, false);
+                (self.reported_lost, self.may_have_unreported_loss) = (self.reported_lost + lost, false);
             }
             (self.next, self.last_time) = (self.next + length, time);
             count += 1;
@@ -155,7 +162,7 @@ impl Stream for Buffer {
         self.refresh();
         let since = self.full_since();
         (self.head, self.released) = (known, self.next);
-        self.may_have_untold |= since.is_some();
+        self.may_have_unreported_loss |= since.is_some();
         Some(Overflow { since: since?, dropped: 0 })
     }
 }

@@ -11,7 +11,7 @@ const MIN_SAMPLES: usize = 16;
 /// With less of a stack than this, `-b auto` follows frame pointers.
 const USEFUL_STACK_BYTES: usize = 4 << 10;
 /// How many times longer the period becomes when sampling is slowed.
-pub const SLOWING: u64 = 10;
+pub const SLOW_SAMPLING_FACTOR: u64 = 10;
 
 /// The CPU's top speed, in hertz. An Arm board's cores differ in speed and in their counters, so it has none.
 fn cycle_rate() -> Option<u64> {
@@ -31,14 +31,14 @@ fn cycle_rate() -> Option<u64> {
 }
 
 /// Whom the events follow that are not for each CPU by choice.
-fn own_target(options: &Options) -> Target {
+fn default_target(options: &Options) -> Target {
     if options.is_system_wide() { Target::Cpu } else { Target::Children }
 }
 
 fn sampling_event(sampling: Sampling, options: &Options) -> Event {
     Event {
         sampling: Some(sampling),
-        ..Event::new(if sampling.by_cpu { Target::Cpu } else { own_target(options) })
+        ..Event::new(if sampling.by_cpu { Target::Cpu } else { default_target(options) })
     }
 }
 
@@ -67,7 +67,7 @@ pub fn best_sampling(options: &Options, has_filter: bool, cpu: u32) -> io::Resul
 }
 
 /// Copies less of each stack if a buffer of `bytes` would otherwise hold too few.
-pub fn fit(sampling: Sampling, bytes: usize) -> Sampling {
+pub fn fit_to_buffer(sampling: Sampling, bytes: usize) -> Sampling {
     let stack_bytes = sampling.stack_bytes.min(bytes / MIN_SAMPLES);
     let backtrace = match sampling.backtrace {
         Backtrace::Auto if stack_bytes < USEFUL_STACK_BYTES.min(sampling.stack_bytes) => {
@@ -80,7 +80,7 @@ pub fn fit(sampling: Sampling, bytes: usize) -> Sampling {
 
 /// The events that share each CPU's main buffer. The first owns it.
 pub fn events(options: &Options, sampling: Option<Sampling>, switches: bool) -> Vec<Event> {
-    let first = Event { task_records: true, ..Event::new(own_target(options)) };
+    let first = Event { task_records: true, ..Event::new(default_target(options)) };
     let samples = sampling.map(|sampling| sampling_event(sampling, options));
     if options.max_overhead.is_none() {
         return match samples {
@@ -95,9 +95,9 @@ pub fn events(options: &Options, sampling: Option<Sampling>, switches: bool) -> 
         events.push(Event { switches, ..Event::new(first.target) });
     }
     if let Some(sampling) = sampling {
-        let slower = Sampling { period_ns: SLOWING * sampling.period_ns, ..sampling };
+        let slower = Sampling { period_ns: SLOW_SAMPLING_FACTOR * sampling.period_ns, ..sampling };
         events.push(sampling_event(sampling, options));
-        events.push(Event { is_spare: true, ..sampling_event(slower, options) });
+        events.push(Event { is_standby: true, ..sampling_event(slower, options) });
     }
     events
 }

@@ -10,6 +10,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 
+/// The task and the time, a word each, which begin a sample and end every other record.
+const SAMPLE_ID: u32 = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
+
 /// Whom an event follows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
@@ -99,13 +102,20 @@ pub struct Event {
     pub sampling: Option<Sampling>,
     pub wakeups: Option<Tracepoint>,
     /// It stays off until it is asked for.
-    pub is_spare: bool,
+    pub is_standby: bool,
 }
 
 impl Event {
     /// It reports nothing yet.
     pub fn new(target: Target) -> Self {
-        Self { target, task_records: false, switches: false, sampling: None, wakeups: None, is_spare: false }
+        Self {
+            target,
+            task_records: false,
+            switches: false,
+            sampling: None,
+            wakeups: None,
+            is_standby: false,
+        }
     }
 
     /// It wakes a poll when a quarter of `buffer_bytes` is waiting, or half of a large buffer.
@@ -126,7 +136,7 @@ impl Event {
             size: size_of::<abi::perf_event_attr>() as u32,
             type_: abi::PERF_TYPE_SOFTWARE,
             config: abi::PERF_COUNT_SW_DUMMY.into(),
-            sample_type: super::parse::IDENTITY.into(),
+            sample_type: SAMPLE_ID.into(),
             clockid: libc::CLOCK_MONOTONIC,
             ..Default::default()
         };
@@ -137,7 +147,7 @@ impl Event {
         attr.set_sample_id_all(1);
         attr.set_disabled(1);
         attr.set_inherit((self.target != Target::Cpu).into());
-        attr.set_enable_on_exec((self.target == Target::Children && !self.is_spare).into());
+        attr.set_enable_on_exec((self.target == Target::Children && !self.is_standby).into());
         if let Some(tracepoint) = self.wakeups {
             (attr.type_, attr.config) = (abi::PERF_TYPE_TRACEPOINT, tracepoint.id);
             attr.sample_type |= u64::from(abi::PERF_SAMPLE_RAW);

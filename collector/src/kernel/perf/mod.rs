@@ -6,15 +6,15 @@ mod event;
 mod parse;
 mod tracepoint;
 
-pub use choice::SLOWING;
+pub use choice::SLOW_SAMPLING_FACTOR;
 pub use event::Sampling;
 
-use super::Affected;
+use super::record::BufferContents;
 use crate::options::Options;
 use crate::procfs;
 use buffer::Buffer;
 use event::{Event, Target};
-use parse::Layout;
+use parse::SampleLayout;
 use rustc_hash::FxHashSet;
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -25,7 +25,7 @@ const BYTES_IN_ALL: usize = 64 << 20;
 const MIN_BYTES: usize = 512 << 10;
 
 /// An event that writes into another's buffer.
-struct Guest {
+struct RedirectedEvent {
     event: Event,
     file: File,
     buffer: usize,
@@ -33,7 +33,7 @@ struct Guest {
     count: Option<u64>,
 }
 
-impl Guest {
+impl RedirectedEvent {
     fn open(event: Event, buffers: &[Buffer], buffer: usize, buffer_bytes: usize) -> io::Result<Self> {
         let file = event.open(buffers[buffer].cpu, buffer_bytes)?;
         event::set_output(&file, &buffers[buffer].event)?;
@@ -47,7 +47,7 @@ pub struct Perf {
     pub buffers: Vec<Buffer>,
     /// What each buffer's own event is.
     owners: Vec<Event>,
-    guests: Vec<Guest>,
+    redirected: Vec<RedirectedEvent>,
     /// What each CPU's main buffer holds.
     main_events: Vec<Event>,
     main_bytes: usize,
@@ -67,7 +67,11 @@ impl Perf {
         let wanted = if copies_stacks { 8 << 20 } else { 2 << 20 };
         let mut bytes = 1 << (BYTES_IN_ALL / cpus.len()).clamp(MIN_BYTES, wanted).ilog2();
         let mut perf = loop {
-            let events = choice::events(options, best.map(|sampling| choice::fit(sampling, bytes)), switches);
+            let events = choice::events(
+                options,
+                best.map(|sampling| choice::fit_to_buffer(sampling, bytes)),
+                switches,
+            );
             match Self::open_main(events, &cpus, bytes) {
                 Err(error)
                     if error.kind() == ErrorKind::OutOfMemory && bytes > rustix::param::page_size() =>
@@ -86,21 +90,22 @@ impl Perf {
 
     fn open_main(events: Vec<Event>, cpus: &[u32], bytes: usize) -> io::Result<Self> {
         let mut perf = Self { main_events: events.clone(), main_bytes: bytes, ..Self::default() };
-        let layout = Layout::Stacks(perf.sampling());
-        let affected = Affected { task_records: true, switches: events.iter().any(|event| event.switches) };
+        let layout = SampleLayout::Stacks(perf.sampling());
+        let contents =
+            BufferContents { task_records: true, switches: events.iter().any(|event| event.switches) };
         for &cpu in cpus {
-            perf.buffers.push(Buffer::new(events[0].open(cpu, bytes)?, cpu, bytes, layout, affected)?);
+            perf.buffers.push(Buffer::new(events[0].open(cpu, bytes)?, cpu, bytes, layout, contents)?);
             perf.owners.push(events[0]);
             for &event in &events[1..] {
-                perf.add_guest(event, perf.buffers.len() - 1)?;
+                perf.add_redirected(event, perf.buffers.len() - 1)?;
             }
         }
         Ok(perf)
     }
 
-    fn add_guest(&mut self, event: Event, buffer: usize) -> io::Result<&File> {
-        self.guests.push(Guest::open(event, &self.buffers, buffer, self.main_bytes)?);
-        Ok(&self.guests[self.guests.len() - 1].file)
+    fn add_redirected(&mut self, event: Event, buffer: usize) -> io::Result<&File> {
+        self.redirected.push(RedirectedEvent::open(event, &self.buffers, buffer, self.main_bytes)?);
+        Ok(&self.redirected[self.redirected.len() - 1].file)
     }
 
     fn open_wakeups(&mut self, cpus: &[u32], bytes: usize) -> io::Result<()> {
@@ -108,7 +113,13 @@ impl Perf {
         // Inherited, it was measured to add a third of a millisecond to every fork and new thread.
         let event = Event { wakeups: Some(tracepoint), ..Event::new(Target::Cpu) };
         let open = |&cpu| {
-            Buffer::new(event.open(cpu, bytes)?, cpu, bytes, Layout::Wakeups(tracepoint), Affected::default())
+            Buffer::new(
+                event.open(cpu, bytes)?,
+                cpu,
+                bytes,
+                SampleLayout::Wakeups(tracepoint),
+                BufferContents::default(),
+            )
         };
         self.buffers.extend(cpus.iter().map(open).collect::<io::Result<Vec<_>>>()?);
         self.owners.resize(self.buffers.len(), event);
@@ -117,7 +128,7 @@ impl Perf {
 
     fn events(&self) -> impl Iterator<Item = (&Event, &File)> {
         let owners = self.owners.iter().zip(self.buffers.iter().map(|buffer| &buffer.event));
-        owners.chain(self.guests.iter().map(|guest| (&guest.event, &guest.file)))
+        owners.chain(self.redirected.iter().map(|redirected| (&redirected.event, &redirected.file)))
     }
 
     fn set_enabled(&self, is_on: bool, which: impl Fn(&Event) -> bool) -> io::Result<()> {
@@ -127,7 +138,7 @@ impl Perf {
     }
 
     pub fn enable(&self) -> io::Result<()> {
-        self.set_enabled(true, |event| event.target == Target::Cpu && !event.is_spare)
+        self.set_enabled(true, |event| event.target == Target::Cpu && !event.is_standby)
     }
 
     pub fn cpu_wide_sampling_events(&self) -> impl Iterator<Item = &File> {
@@ -139,21 +150,23 @@ impl Perf {
     /// The kernel ends a CPU's events for good when it goes offline, as most do in a suspend. This replaces each
     /// sampling event whose count has stood still since the last call. `prepare` is given the new one before it starts.
     pub fn reopen_stopped(&mut self, prepare: impl Fn(&File) -> io::Result<()>) {
-        for guest in &mut self.guests {
-            let is_in_use = guest.event.sampling.is_some() && guest.event.is_spare == self.is_sampling_slowed;
-            if guest.event.target != Target::Cpu || !is_in_use {
+        for redirected in &mut self.redirected {
+            let is_in_use =
+                redirected.event.sampling.is_some() && redirected.event.is_standby == self.is_sampling_slowed;
+            if redirected.event.target != Target::Cpu || !is_in_use {
                 continue;
             }
-            let count = event::count(&guest.file);
-            if guest.count.replace(count) != Some(count) {
+            let count = event::count(&redirected.file);
+            if redirected.count.replace(count) != Some(count) {
                 continue;
             }
             // This fails for as long as the CPU is offline.
-            if let Ok(new) = Guest::open(guest.event, &self.buffers, guest.buffer, self.main_bytes)
+            if let Ok(new) =
+                RedirectedEvent::open(redirected.event, &self.buffers, redirected.buffer, self.main_bytes)
                 && prepare(&new.file).and_then(|()| event::set_enabled(&new.file, true)).is_ok()
             {
-                self.lost_by_replaced += event::lost(&guest.file).unwrap_or(0);
-                *guest = new;
+                self.lost_by_replaced += event::lost(&redirected.file).unwrap_or(0);
+                *redirected = new;
             }
         }
     }
@@ -182,8 +195,8 @@ impl Perf {
         let cpus = self.owners.iter().filter(|owner| owner.task_records).count();
         for event in self.main_events.clone().into_iter().filter(|event| event.target == Target::Children) {
             for buffer in 0..cpus {
-                let file = self.add_guest(Event { target: Target::Thread(tid), ..event }, buffer)?;
-                event::set_enabled(file, !event.is_spare)?;
+                let file = self.add_redirected(Event { target: Target::Thread(tid), ..event }, buffer)?;
+                event::set_enabled(file, !event.is_standby)?;
             }
         }
         Ok(())
@@ -209,24 +222,24 @@ impl Perf {
     pub fn slow_sampling(&mut self) {
         self.is_sampling_slowed = true;
         self.apply_stops();
-        let _ = self.set_enabled(true, |event| event.is_spare);
+        let _ = self.set_enabled(true, |event| event.is_standby);
     }
 
     /// Disables the events that have been given up, again if need be.
     pub fn apply_stops(&self) {
         let _ = self.set_enabled(false, |event| {
             let is_stopped = (self.are_switches_stopped && (event.switches || event.wakeups.is_some()))
-                || (self.is_sampling_slowed && event.sampling.is_some() && !event.is_spare);
+                || (self.is_sampling_slowed && event.sampling.is_some() && !event.is_standby);
             is_stopped && !event.task_records
         });
     }
 
     /// How many records were lost that the kernel has not told of. An old one cannot say, so that is 1.
-    pub fn untold_losses(&self) -> u64 {
+    pub fn unreported_losses(&self) -> u64 {
         match self.events().map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
             Some(lost) => (lost + self.lost_by_replaced)
-                .saturating_sub(self.buffers.iter().map(|buffer| buffer.told).sum()),
-            None => self.buffers.iter().any(|buffer| buffer.may_have_untold).into(),
+                .saturating_sub(self.buffers.iter().map(|buffer| buffer.reported_lost).sum()),
+            None => self.buffers.iter().any(|buffer| buffer.may_have_unreported_loss).into(),
         }
     }
 }

@@ -2,26 +2,24 @@
 
 use super::event::Sampling;
 use super::tracepoint::Tracepoint;
-use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
-use crate::procfs::Mapped;
+use crate::kernel::record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+use crate::procfs::Mapping;
 use crate::registers::{PC, PERF_ORDER, Registers};
 use perf_event_open_sys::bindings as abi;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-/// The task and the time, a word each, which begin a sample and end every other record.
-pub const IDENTITY: u32 = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
 /// The bits of a tracepoint's flags that put it in a hard or a soft interrupt.
 const IN_INTERRUPT: u8 = 0x08 | 0x10;
 
 /// What the sample records of a buffer hold.
 #[derive(Clone, Copy)]
-pub enum Layout {
+pub enum SampleLayout {
     Stacks(Option<Sampling>),
     Wakeups(Tracepoint),
 }
 
-impl Layout {
+impl SampleLayout {
     pub fn largest_record_words(&self) -> u64 {
         const PATH_AND_MORE: usize = 4352;
         let bytes = match self {
@@ -51,7 +49,7 @@ fn header(word: u64) -> (u32, u32, u64) {
 }
 
 /// From a record's first word: its length, and which of its words is its time.
-pub fn outline(word: u64) -> (u64, u64) {
+pub fn length_and_time_index(word: u64) -> (u64, u64) {
     let (kind, _, length) = header(word);
     (length, if kind == abi::PERF_RECORD_SAMPLE { 2.min(length - 1) } else { length - 1 })
 }
@@ -75,7 +73,7 @@ pub fn visit(
     record: &[u64],
     time: u64,
     cpu: u32,
-    layout: &Layout,
+    layout: &SampleLayout,
     visitor: &mut impl Visitor,
 ) -> Option<u64> {
     let (&first, body) = record.split_first()?;
@@ -83,13 +81,13 @@ pub fn visit(
     if kind == abi::PERF_RECORD_SAMPLE {
         let (&[ids, _time], fields) = body.split_first_chunk()?;
         match layout {
-            Layout::Stacks(sampling) => sample(task(ids), fields, sampling.as_ref()?, |sample| {
+            SampleLayout::Stacks(sampling) => sample(task(ids), fields, sampling.as_ref()?, |sample| {
                 visitor.sample(time, cpu, sample);
             })?,
-            Layout::Wakeups(tracepoint) => {
+            SampleLayout::Wakeups(tracepoint) => {
                 // The tracepoint's own record comes after its 32-bit length.
                 let flags = byte_at(fields, 4 + tracepoint.flags_at)?;
-                let byte = |place| byte_at(fields, 4 + tracepoint.tid_at + place);
+                let byte = |index| byte_at(fields, 4 + tracepoint.tid_at + index);
                 let tid = u32::from_ne_bytes([byte(0)?, byte(1)?, byte(2)?, byte(3)?]);
                 visitor.wake(time, tid, (flags & IN_INTERRUPT == 0).then_some(task(ids)));
             }
@@ -144,7 +142,7 @@ fn task_record(kind: u32, misc: u32, fields: &[u64]) -> Option<TaskRecord> {
         ) => {
             let (addresses, path) =
                 (start..start.checked_add(length)?, OsString::from_vec(text(path)).into());
-            TaskRecord::Map { pid: task(ids).pid, mapped: Mapped { addresses, offset, inode, path } }
+            TaskRecord::Map { pid: task(ids).pid, mapped: Mapping { addresses, offset, inode, path } }
         }
         _ => return None,
     })

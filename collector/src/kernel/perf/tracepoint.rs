@@ -28,7 +28,7 @@ pub fn find() -> Option<Tracepoint> {
     }
     let mounted = ["tracing", "debug/tracing"]
         .into_iter()
-        .find_map(|place| File::open(format!("/sys/kernel/{place}/{FORMAT}")).ok());
+        .find_map(|folder| File::open(format!("/sys/kernel/{folder}/{FORMAT}")).ok());
     let private = || rustix::fs::openat(private_tracefs()?, FORMAT, OFlags::CLOEXEC, Mode::empty());
     let format = std::io::read_to_string(mounted.or_else(|| private().ok().map(File::from))?).ok()?;
     let offset =

@@ -1,13 +1,13 @@
 //! All that can name the instructions of one ELF module: its own file and its debug files, or their cached table.
 
-use super::cache::Cache;
+use super::cache::SymbolCache;
 use super::convert;
 use super::dwarf::Dwarf;
 use super::elf::ElfFile;
-use super::function::Function;
-use super::search::{Search, Wanted};
+use super::frame::SourceFrame;
+use super::search::{DebugFileSearch, ModuleIdentity};
 use super::symtab::SymbolList;
-use super::table::{ALL_ADDRESSES, Table};
+use super::table::{ALL_ADDRESSES, SymbolTable};
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,33 +17,33 @@ const MIN_AGE_TO_CONVERT: Duration = Duration::from_secs(600);
 const MAX_BYTES_TO_CONVERT: u64 = 32 << 20;
 
 /// How much is known of a file's functions.
-pub enum Naming {
+pub enum SymbolDetail {
     Stripped,
     Functions,
     Lines,
 }
 
-pub fn naming_of(path: &Path) -> Naming {
+pub fn symbol_detail_of(path: &Path) -> SymbolDetail {
     let Some(own) = path.canonicalize().ok().and_then(|path| ElfFile::open(&path)) else {
-        return Naming::Stripped;
+        return SymbolDetail::Stripped;
     };
     let has_lines = |file: &ElfFile| file.has_dwarf && Dwarf::read(file, None).is_some();
     if has_lines(&own) {
-        return Naming::Lines;
+        return SymbolDetail::Lines;
     }
-    let debug_files = find_debug_files(&own, None, &mut Search::new(Vec::new()));
+    let debug_files = find_debug_files(&own, None, &mut DebugFileSearch::new(Vec::new()));
     if debug_files.iter().any(has_lines) {
-        Naming::Lines
+        SymbolDetail::Lines
     } else if own.has_all_symbols || debug_files.iter().any(|file| file.has_all_symbols) {
-        Naming::Functions
+        SymbolDetail::Functions
     } else {
-        Naming::Stripped
+        SymbolDetail::Stripped
     }
 }
 
-fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut Search) -> Vec<ElfFile> {
+fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut DebugFileSearch) -> Vec<ElfFile> {
     let link = own.debug_link.as_ref().map(|(name, checksum)| (name.as_path(), *checksum));
-    search.find(Wanted { path: &own.path, build_id: &own.build_id, link, pid })
+    search.find(ModuleIdentity { path: &own.path, build_id: &own.build_id, link, pid })
 }
 
 /// A file to take names from.
@@ -54,12 +54,13 @@ struct Input {
 }
 
 impl Input {
-    fn new(file: ElfFile, search: &mut Search) -> Self {
+    fn new(file: ElfFile, search: &mut DebugFileSearch) -> Self {
         let mut shared = None;
         if let Some((name, build_id)) = file.alt_link.as_ref().filter(|_| file.has_dwarf) {
             let path = file.path.with_file_name(name);
             let link = path.file_name().map(|name| (Path::new(name), 0));
-            shared = search.find(Wanted { path: &path, build_id, link, pid: None }).into_iter().next();
+            shared =
+                search.find(ModuleIdentity { path: &path, build_id, link, pid: None }).into_iter().next();
         }
         Self { file, shared }
     }
@@ -79,15 +80,20 @@ fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> Option<Str
     Some(format!("{build_id} {} {}", if is_converted { "lines" } else { "symbols" }, identities.join(" ")))
 }
 
-pub struct FileNames {
-    table: Table,
+pub struct FileSymbols {
+    table: SymbolTable,
     /// Present when the DWARF was not converted into the table.
     dwarf: Option<Dwarf>,
 }
 
-impl FileNames {
+impl FileSymbols {
     /// `pid` is a process that has mapped the file, and whose root may hold its debug file.
-    pub fn of_file(own: ElfFile, pid: Option<u32>, search: &mut Search, cache: &Cache) -> Option<Self> {
+    pub fn of_file(
+        own: ElfFile,
+        pid: Option<u32>,
+        search: &mut DebugFileSearch,
+        cache: &SymbolCache,
+    ) -> Option<Self> {
         let mut inputs = vec![Input::new(own, search)];
         if inputs[0].file.has_dwarf
             && let Some(names) = Self::of_inputs(&inputs, cache)
@@ -102,18 +108,23 @@ impl FileNames {
     }
 
     /// For a module whose own file is not here.
-    pub fn of_build(path: &Path, build_id: &str, search: &mut Search, cache: &Cache) -> Option<Self> {
-        let files = search.find(Wanted { path, build_id, link: None, pid: None });
+    pub fn of_build(
+        path: &Path,
+        build_id: &str,
+        search: &mut DebugFileSearch,
+        cache: &SymbolCache,
+    ) -> Option<Self> {
+        let files = search.find(ModuleIdentity { path, build_id, link: None, pid: None });
         let inputs: Vec<_> = files.into_iter().map(|file| Input::new(file, search)).collect();
         Self::of_inputs(&inputs, cache)
     }
 
-    fn of_inputs(inputs: &[Input], cache: &Cache) -> Option<Self> {
+    fn of_inputs(inputs: &[Input], cache: &SymbolCache) -> Option<Self> {
         let build_id = &inputs.first()?.file.build_id;
         let mut is_storable = !build_id.is_empty();
         let dwarf_file = inputs.iter().map(|input| &input.file).find(|file| file.has_dwarf);
         let to_convert = dwarf_file.filter(|file| {
-            file.stamp.age() >= MIN_AGE_TO_CONVERT && file.dwarf_bytes <= MAX_BYTES_TO_CONVERT
+            file.version.age() >= MIN_AGE_TO_CONVERT && file.dwarf_bytes <= MAX_BYTES_TO_CONVERT
         });
         let key = cache_key(build_id, inputs, to_convert.is_some())?;
         if is_storable && let Some(table) = cache.load(&key) {
@@ -145,7 +156,7 @@ impl FileNames {
         } else if dwarf_file.is_none() {
             contents.covered.push(ALL_ADDRESSES);
         }
-        let table = Table::new(&contents)?;
+        let table = SymbolTable::new(&contents)?;
         if is_storable {
             cache.store(&key, &table);
         }
@@ -153,7 +164,7 @@ impl FileNames {
     }
 
     /// The innermost inlined function first. Empty when the address has no name.
-    pub fn functions_at(&self, address: u64) -> Vec<Function> {
+    pub fn functions_at(&self, address: u64) -> Vec<SourceFrame> {
         let mut functions = match &self.dwarf {
             Some(dwarf) => dwarf.functions_at(address),
             None => self.table.functions_at(address),
@@ -161,7 +172,7 @@ impl FileNames {
         // The symbol table's name wins, so that a function is called the same with and without DWARF.
         if let Some(name) = self.table.symbol_at(address) {
             let outermost = functions.pop().unwrap_or_default();
-            functions.push(Function::from_raw(name, outermost.file.as_bytes(), outermost.line));
+            functions.push(SourceFrame::from_raw(name, outermost.file.as_bytes(), outermost.line));
         }
         functions.retain(|function| !function.name.is_empty());
         functions

@@ -14,15 +14,15 @@ const LONG_NS: u64 = 100 * MS;
 const BUSY_WORDS: usize = 1 << 15;
 const URGENT_WORDS: usize = 1 << 17;
 
-pub struct Pace {
+pub struct SleepPolicy {
     ring_bytes: u64,
-    nap_ns: u64,
+    sleep_ns: u64,
 }
 
-impl Pace {
+impl SleepPolicy {
     /// `ring_bytes` is the most that one ring may hold.
     pub fn new(ring_bytes: usize) -> Self {
-        Self { ring_bytes: ring_bytes as u64, nap_ns: BUSY_NS }
+        Self { ring_bytes: ring_bytes as u64, sleep_ns: BUSY_NS }
     }
 
     /// A thread can fill its ring at up to a byte a nanosecond, and we sleep for a fraction of that time.
@@ -38,18 +38,18 @@ impl Pace {
         let wanted = if backlog >= URGENT_WORDS.min(self.ring_bytes as usize / 32) {
             0
         } else if backlog >= BUSY_WORDS {
-            (self.nap_ns / 2).max(BUSY_NS)
+            (self.sleep_ns / 2).max(BUSY_NS)
         } else if backlog >= BUSY_WORDS / 2 {
-            self.nap_ns.max(BUSY_NS)
+            self.sleep_ns.max(BUSY_NS)
         } else {
-            (self.nap_ns * 2).max(BUSY_NS)
+            (self.sleep_ns * 2).max(BUSY_NS)
         };
-        self.nap_ns = wanted.min(longest);
+        self.sleep_ns = wanted.min(longest);
     }
 
     /// `arm_doorbells` is called if the sleep needs them, and says whether every agent has one.
-    pub fn nap_ns(&self, arm_doorbells: impl FnOnce() -> bool) -> u64 {
-        if self.nap_ns > self.short_ns() && !arm_doorbells() { self.short_ns() } else { self.nap_ns }
+    pub fn sleep_ns(&self, arm_doorbells: impl FnOnce() -> bool) -> u64 {
+        if self.sleep_ns > self.short_ns() && !arm_doorbells() { self.short_ns() } else { self.sleep_ns }
     }
 }
 
@@ -57,22 +57,22 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn naps_ms(ring_bytes: usize, has_doorbells: bool, rounds: &[(usize, bool)]) -> Vec<f64> {
-        let mut pace = Pace::new(ring_bytes);
-        let nap = |&(backlog, expects_more)| {
-            pace.after_round(backlog, expects_more);
-            pace.nap_ns(|| has_doorbells) as f64 / MS as f64
+    fn sleeps_ms(ring_bytes: usize, has_doorbells: bool, rounds: &[(usize, bool)]) -> Vec<f64> {
+        let mut sleep_policy = SleepPolicy::new(ring_bytes);
+        let sleep = |&(backlog, expects_more)| {
+            sleep_policy.after_round(backlog, expects_more);
+            sleep_policy.sleep_ns(|| has_doorbells) as f64 / MS as f64
         };
-        rounds.iter().map(nap).collect()
+        rounds.iter().map(sleep).collect()
     }
 
     #[test]
     fn sleeps_grow_while_it_is_quiet_and_only_as_far_as_is_safe() {
         let quiet = [(10, false); 7];
-        assert_eq!(naps_ms(64 << 20, true, &quiet), [4.0, 8.0, 16.0, 32.0, 64.0, 100.0, 100.0]);
-        assert_eq!(naps_ms(64 << 20, false, &quiet), [4.0, 8.0, 8.0, 8.0, 8.0, 8.0, 8.0]);
-        assert_eq!(naps_ms(64 << 10, true, &quiet), [0.25; 7]);
+        assert_eq!(sleeps_ms(64 << 20, true, &quiet), [4.0, 8.0, 16.0, 32.0, 64.0, 100.0, 100.0]);
+        assert_eq!(sleeps_ms(64 << 20, false, &quiet), [4.0, 8.0, 8.0, 8.0, 8.0, 8.0, 8.0]);
+        assert_eq!(sleeps_ms(64 << 10, true, &quiet), [0.25; 7]);
         let then = [(10, true), (40_000, false), (20_000, false), (200_000, false), (10, false)];
-        assert_eq!(naps_ms(64 << 20, true, &[&quiet[..], &then].concat())[7..], [8.0, 4.0, 4.0, 0.0, 2.0]);
+        assert_eq!(sleeps_ms(64 << 20, true, &[&quiet[..], &then].concat())[7..], [8.0, 4.0, 4.0, 0.0, 2.0]);
     }
 }

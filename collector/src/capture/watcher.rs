@@ -1,7 +1,7 @@
 //! Follows the few ranges that a plan names, from the pipeline's notices.
 
-use crate::options::{Alarm, Plan, RangeName, Trigger};
-use crate::output::{Notice, Subscription, Topics, WatchId};
+use crate::options::{CapturePlan, RangeName, SnapshotRule, Trigger};
+use crate::output::{Notice, Subscription, SubscriptionMask, WatchId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use trace_format::Nanos;
@@ -9,24 +9,27 @@ use trace_format::Nanos;
 /// The trigger is the first subscription, and each alarm has one after it.
 const TRIGGER: u64 = 1;
 
-fn bit_of_alarm(place: usize) -> u64 {
-    2 << place
+fn bit_of_rule(index: usize) -> u64 {
+    2 << index
 }
 
 /// What the pipeline must tell of.
-pub fn subscriptions(plan: &Plan) -> Vec<Subscription> {
+pub fn subscriptions(plan: &CapturePlan) -> Vec<Subscription> {
     let trigger = match &plan.trigger {
         Some(Trigger::Range(range)) => Subscription { range: Some(range.clone()), ..Subscription::default() },
         Some(Trigger::CudaProfiler) => Subscription { cuda_profiler: true, ..Subscription::default() },
-        None if plan.alarms.is_empty() => return Vec::new(),
+        None if plan.snapshot_rules.is_empty() => return Vec::new(),
         None => Subscription::default(),
     };
-    let of_alarm = |Alarm { range, .. }: &Alarm| Subscription {
+    let of_rule = |SnapshotRule { range, .. }: &SnapshotRule| Subscription {
         range: Some(range.clone()),
         frames: range.matches("frame", ""),
         cuda_profiler: false,
     };
-    [trigger].into_iter().chain(plan.alarms.iter().take(Plan::MAX_ALARMS).map(of_alarm)).collect()
+    [trigger]
+        .into_iter()
+        .chain(plan.snapshot_rules.iter().take(CapturePlan::MAX_SNAPSHOT_RULES).map(of_rule))
+        .collect()
 }
 
 /// A trigger's beginning or end.
@@ -37,19 +40,27 @@ pub struct TriggerEdge {
 }
 
 #[derive(Default)]
-pub struct Watch {
-    alarms: Vec<Alarm>,
-    open: FxHashMap<WatchId, (Topics, Nanos)>,
+pub struct RangeWatcher {
+    snapshot_rules: Vec<SnapshotRule>,
+    open: FxHashMap<WatchId, (SubscriptionMask, Nanos)>,
     /// An alarm whose range has run too long.
-    rung: Option<usize>,
+    fired: Option<usize>,
     /// Everything that has begun.
-    seen: Topics,
+    seen: SubscriptionMask,
     pub names: BTreeSet<String>,
 }
 
-impl Watch {
-    pub fn new(plan: &Plan) -> Self {
-        Self { alarms: plan.alarms.iter().take(Plan::MAX_ALARMS).cloned().collect(), ..Self::default() }
+impl RangeWatcher {
+    pub fn new(plan: &CapturePlan) -> Self {
+        Self {
+            snapshot_rules: plan
+                .snapshot_rules
+                .iter()
+                .take(CapturePlan::MAX_SNAPSHOT_RULES)
+                .cloned()
+                .collect(),
+            ..Self::default()
+        }
     }
 
     /// Takes a round's notices, and gives the trigger's edges among them, in order.
@@ -76,7 +87,7 @@ impl Watch {
                 Notice::Began { .. } => continue,
                 Notice::Ended { id, at } => {
                     let Some((mut topics, start)) = self.open.remove(&id) else { continue };
-                    self.rung = self.rung.or(ring(&self.alarms, &mut topics, at.since(start)));
+                    self.fired = self.fired.or(fire(&self.snapshot_rules, &mut topics, at.since(start)));
                     (topics, TriggerEdge { at, id, is_end: true })
                 }
                 Notice::NameSeen(name) => {
@@ -92,28 +103,31 @@ impl Watch {
     }
 
     /// An alarm that has gone off since the last call. The rings have been drained up to `now`.
-    pub fn take_alarm(&mut self, now: Nanos) -> Option<usize> {
-        let rung = self
+    pub fn take_due_rule(&mut self, now: Nanos) -> Option<usize> {
+        let fired = self
             .open
             .values_mut()
-            .filter_map(|(topics, start)| ring(&self.alarms, topics, now.since(*start)));
-        rung.chain(self.rung.take()).min()
+            .filter_map(|(topics, start)| fire(&self.snapshot_rules, topics, now.since(*start)));
+        fired.chain(self.fired.take()).min()
     }
 
     /// The ranges of the alarms that never began.
     pub fn unseen(&self) -> impl Iterator<Item = &RangeName> {
-        let unseen =
-            self.alarms.iter().enumerate().filter(|&(place, _)| self.seen.0 & bit_of_alarm(place) == 0);
-        unseen.map(|(_, alarm)| &alarm.range)
+        let unseen = self
+            .snapshot_rules
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| self.seen.0 & bit_of_rule(index) == 0);
+        unseen.map(|(_, due_rule)| &due_rule.range)
     }
 }
 
 /// An alarm goes off once for each range.
-fn ring(alarms: &[Alarm], topics: &mut Topics, length_ns: u64) -> Option<usize> {
-    let is_due = |&place: &usize| {
-        topics.0 & bit_of_alarm(place) != 0 && u128::from(length_ns) > alarms[place].limit.as_nanos()
+fn fire(snapshot_rules: &[SnapshotRule], topics: &mut SubscriptionMask, length_ns: u64) -> Option<usize> {
+    let is_due = |&index: &usize| {
+        topics.0 & bit_of_rule(index) != 0 && u128::from(length_ns) > snapshot_rules[index].limit.as_nanos()
     };
-    let place = (0..alarms.len()).find(is_due)?;
-    topics.0 &= !bit_of_alarm(place);
-    Some(place)
+    let index = (0..snapshot_rules.len()).find(is_due)?;
+    topics.0 &= !bit_of_rule(index);
+    Some(index)
 }

@@ -3,7 +3,7 @@
 use crate::units;
 use std::path::Path;
 use std::time::Duration;
-use trace_collector::{Alarm, Api, Apis, Plan, RangeEnd, RangeName, Trigger};
+use trace_collector::{Api, Apis, CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger};
 
 const LONGEST_SESSION_NAME: usize = 64;
 
@@ -17,7 +17,7 @@ enum CaptureRange {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recording only what matters")]
-pub struct Windows {
+pub struct CaptureFlags {
     /// Record nothing for this long first: seconds, or a number with a unit
     #[arg(short = 'y', long, value_name = "TIME", value_parser = units::duration)]
     delay: Option<Duration>,
@@ -48,8 +48,8 @@ pub struct Windows {
 
     /// With --keep-last, take a snapshot when a range or a frame runs too long, as in 'step>2s' or 'frame>50ms'; may
     /// be repeated
-    #[arg(long, value_name = "RANGE>TIME", value_parser = alarm, requires = "keep_last")]
-    snapshot_on: Vec<Alarm>,
+    #[arg(long, value_name = "RANGE>TIME", value_parser = snapshot_rule, requires = "keep_last")]
+    snapshot_on: Vec<SnapshotRule>,
 }
 
 /// `otherwise` is the domain of a bare name.
@@ -64,10 +64,10 @@ fn range_name(text: &str, otherwise: Option<&str>) -> Result<RangeName, String> 
     Some(range).filter(|_| !name.is_empty()).ok_or("give the range's name".into())
 }
 
-fn alarm(text: &str) -> Result<Alarm, String> {
+fn snapshot_rule(text: &str) -> Result<SnapshotRule, String> {
     let form = "write it as 'RANGE>TIME', in quotes, or the shell takes the > for itself";
     let (range, limit) = text.rsplit_once('>').ok_or(form)?;
-    Ok(Alarm { range: range_name(range.trim(), None)?, limit: units::duration(limit)? })
+    Ok(SnapshotRule { range: range_name(range.trim(), None)?, limit: units::duration(limit)? })
 }
 
 fn range_end(text: &str) -> Result<RangeEnd, String> {
@@ -94,7 +94,7 @@ fn session_name(text: &str) -> Result<String, String> {
     is_fit.then(|| text.into()).ok_or(format!("give from 1 to {LONGEST_SESSION_NAME} bytes, on one line"))
 }
 
-impl Windows {
+impl CaptureFlags {
     fn trigger(&self, traced: Apis) -> Result<Option<Trigger>, String> {
         let (trigger, api) = match (self.capture_range, self.nvtx_capture.clone()) {
             (Some(CaptureRange::Nvtx), None) => {
@@ -112,20 +112,23 @@ impl Windows {
     }
 
     /// `None` when the whole run is wanted.
-    pub fn plan(&self, path: &Path, replace: bool, traced: Apis) -> Result<Option<Plan>, String> {
+    pub fn plan(&self, path: &Path, replace: bool, traced: Apis) -> Result<Option<CapturePlan>, String> {
         let (trigger, delay) = (self.trigger(traced)?, self.delay.unwrap_or_default());
         if self.keep_last.is_some_and(|keep| keep.is_zero()) {
             return Err("--keep-last 0 would keep nothing; give a time, such as 30s".into());
         }
-        if self.snapshot_on.len() > Plan::MAX_ALARMS {
-            return Err(format!("--snapshot-on can be given at most {} times", Plan::MAX_ALARMS));
+        if self.snapshot_on.len() > CapturePlan::MAX_SNAPSHOT_RULES {
+            return Err(format!(
+                "--snapshot-on can be given at most {} times",
+                CapturePlan::MAX_SNAPSHOT_RULES
+            ));
         }
         if self.start_later && !delay.is_zero() {
             return Err("--start-later and --delay both say when to begin; leave one out".into());
         }
         let is_session = self.start_later || self.keep_last.is_some();
         let session = self.session_new.clone().or(is_session.then(|| std::process::id().to_string()));
-        Ok((trigger.is_some() || session.is_some() || !delay.is_zero()).then(|| Plan {
+        Ok((trigger.is_some() || session.is_some() || !delay.is_zero()).then(|| CapturePlan {
             path: path.into(),
             replace,
             delay,
@@ -133,7 +136,7 @@ impl Windows {
             trigger,
             range_end: self.capture_range_end,
             keep_last: self.keep_last,
-            alarms: self.snapshot_on.clone(),
+            snapshot_rules: self.snapshot_on.clone(),
             session,
         }))
     }

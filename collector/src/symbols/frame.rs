@@ -5,13 +5,13 @@ use trace_format::{Symbol, TextId};
 
 /// A function, and where in its source an instruction is. The file is empty and the line 0 when not known.
 #[derive(Archive, Serialize, Deserialize, Debug, Default, PartialEq)]
-pub struct Function {
+pub struct SourceFrame {
     pub(super) name: String,
     pub(super) file: String,
     pub(super) line: u32,
 }
 
-impl Function {
+impl SourceFrame {
     pub(super) fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
     }

@@ -17,7 +17,7 @@ use std::os::unix::fs::FileExt;
 const MAX_OPERATIONS: u32 = 256;
 
 #[derive(Default)]
-pub struct CallFrames {
+pub struct UnwindTables {
     /// Each loaded stretch of the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
     /// The stubs through which it calls other files. On Arm they have no entries.
@@ -32,7 +32,7 @@ pub struct CallFrames {
 }
 
 /// How to get from the registers at one instruction to those of its caller.
-pub struct Rule {
+pub struct UnwindRule {
     /// The address of the function that it is in.
     pub function: u64,
     /// Its caller did not call it, but was interrupted.
@@ -44,7 +44,7 @@ pub struct Rule {
     pub is_outermost: bool,
 }
 
-impl Rule {
+impl UnwindRule {
     /// The stack pointer, given that the frame pointer points to where this function saved its caller's.
     pub fn stack_pointer(&self, own: &mut Registers, stack: &mut StackReader) -> Option<u64> {
         match (&self.frame_address, self.saved.iter().find(|(number, _)| *number == FP)?) {
@@ -58,7 +58,7 @@ impl Rule {
     }
 }
 
-impl CallFrames {
+impl UnwindTables {
     pub fn read(file: File) -> Option<Self> {
         // Only the headers are parsed, since a large library's symbols take megabytes to read.
         let data = &ReadCache::new(&file);
@@ -136,11 +136,11 @@ impl CallFrames {
         segment.map_or(offset, |(offsets, address)| address.wrapping_add(offset - offsets.start))
     }
 
-    pub fn rule(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {
+    pub fn rule(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<UnwindRule> {
         if self.stubs.contains(&address) {
             let frame_address =
                 CfaRule::RegisterAndOffset { register: gimli::Register(SP as u16), offset: 0 };
-            return Some(Rule {
+            return Some(UnwindRule {
                 function: address,
                 is_signal_frame: false,
                 frame_address,
@@ -157,7 +157,7 @@ impl CallFrames {
         let saved: Vec<_> =
             row.registers().map(|(register, rule)| (register.0.into(), rule.clone())).collect();
         let return_register = entry.cie().return_address_register().0.into();
-        Some(Rule {
+        Some(UnwindRule {
             function: entry.initial_address(),
             is_signal_frame: entry.is_signal_trampoline(),
             frame_address: row.cfa().clone(),
@@ -169,7 +169,12 @@ impl CallFrames {
 
     /// The caller's registers.
     #[inline]
-    pub fn apply(&self, rule: &Rule, own: &mut Registers, stack: &mut StackReader) -> Option<Registers> {
+    pub fn apply(
+        &self,
+        rule: &UnwindRule,
+        own: &mut Registers,
+        stack: &mut StackReader,
+    ) -> Option<Registers> {
         let frame = match &rule.frame_address {
             CfaRule::RegisterAndOffset { register, offset } => {
                 own.get(register.0.into(), stack)?.wrapping_add_signed(*offset)

@@ -1,0 +1,42 @@
+//! What a recording in progress is made of.
+
+use crate::capture::Capture;
+use crate::diagnosis::Diagnosis;
+use crate::launch::{Family, Folder, Signals};
+use crate::options::Options;
+use crate::overhead::OverheadMonitor;
+use crate::pipeline::Pipeline;
+
+/// The notices that are given only once.
+#[derive(Default)]
+pub(super) struct NoticesGiven {
+    pub(super) cannot_write: bool,
+    pub(super) has_orphans: bool,
+}
+
+/// A recording in progress.
+pub struct Recorder {
+    pub(super) options: Options,
+    pub(super) pipeline: Pipeline,
+    pub(super) diagnosis: Diagnosis,
+    pub(super) overhead_monitor: OverheadMonitor,
+    /// `None` when the whole run is kept.
+    pub(super) capture: Option<Capture>,
+    /// `None` when no program was launched.
+    pub(super) family: Option<Family>,
+    /// `None` when no API is traced.
+    pub(super) folder: Option<Folder>,
+    pub(super) signals: Signals,
+    /// The recorder was sent SIGTSTP, and will stop once the program has.
+    pub(super) is_asked_to_stop: bool,
+    pub(super) notices_given: NoticesGiven,
+}
+
+impl Recorder {
+    /// Passes the processes that have ended to the diagnosis.
+    pub(super) fn diagnose(&mut self) {
+        for report in self.pipeline.take_reports() {
+            self.diagnosis.observe(report);
+        }
+    }
+}
