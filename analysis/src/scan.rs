@@ -240,8 +240,10 @@ impl<'a> Totals<'a> {
         };
         self.threads.entry(thread).or_default().add(&times);
         if !segment.args(event).is_empty() {
-            let otherwise =
-                TextId(self.catalog.find_arg(segment.args(event), "woken_by").unwrap_or(0) as u32);
+            let otherwise = match self.catalog.value(segment.args(event), "woken_by") {
+                Some(Value::Text(text)) => text,
+                _ => TextId::NONE,
+            };
             let sum = self
                 .wakeups
                 .entry((thread, segment.thread(event).unwrap_or_default(), otherwise))

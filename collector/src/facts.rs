@@ -68,6 +68,9 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
         FactKey::Apis.name(),
         &options.traced_apis().iter().map(|api| api.name()).collect::<Vec<_>>().join(","),
     );
+    for api in options.traced_apis().iter() {
+        catalog.describe_api(api.description());
+    }
     catalog.add_fact(
         FactKey::SamplingHz.name(),
         &options.samples.map_or(0, |_| options.sampling_hz).to_string(),

@@ -1,8 +1,12 @@
 //! Copies a trace with some of its definitions replaced. Its events are not decoded.
 
+use crate::limits;
+use crate::model::{Location, LocationId, TextId, Warning, WarningId};
 use crate::payload::{CatalogPayload, Entry};
-use crate::write::{FileSink, text_columns};
-use crate::{Compression, Location, LocationId, TextId, Trace, Warning, WarningId, limits};
+use crate::read::trace::Trace;
+use crate::write::catalog::text_columns;
+use crate::write::encode::Compression;
+use crate::write::file::FileSink;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 

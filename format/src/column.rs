@@ -2,7 +2,7 @@
 //! The upper planes of small numbers are nearly all zero, which zstd crosses at almost no cost.
 
 use crate::frame::Damage;
-use crate::with_wide_vectors;
+use crate::vectors::with_wide_vectors;
 use rkyv::{Archive, Serialize};
 
 const PLAIN: u8 = 0;

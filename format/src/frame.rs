@@ -1,6 +1,7 @@
 //! The hand-specified headers of a file and of its frames.
 
-use crate::{Kind, Nanos, limits};
+use crate::limits;
+use crate::model::{Kind, Nanos};
 
 const MAGIC: [u8; 8] = *b"\x89TRACE\r\n";
 pub const VERSION: u32 = 1;
@@ -17,6 +18,7 @@ pub const SUMMARY: u16 = 2;
 pub const EVENTS: u16 = 3;
 pub const INDEX: u16 = 4;
 pub const END: u16 = 5;
+pub const ATTRIBUTES: u16 = 6;
 
 pub const PLAIN: u8 = 0;
 pub const ZSTD: u8 = 1;
@@ -99,7 +101,9 @@ impl Header {
             &(self.offset as u32).to_le_bytes(),
         ];
         let mut bytes = [0; HEADER];
-        fields.into_iter().flatten().zip(&mut bytes).for_each(|(byte, place)| *place = *byte);
+        for (byte, slot) in fields.into_iter().flatten().zip(&mut bytes) {
+            *slot = *byte;
+        }
         let checksum = crc32fast::hash(&bytes[..60]);
         bytes[60..].copy_from_slice(&checksum.to_le_bytes());
         bytes

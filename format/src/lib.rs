@@ -49,14 +49,47 @@
 //! assert!(writer.finish(Nanos(400)).close()?.starts_with(b"\x89TRACE"));
 //! # Ok::<(), std::io::Error>(())
 //! ```
+//!
+//! # Attributes and links
+//!
+//! A track, a device, a process, a location or a source can have attributes (see [`Entity`]). Two events can have a
+//! [`Link`] between them.
+//!
+//! ```
+//! use trace_format::*;
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("example.trace");
+//!
+//! let mut writer = Writer::new(FileSink::new(std::fs::File::create(&path)?, Compression::Zstd)?);
+//! let track = writer.catalog.add_track(Track { kind: Kind::CALL, ..Track::default() });
+//! writer.catalog.set_attribute(Entity::Track(track), "port", Value::Unsigned(80));
+//! let kind = writer.catalog.text("message");
+//! for (name, at, end) in [("send", 100, LinkEnd::Out), ("receive", 200, LinkEnd::In)] {
+//!     let label = writer.catalog.label(name, "", Class::PLAIN, &[]);
+//!     let link = Link { kind, id: 1, end, scope: LinkScope::Process };
+//!     writer.span(track, label, Nanos(at), Nanos(at + 10), false, &[link.arg()]);
+//! }
+//! writer.finish(Nanos(300)).close()?;
+//!
+//! let trace = Trace::open(&path)?;
+//! let catalog = trace.catalog();
+//! assert_eq!(catalog.value(catalog.attributes(Entity::Track(track)), "port"), Some(Value::Unsigned(80)));
+//! let mut events = Merge::new(&trace, Order::Start, Window::ALL, |_| true, |_| true);
+//! let (segment, send) = events.next_event().unwrap();
+//! assert_eq!(segment.links(&send).next().map(|link| link.end), Some(LinkEnd::Out));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![deny(unsafe_code)]
 
 mod amend;
 mod column;
 pub mod counters;
+mod description;
+mod entity;
 mod frame;
 pub mod limits;
+mod link;
 mod model;
 mod overhead;
 mod payload;
@@ -65,6 +98,8 @@ mod transcribe;
 mod vectors;
 mod write;
 
+pub use entity::Entity;
+pub use link::{Link, LinkEnd, LinkScope};
 pub use model::{
     Anchor, Arg, ArgType, Class, Device, DeviceId, Kind, Label, LabelId, Launch, Location, LocationId,
     Module, ModuleId, Nanos, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track,
@@ -79,6 +114,7 @@ pub use write::{CatalogWriter, Compression, FileSink, Writer};
 #[doc(hidden)]
 pub use {
     amend::Amendment,
+    description::ApiDescription,
     overhead::{Overhead, Shed},
     read::{Cell, Decoded, Durations, Summary},
     transcribe::Transcriber,
@@ -87,5 +123,3 @@ pub use {
         Batch, Encoded, Encoder, Epoch, References, Run, SegmentWriter, Segments, Sequencer, Sink, Span,
     },
 };
-
-use model::Fact;

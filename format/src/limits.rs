@@ -26,3 +26,7 @@ pub const TRACKS: usize = 1 << 22;
 pub const SMALL_TABLE: usize = 1 << 18;
 /// Label arguments and symbols in a file, added up.
 pub const NESTED_ITEMS: usize = 1 << 24;
+/// Attributes in a file, added up. One track, device, process, location or source has at most [`ARGS`].
+pub const ATTRIBUTES: usize = 1 << 22;
+/// Sources that have attributes.
+pub const SOURCES: usize = 1 << 10;

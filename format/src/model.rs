@@ -71,6 +71,13 @@ macro_rules! codes {
         impl $type {
             $($(#[$note])* pub const $name: Self = Self($code);)*
 
+            /// False for a code from a later version. Skip what has one, or show it as unknown.
+            #[inline]
+            pub fn is_known(self) -> bool {
+                [$($code),*].contains(&self.0)
+            }
+
+            /// It is `unknown` for a code from a later version.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$name => $text,)*
@@ -146,6 +153,11 @@ codes! {
         LAUNCH_DURATION = 10 "launch duration",
         /// On a blocked span, the thread that woke it. On a CPU's, the thread that ran.
         THREAD = 11 "thread",
+        /// This and the next three hold a [`Link`](crate::Link).
+        LINK_OUT = 12 "link out",
+        LINK_IN = 13 "link in",
+        JOB_LINK_OUT = 14 "job link out",
+        JOB_LINK_IN = 15 "job link in",
     }
 }
 
@@ -159,7 +171,7 @@ pub enum Value {
     Text(TextId),
 }
 
-/// A named value on an event or a label or, with no name, an event's stack or link.
+/// A named value on an event or a label, or an attribute. An event's stack, launch and links are arguments too.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Arg {
     pub bits: u64,
@@ -191,7 +203,7 @@ impl Arg {
         Self::unnamed(ArgType::THREAD, thread.0.into())
     }
 
-    /// Put it on a call and on the GPU work that this launched.
+    /// Put the same id on a call and on the GPU work that the call launched.
     pub fn correlation(id: u64) -> Self {
         Self::unnamed(ArgType::CORRELATION, id)
     }
@@ -211,11 +223,11 @@ impl Arg {
 
     /// Whether it ties GPU work to its launch.
     #[doc(hidden)]
-    pub fn is_link(&self) -> bool {
+    pub fn is_launch(&self) -> bool {
         (ArgType::CORRELATION..=ArgType::LAUNCH_DURATION).contains(&self.kind)
     }
 
-    /// `None` for a stack, a link, or a type from a later version.
+    /// `None` for a stack, a launch, a link, or a type from a later version.
     pub fn value(&self) -> Option<Value> {
         match self.kind {
             ArgType::UNSIGNED => Some(Value::Unsigned(self.bits)),
@@ -227,7 +239,7 @@ impl Arg {
     }
 }
 
-/// The call that launched a piece of GPU work. The work carries it whole, so no reader needs a join.
+/// The call that launched a piece of GPU work. The work stores all of this, so a reader need not look for the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Launch {
@@ -269,7 +281,7 @@ pub struct Process {
     pub host: TextId,
     /// Its rank in a parallel job, in decimal.
     pub rank: TextId,
-    /// Why its API calls are not in the trace. None when they are.
+    /// Why its API calls are not in the trace, or `NONE` when they are.
     pub untraced: TextId,
 }
 
@@ -313,12 +325,6 @@ pub struct Label {
     pub class: Class,
 }
 
-impl Label {
-    /// The name of the gaps that stand for GPU work that was still running when its process or the recording ended.
-    #[doc(hidden)]
-    pub const UNFINISHED: &str = "not seen to finish";
-}
-
 /// A file of code.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Module {
@@ -343,7 +349,7 @@ pub struct Location {
     /// The address at which its function starts, or `address` again when that is not known.
     pub function: u64,
     pub module: ModuleId,
-    /// The function that holds it, then each that this was inlined into. Empty when it has no name.
+    /// The innermost function first, then each function that it was inlined into. Empty when it has no name.
     pub symbols: Vec<Symbol>,
 }
 

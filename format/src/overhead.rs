@@ -1,21 +1,23 @@
 //! What a recording cost, and what it gave up to cost less, as its facts hold them.
 
-use crate::{Catalog, CatalogWriter, Nanos};
+use crate::description::ApiDescription;
+use crate::model::Nanos;
+use crate::read::catalog::Catalog;
+use crate::write::catalog::CatalogWriter;
 use std::collections::BTreeMap;
+use trace_vocabulary::{ApiKind, FactKey, FactPrefix, Source};
 
-const RECORDER: &str = "overhead.recorder_cpu_ns";
-const COMPETING: &str = "overhead.competing_cpu_ns";
-const PROGRAM: &str = "overhead.program_cpu_ns";
-const ADDED: &str = "overhead.added_ns.";
-const SHED: &str = "overhead.shed_at_ns.";
+const RECORDER: &str = FactKey::RecorderCpuNs.name();
+const COMPETING: &str = FactKey::CompetingCpuNs.name();
+const PROGRAM: &str = FactKey::ProgramCpuNs.name();
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Overhead {
-    /// Measured, with any helper process.
+    /// The recorder's measured CPU time, including its helper processes.
     pub recorder_cpu_ns: u64,
     /// The part of that which was used while the program ran, and not at idle priority.
     pub competing_cpu_ns: u64,
-    /// Measured, and so including what was added.
+    /// The program's measured CPU time, which includes what recording added to it.
     pub program_cpu_ns: u64,
     /// By source: an estimate of the CPU time that recording it added to the program.
     pub added_ns: BTreeMap<String, u64>,
@@ -28,16 +30,16 @@ impl Overhead {
         catalog.set_fact(COMPETING, &self.competing_cpu_ns.to_string());
         catalog.set_fact(PROGRAM, &self.program_cpu_ns.to_string());
         for (source, added) in &self.added_ns {
-            catalog.set_fact(&format!("{ADDED}{source}"), &added.to_string());
+            catalog.set_fact(&FactPrefix::AddedNs.key(source), &added.to_string());
         }
     }
 
     /// `None` for a trace that does not say.
     pub fn of(catalog: &Catalog) -> Option<Self> {
         let number = |key| catalog.fact(key)?.parse().ok();
-        let added = catalog
-            .facts()
-            .filter_map(|(key, value)| Some((key.strip_prefix(ADDED)?.to_owned(), value.parse().ok()?)));
+        let added = catalog.facts().filter_map(|(key, value)| {
+            Some((FactPrefix::AddedNs.member(key)?.to_owned(), value.parse().ok()?))
+        });
         Some(Self {
             recorder_cpu_ns: number(RECORDER)?,
             competing_cpu_ns: number(COMPETING)?,
@@ -66,7 +68,7 @@ pub enum Shed {
     Samples,
     Switches,
     BlockingCalls,
-    /// Those that neither launch GPU work nor wait for it.
+    /// API calls that neither launch GPU work nor wait for it.
     ApiCalls,
     Ranges,
 }
@@ -75,7 +77,7 @@ impl Shed {
     pub const ALL: [Self; 5] =
         [Self::Samples, Self::Switches, Self::BlockingCalls, Self::ApiCalls, Self::Ranges];
 
-    /// Its name in the trace's facts.
+    /// Its name in the trace's facts. Two are named after the first API of their kind, and cover all of that kind.
     pub fn key(self) -> &'static str {
         match self {
             Self::Samples => "samples",
@@ -86,21 +88,36 @@ impl Shed {
         }
     }
 
-    /// What gives up the events of a source, which is named as in a summary's counts.
+    /// What has to be shed to stop an API's events. `None` if they are always recorded.
+    pub fn of_api(api: &ApiDescription) -> Option<Self> {
+        (!api.never_shed).then_some(Self::of_kind(api.kind))
+    }
+
+    fn of_kind(kind: ApiKind) -> Self {
+        match kind {
+            ApiKind::Annotations => Self::Ranges,
+            ApiKind::Blocking => Self::BlockingCalls,
+            ApiKind::Gpu | ApiKind::Library => Self::ApiCalls,
+        }
+    }
+
+    /// The same for a source that this version records, by its name.
     pub fn of_source(source: &str) -> Option<Self> {
-        match source {
-            "opencl" | "opengl" | "vulkan" => Some(Self::ApiCalls),
-            _ => Self::ALL.into_iter().find(|what| what.key() == source),
+        match Source::from_name(source)? {
+            Source::Api(api) => (!api.description().never_shed).then_some(Self::of_kind(api.kind())),
+            Source::Samples => Some(Self::Samples),
+            Source::Switches => Some(Self::Switches),
+            _ => None,
         }
     }
 
     /// It replaces any time that was stored before.
     pub fn store(self, at: Nanos, catalog: &mut CatalogWriter) {
-        catalog.set_fact(&format!("{SHED}{}", self.key()), &at.0.to_string());
+        catalog.set_fact(&FactPrefix::ShedAtNs.key(self.key()), &at.0.to_string());
     }
 
     /// When it was given up, if it was.
     pub fn time_in(self, catalog: &Catalog) -> Option<Nanos> {
-        catalog.fact(&format!("{SHED}{}", self.key()))?.parse().ok().map(Nanos)
+        catalog.fact(&FactPrefix::ShedAtNs.key(self.key()))?.parse().ok().map(Nanos)
     }
 }

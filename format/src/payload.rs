@@ -2,7 +2,11 @@
 //! another language needs little of rkyv. Frozen, like the types in `model`.
 
 use crate::column::Column;
-use crate::*;
+use crate::frame;
+use crate::model::{
+    Anchor, Arg, ArgType, Device, Fact, Label, LabelId, Location, Module, Nanos, Process, TextId, Thread,
+    Track, TrackId, Warning,
+};
 use rkyv::{Archive, Deserialize, Serialize};
 
 /// A definition. A later one with the same id replaces it.
@@ -31,6 +35,19 @@ pub struct CatalogPayload {
     pub warnings: Vec<Entry<Warning>>,
     pub facts: Vec<Entry<Fact>>,
     pub anchors: Vec<Anchor>,
+}
+
+/// All the attributes of one entity. A later entry for the same entity replaces it.
+#[derive(Archive, Serialize)]
+pub struct AttributeEntry {
+    pub id: u32,
+    pub args: Vec<Arg>,
+    pub table: u8,
+}
+
+#[derive(Archive, Serialize)]
+pub struct AttributesPayload {
+    pub entries: Vec<AttributeEntry>,
 }
 
 /// The codes in a segment's `steps`.

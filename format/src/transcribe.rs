@@ -1,13 +1,21 @@
 //! Carries events from one trace into another, with only the definitions that they use.
 
-use crate::*;
+use crate::entity::Entity;
+use crate::model::{
+    Arg, ArgType, Device, DeviceId, Kind, Label, LabelId, Location, LocationId, Module, ModuleId, Nanos,
+    Process, ProcessId, StackId, Symbol, TextId, Thread, ThreadId, Track, TrackId, Value,
+};
+use crate::read::catalog::{Catalog, SAMPLE_WEIGHT};
+use crate::write::batch::Sink;
+use crate::write::catalog::CatalogWriter;
+use crate::write::sequence::{Sequencer, Span};
 use rustc_hash::FxHashMap;
 
 /// What the ids of one trace have become in another.
 pub struct Transcriber<'a> {
     source: &'a Catalog,
     /// Where a moment of the source is in the new trace.
-    place: Box<dyn Fn(Nanos) -> Nanos + 'a>,
+    new_time: Box<dyn Fn(Nanos) -> Nanos + 'a>,
     texts: FxHashMap<TextId, TextId>,
     processes: FxHashMap<ProcessId, ProcessId>,
     threads: FxHashMap<ThreadId, ThreadId>,
@@ -21,6 +29,8 @@ pub struct Transcriber<'a> {
     /// Whether a sample whose label states no weight is given the one that it has in the source.
     states_weights: bool,
     weighted_labels: FxHashMap<LabelId, LabelId>,
+    has_copied_sources: bool,
+    skipped_args: u64,
 }
 
 /// Gives what `$id` has become, which `$make` works out the first time.
@@ -39,10 +49,10 @@ macro_rules! once {
 }
 
 impl<'a> Transcriber<'a> {
-    pub fn new(source: &'a Catalog, place: impl Fn(Nanos) -> Nanos + 'a) -> Self {
+    pub fn new(source: &'a Catalog, new_time: impl Fn(Nanos) -> Nanos + 'a) -> Self {
         Self {
             source,
-            place: Box::new(place),
+            new_time: Box::new(new_time),
             texts: FxHashMap::default(),
             processes: FxHashMap::default(),
             threads: FxHashMap::default(),
@@ -55,6 +65,8 @@ impl<'a> Transcriber<'a> {
             args: Vec::new(),
             states_weights: false,
             weighted_labels: FxHashMap::default(),
+            has_copied_sources: false,
+            skipped_args: 0,
         }
     }
 
@@ -67,16 +79,64 @@ impl<'a> Transcriber<'a> {
         once!(self.texts, id, out.text(&self.source[id]))
     }
 
-    /// It keeps its parent if that has been carried over already.
+    /// How many arguments and attributes were left out because their types are from a later version. Such a value may
+    /// be an id, which would mean something else in the new trace.
+    pub fn skipped_args(&self) -> u64 {
+        self.skipped_args
+    }
+
+    /// Copies the named values of a label or of an entity's attributes.
+    fn values(&mut self, args: &[Arg], out: &mut CatalogWriter) -> Vec<Arg> {
+        let mut copies = Vec::new();
+        for &arg in args {
+            if arg.value().is_some() {
+                copies.push(self.arg(arg, out));
+            } else {
+                self.skipped_args += 1;
+            }
+        }
+        copies
+    }
+
+    fn attributes(&mut self, old: Entity, new: Entity, out: &mut CatalogWriter) {
+        for arg in self.values(self.source.attributes(old), out) {
+            out.set_attribute_arg(new, arg);
+        }
+    }
+
+    /// Copies the attributes of every source, once. They say what was traced, even where it gave no events.
+    fn sources(&mut self, out: &mut CatalogWriter) {
+        if !std::mem::replace(&mut self.has_copied_sources, true) {
+            for &old in self.source.sources_with_attributes() {
+                let new = self.text(old, out);
+                self.attributes(Entity::Source(old), Entity::Source(new), out);
+            }
+        }
+    }
+
+    /// Copies a process. It keeps its parent only if that has been copied already.
     pub fn process(&mut self, id: ProcessId, out: &mut CatalogWriter) -> ProcessId {
+        self.sources(out);
         once!(self.processes, id, {
             let old = &self.source[id];
             let [name, path, host, rank, untraced] =
                 [old.name, old.path, old.host, old.rank, old.untraced].map(|text| self.text(text, out));
-            let end = if old.end == Nanos(0) { old.end } else { (self.place)(old.end) };
+            let end = if old.end == Nanos(0) { old.end } else { (self.new_time)(old.end) };
             let parent = self.processes.get(&old.parent).copied().unwrap_or_default();
-            let start = (self.place)(old.start);
-            out.add_process(Process { start, end, pid: old.pid, parent, name, path, host, rank, untraced })
+            let start = (self.new_time)(old.start);
+            let new = out.add_process(Process {
+                start,
+                end,
+                pid: old.pid,
+                parent,
+                name,
+                path,
+                host,
+                rank,
+                untraced,
+            });
+            self.attributes(Entity::Process(id), Entity::Process(new), out);
+            new
         })
     }
 
@@ -93,20 +153,23 @@ impl<'a> Transcriber<'a> {
             let Track { number, process, thread, device, source, name, kind } = self.source[id];
             let device = once!(self.devices, device, {
                 let Device { number, name, uuid } = self.source[device];
-                out.device(number, &self.source[name], &self.source[uuid])
+                let new = out.device(number, &self.source[name], &self.source[uuid]);
+                self.attributes(Entity::Device(device), Entity::Device(new), &mut out.writer.catalog);
+                new
             });
             let out = &mut out.writer.catalog;
             let (process, thread) = (self.process(process, out), self.thread(thread, out));
             let (source, name) = (self.text(source, out), self.text(name, out));
-            out.add_track(Track { number, process, thread, device, source, name, kind })
+            let new = out.add_track(Track { number, process, thread, device, source, name, kind });
+            self.attributes(Entity::Track(id), Entity::Track(new), out);
+            new
         })
     }
 
     fn label(&mut self, id: LabelId, out: &mut CatalogWriter) -> LabelId {
         once!(self.labels, id, {
             let Label { name, domain, args, class } = &self.source[id];
-            let values = args.iter().filter(|arg| arg.value().is_some());
-            let args: Vec<_> = values.map(|&arg| self.arg(arg, out)).collect();
+            let args = self.values(args, out);
             out.label(&self.source[*name], &self.source[*domain], *class, &args)
         })
     }
@@ -114,13 +177,9 @@ impl<'a> Transcriber<'a> {
     fn weighted_label(&mut self, id: LabelId, out: &mut CatalogWriter) -> LabelId {
         once!(self.weighted_labels, id, {
             let Label { name, domain, args, class } = &self.source[id];
-            let mut carried =
-                vec![Arg::new(out.text(SAMPLE_WEIGHT), Value::Unsigned(self.source.sample_weight(id)))];
-            for &arg in args {
-                if arg.value().is_some() && &self.source[arg.key] != SAMPLE_WEIGHT {
-                    carried.push(self.arg(arg, out));
-                }
-            }
+            let weight = Arg::new(out.text(SAMPLE_WEIGHT), Value::Unsigned(self.source.sample_weight(id)));
+            let mut carried = vec![weight];
+            carried.extend(self.values(args, out).into_iter().filter(|arg| arg.key != weight.key));
             out.label(&self.source[*name], &self.source[*domain], *class, &carried)
         })
     }
@@ -139,7 +198,9 @@ impl<'a> Transcriber<'a> {
                 line,
             });
             let location = Location { address, function, module, symbols: symbols.collect() };
-            out.add_location(location)
+            let new = out.add_location(location);
+            self.attributes(Entity::Location(id), Entity::Location(new), out);
+            new
         })
     }
 
@@ -173,14 +234,21 @@ impl<'a> Transcriber<'a> {
     ) {
         let mut carried = std::mem::take(&mut self.args);
         carried.clear();
-        carried.extend(args.into_iter().map(|&arg| self.arg(arg, &mut out.writer.catalog)).chain(more));
+        for &arg in args {
+            if arg.kind.is_known() {
+                carried.push(self.arg(arg, &mut out.writer.catalog));
+            } else {
+                self.skipped_args += 1;
+            }
+        }
+        carried.extend(more);
         let track = self.track(span.track, out);
         let label = if self.states_weights && self.source[span.track].kind == Kind::SAMPLE {
             self.weighted_label(span.label, &mut out.writer.catalog)
         } else {
             self.label(span.label, &mut out.writer.catalog)
         };
-        let (start, end) = ((self.place)(span.start), (self.place)(span.end));
+        let (start, end) = ((self.new_time)(span.start), (self.new_time)(span.end));
         out.add(Span { track, label, start, end, open: span.open }, &carried);
         self.args = carried;
     }

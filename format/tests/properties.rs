@@ -46,6 +46,10 @@ fn write(script: &[(usize, u64, Action)], compression: Compression) -> (Vec<u8>,
     let mut writer = Writer::new(FileSink::new(Vec::new(), compression).unwrap());
     let tracks = [0, 1, 2]
         .map(|number| writer.catalog.add_track(Track { number, kind: Kind::RANGE, ..Track::default() }));
+    for (number, track) in (0..).zip(tracks) {
+        let name = Value::Text(writer.catalog.text(&format!("track {number}")));
+        writer.catalog.set_attribute(Entity::Track(track), "alias", name);
+    }
     let key = writer.catalog.text("payload");
     let locations = [0, 1, 2, 3]
         .map(|place| writer.catalog.add_location(Location { address: place + 1, ..Location::default() }));
@@ -173,6 +177,19 @@ fn frames(bytes: &[u8]) -> Vec<(usize, u8, u8, usize)> {
     frames
 }
 
+/// Whether each track that has events also has its attribute.
+fn has_every_alias(trace: &Trace) -> bool {
+    let catalog = trace.catalog();
+    let mut events = Merge::new(trace, Order::End, Window::ALL, |_| true, |_| true);
+    while let Some((segment, _)) = events.next_event() {
+        let alias = catalog.find_text(catalog.attributes(Entity::Track(segment.track)), "alias");
+        if alias != Some(&format!("track {}", catalog[segment.track].number)) {
+            return false;
+        }
+    }
+    true
+}
+
 fn compression() -> impl Strategy<Value = Compression> {
     prop_oneof![Just(Compression::Zstd), Just(Compression::None)]
 }
@@ -247,6 +264,7 @@ proptest! {
         prop_assert!(finished.iter().all(|event| expected.contains(event)));
         prop_assert!(unfinished.iter().all(|open| expected.iter().any(|e| (e.start, &e.name) == (open.start, &open.name))));
         prop_assert!(finished.len() + unfinished.len() <= expected.len());
+        prop_assert!(has_every_alias(&trace));
     }
 
     #[test]
@@ -267,8 +285,10 @@ proptest! {
         let (mut bytes, expected) = write(&script, Compression::Zstd);
         let frames = frames(&bytes);
         let keep = keep.get(&frames).2;
-        frames.iter().filter(|frame| frame.2 != keep && frame.1 <= 3).for_each(|frame| bytes[frame.0 + 64] ^= 1);
-        prop_assert!(read(&open(&bytes).unwrap()).iter().all(|event| expected.contains(event)));
+        frames.iter().filter(|frame| frame.2 != keep && !matches!(frame.1, 4 | 5)).for_each(|frame| bytes[frame.0 + 64] ^= 1);
+        let trace = open(&bytes).unwrap();
+        prop_assert!(read(&trace).iter().all(|event| expected.contains(event)));
+        prop_assert!(has_every_alias(&trace));
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod named;
 
 mod apis;
 mod args;
+mod attributes;
 mod facts;
 mod losses;
 mod sources;
@@ -26,6 +27,7 @@ pub use apis::{
     VULKAN_LAYER_SWITCH, library_stem,
 };
 pub use args::{ArgKey, CopyDirection, MemoryKind};
+pub use attributes::{AttributeKey, CounterScope, Unit};
 pub use facts::{FactKey, FactPrefix};
 pub use losses::LossCause;
 pub use sources::Source;

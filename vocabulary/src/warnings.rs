@@ -31,6 +31,7 @@ named! {
         Seccomp = "seccomp",
         TriggerNeverFired = "trigger-never-fired",
         NotImported = "not-imported",
+        NotMerged = "not-merged",
         DiskFull = "disk-full",
         Truncated = "truncated",
         Damaged = "damaged",

@@ -128,7 +128,7 @@ impl<'a> Survey<'a> {
                     self.lost.saturating_add(self.catalog.find_arg(segment.args(event), "lost").unwrap_or(0));
                 // Work that was still running at the end leaves no gap before it.
                 if !matches!(&self.catalog[track.source], "nvtx" | "osrt" | "cpu")
-                    && &self.catalog[label.name] != Label::UNFINISHED
+                    && self.catalog.loss_cause(event.label) != Some(trace_vocabulary::LossCause::InFlight)
                 {
                     self.doubts.push(Window {
                         from: Nanos(event.start.0.saturating_sub(REPORTING_NS)),

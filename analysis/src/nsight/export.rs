@@ -158,8 +158,8 @@ impl<'a> Database<'a> {
         let end = (track.kind == Kind::RANGE && !event.open).then_some(event.end.0 as i64);
         let category = catalog.find_arg(&label.args, "category").map(|bits| bits as i64);
         let color = catalog
-            .find_arg(&label.args, "color")
-            .and_then(|text| i64::from_str_radix(catalog[TextId(text as u32)].get(1..)?, 16).ok());
+            .find_text(&label.args, "color")
+            .and_then(|text| i64::from_str_radix(text.get(1..)?, 16).ok());
         let mut row =
             row![start, end, kind, category, color, catalog[label.name].to_owned(), id, label.domain.0];
         row.extend(match segment.args(event) {

@@ -241,7 +241,7 @@ fn copy_events<S: Sink>(
         let open = event.open
             || early > 0
             || (outlasts_window && track.kind != Kind::COUNTER && track.kind != Kind::GAP);
-        let args = segment.args(&event).iter().filter(|arg| cause >= window.from || !arg.is_link());
+        let args = segment.args(&event).iter().filter(|arg| cause >= window.from || !arg.is_launch());
         let more = (early > 0).then(|| Arg::new(earlier_key, Value::Unsigned(early)));
         transcriber.copy(
             Span { track: segment.track, label: event.label, start: event.start, end, open },

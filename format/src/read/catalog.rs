@@ -1,19 +1,30 @@
 //! The definitions of a file, from all its epochs.
 
+use super::apis::SourceFacts;
+use super::attributes::Attributes;
+use crate::description::ApiDescription;
+use crate::entity::Entity;
 use crate::frame::Damage;
+use crate::model::{
+    Anchor, Arg, ArgType, Device, DeviceId, Fact, Kind, Label, LabelId, Location, LocationId, Module,
+    ModuleId, Process, ProcessId, Stack, StackId, TextId, Thread, ThreadId, Track, TrackId, Value, Warning,
+    WarningId,
+};
 use crate::payload::{ArchivedCatalogPayload, ArchivedEntry};
-use crate::*;
+use crate::{counters, limits};
 use rkyv::api::high::HighDeserializer;
 use rkyv::rancor::Panic;
 use rkyv::{Archive, Deserialize};
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::OnceLock;
+use trace_vocabulary::{ApiKind, ArgKey, AttributeKey, FactKey, LossCause, Source, Unit};
 
 /// The key of an unsigned argument on a sample's label: the nanoseconds of CPU time that the sample stands for.
 ///
 /// Samples taken at different rates have different labels, so one trace can hold several weights. Read it with
 /// [`Catalog::sample_weight`], which also answers for a label that lacks it.
-pub const SAMPLE_WEIGHT: &str = "weight_ns";
+pub const SAMPLE_WEIGHT: &str = ArgKey::WeightNs.name();
 /// Assumed for a trace that does not say how often it was sampled.
 const DEFAULT_SAMPLING_HZ: u64 = 1000;
 
@@ -35,7 +46,7 @@ impl<T: Default> Items<T> {
         self.0.get(id as usize).unwrap_or(&self.0[0])
     }
 
-    fn place(&mut self, id: u64, limit: usize) -> Result<&mut T, Damage> {
+    fn slot(&mut self, id: u64, limit: usize) -> Result<&mut T, Damage> {
         if id == 0 || id >= limit as u64 {
             return Err(TOO_MANY);
         }
@@ -56,7 +67,7 @@ impl<T: Default> Items<T> {
     {
         for entry in entries {
             let Ok(item) = rkyv::deserialize::<T, Panic>(&entry.value);
-            let place = self.place(entry.id.to_native().into(), limit)?;
+            let place = self.slot(entry.id.to_native().into(), limit)?;
             let left = (*budget + weight(place)).checked_sub(weight(&item));
             *budget = left.filter(|_| weight(&item) <= limits::ARGS).ok_or(TOO_MANY)?;
             *place = item;
@@ -92,6 +103,9 @@ pub struct Catalog {
     facts: Items<Fact>,
     anchors: Vec<Anchor>,
     nested_items: usize,
+    pub(super) attributes: Attributes,
+    /// By source. Worked out when first asked for, which is after everything is loaded.
+    apis: OnceLock<BTreeMap<TextId, ApiDescription>>,
     /// Worked out when first asked for, which is after all facts are loaded.
     default_sample_weight: OnceLock<u64>,
 }
@@ -160,21 +174,22 @@ impl Catalog {
     /// The weight of a sample whose label states none: a second divided by the `sampling_hz` fact, or else 1 ms.
     pub fn default_sample_weight(&self) -> u64 {
         *self.default_sample_weight.get_or_init(|| {
-            let hz = self.fact("sampling_hz").and_then(|hz| hz.parse().ok()).filter(|&hz| hz > 0);
+            let hz =
+                self.fact(FactKey::SamplingHz.name()).and_then(|hz| hz.parse().ok()).filter(|&hz| hz > 0);
             (1_000_000_000 / hz.unwrap_or(DEFAULT_SAMPLING_HZ)).max(1)
         })
     }
 
-    /// What a summary counts a track's events under. `None` for gaps, for a CPU's, which repeats threads', and for
-    /// a kind from a later version.
+    /// The name under which the summary counts a track's events. `None` for those that it does not count: gaps, a
+    /// CPU's track (which repeats its threads' tracks), and a kind from a later version.
     #[doc(hidden)]
     pub fn heading(&self, track: &Track) -> Option<&str> {
         match track.kind {
-            Kind::GPU => Some("gpu"),
-            Kind::SAMPLE => Some("samples"),
-            Kind::SWITCH => Some("switches"),
-            Kind::FRAME => Some("frames"),
-            Kind::COUNTER => Some("counters"),
+            Kind::GPU => Some(Source::Gpu.name()),
+            Kind::SAMPLE => Some(Source::Samples.name()),
+            Kind::SWITCH => Some(Source::Switches.name()),
+            Kind::FRAME => Some(Source::Frames.name()),
+            Kind::COUNTER => Some(Source::Counters.name()),
             Kind::RANGE | Kind::MARK | Kind::CALL => Some(&self[track.source]),
             _ => None,
         }
@@ -199,10 +214,98 @@ impl Catalog {
         args.iter().find(|arg| &self[arg.key] == key)?.value()
     }
 
-    /// The bits of the argument called `key`.
+    /// The argument called `key`, if it is an integer. A negative one is given in two's complement.
     #[doc(hidden)]
     pub fn find_arg(&self, args: &[Arg], key: &str) -> Option<u64> {
-        args.iter().find(|arg| &self[arg.key] == key).map(|arg| arg.bits)
+        let arg = args.iter().find(|arg| &self[arg.key] == key)?;
+        matches!(arg.kind, ArgType::UNSIGNED | ArgType::SIGNED).then_some(arg.bits)
+    }
+
+    /// The argument called `key`, if it is text.
+    #[doc(hidden)]
+    pub fn find_text(&self, args: &[Arg], key: &str) -> Option<&str> {
+        match self.value(args, key)? {
+            Value::Text(text) => Some(&self[text]),
+            _ => None,
+        }
+    }
+
+    /// The attributes of a track, a device, a process, a location or a source. Find one with [`value`](Self::value).
+    pub fn attributes(&self, entity: Entity) -> &[Arg] {
+        self.attributes.of(entity)
+    }
+
+    /// The sources that have attributes, whether or not they have any tracks.
+    pub fn sources_with_attributes(&self) -> &[TextId] {
+        &self.attributes.sources
+    }
+
+    /// Whether some attributes were skipped because they belong to a table from a later version.
+    #[doc(hidden)]
+    pub fn has_unknown_attribute_tables(&self) -> bool {
+        self.attributes.has_unknown_tables
+    }
+
+    /// The description of every API that has tracks or attributes, by its source.
+    #[doc(hidden)]
+    pub fn apis(&self) -> &BTreeMap<TextId, ApiDescription> {
+        self.apis.get_or_init(|| {
+            let mut sources = BTreeMap::<TextId, SourceFacts>::new();
+            for &source in self.sources_with_attributes() {
+                let attributes = self.attributes(Entity::Source(source)).iter().filter_map(|arg| {
+                    let Value::Text(text) = arg.value()? else { return None };
+                    Some((AttributeKey::from_name(&self[arg.key])?, arg.item, self[text].to_owned()))
+                });
+                sources.entry(source).or_default().attributes = attributes.collect();
+            }
+            for (_, track) in self.tracks() {
+                if sources.len() < limits::SOURCES || sources.contains_key(&track.source) {
+                    sources.entry(track.source).or_default().track_kinds.insert(track.kind);
+                }
+            }
+            let described = sources.into_iter().filter_map(|(source, facts)| {
+                Some((source, SourceFacts { name: &self[source], ..facts }.describe()?))
+            });
+            described.collect()
+        })
+    }
+
+    /// The description of a track's source. `None` when that is not an API.
+    #[doc(hidden)]
+    pub fn api(&self, source: TextId) -> Option<&ApiDescription> {
+        self.apis().get(&source)
+    }
+
+    #[doc(hidden)]
+    pub fn api_named(&self, name: &str) -> Option<&ApiDescription> {
+        self.apis().values().find(|api| api.name == name)
+    }
+
+    /// Whether a track's events come from an API of this kind.
+    #[doc(hidden)]
+    pub fn is_from(&self, track: &Track, kind: ApiKind) -> bool {
+        self.api(track.source).is_some_and(|api| api.kind == kind)
+    }
+
+    /// Why the events of a gap with this label were lost. Released traces give only the cause's title, as the name.
+    #[doc(hidden)]
+    pub fn loss_cause(&self, label: LabelId) -> Option<LossCause> {
+        let label = &self[label];
+        match self.find_text(&label.args, ArgKey::Cause.name()) {
+            Some(name) => LossCause::from_name(name),
+            None => LossCause::ALL.iter().copied().find(|cause| cause.title() == &self[label.name]),
+        }
+    }
+
+    /// The name of a counter's unit. Released traces store none, and have only two counters with one number.
+    #[doc(hidden)]
+    pub fn counter_unit(&self, track: TrackId) -> Option<&str> {
+        let stored = self.find_text(self.attributes(Entity::Track(track)), AttributeKey::Unit.name());
+        stored.or(match &self[self[track].name] {
+            counters::CPU_PERCENT => Some(Unit::Percent.name()),
+            counters::RESIDENT_BYTES => Some(Unit::Bytes.name()),
+            _ => None,
+        })
     }
 
     pub(crate) fn text_count(&self) -> usize {
@@ -239,7 +342,7 @@ impl Catalog {
             payload.text_ids.exactly(count)?.into_iter().zip(payload.text_lengths.exactly(count)?)
         {
             let text = bytes.split_off(..length as usize).ok_or(Damage("a string runs past its frame"))?;
-            let place = self.texts.place(id, limits::TEXTS)?;
+            let place = self.texts.slot(id, limits::TEXTS)?;
             // A string never changes, so an epoch's repeat of it takes no memory.
             if place.1 == 0 {
                 let text = str::from_utf8(text).map_err(|_| Damage("a string is not UTF-8"))?;
@@ -261,7 +364,7 @@ impl Catalog {
             let caller =
                 id.checked_sub(back).filter(|_| back > 0).ok_or(Damage("a stack is its own caller"))?;
             let stack = Stack { location: LocationId(location as u32), caller: StackId(caller as u32) };
-            *self.stacks.place(id, limits::STACKS)? = stack;
+            *self.stacks.slot(id, limits::STACKS)? = stack;
         }
         Ok(())
     }

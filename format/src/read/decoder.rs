@@ -1,11 +1,14 @@
 //! Reads a trace's parts, in any order.
 
-use super::segment::SegmentDecoder;
+use super::durations::Durations;
+use super::segment::{Segment, SegmentDecoder};
+use super::summary::{self, Summary};
+use super::trace::{Part, Trace};
 use super::unpack::Unpacker;
-use super::{Durations, Part, Segment, Summary, Trace, summary};
 use crate::frame::Damage;
+use crate::limits;
+use crate::model::TrackId;
 use crate::payload::ArchivedEventsPayload;
-use crate::{TrackId, limits};
 
 #[doc(hidden)]
 pub enum Decoded<'a> {

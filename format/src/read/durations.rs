@@ -6,8 +6,11 @@
 //! The columns are read a block at a time, straight from their planes, so that the work stays in the nearest cache.
 
 use crate::column::ArchivedColumn;
-use crate::payload::{ArchivedOpenRange, ArchivedSegmentPayload, step};
-use crate::{LabelId, Nanos, TrackId, limits};
+use crate::limits;
+use crate::model::{LabelId, Nanos, TrackId};
+use crate::payload::step;
+use crate::payload::{ArchivedOpenRange, ArchivedSegmentPayload};
+use crate::vectors::with_wide_vectors;
 
 const CODE_BITS: u32 = 20;
 /// The depth is kept in a byte, whose top bit then shows a range too many or an end too many.
@@ -161,6 +164,11 @@ impl Durations {
         self.labels.len()
     }
 
+    /// How many spans there are.
+    pub fn span_count(&self) -> usize {
+        self.spans.len()
+    }
+
     /// The label at a place.
     #[inline]
     pub fn label(&self, place: usize) -> LabelId {
@@ -223,7 +231,7 @@ impl Durations {
             labels.push(range.label.0.into());
         }
         spans.clear();
-        crate::with_wide_vectors(
+        with_wide_vectors(
             #[inline(always)]
             || {
                 // Whole blocks have a loop of their own, so that it is compiled for a constant length.

@@ -1,10 +1,11 @@
 //! Finds a file's frames: from its index when that is whole, and otherwise by scanning.
 
+use super::error::OpenError;
 use super::mapping::Mapping;
 use super::unpack::{Unpacker, verify};
 use crate::frame::{self, Damage, Header};
+use crate::model::Nanos;
 use crate::payload::{ArchivedEndPayload, ArchivedIndexPayload, END_FRAME_BYTES};
-use crate::{Nanos, OpenError};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -87,7 +88,9 @@ fn scan(file: &Mapping, frames: &mut Frames) {
             Some(header) if header.next() > bytes.len() => break,
             Some(header) => {
                 if matches!(header.kind, frame::INDEX | frame::END) {
-                    frames.damage.extend(verify(file, &header).err().map(|damage| (offset, damage)));
+                    if let Err(damage) = verify(file, &header) {
+                        frames.damage.insert(offset, damage);
+                    }
                 } else {
                     frames.headers.push(header);
                 }

@@ -1,7 +1,10 @@
 //! Merges tracks into one stream in order of time.
 
+use super::decoder::Decoder;
+use super::segment::{Event, Segment};
+use super::trace::{Part, Trace};
 use crate::frame::Damage;
-use crate::{Decoder, Event, Kind, Part, Segment, Trace, Track, Window};
+use crate::model::{Kind, Track, Window};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;

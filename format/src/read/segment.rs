@@ -1,8 +1,11 @@
 //! Decodes a segment into events.
 
 use crate::frame::Damage;
-use crate::payload::{ArchivedOpenRange, ArchivedSegmentPayload, OpenRange, step};
-use crate::*;
+use crate::limits;
+use crate::link::Link;
+use crate::model::{Arg, ArgType, LabelId, Launch, Nanos, StackId, TextId, ThreadId, TrackId};
+use crate::payload::step;
+use crate::payload::{ArchivedOpenRange, ArchivedSegmentPayload, OpenRange};
 
 /// A span, or an instant, which ends where it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +52,7 @@ impl Segment {
         self.args(event).iter().find(|arg| arg.kind == kind).map(|arg| arg.bits)
     }
 
-    /// Of a sample, or of a slow blocking call.
+    /// The call stack of a sample, or of a slow blocking call.
     pub fn stack(&self, event: &Event) -> Option<StackId> {
         self.bits(event, ArgType::STACK).map(|bits| StackId(bits as u32))
     }
@@ -59,7 +62,7 @@ impl Segment {
         self.bits(event, ArgType::THREAD).map(|bits| ThreadId(bits as u32))
     }
 
-    /// The same on a call and the GPU work that it launched.
+    /// The id that a call shares with the GPU work that it launched.
     pub fn correlation(&self, event: &Event) -> Option<u64> {
         self.bits(event, ArgType::CORRELATION)
     }
@@ -74,6 +77,12 @@ impl Segment {
             start,
             end: Nanos(start.0.saturating_add(self.bits(event, ArgType::LAUNCH_DURATION)?)).min(Nanos::MAX),
         })
+    }
+
+    /// The event's links to other events. The launch of GPU work is not among them.
+    #[inline]
+    pub fn links(&self, event: &Event) -> impl Iterator<Item = Link> {
+        self.args(event).iter().filter_map(Link::of_arg)
     }
 
     /// How many events and arguments it has room for.

@@ -1,8 +1,9 @@
 //! Decodes the outlines of segments.
 
 use crate::frame::Damage;
+use crate::limits;
+use crate::model::{LabelId, Nanos, TrackId};
 use crate::payload::ArchivedSummaryPayload;
-use crate::{LabelId, Nanos, TrackId, limits};
 
 /// Neighbouring events of one depth, folded into one block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

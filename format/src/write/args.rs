@@ -1,6 +1,6 @@
 //! Gathers a segment's arguments into columns, one for each name, which is how the file stores them.
 
-use crate::Arg;
+use crate::model::Arg;
 use rustc_hash::FxHashMap;
 
 /// Only this many columns start with room for a busy track's rows, since names can be endless.

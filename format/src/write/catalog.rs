@@ -1,15 +1,31 @@
 //! The definitions that events refer to, on their way into a file.
 
-use super::References;
+use super::attributes::AttributeTable;
 use super::table::Table;
 use crate::column::Column;
-use crate::payload::{CatalogPayload, Entry};
-use crate::*;
+use crate::description::to_attributes;
+use crate::entity::Entity;
+use crate::limits;
+use crate::model::{
+    Anchor, Arg, ArgType, Class, Device, DeviceId, Fact, Label, LabelId, Location, LocationId, Module,
+    ModuleId, Process, ProcessId, Stack, StackId, Symbol, TextId, Thread, ThreadId, Track, TrackId, Value,
+    Warning, WarningId,
+};
+use crate::payload::{AttributesPayload, CatalogPayload, Entry};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
+use trace_vocabulary::Description;
 
 /// Stands in for a string or a name once a file has too many.
 const OVERFLOW: &str = "[over the limit on names]";
+
+/// The definitions that a frame uses, and that its epoch must therefore hold.
+#[derive(Default)]
+pub struct References {
+    pub(super) tracks: Vec<TrackId>,
+    pub(super) labels: Vec<LabelId>,
+    pub(super) args: Vec<Arg>,
+}
 
 /// Hands out ids, and tracks which definitions each epoch needs.
 ///
@@ -33,6 +49,7 @@ pub struct CatalogWriter {
     warnings: Table<Warning>,
     facts: Table<Fact>,
     anchors: Vec<Anchor>,
+    attributes: AttributeTable,
     over_limit: u64,
 }
 
@@ -58,6 +75,7 @@ impl CatalogWriter {
             warnings: Table::new(limits::SMALL_TABLE),
             facts: Table::new(limits::SMALL_TABLE),
             anchors: Vec::new(),
+            attributes: AttributeTable::default(),
             over_limit: 0,
         };
         catalog.text(OVERFLOW);
@@ -79,7 +97,7 @@ impl CatalogWriter {
         self.intern(text, 1)
     }
 
-    /// For strings that a program can make without end. They may fill half of the table, which leaves room
+    /// For strings of which a program can make any number, such as the names of ranges. They may fill only half of the table, which leaves room
     /// for the names of functions and threads and for warnings.
     #[doc(hidden)]
     pub fn program_text(&mut self, text: &str) -> TextId {
@@ -247,15 +265,51 @@ impl CatalogWriter {
         self.anchors.push(anchor);
     }
 
+    /// Gives an entity an attribute, in place of any that has this key. Call it at any time before the file ends.
+    ///
+    /// Past the [limits](crate::limits) it is left out, and counts in [`over_limit`](Self::over_limit).
+    pub fn set_attribute(&mut self, entity: Entity, key: &str, value: Value) {
+        let arg = Arg::new(self.text(key), value);
+        self.set_attribute_arg(entity, arg);
+    }
+
+    /// The same for an attribute that may be an item of a list. An argument that has no [`Arg::value`] is ignored.
+    pub fn set_attribute_arg(&mut self, entity: Entity, arg: Arg) {
+        if entity.to_stored().1 == 0 || arg.value().is_none() {
+            return;
+        }
+        if self.attributes.set(entity, arg) {
+            self.attributes.need(entity);
+        } else {
+            self.over_limit += 1;
+        }
+    }
+
+    /// Stores what readers need to know of an API, as attributes of its source.
+    #[doc(hidden)]
+    pub fn describe_api(&mut self, api: &Description) {
+        let source = Entity::Source(self.text(api.name));
+        for (key, item, text) in to_attributes(api) {
+            let arg = Arg::new(self.text(key.name()), Value::Text(self.text(&text)));
+            self.set_attribute_arg(source, Arg { item, ..arg });
+        }
+    }
+
     pub(super) fn class_of(&self, label: LabelId) -> Class {
         self.labels.get(label.0).class
     }
 
     /// Makes sure that the present epoch defines all of `references`.
     pub(super) fn need(&mut self, references: &References) {
-        references.tracks.iter().for_each(|track| _ = self.tracks.need(track.0));
-        references.labels.iter().for_each(|label| _ = self.labels.need(label.0));
-        references.args.iter().for_each(|arg| self.need_arg(arg));
+        for track in &references.tracks {
+            self.tracks.need(track.0);
+        }
+        for label in &references.labels {
+            self.labels.need(label.0);
+        }
+        for arg in &references.args {
+            self.need_arg(arg);
+        }
     }
 
     fn need_arg(&mut self, arg: &Arg) {
@@ -286,12 +340,13 @@ impl CatalogWriter {
         self.locations.start_epoch();
         self.warnings.start_epoch();
         self.facts.start_epoch();
+        self.attributes.start_epoch();
         self.warnings.need_all();
         self.facts.need_all();
     }
 
     /// Everything that is due and all that it refers to, in payloads that each fit a frame.
-    pub(super) fn take(&mut self) -> Vec<CatalogPayload> {
+    pub(super) fn take(&mut self) -> (Vec<CatalogPayload>, Vec<AttributesPayload>) {
         // Each table is taken after all those that refer to it.
         let mut texts = Vec::new();
         let mut tracks = self.tracks.take();
@@ -317,7 +372,9 @@ impl CatalogWriter {
             texts.extend([label.name, label.domain]);
         }
         let mut stacks = self.stacks.take();
-        stacks.iter().for_each(|stack| _ = self.locations.need(stack.value.location.0));
+        for stack in &stacks {
+            self.locations.need(stack.value.location.0);
+        }
         let mut locations = self.locations.take();
         for Entry { value: location, .. } in &locations {
             self.modules.need(location.module.0);
@@ -331,7 +388,17 @@ impl CatalogWriter {
         texts.extend(devices.iter().flat_map(|device| [device.value.name, device.value.uuid]));
         texts.extend(modules.iter().flat_map(|module| [module.value.path, module.value.build_id]));
         texts.extend(facts.iter().flat_map(|fact| [fact.value.key, fact.value.value]));
-        texts.into_iter().for_each(|text| _ = self.texts.need(text.0));
+        let defined = (tracks.iter().map(|entry| Entity::Track(TrackId(entry.id))))
+            .chain(devices.iter().map(|entry| Entity::Device(DeviceId(entry.id))))
+            .chain(processes.iter().map(|entry| Entity::Process(ProcessId(entry.id))))
+            .chain(locations.iter().map(|entry| Entity::Location(LocationId(entry.id))));
+        for entity in defined {
+            self.attributes.need(entity);
+        }
+        let attributes = self.attributes.take(&mut texts);
+        for text in texts {
+            self.texts.need(text.0);
+        }
         let mut texts = self.texts.take();
 
         let mut payloads = Vec::new();
@@ -360,7 +427,7 @@ impl CatalogWriter {
                 ..text_columns(&texts)
             };
             if room.0 == limits::PAYLOAD_BYTES / 4 {
-                return payloads;
+                return (payloads, attributes);
             }
             payloads.push(payload);
         }

@@ -1,12 +1,13 @@
 //! Turns batches into frames: columns, then rkyv, then zstd.
 
 use super::args::ArgValues;
+use super::batch::{Batch, Contents};
+use super::segments::SealedSegment;
 use super::summary::SummaryBuilder;
-use super::{Batch, Contents, Sealed};
 use crate::column::Column;
 use crate::frame::{self, Extent, Header};
+use crate::model::{Arg, ArgType, Nanos};
 use crate::payload::{ArchivedEventsPayload, ArgColumn, EventsPayload, SegmentPayload};
-use crate::{Arg, ArgType, Nanos};
 use rkyv::api::high::HighSerializer;
 use rkyv::rancor::Panic;
 use rkyv::ser::allocator::ArenaHandle;
@@ -34,9 +35,9 @@ pub(super) struct Frame {
 }
 
 /// An encoded [`Batch`].
-pub struct Encoded(pub(super) Piece);
+pub struct Encoded(pub(super) EncodedPart);
 
-pub(super) enum Piece {
+pub(super) enum EncodedPart {
     Frames(Vec<Frame>),
     EndOfEpoch(Nanos),
     EndOfFile(Nanos),
@@ -63,7 +64,10 @@ impl Encoder {
     pub fn encode(&mut self, batch: Batch) -> io::Result<Encoded> {
         Ok(Encoded(match batch.0 {
             Contents::Catalog(payload, now) => {
-                Piece::Frames(vec![self.frame(frame::CATALOG, Extent::moment(now), &*payload)?])
+                EncodedPart::Frames(vec![self.frame(frame::CATALOG, Extent::moment(now), &*payload)?])
+            }
+            Contents::Attributes(payload, now) => {
+                EncodedPart::Frames(vec![self.frame(frame::ATTRIBUTES, Extent::moment(now), &payload)?])
             }
             Contents::Segments(segments) => {
                 let mut summary = SummaryBuilder::default();
@@ -71,10 +75,10 @@ impl Encoder {
                     segments.iter().map(|segment| summary.add(segment)).fold(Extent::EMPTY, Extent::join);
                 let events = EventsPayload { segments: segments.into_iter().map(columns).collect() };
                 let summary = self.frame(frame::SUMMARY, extent, &summary.finish())?;
-                Piece::Frames(vec![summary, self.frame(frame::EVENTS, extent, &events)?])
+                EncodedPart::Frames(vec![summary, self.frame(frame::EVENTS, extent, &events)?])
             }
-            Contents::EndOfEpoch(now) => Piece::EndOfEpoch(now),
-            Contents::EndOfFile(now) => Piece::EndOfFile(now),
+            Contents::EndOfEpoch(now) => EncodedPart::EndOfEpoch(now),
+            Contents::EndOfFile(now) => EncodedPart::EndOfFile(now),
         }))
     }
 
@@ -112,8 +116,8 @@ impl Encoder {
     }
 }
 
-fn columns(segment: Sealed) -> SegmentPayload {
-    let Sealed { track, steps, labels, .. } = segment;
+fn columns(segment: SealedSegment) -> SegmentPayload {
+    let SealedSegment { track, steps, labels, .. } = segment;
     let args = steps.args.columns.into_iter().map(|ArgValues { name, rows, values }| {
         let Arg { key, kind, item, .. } = name;
         let counts_up = kind == ArgType::CORRELATION || kind == ArgType::SIGNED || values.is_sorted();

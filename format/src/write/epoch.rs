@@ -1,7 +1,8 @@
 //! Decides when an epoch ends, and what it has yet to define.
 
-use super::{Batch, CatalogWriter, Contents, References};
-use crate::Nanos;
+use super::batch::{Batch, Contents};
+use super::catalog::{CatalogWriter, References};
+use crate::model::Nanos;
 
 /// An epoch ends at the first flush this long after it began, or after this many frames.
 const EPOCH_NS: u64 = 10_000_000_000;
@@ -47,10 +48,10 @@ impl Epoch {
     }
 
     fn definitions(&self, catalog: &mut CatalogWriter) -> Vec<Batch> {
-        catalog
-            .take()
-            .into_iter()
-            .map(|payload| Batch(Contents::Catalog(Box::new(payload), self.now)))
-            .collect()
+        let (definitions, attributes) = catalog.take();
+        let definitions =
+            definitions.into_iter().map(|payload| Contents::Catalog(Box::new(payload), self.now));
+        let attributes = attributes.into_iter().map(|payload| Contents::Attributes(payload, self.now));
+        definitions.chain(attributes).map(Batch).collect()
     }
 }

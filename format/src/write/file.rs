@@ -1,9 +1,9 @@
 //! Puts frames into a file, and indexes them.
 
-use super::encode::{Frame, Piece};
-use super::{Batch, Compression, Contents, Encoded, Encoder, Sink};
-use crate::Nanos;
+use super::batch::{Batch, Contents, Sink};
+use super::encode::{Compression, Encoded, EncodedPart, Encoder, Frame};
 use crate::frame::{self, Extent, Header};
+use crate::model::Nanos;
 use crate::payload::{CatalogPayload, EndPayload, IndexEntry, IndexPayload};
 use std::io::{self, Write};
 
@@ -48,17 +48,17 @@ impl<W: Write> FileSink<W> {
     #[doc(hidden)]
     pub fn append(&mut self, encoded: io::Result<Encoded>) {
         if self.error.is_none() {
-            self.error = encoded.and_then(|encoded| self.write_piece(encoded.0)).err();
+            self.error = encoded.and_then(|encoded| self.write_part(encoded.0)).err();
         }
     }
 
     /// Appends a frame of another file, in the same epoch as it was there.
     pub(crate) fn copy(&mut self, header: Header, payload: &[u8]) {
         if header.epoch > self.epoch {
-            self.append(Ok(Encoded(Piece::EndOfEpoch(header.extent.end))));
+            self.append(Ok(Encoded(EncodedPart::EndOfEpoch(header.extent.end))));
             self.epoch = header.epoch;
         }
-        self.append(Ok(Encoded(Piece::Frames(vec![Frame { header, payload: payload.into() }]))));
+        self.append(Ok(Encoded(EncodedPart::Frames(vec![Frame { header, payload: payload.into() }]))));
     }
 
     pub(crate) fn define(&mut self, payload: CatalogPayload, now: Nanos) {
@@ -85,15 +85,15 @@ impl<W: Write> FileSink<W> {
         Ok(self.out)
     }
 
-    fn write_piece(&mut self, piece: Piece) -> io::Result<()> {
+    fn write_part(&mut self, piece: EncodedPart) -> io::Result<()> {
         match piece {
-            Piece::Frames(frames) => frames.into_iter().try_for_each(|frame| {
+            EncodedPart::Frames(frames) => frames.into_iter().try_for_each(|frame| {
                 let entry = self.write_frame(frame)?;
                 self.entries.push(entry);
                 Ok(())
             }),
-            Piece::EndOfEpoch(now) => self.write_index(now),
-            Piece::EndOfFile(duration) => {
+            EncodedPart::EndOfEpoch(now) => self.write_index(now),
+            EncodedPart::EndOfFile(duration) => {
                 self.write_index(duration)?;
                 let end = EndPayload { last_index: self.last_index, duration };
                 let frame = self.encoder.frame(frame::END, Extent::moment(duration), &end)?;

@@ -2,15 +2,16 @@
 //!
 //! This needs no catalog, so several threads can each have a [`SegmentWriter`] and share one file.
 
-use super::CatalogWriter;
 use super::args::{ArgColumns, ArgValues};
-use super::lane::{Lane, SEGMENT_STEPS, Steps};
+use super::buffer::{Run, SEGMENT_STEPS, Steps, TrackBuffer};
+use super::catalog::{CatalogWriter, References};
+use crate::model::{Arg, Class, Kind, LabelId, Nanos, TrackId};
 use crate::payload::step;
-use crate::{Arg, Class, Kind, LabelId, Nanos, TrackId, with_wide_vectors};
+use crate::vectors::with_wide_vectors;
 use std::mem::take;
 
 /// A segment whose step codes refer to `labels` by position.
-pub(super) struct Sealed {
+pub(super) struct SealedSegment {
     pub track: TrackId,
     pub kind: Kind,
     pub steps: Steps,
@@ -20,20 +21,12 @@ pub(super) struct Sealed {
 }
 
 /// The segments of one frame.
-pub struct Segments(pub(super) Vec<Sealed>);
-
-/// The definitions that a frame uses, and that its epoch must therefore hold.
-#[derive(Default)]
-pub struct References {
-    pub(super) tracks: Vec<TrackId>,
-    pub(super) labels: Vec<LabelId>,
-    pub(super) args: Vec<Arg>,
-}
+pub struct Segments(pub(super) Vec<SealedSegment>);
 
 impl Segments {
     /// Looks up what their summaries need to know. Call it before encoding them.
     pub fn describe(&mut self, catalog: &CatalogWriter) {
-        for Sealed { track, kind, labels, running, .. } in &mut self.0 {
+        for SealedSegment { track, kind, labels, running, .. } in &mut self.0 {
             *kind = catalog.track(*track).kind;
             if *kind == Kind::SWITCH {
                 *running =
@@ -44,7 +37,7 @@ impl Segments {
 
     pub fn references(&self) -> References {
         let mut references = References::default();
-        for Sealed { track, steps, labels, .. } in &self.0 {
+        for SealedSegment { track, steps, labels, .. } in &self.0 {
             references.tracks.push(*track);
             references.labels.extend(labels.iter().map(|&label| LabelId(label)));
             references.labels.extend(steps.carried.iter().map(|range| range.label));
@@ -65,17 +58,6 @@ impl Segments {
     }
 }
 
-/// Begins and ends of ranges, for [`SegmentWriter::extend`]. Their number is fixed so that loops over them vectorise.
-pub struct Run {
-    /// What begins, or [`LabelId::NONE`] for an end.
-    pub labels: [LabelId; Self::STEPS],
-    pub times: [Nanos; Self::STEPS],
-}
-
-impl Run {
-    pub const STEPS: usize = 16;
-}
-
 /// Takes events in any order, and gives frames' worth of segments. The methods that add events are described on
 /// [`Writer`](super::Writer).
 ///
@@ -84,11 +66,11 @@ impl Run {
 #[derive(Default)]
 pub struct SegmentWriter {
     /// By track id. A track that is idle, with nothing open, holds no memory.
-    lanes: Vec<Option<Box<Lane>>>,
-    /// The tracks that have a lane.
+    buffers: Vec<Option<Box<TrackBuffer>>>,
+    /// The tracks that have a buffer.
     active: Vec<TrackId>,
     /// The segments of the frame that is being filled, and how many steps, ranges and arguments they hold.
-    sealed: Vec<Sealed>,
+    sealed: Vec<SealedSegment>,
     sealed_items: usize,
     frames: Vec<Segments>,
     /// By label id plus 1: its begin code in the segment being sealed, or `u32::MAX`.
@@ -96,38 +78,38 @@ pub struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    /// Runs `add` on a track's lane, with room for two more steps.
+    /// Runs `add` on a track's buffer, with room for two more steps.
     #[inline(always)]
-    fn on_lane<T>(&mut self, track: TrackId, add: impl FnOnce(&mut Lane) -> T) -> T {
-        add(match self.lanes.get_mut(track.0 as usize) {
-            Some(Some(lane)) if lane.has_room() => lane,
-            _ => self.prepare_lane(track),
+    fn with_buffer<T>(&mut self, track: TrackId, add: impl FnOnce(&mut TrackBuffer) -> T) -> T {
+        add(match self.buffers.get_mut(track.0 as usize) {
+            Some(Some(buffer)) if buffer.has_room() => buffer,
+            _ => self.prepare_buffer(track),
         })
     }
 
     #[cold]
-    fn prepare_lane(&mut self, track: TrackId) -> &mut Lane {
+    fn prepare_buffer(&mut self, track: TrackId) -> &mut TrackBuffer {
         let index = track.0 as usize;
-        if self.lanes.len() <= index {
-            self.lanes.resize_with(index + 1, || None);
+        if self.buffers.len() <= index {
+            self.buffers.resize_with(index + 1, || None);
         }
-        if self.lanes[index].is_some() {
+        if self.buffers[index].is_some() {
             self.seal(track, true);
         } else {
             self.active.push(track);
         }
-        self.lanes[index].get_or_insert_default()
+        self.buffers[index].get_or_insert_default()
     }
 
     #[inline(always)]
     pub fn begin(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
-        self.on_lane(track, |lane| lane.begin(label, at, args));
+        self.with_buffer(track, |buffer| buffer.begin(label, at, args));
     }
 
     /// The range is `open` when it did not end by itself.
     #[inline(always)]
     pub fn end(&mut self, track: TrackId, at: Nanos, open: bool, args: &[Arg]) -> bool {
-        self.on_lane(track, |lane| lane.end(if open { step::CUT } else { step::END }, at, args))
+        self.with_buffer(track, |buffer| buffer.end(if open { step::CUT } else { step::END }, at, args))
     }
 
     /// The fast way to add ranges with no arguments. It takes `items` for as long as `run` makes sense of
@@ -141,13 +123,13 @@ impl SegmentWriter {
         items: &[T],
         run: impl Fn(&T) -> Option<Run>,
     ) -> (usize, usize) {
-        self.on_lane(
+        self.with_buffer(
             track,
             #[inline(always)]
-            |lane| {
+            |buffer| {
                 with_wide_vectors(
                     #[inline(always)]
-                    || lane.extend(floor, items, run),
+                    || buffer.extend(floor, items, run),
                 )
             },
         )
@@ -173,28 +155,31 @@ impl SegmentWriter {
         open: bool,
         args: &[Arg],
     ) {
-        self.on_lane(
+        self.with_buffer(
             track,
             #[inline(always)]
-            |lane| {
+            |buffer| {
                 let codes = [step::begin(label.0), if open { step::CUT } else { step::END }];
-                lane.steps.push_pair(codes, [start, end.max(start)]);
-                lane.steps.finish_event(args);
+                buffer.steps.push_pair(codes, [start, end.max(start)]);
+                buffer.steps.finish_event(args);
             },
         );
     }
 
     #[inline]
     pub fn instant(&mut self, track: TrackId, label: LabelId, at: Nanos, args: &[Arg]) {
-        self.on_lane(track, |lane| {
-            lane.steps.push(step::instant(label.0), at);
-            lane.steps.finish_event(args);
+        self.with_buffer(track, |buffer| {
+            buffer.steps.push(step::instant(label.0), at);
+            buffer.steps.finish_event(args);
         });
     }
 
     /// How many ranges are open on a track.
     pub fn depth(&self, track: TrackId) -> usize {
-        self.lanes.get(track.0 as usize).and_then(Option::as_ref).map_or(0, |lane| lane.depth + lane.too_deep)
+        self.buffers
+            .get(track.0 as usize)
+            .and_then(Option::as_ref)
+            .map_or(0, |buffer| buffer.depth + buffer.too_deep)
     }
 
     #[inline(always)]
@@ -212,7 +197,7 @@ impl SegmentWriter {
         let mut active = take(&mut self.active);
         active.retain(|&track| {
             self.seal(track, false);
-            self.lanes[track.0 as usize].take_if(|lane| lane.depth == 0).is_none()
+            self.buffers[track.0 as usize].take_if(|buffer| buffer.depth == 0).is_none()
         });
         self.active = active;
         self.end_frame();
@@ -228,31 +213,31 @@ impl SegmentWriter {
 
     /// Lets `other` carry on with a track and its open ranges. This writer's frames must reach the file first.
     pub fn hand_over(&mut self, track: TrackId, other: &mut Self) {
-        let Some(lane) = self.lanes.get_mut(track.0 as usize).and_then(Option::take) else { return };
+        let Some(buffer) = self.buffers.get_mut(track.0 as usize).and_then(Option::take) else { return };
         self.active.retain(|&active| active != track);
         self.end_frame();
-        *other.prepare_lane(track) = *lane;
+        *other.prepare_buffer(track) = *buffer;
     }
 
     /// Ends a track's segment. One that `is_busy` gets room for another of the same size.
     fn seal(&mut self, track: TrackId, is_busy: bool) {
-        if self.lanes[track.0 as usize].as_ref().is_some_and(|lane| !lane.steps.codes.is_empty()) {
+        if self.buffers[track.0 as usize].as_ref().is_some_and(|buffer| !buffer.steps.codes.is_empty()) {
             self.seal_even_empty(track, is_busy);
         }
     }
 
     fn seal_even_empty(&mut self, track: TrackId, is_busy: bool) {
-        let Some(lane) = self.lanes[track.0 as usize].as_mut() else { return };
-        let mut next = Steps { carried: lane.steps.open_after(lane.depth), ..Steps::default() };
+        let Some(buffer) = self.buffers[track.0 as usize].as_mut() else { return };
+        let mut next = Steps { carried: buffer.steps.open_after(buffer.depth), ..Steps::default() };
         if is_busy {
             next.codes.reserve(SEGMENT_STEPS);
             next.times.reserve(SEGMENT_STEPS);
-            next.args = ArgColumns::sized_like(&lane.steps.args);
+            next.args = ArgColumns::sized_like(&buffer.steps.args);
         }
-        let mut steps = std::mem::replace(&mut lane.steps, next);
+        let mut steps = std::mem::replace(&mut buffer.steps, next);
         let labels = self.number_labels(&mut steps.codes);
         self.sealed_items += steps.codes.len() + steps.args.count + steps.carried.len();
-        self.sealed.push(Sealed { track, kind: Kind::default(), steps, labels, running: Vec::new() });
+        self.sealed.push(SealedSegment { track, kind: Kind::default(), steps, labels, running: Vec::new() });
         if self.sealed_items + 2 >= SEGMENT_STEPS {
             self.end_frame();
         }

@@ -1,7 +1,8 @@
 //! Writes whole events that come in order of their start, as they do from another trace or a database.
 
-use super::{Sink, Writer};
-use crate::{Arg, Class, Device, DeviceId, Kind, LabelId, Nanos, TrackId};
+use super::batch::Sink;
+use super::writer::Writer;
+use crate::model::{Arg, Class, Device, DeviceId, Kind, LabelId, Nanos, TrackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Quiet tracks' segments end this often, so that a window of time touches few of them.

@@ -1,10 +1,13 @@
 //! Outlines segments, so that a viewer can draw them without decoding.
 
-use super::Sealed;
+use super::segments::SealedSegment;
 use crate::column::Column;
 use crate::frame::Extent;
-use crate::payload::{OpenRange, SegmentOutline, SummaryPayload, step};
-use crate::{ArgType, Cell, LabelId, Nanos, with_wide_vectors};
+use crate::model::{ArgType, LabelId, Nanos};
+use crate::payload::step;
+use crate::payload::{OpenRange, SegmentOutline, SummaryPayload};
+use crate::read::summary::Cell;
+use crate::vectors::with_wide_vectors;
 
 /// Deeper events are drawn at the last of these depths.
 const DEPTHS: usize = 32;
@@ -16,13 +19,13 @@ const MAX_CELLS: usize = 1024;
 const BLOCK: usize = 32;
 
 #[derive(Clone, Copy)]
-struct Growing {
+struct GrowingCell {
     cell: Cell,
     /// The duration of the event whose label the cell has.
     longest: u64,
 }
 
-impl Growing {
+impl GrowingCell {
     #[inline(always)]
     fn add(&mut self, start: Nanos, end: Nanos, label: impl FnOnce() -> LabelId) {
         let (cell, duration) = (&mut self.cell, end.0 - start.0);
@@ -108,7 +111,7 @@ impl Growing {
 }
 
 /// A thread is always in some state, so all of their time would say nothing.
-fn count_only_running(segment: &Sealed, cells: &mut [Cell]) {
+fn count_only_running(segment: &SealedSegment, cells: &mut [Cell]) {
     cells.iter_mut().for_each(|cell| cell.busy_ns = 0);
     for (&[begin, _], &[start, end]) in
         segment.steps.codes.as_chunks().0.iter().zip(segment.steps.times.as_chunks().0)
@@ -131,13 +134,13 @@ pub struct SummaryBuilder {
 }
 
 impl SummaryBuilder {
-    pub fn add(&mut self, segment: &Sealed) -> Extent {
+    pub fn add(&mut self, segment: &SealedSegment) -> Extent {
         let steps = &segment.steps;
         let (first_cell, first_count) = (self.cells.len(), self.counts.len());
         let elapsed =
             steps.times.first().zip(steps.times.last()).map_or(0, |(first, last)| last.abs_diff(*first));
         let width = elapsed / (steps.codes.len() as u64 / 256).clamp(1, BUCKETS);
-        let mut growing: [Option<Growing>; DEPTHS] = [None; DEPTHS];
+        let mut growing: [Option<GrowingCell>; DEPTHS] = [None; DEPTHS];
         let mut counts = vec![0; segment.labels.len()];
         let mut open = steps.carried.clone();
         let leads = steps.args.columns.iter().find(|column| column.name.kind == ArgType::LAUNCH_LEAD);
@@ -189,7 +192,7 @@ impl SummaryBuilder {
                 place => {
                     let cell = Cell { start, end, busy_ns: duration, count: 1, label, depth: depth as u16 };
                     self.cells
-                        .extend(place.replace(Growing { cell, longest: duration }).map(|done| done.cell));
+                        .extend(place.replace(GrowingCell { cell, longest: duration }).map(|done| done.cell));
                 }
             }
         }

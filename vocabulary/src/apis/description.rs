@@ -64,6 +64,10 @@ pub struct Description<'a> {
     /// For each role, the starts of its functions' names, with spaces between them. The first role that matches counts.
     pub roles: &'a [(Role, &'a str)],
     pub reports: ReportNames<'a>,
+    /// Each report on GPU work has a copy for this API alone, such as `NAME_gpu_kern_sum`.
+    pub own_gpu_reports: bool,
+    /// `--max-overhead` never stops recording its events.
+    pub never_shed: bool,
     /// How to get host memory that the GPU can copy from directly. Findings give it as advice.
     pub pinned_memory: &'a str,
     /// What the API calls a list of work that is recorded once and launched many times.
@@ -80,6 +84,8 @@ impl Description<'_> {
         ranges_word: "ranges",
         roles: &[],
         reports: ReportNames { calls: "", ranges: "", gpu_ranges: "" },
+        own_gpu_reports: false,
+        never_shed: false,
         pinned_memory: "",
         replayable_work: "",
     };

@@ -55,6 +55,8 @@ apis! {
                 (Role::Compile, "cuModuleLoad cuLibraryLoad cuLink cudaLibraryLoad cudaGraphInstantiate cuGraphInstantiate"),
                 (Role::Allocate, "cudaMalloc cudaFree cudaHostAlloc cudaHostRegister cuMemAlloc cuMemFree cuMemHostAlloc"),
             ],
+            own_gpu_reports: true,
+            never_shed: true,
             pinned_memory: "cudaMallocHost, or pin_memory=True",
             replayable_work: "a CUDA graph",
             ..Description::DEFAULT

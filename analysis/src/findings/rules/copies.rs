@@ -8,7 +8,7 @@ use crate::findings::words::{counted, share, time};
 use crate::reports::busy::communicates;
 use crate::text;
 use rustc_hash::FxHashMap;
-use trace_format::{Catalog, Class, LabelId, Nanos, Segment, TextId, Window};
+use trace_format::{Catalog, Class, LabelId, Nanos, Segment, Window};
 
 /// Below this, a copy's cost is nearly all overhead.
 const SMALL_BYTES: u64 = 64 << 10;
@@ -55,9 +55,7 @@ impl Copies {
     /// Takes all work, in order of its start.
     pub fn see(&mut self, work: &Work, segment: &Segment, catalog: &Catalog) {
         self.count_until(work.event.start);
-        let text = |key| {
-            catalog.find_arg(segment.args(&work.event), key).map_or("", |id| &catalog[TextId(id as u32)])
-        };
+        let text = |key| catalog.find_text(segment.args(&work.event), key).unwrap_or_default();
         if !is_small(work) && (work.class != Class::COPY || !text("direction").contains("Host")) {
             if !communicates(catalog, &catalog[work.event.label]) {
                 self.computed_until = self.computed_until.max(work.event.end);

@@ -1,9 +1,10 @@
 //! Gathers one track's steps, and keeps count of its open ranges.
 
-use super::Run;
 use super::args::ArgColumns;
-use crate::payload::{OpenRange, step};
-use crate::{Arg, LabelId, Nanos, limits};
+use crate::limits;
+use crate::model::{Arg, LabelId, Nanos};
+use crate::payload::OpenRange;
+use crate::payload::step;
 
 /// A quarter of what the format allows, so that a segment stays in a core's own cache on its way in and out.
 pub const SEGMENT_STEPS: usize = limits::SEGMENT_STEPS / 4;
@@ -24,6 +25,17 @@ const SWINGS: [[i8; 2]; 256] = {
     swings
 };
 
+/// Begins and ends of ranges, for `SegmentWriter::extend`. Their number is fixed so that loops over them vectorise.
+pub struct Run {
+    /// What begins, or [`LabelId::NONE`] for an end.
+    pub labels: [LabelId; Self::STEPS],
+    pub times: [Nanos; Self::STEPS],
+}
+
+impl Run {
+    pub const STEPS: usize = 16;
+}
+
 /// The steps of one track since its last segment.
 #[derive(Default)]
 pub struct Steps {
@@ -35,7 +47,7 @@ pub struct Steps {
 }
 
 #[derive(Default)]
-pub struct Lane {
+pub struct TrackBuffer {
     pub steps: Steps,
     /// How many ranges are open.
     pub depth: usize,
@@ -80,7 +92,7 @@ impl Steps {
     }
 }
 
-impl Lane {
+impl TrackBuffer {
     #[inline(always)]
     pub fn has_room(&self) -> bool {
         self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.count < SEGMENT_ARGS
