@@ -1,7 +1,13 @@
-//! What the kernel tells of a running process when asked.
+//! Reads what /proc and a few system calls tell about a running process.
+//!
+//! The `procfs-core` crate parses the files, except for `status` and `maps`. Its parsers for those two reject the whole
+//! file if a name or path in it is not UTF-8. It also takes 26 µs for `status`, where finding one line takes 6 µs, and
+//! in a container that file is read for every thread whenever a new thread appears.
 
 #![allow(unsafe_code)]
 
+use procfs_core::process::{Schedstat, Stat, StatM};
+use procfs_core::{FromRead, LoadAverage};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::ops::Range;
@@ -20,26 +26,16 @@ pub struct Mapping {
     pub path: PathBuf,
 }
 
-/// The first fields of a task's `stat`.
-pub struct Stat {
-    pub name: String,
-    /// Such as `R` for running, or `Z` for ended and not yet reaped.
-    pub state: char,
-    pub parent: u32,
-    /// The CPU time of the children that it has waited for, in clock ticks.
-    children_ticks: u64,
-    pub threads: u32,
-    /// In clock ticks since the machine started.
-    born: u64,
-    /// Where it ran last.
-    pub cpu: u32,
-}
-
+/// Reads a whole file. Bytes that are not UTF-8 are replaced.
 pub fn text(path: &str) -> Option<String> {
     // These files give their size as 0, so `fs::read` would ask for that, and then read 32 bytes at first.
     let mut bytes = Vec::with_capacity(4096);
     std::fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn parse<T: FromRead>(path: &str) -> Option<T> {
+    T::from_read(text(path)?.as_bytes()).ok()
 }
 
 fn numbers_in(folder: &str) -> Vec<u32> {
@@ -56,24 +52,17 @@ pub fn tids(pid: u32) -> Vec<u32> {
 }
 
 pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
-    let text = text(&format!("/proc/{pid}/task/{tid}/stat"))?;
-    let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
-    let mut fields = rest.split_whitespace();
-    Some(Stat {
-        name: name.into(),
-        state: fields.next()?.chars().next()?,
-        parent: fields.next()?.parse().ok()?,
-        children_ticks: fields.nth(11)?.parse::<u64>().ok()? + fields.next()?.parse::<u64>().ok()?,
-        threads: fields.nth(2)?.parse().ok()?,
-        born: fields.nth(1)?.parse().ok()?,
-        cpu: fields.nth(16)?.parse().ok()?,
-    })
+    parse(&format!("/proc/{pid}/task/{tid}/stat"))
 }
 
+/// How long ago a process started.
 pub fn age(pid: u32) -> Option<Duration> {
-    let born =
-        Duration::from_secs_f64(stat(pid, pid)?.born as f64 / rustix::param::clock_ticks_per_second() as f64);
-    Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?.checked_sub(born)
+    let started = Duration::from_secs_f64(
+        stat(pid, pid)?.starttime as f64 / rustix::param::clock_ticks_per_second() as f64,
+    );
+    Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime))
+        .ok()?
+        .checked_sub(started)
 }
 
 /// The last number on a line of a task's `status`.
@@ -89,7 +78,7 @@ pub fn status(pid: u32, tid: u32, key: &str) -> Option<u32> {
 
 /// A process's parent, then that one's, and so on.
 pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(pid), |&pid| Some(stat(pid, pid)?.parent)).skip(1).take(1000)
+    std::iter::successors(Some(pid), |&pid| Some(stat(pid, pid)?.ppid as u32)).skip(1).take(1000)
 }
 
 /// Whether a process has ended and been reaped.
@@ -98,8 +87,9 @@ pub fn is_gone(pid: u32) -> bool {
     unsafe { libc::getpgid(pid as i32) == -1 && *libc::__errno_location() == libc::ESRCH }
 }
 
+/// Whether a process has exited, whether or not it has been reaped.
 pub fn has_ended(pid: u32) -> bool {
-    stat(pid, pid).is_none_or(|stat| matches!(stat.state, 'Z' | 'X') && stat.threads <= 1)
+    stat(pid, pid).is_none_or(|stat| matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1)
 }
 
 /// The nanoseconds that all a process's threads have run.
@@ -112,13 +102,14 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
     read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-/// The same, with the children that it has waited for.
+/// A process's CPU time in nanoseconds, with that of the children that it has waited for.
 pub fn cpu_time_with_children(pid: u32) -> Option<u64> {
     let tick_ns = 1_000_000_000 / rustix::param::clock_ticks_per_second();
-    Some(cpu_time(pid)? + stat(pid, pid)?.children_ticks * tick_ns)
+    let (own_ns, stat) = (cpu_time(pid)?, stat(pid, pid)?);
+    Some(own_ns + (stat.cutime + stat.cstime) as u64 * tick_ns)
 }
 
-/// The nanoseconds that the recorder's children have run, of those that it has waited for.
+/// The CPU time, in nanoseconds, of the children that the recorder has waited for.
 pub fn reaped_cpu_time() -> u64 {
     // SAFETY: zeros are a valid `rusage`, which the call only fills in.
     let usage = unsafe {
@@ -132,7 +123,7 @@ pub fn reaped_cpu_time() -> u64 {
 
 /// How many threads of the whole machine are running or ready to, the caller among them.
 pub fn runnable_threads() -> Option<usize> {
-    text("/proc/loadavg")?.split_whitespace().nth(3)?.split_once('/')?.0.parse().ok()
+    Some(parse::<LoadAverage>("/proc/loadavg")?.cur as usize)
 }
 
 pub fn online_cpus() -> Vec<u32> {
@@ -149,24 +140,25 @@ pub fn online_cpus() -> Vec<u32> {
     }
 }
 
-/// Tracepoints and BPF programs give pids as the machine's first pid namespace numbers them.
+/// Tracepoints and BPF programs report the pids of the initial pid namespace, so they are usable only from there.
 pub fn is_in_first_pid_namespace() -> bool {
     const FIRST_NAMESPACE_INODE: u64 = 0xefff_fffc;
     std::fs::metadata("/proc/self/ns/pid").is_ok_and(|found| found.ino() == FIRST_NAMESPACE_INODE)
 }
 
 pub fn resident_bytes(pid: u32) -> Option<u64> {
-    let pages: u64 = text(&format!("/proc/{pid}/statm"))?.split_whitespace().nth(1)?.parse().ok()?;
+    let pages = parse::<StatM>(&format!("/proc/{pid}/statm"))?.resident;
     Some(pages * rustix::param::page_size() as u64)
 }
 
 /// A thread's nanoseconds on a CPU, its nanoseconds waiting for one, and how often it has been given one.
 pub fn schedstat(pid: u32, tid: u32) -> Option<[u64; 3]> {
-    let text = text(&format!("/proc/{pid}/task/{tid}/schedstat"))?;
-    text.split_whitespace().filter_map(|field| field.parse().ok()).collect::<Vec<_>>().first_chunk().copied()
+    let times: Schedstat = parse(&format!("/proc/{pid}/task/{tid}/schedstat"))?;
+    Some([times.sum_exec_runtime, times.run_delay, times.pcount])
 }
 
-/// As many of `words` words from `address` as are readable in one stretch. `copy` is room to work in.
+/// Reads up to `words` words of a process's memory from `address`, stopping at the first that cannot be read.
+/// `copy` is a scratch buffer.
 pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<u64> {
     copy.resize(words, 0);
     let [to, from] =
@@ -178,11 +170,11 @@ pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<
 
 /// The executable mappings that a process has now.
 pub fn mappings(pid: u32) -> Vec<Mapping> {
-    // The first thread may have ended, and then has none.
+    // If the main thread has exited, its `maps` is empty, so another thread's is read.
     let read =
         |tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok().filter(|text| !text.is_empty());
     let text = read(pid).or_else(|| read(tids(pid).pop()?)).unwrap_or_default();
-    let parse = |line: &[u8]| {
+    let parse_line = |line: &[u8]| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut field = || str::from_utf8(fields.next()?).ok();
         let (addresses, rights, offset, _device, inode) = (field()?, field()?, field()?, field()?, field()?);
@@ -196,7 +188,7 @@ pub fn mappings(pid: u32) -> Vec<Mapping> {
         };
         rights.contains('x').then_some(mapped)
     };
-    text.split(|&byte| byte == b'\n').filter_map(parse).collect()
+    text.split(|&byte| byte == b'\n').filter_map(parse_line).collect()
 }
 
 /// How many seccomp filters the recorder is under.
@@ -204,4 +196,35 @@ pub fn own_filters() -> u32 {
     let mut count = trace_protocol::FilterCount::default();
     count.read(&std::fs::read("/proc/self/status").unwrap_or_default());
     count.get()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::{Command, Stdio};
+
+    #[test]
+    fn a_program_with_an_awkward_name_is_read_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(OsStr::from_bytes(b"a) (\xff"));
+        assert!(Command::new("cp").arg("/bin/sh").arg(&path).status().unwrap().success());
+        let mut command = Command::new(&path);
+        let mut child = command
+            .args(["-c", "echo; read line"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let pid = child.id();
+
+        let found = stat(pid, pid).unwrap();
+        assert_eq!((&*found.comm, found.num_threads), ("a) (\u{fffd}", 1));
+        assert_eq!(ancestors(pid).next(), Some(std::process::id()));
+        assert_eq!(status(pid, pid, "Tgid"), Some(pid));
+        assert!(mappings(pid).iter().any(|mapping| mapping.path == path));
+        assert!(resident_bytes(pid) > Some(0) && runnable_threads() > Some(0) && !has_ended(pid));
+        child.wait().unwrap();
+        assert!(has_ended(pid) && is_gone(pid));
+    }
 }

@@ -57,7 +57,7 @@ impl Threads {
     fn entry<'t>(&self, table: &'t mut ThreadTable, tid: u32) -> &'t mut Thread {
         table.by_tid.entry(tid).or_insert_with(|| {
             let stat = if self.discovery.predates_recording { procfs::stat(self.pid, tid) } else { None };
-            let name = stat.map_or(table.default_name, |stat| self.catalog.text(&stat.name));
+            let name = stat.map_or(table.default_name, |stat| self.catalog.text(&stat.comm));
             let id = self
                 .catalog
                 .with(|catalog| catalog.add_thread(format::Thread { process: self.process, tid, name }));
@@ -153,7 +153,7 @@ impl Threads {
 
     fn read_name(&self, tid: u32) {
         if let Some(stat) = procfs::stat(self.pid, tid) {
-            self.name_by_kernel(tid, self.catalog.text(&stat.name));
+            self.name_by_kernel(tid, self.catalog.text(&stat.comm));
         }
     }
 

@@ -53,6 +53,10 @@ impl Amendment {
         self.locations.push(Entry { id: id.0, value: location });
     }
 
+    pub fn replace_warning(&mut self, id: WarningId, warning: Warning) {
+        self.warnings.push(Entry { id: id.0, value: warning });
+    }
+
     pub fn withdraw_warning(&mut self, id: WarningId) {
         self.warnings.push(Entry { id: id.0, value: Warning::default() });
     }

@@ -40,14 +40,16 @@ fn debug_files_are_found_by_link_by_build_id_in_any_folder_and_inside_the_progra
     let link =
         "objcopy --only-keep-debug whole .debug/other; objcopy --add-gnu-debuglink=.debug/other stacks";
     let by_id = "id=$(readelf -n whole | sed -n 's/.*Build ID: \\(..\\)/\\1\\//p'); install -D whole dir/.build-id/$id.debug";
+    let downloaded = "install -D whole downloads/$(readelf -n whole | sed -n 's/.*Build ID: //p')/debuginfo";
     for (flag, script, name) in [
+        ("-Wl,--build-id", downloaded, "inlined_loop"),
         ("-Wl,--build-id", link, "inlined_loop"),
         ("-Wl,--build-id=none", link, "inlined_loop"),
         ("-Wl,--build-id", by_id, "inlined_loop"),
         ("-Wl,--build-id", "install -D whole dir/some/where/else", "inlined_loop"),
         ("-Wl,--build-id", mini, "burn"),
     ] {
-        let scratch = stripped(&[flag]);
+        let scratch = stripped(&[flag]).with("DEBUGINFOD_CACHE_PATH", "downloads");
         shell(&scratch, &format!("mkdir .debug dir; {script}; rm whole"));
         assert_eq!(
             hottest(&scratch.record_cleanly(&["--symbol-path", "dir"], &["./stacks", "burn"])),
@@ -89,6 +91,42 @@ fn a_stripped_program_shows_offsets_until_it_is_symbolized() {
             .eq(before.iter().map(|event| (event.start, event.end)))
     );
     assert!(recording.summary()["complete"] == true && !recording.stats(&[]).contains("no-symbols"));
+}
+
+#[test]
+fn split_dwarf_gives_inlined_functions_unless_its_files_are_of_another_build() {
+    let scratch = Scratch::new();
+    let build =
+        |flags: &str| format!("cc -D_GNU_SOURCE -O2 -gsplit-dwarf {flags} -c {}", program("stacks.c"));
+    // The date is old enough for the file's names to be cached.
+    let link = "cc -pthread stacks.o -o stacks; touch -d 2020-01-01 stacks";
+    for (script, name) in [
+        (format!("{}; {link}", build("-gdwarf-5")), "inlined_loop"),
+        (build("-gdwarf-5 -Dinlined_loop=other"), "burn"),
+        (format!("{}; {link}; dwp -e stacks; rm stacks.dwo", build("-gdwarf-4")), "inlined_loop"),
+    ] {
+        shell(&scratch, &script);
+        assert_eq!(hottest(&scratch.record(&["./stacks", "burn"])), name, "{script}");
+    }
+}
+
+#[test]
+fn symbolizing_one_of_two_stripped_programs_leaves_the_warning_about_the_other() {
+    let scratch = stripped(&[]);
+    scratch.build_as("second", "stacks.c", &["-O1", "-Wl,-s"]);
+    let recording = scratch.record(&["sh", "-c", "./stacks burn; ./second burn"]);
+    let warned_of = || {
+        let summary = recording.summary();
+        let warnings =
+            summary["warnings"].as_array().unwrap().iter().filter(|warning| warning["code"] == "no-symbols");
+        let messages: Vec<_> = warnings.map(|warning| warning["message"].to_string()).collect();
+        ["/stacks has", "/second has"]
+            .map(|name| messages.iter().filter(|message| message.contains(name)).count())
+    };
+    assert_eq!(warned_of(), [1, 1]);
+    succeed(scratch.command(TRACE).args(["symbolize", "out.trace", "--symbol-path", "."]));
+    std::fs::rename(scratch.path("out-symbolized.trace"), scratch.path("out.trace")).unwrap();
+    assert_eq!(warned_of(), [0, 1]);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! The wording of causes and fixes.
 
 use crate::procfs;
-use crate::stacks::Coverage;
 use std::io;
 use trace_protocol::Obstacle;
 use trace_ringbuf::{LANES, MAX_ASYNC_RANGES, MAX_DEPTH, MAX_NAME, MAX_RINGS};
@@ -156,30 +155,6 @@ pub fn missing(cause: LossCause) -> String {
         LossCause::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
         LossCause::KernelBufferFull => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),
     }
-}
-
-/// Why a module has no names, and what to do.
-pub fn no_symbols(module: &Coverage) -> [String; 2] {
-    let lines = match module.path.as_str() {
-        "[kernel]" => ["the kernel hides its addresses", "record as root"],
-        "[generated code]" => [
-            "a runtime names the code that it generates in /tmp/perf-PID.map, but only when asked",
-            "run `node --perf-basic-prof --interpreted-frames-native-stack`, `python -X perf`, \
-             `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`, or .NET with DOTNET_PerfMapEnabled=1",
-        ],
-        path if path.starts_with('[') => ["this code is the kernel's, and has few symbols", ""],
-        _ if module.build_id.is_empty() => [
-            "it is stripped and has no build id, or its file could not be read",
-            "record a build that has its symbol table",
-        ],
-        _ => {
-            return [
-                format!("it is stripped, so its functions show as offsets; its build id is {}", module.build_id),
-                "install its debug package, or run `trace symbolize FILE --symbol-path DIR` on a folder with its debug file".into(),
-            ];
-        }
-    };
-    lines.map(String::from)
 }
 
 pub fn paranoia() -> Option<i32> {

@@ -1,11 +1,10 @@
 //! The warnings that only the end of a recording can give, such as that an API was never used.
 
-use super::{Diagnosis, Warnings, advice, losses};
+use super::{Diagnosis, advice, losses};
 use crate::options::Options;
 use crate::outcome::ApiState;
 use crate::output::Tally;
-use crate::stacks::Coverage;
-use crate::symbols::BuildIdMismatch;
+use crate::symbols::{BuildIdMismatch, Coverage, missing_symbol_warnings};
 use trace_format::ProcessId;
 use trace_vocabulary::{Api, WarningCode};
 
@@ -75,7 +74,9 @@ impl Diagnosis {
         }
         losses::warn(self.has_windows, tally, &mut self.warnings);
         losses::warn_of_overflow(&mut self.overflow, true, &mut self.warnings);
-        warn_of_missing_symbols(coverage, tally.samples, &mut self.warnings);
+        for warning in missing_symbol_warnings(coverage, tally.samples) {
+            self.warnings.add(warning.code, ProcessId::NONE, &warning.message.lines().collect::<Vec<_>>());
+        }
         for lines in mismatches.iter().map(BuildIdMismatch::lines) {
             self.warnings.add(BuildIdMismatch::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
         }
@@ -119,21 +120,5 @@ impl Diagnosis {
         let reason = format!("{title} {what}");
         self.warnings.add(code, ProcessId::NONE, &[&reason, lines[0], lines[1]]);
         Some(reason)
-    }
-}
-
-fn warn_of_missing_symbols(coverage: &[Coverage], total: u64, warnings: &mut Warnings) {
-    for module in coverage
-        .iter()
-        .filter(|module| module.named * 10 < module.samples && module.samples >= 50.max(total.div_ceil(20)))
-    {
-        let headline = format!(
-            "{} has {}% of the samples and {} function names",
-            module.path,
-            100 * module.samples / total,
-            if module.named == 0 { "no" } else { "few" }
-        );
-        let [why, fix] = advice::no_symbols(module);
-        warnings.add(WarningCode::NoSymbols, ProcessId::NONE, &[&headline, &why, &fix]);
     }
 }

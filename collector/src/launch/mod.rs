@@ -151,7 +151,7 @@ impl Family {
     pub fn members(&self, signals: &Signals) -> Vec<(u32, String)> {
         let all = procfs::pids()
             .into_iter()
-            .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.parent, stat.name)));
+            .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.ppid as u32, stat.comm)));
         let mut others: Vec<_> = all
             .filter(|&(pid, ..)| {
                 pid != signals.witness_pid()

@@ -6,7 +6,7 @@ use super::module::{MappedFile, Module, NotReady};
 use super::unwind_tables::UnwindTables;
 use crate::output::Catalog;
 use crate::procfs::Mapping;
-use crate::symbols::{Code, CodeSource, FileVersion, JitMap};
+use crate::symbols::{Code, CodeSource, FileVersion, JIT_PATH, JitMap, VDSO_PATH};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -129,7 +129,7 @@ impl Files {
                 Some(Job::OpenGenerated { file, pid, parent }) => {
                     let parent = parent.and_then(|parent| Some(parent.module().ok()?.code.clone()));
                     let source = CodeSource::Jit(JitMap::of(pid, parent));
-                    _ = file.module.set(Arc::new(self.add("[generated code]".as_ref(), source)));
+                    _ = file.module.set(Arc::new(self.add(JIT_PATH.as_ref(), source)));
                 }
                 Some(Job::ReadTables(module)) => unread.push_back(module),
                 Some(Job::CloseIdle) => self.close_idle(),
@@ -173,9 +173,10 @@ impl Files {
             *used = Instant::now();
             return module.clone();
         }
-        let source = match path.as_os_str() == "[vdso]" {
-            true => CodeSource::vdso(),
-            false => open_mapped_file(pid, path, mapped).and_then(|file| CodeSource::file(file, Some(pid))),
+        let source = if path.as_os_str() == VDSO_PATH {
+            CodeSource::vdso()
+        } else {
+            open_mapped_file(pid, path, mapped).and_then(|file| CodeSource::file(file, Some(pid)))
         };
         let source = source.unwrap_or(CodeSource::Missing);
         let version = source.version();

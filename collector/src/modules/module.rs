@@ -1,7 +1,7 @@
 //! One file of code, or all the code that one process has generated.
 
 use super::unwind_tables::UnwindTables;
-use crate::symbols::Code;
+use crate::symbols::{Code, VDSO_PATH};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -28,7 +28,7 @@ impl Module {
     pub(super) fn new(code: Code) -> Self {
         let is_agent =
             code.path.file_name().is_some_and(|name| name.to_string_lossy().contains(AGENT_PREFIX));
-        let is_vdso = code.path.as_os_str() == "[vdso]";
+        let is_vdso = code.path.as_os_str() == VDSO_PATH;
         Self {
             code: Arc::new(code),
             is_agent,

@@ -1,4 +1,18 @@
 //! A file's `.eh_frame`: where each function starts, and how to find its caller from any instruction.
+//!
+//! This uses gimli directly rather than the `framehop` crate. Both were run on the same samples, with framehop 0.16:
+//!
+//! | Program | Stacks that only this code unwound to the end | This code, a stack | framehop |
+//! |---|---|---|---|
+//! | `openssl speed rsa2048` | 839 of 1,794 | 0.8 µs | 0.6 µs |
+//! | A quarter of its time in a signal handler | 150 of 602 | 0.4 µs | 0.3 µs |
+//! | `qsort` | 0 of 739 | 1.6 µs | 1.1 µs |
+//! | Python encoding JSON | 0 of 1,312 | 1.4 µs | 1.3 µs |
+//! | GCC's `cc1` | 0 of 458 | 1.8 µs | 4.8 µs |
+//!
+//! framehop restores three registers and cannot read the stack to find a frame's address. That stops it in signal
+//! frames and in hand-written assembly. It also does not say where a function starts or whether it guessed a caller.
+//! So every address would still be looked up here, and using it for the easy frames would remove none of this code.
 
 use crate::registers::{FP, IS_ARM, LINK, PC, Registers, SP, StackReader};
 use gimli::{

@@ -25,8 +25,8 @@ use crate::output::{Catalog, EventSink, Notice, Subscription, Tally, TraceWriter
 use crate::processes::{ProcessTable, TableSettings};
 use crate::samples::Sampler;
 use crate::scheduling::Scheduler;
-use crate::stacks::{Coverage, Naming, StackResolver};
-use crate::symbols::Symbolizer;
+use crate::stacks::{Naming, StackResolver};
+use crate::symbols::{Coverage, Symbolizer};
 use ordered::OrderedStages;
 use sleep::SleepPolicy;
 use std::collections::VecDeque;

@@ -109,7 +109,7 @@ impl OrderedStages {
         for tid in self.switches.map_or(Vec::new(), |_| procfs::tids(pid)) {
             if let Some(stat) = procfs::stat(pid, tid).filter(|stat| stat.state != 'Z') {
                 let state = if stat.state == 'R' { ThreadState::Running } else { ThreadState::Blocked };
-                self.assume_state(Task { pid, tid }, state, stat.cpu, at);
+                self.assume_state(Task { pid, tid }, state, stat.processor.unwrap_or(0) as u32, at);
             }
         }
     }

@@ -152,11 +152,13 @@ impl ProcessTable {
     /// Takes in a process that was running before we heard of it.
     pub fn adopt(&mut self, pid: u32, origin: Origin, at: Nanos) {
         let (stat, catalog, loader) = (procfs::stat(pid, pid), self.catalog.clone(), self.loader.clone());
-        let parent =
-            stat.as_ref().and_then(|stat| self.living.get(&stat.parent)).map(|parent| parent.subject.id);
+        let parent = stat
+            .as_ref()
+            .and_then(|stat| self.living.get(&(stat.ppid as u32)))
+            .map(|parent| parent.subject.id);
         let path = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
         let process = self.begin(pid, parent.unwrap_or_default(), origin, at, true);
-        process.describe(stat.as_ref().map_or("[ended]", |stat| &stat.name), &path, &catalog);
+        process.describe(stat.as_ref().map_or("[ended]", |stat| &stat.comm), &path, &catalog);
         process.thread_count = None;
         process.read_maps(at, loader.as_ref());
         if origin == Origin::Attached {

@@ -2,7 +2,7 @@
 
 use crate::modules::Module;
 use crate::output::Catalog;
-use crate::symbols::{Code, CodeSource};
+use crate::symbols::{Code, CodeSource, KERNEL_PATH};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use trace_format::{self as format, Location, LocationId, ModuleId, Symbol};
@@ -42,12 +42,12 @@ pub struct Locations {
 impl Locations {
     pub fn new(catalog: Catalog) -> Self {
         let id = catalog.with(|catalog| {
-            let path = catalog.text("[kernel]");
+            let path = catalog.text(KERNEL_PATH);
             catalog.add_module(format::Module { path, ..Default::default() })
         });
         Self {
             table: Arc::default(),
-            kernel: Arc::new(Code::new(id, "[kernel]".into(), CodeSource::Kernel)),
+            kernel: Arc::new(Code::new(id, KERNEL_PATH.into(), CodeSource::Kernel)),
             catalog,
         }
     }

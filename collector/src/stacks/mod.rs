@@ -18,5 +18,5 @@ mod resolver;
 mod unwind;
 
 pub use capture::{StackCapture, StackEvent};
-pub use naming::{Coverage, Naming};
+pub use naming::Naming;
 pub use resolver::StackResolver;

@@ -2,19 +2,9 @@
 
 use super::locations::{Locations, UnnamedLocations};
 use crate::output::Catalog;
-use crate::symbols::{Answer, BuildIdMismatch, Code, CodeSource, Symbolizer};
+use crate::symbols::{Answer, BuildIdMismatch, Code, CodeSource, Coverage, Symbolizer, measure_coverage};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 use trace_format::{LocationId, ModuleId};
-
-/// How many samples had their leaf in a module, and how many of those have a name.
-#[derive(Default)]
-pub struct Coverage {
-    pub path: String,
-    pub build_id: String,
-    pub samples: u64,
-    pub named: u64,
-}
 
 pub struct Naming {
     pub(super) locations: Locations,
@@ -94,22 +84,16 @@ impl Naming {
         self.symbolizer.unanswered()
     }
 
-    /// From the number of samples at each leaf. It goes by path, so that all processes' generated code counts as one.
+    /// How well each module is named, given the number of samples at each leaf.
     pub fn coverage(&self, leaves: &FxHashMap<LocationId, u64>) -> Vec<Coverage> {
-        let mut all = BTreeMap::<_, Coverage>::new();
         self.catalog.with(|catalog| {
-            for (&leaf, &samples) in leaves.iter().filter(|(leaf, _)| **leaf != LocationId::NONE) {
+            let known = leaves.iter().filter(|(leaf, _)| **leaf != LocationId::NONE);
+            measure_coverage(known.map(|(&leaf, &samples)| {
                 let location = catalog.location(leaf);
                 let module = catalog.module(location.module);
-                let coverage = all.entry((module.path, module.build_id)).or_insert_with(|| Coverage {
-                    path: catalog.text_of(module.path).into(),
-                    build_id: catalog.text_of(module.build_id).into(),
-                    ..Coverage::default()
-                });
-                coverage.samples += samples;
-                coverage.named += if location.symbols.is_empty() { 0 } else { samples };
-            }
-        });
-        all.into_values().collect()
+                let identity = (catalog.text_of(module.path), catalog.text_of(module.build_id));
+                (identity, samples, !location.symbols.is_empty())
+            }))
+        })
     }
 }

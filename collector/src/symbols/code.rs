@@ -13,6 +13,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use trace_format::ModuleId;
 
+/// What a trace has as the path of each module that is not a file.
+pub const KERNEL_PATH: &str = "[kernel]";
+pub const VDSO_PATH: &str = "[vdso]";
+pub const JIT_PATH: &str = "[generated code]";
+
 /// The names of a process's generated code.
 pub struct JitMap {
     own: Mutex<PerfMap>,
@@ -69,7 +74,7 @@ impl CodeSource {
     pub fn vdso() -> Option<Self> {
         let mapped = procfs::mappings(std::process::id())
             .into_iter()
-            .find(|mapped| mapped.path.as_os_str() == "[vdso]")?;
+            .find(|mapped| mapped.path.as_os_str() == VDSO_PATH)?;
         let mut image = vec![0; (mapped.addresses.end - mapped.addresses.start) as usize];
         File::open("/proc/self/mem")
             .and_then(|memory| memory.read_exact_at(&mut image, mapped.addresses.start))

@@ -9,7 +9,7 @@ use super::table::{InlineScope, LineRow, NO_SCOPE, TableContents};
 use gimli::{AttributeValue, UnitRef};
 use rustc_hash::FxHashMap;
 
-/// Leaves `contents` as it was if the DWARF is malformed.
+/// Leaves `contents` as it was if the DWARF is malformed or split.
 pub fn add_rows(dwarf: &Dwarf, contents: &mut TableContents) -> gimli::Result<()> {
     let boundaries = boundaries(dwarf.sections())?;
     let mut interner = Interner { contents, strings: FxHashMap::default(), scopes: FxHashMap::default() };
@@ -89,6 +89,10 @@ fn boundaries(sections: &gimli::Dwarf<Section>) -> gimli::Result<Vec<u64>> {
     let mut headers = sections.units();
     while let Some(header) = headers.next()? {
         let mut unit = sections.unit(header)?;
+        // Split DWARF is never put in a table, since its `.dwo` files can change without changing the cache's key.
+        if unit.dwo_id.is_some() {
+            return Err(gimli::Error::MissingSplitUnit);
+        }
         add_entry_boundaries(unit.unit_ref(sections), &mut addresses)?;
         let Some(program) = unit.line_program.take() else { continue };
         let mut rows = program.rows();

@@ -52,14 +52,10 @@ impl Helper {
     pub fn has_crashed(&self) -> bool {
         // SIGBUS comes from a mapped table, and the recorder maps none.
         let faults = [libc::SIGSEGV, libc::SIGABRT, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
-        // Field 52 is the status as `wait` gives it. It is set before descriptors are closed, whereas `wait` may
-        // have nothing to report until a starved helper has run again.
-        let stat = procfs::text(&format!("/proc/{}/stat", self.pid())).unwrap_or_default();
-        let status =
-            stat.rsplit_once(')').and_then(|(_, from_third)| from_third.split_whitespace().nth(52 - 3));
-        status
-            .and_then(|status| status.parse().ok())
-            .is_some_and(|status| faults.contains(&libc::WTERMSIG(status)))
+        // /proc has the exit status before the socket is closed, whereas `wait` may have nothing to report until a
+        // starved helper has run again.
+        let status = procfs::stat(self.pid(), self.pid()).and_then(|stat| stat.exit_code);
+        status.is_some_and(|status| faults.contains(&libc::WTERMSIG(status)))
     }
 
     /// Kills it and, unless it is starved, reaps it. Call it only once.

@@ -1,17 +1,24 @@
-//! Names instructions, without taking a CPU from the program, and remembers the names between runs.
+//! Finds the function, file and line of an address, without taking a CPU from the program, and caches them between runs.
 //!
 //! Each module uses only those that are listed after it:
 //!
-//! * `symbolizer` is what the recorder calls, and `offline` is `trace symbolize`.
-//! * `dispatch` is the thread that decides who answers. `helper` is the idle-priority process, and `protocol`
-//!   their conversation.
-//! * `namer` answers, for the `code` of a module, from `names` (ELF files), `kernel` or `jit`.
+//! * `symbolizer` is what the recorder calls, and `offline` is `trace symbolize`. `coverage` warns of missing names.
+//! * `dispatch` is the thread that decides where a lookup runs. `helper` is the idle-priority process that usually
+//!   does it, and `protocol` is the messages between the two.
+//! * `reader` looks addresses up in a module's `code`, using `file` for ELF files, `kernel` or `jit`.
 //! * `search` finds debug files. `symtab` and `convert` turn symbols and `dwarf` into a `table`, and `cache` keeps it.
-//! * `elf` reads a file's headers, and `function` is the result.
+//! * `elf` reads a file's headers, and `frame` is the result of a lookup.
+//!
+//! The `object`, `gimli` and `addr2line` crates do the parsing. blazesym 0.2.7 and wholesym 0.8.1 would do the whole job
+//! and name as many addresses, but they keep nothing between runs. Naming 2,000 addresses in libc takes either of them
+//! 77 ms of CPU time in every recording, with 34 MB and 49 MB of memory. Here it takes 214 ms once, and then 4 ms and
+//! 6 MB. For comparison, all of `trace record true` takes 20 to 30 ms. wholesym also brings 165 crates, which take
+//! nearly four minutes of CPU time to build. Neither names the functions of a stripped Go program.
 
 mod cache;
 mod code;
 mod convert;
+mod coverage;
 mod dispatch;
 mod dwarf;
 mod elf;
@@ -28,7 +35,8 @@ mod symbolizer;
 mod symtab;
 mod table;
 
-pub use code::{Code, CodeSource, JitMap};
+pub use code::{Code, CodeSource, JIT_PATH, JitMap, KERNEL_PATH, VDSO_PATH};
+pub use coverage::{Coverage, measure_coverage, missing_symbol_warnings};
 pub use dispatch::Answer;
 pub use elf::FileVersion;
 pub use file::{SymbolDetail, symbol_detail_of};

@@ -1,17 +1,19 @@
 //! Names the instructions of a trace after it was recorded.
 
 use super::cache::{SymbolCache, TableLoading};
-use super::code::{Code, CodeSource};
+use super::code::{Code, CodeSource, KERNEL_PATH, VDSO_PATH};
+use super::coverage::{measure_coverage, missing_symbol_warnings};
 use super::elf::ElfFile;
 use super::file::FileSymbols;
 use super::frame::SourceFrame;
 use super::kernel::{self, KernelSymbols};
 use super::search::{BuildIdMismatch, DebugFileSearch};
 use crate::outcome::Warning;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use trace_format::{Amendment, Location, ModuleId, Trace};
+use trace_format::{Amendment, Kind, Location, LocationId, Merge, ModuleId, Order, Trace, Window};
 use trace_vocabulary::{FactKey, WarningCode};
 
 /// What [`symbolize`] found.
@@ -26,7 +28,7 @@ pub struct Symbolized {
 
 /// The file that a module's path leads to on this machine, which may be of another build by now.
 fn open_module(path: &str) -> Option<ElfFile> {
-    if path == "[vdso]" {
+    if path == VDSO_PATH {
         Code::new(ModuleId::NONE, path.into(), CodeSource::vdso()?).elf()
     } else {
         ElfFile::open(Path::new(path))
@@ -42,7 +44,7 @@ struct OfflineLookup {
 impl OfflineLookup {
     /// The functions at each of `addresses`. `None` when nothing here is of the module's build.
     fn look_up(&mut self, path: &str, build_id: &str, addresses: &[u64]) -> Option<Vec<Vec<SourceFrame>>> {
-        if path == "[kernel]" && self.is_same_boot {
+        if path == KERNEL_PATH && self.is_same_boot {
             let names = KernelSymbols::new(&self.cache)?;
             return Some(addresses.iter().map(|&address| names.static_functions_at(address)).collect());
         }
@@ -54,8 +56,45 @@ impl OfflineLookup {
     }
 }
 
-/// Names a trace's modules from this machine's own files where they are of the same build, and from the debug
-/// files in `folders`.
+/// Works the `no-symbols` warnings out again from the samples, now that more locations have names.
+///
+/// A stored warning does not say which module it is about. So the old ones are replaced by those that still apply, and
+/// any that are left over are withdrawn.
+fn update_warnings(trace: &Trace, newly_named: &FxHashSet<LocationId>, amendment: &mut Amendment) {
+    let catalog = trace.catalog();
+    let old: Vec<_> =
+        catalog.warnings().filter(|(_, old)| &catalog[old.code] == WarningCode::NoSymbols.name()).collect();
+    if old.is_empty() {
+        return;
+    }
+    let (mut leaves, mut total) = (FxHashMap::<LocationId, u64>::default(), 0);
+    let mut samples = Merge::new(trace, Order::Start, Window::ALL, |kind| kind == Kind::SAMPLE, |_| true);
+    while let Some((segment, sample)) = samples.next_event() {
+        total += 1;
+        let leaf = segment.stack(&sample).map_or(LocationId::NONE, |stack| catalog[stack].location);
+        if leaf != LocationId::NONE {
+            *leaves.entry(leaf).or_default() += 1;
+        }
+    }
+    let coverage = measure_coverage(leaves.into_iter().map(|(leaf, samples)| {
+        let module = &catalog[catalog[leaf].module];
+        let is_named = !catalog[leaf].symbols.is_empty() || newly_named.contains(&leaf);
+        ((&catalog[module.path], &catalog[module.build_id]), samples, is_named)
+    }));
+    let mut current = missing_symbol_warnings(&coverage, total).into_iter();
+    for (id, old) in old {
+        match current.next() {
+            Some(warning) => {
+                let message = amendment.text(&warning.message);
+                amendment.replace_warning(id, trace_format::Warning { message, ..old.clone() });
+            }
+            None => amendment.withdraw_warning(id),
+        }
+    }
+}
+
+/// Finds names for a trace's addresses. They come from this machine's own files, where those have the right build id,
+/// and from the debug files in `folders`.
 pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     let catalog = trace.catalog();
     let is_same_boot =
@@ -72,6 +111,7 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
         lacking.entry(location.module).or_default().push((id, location));
     }
     let (mut amendment, mut improved, mut unnamed) = (Amendment::of(trace), Vec::new(), Vec::new());
+    let mut newly_named = FxHashSet::default();
     for (module, locations) in lacking {
         let (path, build_id) = (&catalog[catalog[module].path], &catalog[catalog[module].build_id]);
         let addresses: Vec<_> = locations.iter().map(|(_, location)| location.address).collect();
@@ -85,6 +125,7 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
                 let symbols =
                     functions.iter().map(|function| function.symbol(|text| amendment.text(text))).collect();
                 amendment.replace_location(id, Location { symbols, ..location.clone() });
+                newly_named.insert(id);
                 gained += 1;
             } else {
                 left += usize::from(location.symbols.is_empty());
@@ -92,16 +133,12 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
         }
         if gained > 0 {
             improved.push((path.to_owned(), gained));
-            for (id, warning) in catalog.warnings() {
-                if &catalog[warning.code] == WarningCode::NoSymbols.name()
-                    && catalog[warning.message].starts_with(&format!("{path} has "))
-                {
-                    amendment.withdraw_warning(id);
-                }
-            }
         } else if left > 0 && !path.starts_with('[') {
             unnamed.push((path.to_owned(), build_id.to_owned()));
         }
+    }
+    if !newly_named.is_empty() {
+        update_warnings(trace, &newly_named, &mut amendment);
     }
     let warnings = finder
         .search

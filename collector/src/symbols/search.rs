@@ -1,4 +1,6 @@
-//! Finds a module's debug files, in the places that gdb looks and in the user's folders.
+//! Finds a module's debug files, in the places where gdb looks and in the folders of `--symbol-path`.
+//!
+//! Nothing is downloaded. Files that `debuginfod-find`, gdb or perf have already fetched are found in their shared cache.
 
 use super::elf::ElfFile;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -48,14 +50,22 @@ impl BuildIdMismatch {
 
 pub struct DebugFileSearch {
     folders: Vec<PathBuf>,
+    debuginfod_cache: Option<PathBuf>,
     /// Every ELF file in them, by build id. It is made when a name is not enough.
     index: Option<FxHashMap<String, Vec<PathBuf>>>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
 
+/// The folder in which elfutils' debuginfod client keeps what it has downloaded.
+fn debuginfod_cache() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    variable("DEBUGINFOD_CACHE_PATH").or_else(|| Some(user_cache()?.join("debuginfod_client")))
+}
+
 impl DebugFileSearch {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, index: None, mismatches: Vec::new() }
+        Self { folders, debuginfod_cache: debuginfod_cache(), index: None, mismatches: Vec::new() }
     }
 
     fn candidates(&self, ModuleIdentity { path, build_id, link, pid }: ModuleIdentity) -> Vec<PathBuf> {
@@ -74,6 +84,9 @@ impl DebugFileSearch {
             paths.extend(link.iter().flat_map(|link| {
                 [own.join(link), own.join(".debug").join(link), system.join(folder).join(link)]
             }));
+        }
+        if let Some(cache) = self.debuginfod_cache.as_ref().filter(|_| !build_id.is_empty()) {
+            paths.push(cache.join(build_id).join("debuginfo"));
         }
         let debug = name.with_added_extension("debug");
         let names = [by_id.as_deref(), link, Some(&debug), Some(name), Some(inside)];

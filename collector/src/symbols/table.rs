@@ -11,7 +11,7 @@ use rkyv::{Archive, Serialize};
 use std::ops::{Deref, Range};
 
 /// Raise the number when the layout changes, or the names that a file is given.
-pub const FORMAT: &str = "trace-names-1";
+pub const FORMAT: &str = "trace-names-2";
 const CHECKSUM_BYTES: usize = 4;
 pub const NO_SCOPE: u32 = u32::MAX;
 pub const ALL_ADDRESSES: Range<u64> = 0..u64::MAX;

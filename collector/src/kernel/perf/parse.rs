@@ -1,10 +1,16 @@
-//! The kernel's perf records, laid out as `perf_event.h` says. Every record is a whole number of words.
+//! Parses the kernel's perf records, which are laid out as `perf_event.h` says. Each is a whole number of 64-bit words.
+//!
+//! The `linux-perf-event-reader` crate parses forks, exits, names and mappings. Context switches and samples are read
+//! here, because there are so many and the crate is six times slower for them. On recorded buffers it took 47 ns for a
+//! switch against 7 ns, and 424 ns for a sample against 67 ns. The recorder spends about 240 ns on a switch record in all.
 
 use super::event::Sampling;
 use super::tracepoint::Tracepoint;
 use crate::kernel::record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::procfs::Mapping;
 use crate::registers::{PC, PERF_ORDER, Registers};
+use byteorder::NativeEndian;
+use linux_perf_event_reader::{CommOrExecRecord, ForkOrExitRecord, Mmap2FileId, Mmap2Record, RawData};
 use perf_event_open_sys::bindings as abi;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -57,10 +63,6 @@ pub fn length_and_time_index(word: u64) -> (u64, u64) {
 /// From a record's first words: the thread that it says was started.
 pub fn forked_tid([first, _, tids]: [u64; 3]) -> Option<u32> {
     (header(first).0 == abi::PERF_RECORD_FORK).then(|| halves(tids).0)
-}
-
-fn text(words: &[u64]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0).collect()
 }
 
 fn byte_at(words: &[u64], offset: usize) -> Option<u8> {
@@ -118,31 +120,35 @@ pub fn visit(
 }
 
 fn task_record(kind: u32, misc: u32, fields: &[u64]) -> Option<TaskRecord> {
-    Some(match (kind, fields) {
-        (abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT, &[pids, tids, ..]) => {
-            let ((pid, parent_pid), (tid, parent_tid)) = (halves(pids), halves(tids));
-            let (task, parent) = (Task { pid, tid }, Task { pid: parent_pid, tid: parent_tid });
-            if kind == abi::PERF_RECORD_FORK {
-                TaskRecord::Fork { task, parent }
-            } else {
-                TaskRecord::Exit { task }
-            }
+    let bytes: Vec<_> = fields.iter().map(|word| word.to_ne_bytes()).collect();
+    let data = RawData::Single(bytes.as_flattened());
+    let task = |pid: i32, tid: i32| Task { pid: pid as u32, tid: tid as u32 };
+    Some(match kind {
+        abi::PERF_RECORD_FORK => {
+            let fork = ForkOrExitRecord::parse::<NativeEndian>(data).ok()?;
+            TaskRecord::Fork { task: task(fork.pid, fork.tid), parent: task(fork.ppid, fork.ptid) }
         }
-        (abi::PERF_RECORD_COMM, [ids, name @ ..]) => {
-            let (task, name) = (task(*ids), String::from_utf8_lossy(&text(name)).into());
-            if misc & abi::PERF_RECORD_MISC_COMM_EXEC != 0 {
-                TaskRecord::Exec { task, name }
-            } else {
-                TaskRecord::Rename { task, name }
-            }
+        abi::PERF_RECORD_EXIT => {
+            let exit = ForkOrExitRecord::parse::<NativeEndian>(data).ok()?;
+            TaskRecord::Exit { task: task(exit.pid, exit.tid) }
         }
-        (
-            abi::PERF_RECORD_MMAP2,
-            &[ids, start, length, offset, _device, inode, _generation, _flags, ref path @ ..],
-        ) => {
-            let (addresses, path) =
-                (start..start.checked_add(length)?, OsString::from_vec(text(path)).into());
-            TaskRecord::Map { pid: task(ids).pid, mapped: Mapping { addresses, offset, inode, path } }
+        abi::PERF_RECORD_COMM => {
+            let comm = CommOrExecRecord::parse::<NativeEndian>(data, misc as u16).ok()?;
+            let (task, name) =
+                (task(comm.pid, comm.tid), String::from_utf8_lossy(&comm.name.as_slice()).into());
+            if comm.is_execve { TaskRecord::Exec { task, name } } else { TaskRecord::Rename { task, name } }
+        }
+        abi::PERF_RECORD_MMAP2 => {
+            // No flags are passed on. Our events never ask for build ids, so the record always holds an inode.
+            let mmap = Mmap2Record::parse::<NativeEndian>(data, 0).ok()?;
+            let Mmap2FileId::InodeAndVersion(file) = mmap.file_id else { return None };
+            let mapped = Mapping {
+                addresses: mmap.address..mmap.address.checked_add(mmap.length)?,
+                offset: mmap.page_offset,
+                inode: file.inode,
+                path: OsString::from_vec(mmap.path.as_slice().into()).into(),
+            };
+            TaskRecord::Map { pid: mmap.pid as u32, mapped }
         }
         _ => return None,
     })
