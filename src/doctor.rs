@@ -6,10 +6,11 @@ use std::fmt;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 use trace_analysis::text;
-use trace_collector::{Check, Health, Observer, Options, Recorder, check_up};
+use trace_collector::{Check, Health, Observer, Options, Recorder, apis_of_kind, check_up};
+use trace_vocabulary::{ApiKind, Source};
 
 /// How many times the trial program sleeps.
-const NAPS: u64 = 3;
+const SLEEPS: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -19,12 +20,12 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A program to check too. It is not run
+    /// Also check whether this program can be traced. It is not run
     program: Option<OsString>,
-    /// `json` is an array of objects with check, status, finding and fix
+    /// The output format. `json` is an array of objects with check, status, finding and fix
     #[arg(short, long, default_value = "table")]
     format: Format,
-    /// Be the program that the trial records
+    /// Act as the program that the trial recording runs
     #[arg(long, hide = true)]
     trial: bool,
 }
@@ -38,15 +39,15 @@ impl Observer for Silent {
     fn detail(&mut self, _: u8, _: fmt::Arguments) {}
 }
 
-fn be_the_trial() {
-    for _ in 0..NAPS {
+fn run_trial_program() {
+    for _ in 0..SLEEPS {
         std::thread::sleep(Duration::from_millis(1));
         let start = Instant::now();
         while start.elapsed() < Duration::from_millis(10) {}
     }
 }
 
-/// Records this program for a moment, into no file.
+/// Makes a short recording of `trace` itself, and discards it, to check that recording works.
 fn trial(options: Options) -> Check {
     let broken = |finding: String| {
         Check::new("recording", Health::Broken, finding, "see the lines above, and `trace record -vv true`")
@@ -59,12 +60,12 @@ fn trial(options: Options) -> Check {
         Err(error) => return broken(error),
     };
     let counts = &outcome.traces[0].events;
-    let events = text::event_counts(counts.iter().map(|(source, &count)| (&**source, count)));
-    match outcome.status == Some(0) && counts.get("osrt") >= Some(&NAPS) {
-        true => Check::good("recording", format!("a trial gave {events}")),
-        false => {
-            broken(format!("the agent did not record a trial program, which gave these events: {events}"))
-        }
+    let events = record::event_counts(counts);
+    let blocking = apis_of_kind(ApiKind::Blocking).iter().filter_map(|api| counts.get(&Source::Api(api)));
+    if outcome.status == Some(0) && blocking.sum::<u64>() >= SLEEPS {
+        Check::good("recording", format!("a trial recording gave {events}"))
+    } else {
+        broken(format!("a trial recording missed the program's blocking calls; its events were: {events}"))
     }
 }
 
@@ -93,7 +94,7 @@ fn write(checks: &[Check], format: Format, out: &mut dyn Write) -> io::Result<()
 
 pub fn run(Arguments { program, format, trial: is_trial }: Arguments) -> Result<u8, Failure> {
     if is_trial {
-        be_the_trial();
+        run_trial_program();
         return Ok(0);
     }
     let own = std::env::current_exe()
@@ -102,6 +103,6 @@ pub fn run(Arguments { program, format, trial: is_trial }: Arguments) -> Result<
         record::default_options([own.into(), "doctor".into(), "--trial".into()]).map_err(Failure::usage)?;
     let mut checks = check_up(&options, program.as_deref());
     checks.push(trial(options));
-    finish_writing(write(&checks, format, &mut io::stdout().lock()), "the check-up")?;
+    finish_writing(write(&checks, format, &mut io::stdout().lock()), "the results")?;
     Ok(checks.iter().any(|check| check.health == Health::Broken).into())
 }

@@ -47,17 +47,17 @@ enum Command {
     Import(import::Arguments),
     /// Put several traces on one timeline
     Merge(merge::Arguments),
-    /// Begin recording, in a session that is waiting
+    /// Start recording in a session that is waiting
     Start(session::Arguments),
-    /// End a session's window, write it and print its path. The program carries on
+    /// Stop recording in a session, write the trace and print its path. The program keeps running
     Stop(session::Arguments),
-    /// Write what a session has so far, print its path, and go on recording
+    /// Write what a session has recorded so far, print the path, and keep recording
     Snapshot(session::Arguments),
-    /// List your sessions
+    /// List your recording sessions
     Sessions(session::Listing),
     /// Add function names to a trace of stripped programs
     Symbolize(symbolize::Arguments),
-    /// Say what can be recorded here, and the fix for what cannot
+    /// Check what can be recorded on this machine, and say how to fix what cannot
     Doctor(doctor::Arguments),
     /// Print a shell's completions
     Completions(manuals::Completions),

@@ -8,7 +8,7 @@ use trace_collector::{Request, sessions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The name that --session-new gave it [default: the only one]
+    /// The session's name, as given to `trace record --session-new` [default: your only session]
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
 }
@@ -21,11 +21,11 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Listing {
-    /// Nsight Systems' word, which changes nothing
+    /// Accepted and ignored, so that `sessions list` works as in Nsight Systems
     #[arg(value_parser = ["list"], hide = true)]
     _list: Option<String>,
 
-    /// `json` is an array of objects with name, state, pid, output and command
+    /// The output format. `json` is an array of objects with name, state, pid, output and command
     #[arg(short, long, default_value = "table")]
     format: Format,
 }
@@ -34,8 +34,11 @@ const NONE: &str = "you have no sessions; start one with `trace record --session
 
 pub fn request(request: Request, Arguments { session }: Arguments) -> Result<u8, Failure> {
     let known = sessions();
-    let choice =
-        if known.is_empty() { NONE.into() } else { format!("give --session one of: {}", known.join(", ")) };
+    let choice = if known.is_empty() {
+        NONE.into()
+    } else {
+        format!("choose one of these with --session: {}", known.join(", "))
+    };
     let name = match (session, &known[..]) {
         (Some(name), _) => name,
         (None, [only]) => only.clone(),

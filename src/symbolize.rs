@@ -4,15 +4,14 @@ use crate::{Failure, booleans, finish_writing, inputs, say};
 use std::io::BufWriter;
 use std::path::PathBuf;
 use trace_analysis::text;
-use trace_collector::Destination;
-use trace_collector::{Symbolized, symbolize};
+use trace_collector::{Destination, Symbolized, symbolize};
 
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// The trace to read, which is left as it is
     file: PathBuf,
-    /// A folder with debug files or unstripped copies, at any depth; may be repeated. /usr/lib/debug is always searched
+    /// A folder with debug files or unstripped copies, at any depth; may be repeated. /usr/lib/debug and debuginfod's cache are always searched
     #[arg(long, value_name = "DIR", value_parser = inputs::existing)]
     symbol_path: Vec<PathBuf>,
     /// The trace to write [default: FILE with -symbolized before .trace]
@@ -33,15 +32,17 @@ pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) 
     let (destination, out) =
         Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;
     let Symbolized { amendment, improved, unnamed, warnings } = symbolize(&input.trace, symbol_path);
-    warnings.iter().for_each(|warning| say(&text::warning(warning.code.name(), &warning.message)));
+    for warning in &warnings {
+        say(&text::warning(warning.code.name(), &warning.message));
+    }
     for (module, count) in &improved {
         say(&text::inert(&format!("trace: named {count} addresses in {module}")));
     }
     for (module, build_id) in &unnamed {
         let why = if build_id.is_empty() {
-            "it has no build id to match".into()
+            "it has no build id, so no debug file can be matched to it".into()
         } else {
-            format!("no file with its build id, {build_id}, has any")
+            format!("no file with symbols was found for its build id, {build_id}")
         };
         say(&text::inert(&format!("trace: no new names for {module}: {why}")));
     }

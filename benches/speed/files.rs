@@ -10,7 +10,7 @@ use trace_format::*;
 
 const RANGES: u64 = 5_000_000;
 
-/// Each begin, with its label, and each end, in order.
+/// The beginning of every range, with its label, and the end of every range, in order.
 fn steps(trace: &Trace) -> Vec<(Nanos, Option<LabelId>)> {
     let mut ranges = Merge::new(trace, Order::Start, Window::ALL, |kind| kind == Kind::RANGE, |_| true);
     let (mut steps, mut ends) = (Vec::new(), Vec::new());

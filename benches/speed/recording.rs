@@ -96,7 +96,7 @@ pub fn run(bench: &mut Bench) {
         });
     }
 
-    // The stand-in times our buffer callback alone. Each launch is two records.
+    // The stand-in for CUPTI times only the agent's buffer callback. Each launch is two records.
     let scratch = Scratch::new();
     let program = LazyCell::new(|| crate::support::cuda::build(&scratch, 13));
     bench.measure("cupti, callback", [RECORD_RATE], || {

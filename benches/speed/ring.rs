@@ -1,4 +1,4 @@
-//! The floor, and the ring alone.
+//! The cost of reading the CPU's counter, and of writing a range to a ring with no agent or recorder around it.
 
 use crate::figures::{Bench, Figure, TICKS_A_RANGE};
 use crate::timing::Timing;

@@ -6,7 +6,8 @@ use crate::support::{Scratch, succeed};
 use crate::timing::{Timing, number};
 use std::cell::LazyCell;
 
-/// A fifth of a second, and ten times that for the sizes, so that the names weigh less than the samples.
+/// This many rounds take a fifth of a second. The size benchmark runs ten times as many, so that samples outweigh names
+/// in the file.
 const ROUNDS: u64 = 6000;
 /// A shared machine slows down for moments at a time, so each figure is of the best of this many turns.
 const TURNS: usize = 7;
@@ -47,7 +48,7 @@ pub fn run(bench: &mut Bench) {
         },
     );
 
-    // Far steadier, though blind to what sampling does to the caches.
+    // This measure is far steadier than run time, but it misses the effect of sampling on the caches.
     let program = LazyCell::new(|| build(&scratch, "interrupted.c", &[]));
     let figures = [Figure::SlowDown("% more of its time"), Figure::Reference("% under perf")];
     bench.measure("interruptions", figures, || {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use trace_format::{Anchor, Nanos};
 use trace_ringbuf::{Stamp, Ticks};
 
-/// When there are this many calibration points, every second one of the older half goes.
+/// When there are this many calibration points, every second one in the older half is dropped.
 const MAX_POINTS: usize = 8192;
 
 /// The agent's times are rounded down to a multiple of this. Reading the counter takes several times as long, so the
@@ -33,7 +33,7 @@ pub fn utc_error_ns() -> Option<u64> {
     (0..libc::TIME_ERROR).contains(&state).then_some(clock.maxerror as u64 * 1000)
 }
 
-/// What the kernel keeps time by.
+/// The kernel's clock source, such as `tsc`.
 pub fn source() -> Option<String> {
     Some(
         crate::procfs::text("/sys/devices/system/clocksource/clocksource0/current_clocksource")?
@@ -42,35 +42,38 @@ pub fn source() -> Option<String> {
     )
 }
 
-/// The kernel keeps time by the CPU's counter only if that is steady, and the same on every CPU.
+/// Whether the CPU's counter runs at a steady rate and agrees between CPUs. The kernel uses it as its clock source only
+/// if so.
 pub fn counter_is_trusted() -> bool {
     matches!(source().as_deref(), Some("tsc" | "arch_sys_counter"))
 }
 
-/// Part of the straight line between two calibration points: little enough for 32-bit multiplication, which vectors have.
+/// Converts ticks to nanoseconds by linear interpolation between two calibration points. It covers at most 2^32 ticks,
+/// so that it needs only the 32-bit multiplication that vector instructions have.
 #[derive(Clone, Copy, Default)]
 pub struct Interpolation {
     from: u64,
     length: u64,
     nanos: u64,
-    /// Of a nanosecond at `from`, times 2^32.
+    /// The fraction of a nanosecond to add to `nanos`, times 2^32.
     fraction: u64,
     /// Nanoseconds a tick, times 2^32.
     slope: u64,
 }
 
-/// Moments that were read on both clocks. Both halves rise.
+/// Calibration points: moments that were read on both clocks, in order of time.
 type Points = Vec<(Ticks, Nanos)>;
 
-/// Each thread has a clone. Clones share their calibration, so they all give one tick the same time.
+/// The recording's clock. Each thread has a clone. Clones share their calibration points, so they all convert a tick to
+/// the same time.
 #[derive(Clone)]
 pub struct Clock {
     uses_counter: bool,
     origin_ns: u64,
     points: Arc<Mutex<Points>>,
-    /// The line that was used last.
+    /// The interpolation that was used last.
     line: Interpolation,
-    /// The one before that. A long call starts on one line and ends on another.
+    /// The one used before that. Keeping both helps with a long call, whose start and end need different ones.
     other_line: Interpolation,
 }
 
@@ -131,7 +134,8 @@ impl Clock {
         self.line.of_ticks(ticks).unwrap_or_else(|| self.find_line(ticks))
     }
 
-    /// For a loop that wants the conversion in registers. `None` when it is too old for stamps to be told apart.
+    /// The last interpolation, for a hot loop to keep in registers. A ring's stamps hold only the low bits of the
+    /// counter, so this is `None` once it is too old for those to be unambiguous.
     pub fn line(&self, now: Ticks) -> Option<Interpolation> {
         let from = Ticks(self.line.from);
         (Stamp::from(from).near(now) == from).then_some(self.line)
@@ -170,7 +174,7 @@ impl Clock {
     }
 
     fn calibrate(&self, points: &mut Points) {
-        // Of a few tries, the one that was interrupted least.
+        // Read both clocks a few times, and keep the reading that took the least time.
         let tries = (0..3).map(|_| (self.ticks().0, self.now(), self.ticks().0));
         let Some((before, nanos, after)) = tries.min_by_key(|(before, _, after)| after.wrapping_sub(*before))
         else {
@@ -188,14 +192,14 @@ impl Clock {
 }
 
 impl Interpolation {
-    /// `None` when the moment is not on this line.
+    /// `None` when the moment is outside the stretch that this covers.
     #[inline(always)]
     pub fn of_ticks(&self, ticks: Ticks) -> Option<Nanos> {
         let along = ticks.0.wrapping_sub(self.from);
         (along < self.length).then(|| self.at(along))
     }
 
-    /// `None` when any is not on this line.
+    /// Converts several stamps at once. `None` when any of them is outside the stretch that this covers.
     #[inline(always)]
     pub fn of_stamps<const N: usize>(&self, stamp: impl Fn(usize) -> Stamp) -> Option<[Nanos; N]> {
         let (mut times, mut signs) = ([Nanos(0); N], 0);

@@ -1,4 +1,4 @@
-//! An output file that harms nothing until it is committed, and leaves nothing if it never is.
+//! An output file. It replaces an existing file only when it is committed, and is deleted if it never is.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -15,13 +15,13 @@ pub struct Destination {
 /// Never follows a symbolic link. A trace holds command lines and names, so only its owner may read it.
 fn create_new(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-    // Under sudo, that is the user who asked. A file system with no owners refuses, and needs none.
+    // Under sudo, give it to the user who ran sudo. This fails harmlessly on a file system that has no owners.
     let id = |name| std::env::var(name).ok()?.parse().ok().filter(|_| rustix::process::geteuid().is_root());
     let _ = std::os::unix::fs::fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
     Ok(file)
 }
 
-/// Not one such as `/dev/stdout`, which the whole machine relies on.
+/// Whether a symbolic link may be replaced by a trace. One such as `/dev/stdout` may not, since other programs need it.
 fn is_replaceable_link(path: &Path) -> bool {
     let is_descriptor =
         fs::read_link(path).is_ok_and(|target| target.starts_with("/proc") || target.starts_with("/dev/fd"));
@@ -42,7 +42,7 @@ fn explain(path: &Path, error: &io::Error) -> String {
 }
 
 impl Destination {
-    /// The file has its name from the start, unless it is to replace one.
+    /// Creates the file at `path`. If it is to replace a file, it has a hidden name until it is committed.
     pub fn create(path: PathBuf, replace: bool) -> Result<(Self, File), String> {
         let is_hidden = replace && path.symlink_metadata().is_ok();
         Self::open(path, replace, is_hidden)
@@ -71,7 +71,7 @@ impl Destination {
         Ok((Self { path, made: Some(made), replace }, file))
     }
 
-    /// The first of `paths` that is free. Several recorders may race for them.
+    /// Creates the first of `paths` that does not exist. It is safe for several recorders to do so at once.
     pub fn first_free(paths: impl Iterator<Item = PathBuf>) -> Result<(Self, File), String> {
         for path in paths {
             match create_new(&path) {
@@ -91,12 +91,12 @@ impl Destination {
     /// Gives the file its name, and keeps it.
     pub fn commit(mut self) -> Result<PathBuf, String> {
         let made = self.made.take().unwrap_or_default();
-        let renamed = match () {
-            _ if made == self.path => Ok(()),
-            _ if !self.replace && self.path.symlink_metadata().is_ok() => {
-                Err(ErrorKind::AlreadyExists.into())
-            }
-            _ => fs::rename(&made, &self.path),
+        let renamed = if made == self.path {
+            Ok(())
+        } else if !self.replace && self.path.symlink_metadata().is_ok() {
+            Err(ErrorKind::AlreadyExists.into())
+        } else {
+            fs::rename(&made, &self.path)
         };
         renamed.map_err(|error| {
             format!("cannot replace {}: {error}; the new file is {}", self.path.display(), made.display())
@@ -107,6 +107,8 @@ impl Destination {
 
 impl Drop for Destination {
     fn drop(&mut self) {
-        self.made.take().map(fs::remove_file);
+        if let Some(made) = &self.made {
+            let _ = fs::remove_file(made);
+        }
     }
 }

@@ -10,8 +10,8 @@ use trace_format::Compression;
 
 const ARENA_BYTES: usize = 1 << 20;
 
-/// The first byte says how many pairs of words, a place in the arena and a value, are written over it. The words
-/// after those are published in a ring, in two halves. The trace goes to `out`.
+/// The first byte gives a number of word pairs. Each pair is an index into the arena and a value to overwrite it with.
+/// The remaining words are written to a ring, in two halves. The trace goes to `out`.
 pub fn drain_arbitrary(bytes: &[u8], out: File) {
     let Some((&scribbles, bytes)) = bytes.split_first() else { return };
     let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();

@@ -2,9 +2,9 @@
 //! one clock, and writes a trace as it goes.
 //!
 //! * It trusts nothing that a traced process can write.
-//! * The thread that drains never waits on a file, to write the trace or to read symbols.
-//! * Its memory follows the number of live threads and distinct names, not the length of the run.
-//! * Whatever it could not record, it says, from evidence.
+//! * A thread that drains never writes the trace or reads symbols itself. It waits only if the writer's queue is full.
+//! * Its memory use depends on the number of live threads and distinct names, not on the length of the run.
+//! * When something could not be recorded, it warns and gives the cause that it observed.
 //!
 //! It is a part of the `trace` command, and not a stable interface.
 
@@ -50,6 +50,7 @@ pub use facts::host;
 pub use fuzz::drain_arbitrary;
 pub use options::{
     Backtrace, CapturePlan, DomainFilter, Options, RangeEnd, RangeName, Scope, SnapshotRule, Trigger, User,
+    apis_of_kind, join_words,
 };
 pub use outcome::{ApiState, Observer, Outcome, StartError, Warning, WrittenTrace};
 pub use recorder::Recorder;

@@ -1,10 +1,10 @@
-//! What the caller hears of a recording: as it starts, as it goes, and when it has ended.
+//! What a recording reports to its caller: why it could not start, its progress, and its result.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fmt, io};
 use trace_format::Overhead;
-use trace_vocabulary::{Api, WarningCode};
+use trace_vocabulary::{Api, Source, WarningCode};
 
 /// Why a recording could not begin.
 #[derive(Debug)]
@@ -29,15 +29,15 @@ impl fmt::Display for StartError {
 
 impl std::error::Error for StartError {}
 
-/// Hears how a recording is going.
+/// Receives progress and messages during a recording.
 pub trait Observer {
     /// Called a few times a second while the program runs.
     fn progress(&mut self, elapsed: Duration, events: u64, file_bytes: u64);
-    /// The program has ended, and `done` of `total` steps of finishing the file are behind.
+    /// Called after the program has ended, while names are looked up. `done` of `total` addresses have been.
     fn finishing(&mut self, done: u64, total: u64);
     /// Something that the user should see now.
     fn notice(&mut self, message: &str);
-    /// What the recorder (level 1) or the agent (level 2) did.
+    /// A message for `-v`. Level 1 is about the recorder, and level 2 about the agent.
     fn detail(&mut self, level: u8, message: fmt::Arguments);
 }
 
@@ -48,10 +48,10 @@ pub struct Warning {
     pub message: String,
 }
 
-/// What became of an API.
+/// How far an API was used and traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ApiState {
-    /// So many calls, ranges and marks were recorded or lost.
+    /// The number of its calls, ranges and marks that were recorded or lost.
     Used(u64),
     NeverCalled,
     NotHooked,
@@ -67,12 +67,12 @@ pub enum ApiState {
 /// A trace that has been written.
 #[derive(Debug)]
 pub struct WrittenTrace {
-    /// `None` for the file that the recorder was given.
+    /// `None` if it was written to the file that was passed to `Recorder::start`.
     pub path: Option<std::path::PathBuf>,
     pub duration: Duration,
     pub bytes: u64,
-    /// By source: each API, `gpu`, `samples` and so on.
-    pub events: BTreeMap<String, u64>,
+    /// How many events it has from each source.
+    pub events: BTreeMap<Source, u64>,
     pub lost: u64,
     pub warnings: Vec<Warning>,
 }
@@ -84,7 +84,7 @@ pub struct Outcome {
     pub status: Option<i32>,
     /// One for each window, or for the whole run.
     pub traces: Vec<WrittenTrace>,
-    /// Why some of that is missing or incomplete.
+    /// Errors that left a trace unwritten or incomplete.
     pub write_errors: Vec<String>,
     pub apis: Vec<(Api, ApiState)>,
     /// What the whole run cost.

@@ -33,7 +33,7 @@ pub const IS_ARM: bool = cfg!(target_arch = "aarch64");
 
 /// On Arm a return address may carry a signature, in the bits above those of the kernel's address space.
 pub fn without_signature(address: u64) -> u64 {
-    // The kernel puts a program's name at the top of its first stack, and so of that space.
+    // The program's name is at the top of the main stack, so its address shows how many address bits are in use.
     let top = || rustix::param::linux_execfn().as_ptr() as u64;
     if IS_ARM { address & (top().next_power_of_two() - 1) } else { address }
 }
@@ -49,7 +49,7 @@ pub struct StackReader<'a> {
     pub words_used: &'a mut Vec<StackWord>,
     /// A bit for each register whose value as captured has been used.
     pub registers_used: u64,
-    /// Something was wanted from above the end of the copy.
+    /// Unwinding tried to read past the end of the copy.
     pub has_run_out: bool,
 }
 
@@ -75,14 +75,15 @@ impl<'a> StackReader<'a> {
     }
 }
 
-/// A register that a function saved on the stack is read only if it is needed, as few ever are.
+/// The registers of one frame. A register that was saved on the stack is read only when it is needed, which is rare.
 #[derive(Clone, Copy)]
 pub struct Registers {
     values: [u64; PC + 1],
-    /// A bit for each register that is known; for each whose entry above is where it was saved, and not its value;
-    /// and for each that is still as it was captured.
+    /// A bit for each register that is known.
     known: u64,
+    /// A bit for each register whose entry in `values` is the address where it was saved, not its value.
     saved: u64,
+    /// A bit for each register that still has the value that it was captured with.
     captured: u64,
 }
 
@@ -113,14 +114,14 @@ impl Registers {
         Self { captured: 0, ..saved }
     }
 
-    /// For a register that is not waiting on the stack, as none is in a capture, nor ever the stack pointer or the
-    /// program counter.
+    /// A register's value, or `None` if it is unknown or has yet to be read from the stack. Captured registers, the
+    /// stack pointer and the program counter never need that read.
     #[inline]
     pub fn value(&self, number: usize) -> Option<u64> {
         self.values.get(number).copied().filter(|_| (self.known & !self.saved) >> number & 1 != 0)
     }
 
-    /// The value of any register, for a result that will depend on it.
+    /// A register's value, read from the stack if need be. `stack` notes that the result depends on it.
     #[inline]
     pub fn get(&mut self, number: usize, stack: &mut StackReader) -> Option<u64> {
         let entry = *self.values.get(number)?;

@@ -34,7 +34,7 @@ impl Replay {
         let (writer, pid) = (TraceWriter::start(out, compression)?, memory.arena().introduction().pid);
         let process =
             writer.catalog().with(|catalog| catalog.add_process(Process { pid, ..Process::default() }));
-        // With the kernel as witness, /proc is not asked about a pid that has gone.
+        // Claiming to have task records keeps the table from reading /proc for a pid that no longer exists.
         let discovery = ThreadDiscovery { has_task_records: true, predates_recording: false };
         let mut agents = Agents::new(
             EventSink::new(&writer, clock.clone(), Vec::new()),

@@ -5,8 +5,8 @@ use crate::output::{EventSink, Owner};
 use crate::processes::Process;
 use crate::stacks::{StackCapture, StackEvent, StackResolver};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, SAMPLE_WEIGHT, TrackId, Value};
-use trace_vocabulary::Source;
+use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId, Value};
+use trace_vocabulary::{ArgKey, Source};
 
 pub struct Sampler {
     pub stacks: StackResolver,
@@ -14,9 +14,9 @@ pub struct Sampler {
     tracks: FxHashMap<u32, (Owner, TrackId)>,
     /// By weight. The weight is an argument of the label, so it adds nothing to each sample.
     labels: FxHashMap<u64, LabelId>,
-    /// No capture window can want them, so they are not unwound.
+    /// While no capture window is open or due, samples are dropped without being unwound.
     pub is_paused: bool,
-    /// A weight under which samples are left out, and from when.
+    /// Samples that weigh less than this are dropped, from this time on.
     min_weight: (u64, Nanos),
 }
 
@@ -42,11 +42,12 @@ impl Sampler {
         }
         let (owner, catalog) = (process.threads.owner(thread), &sink.catalog);
         let (known_owner, track) = self.tracks.entry(sample.task.tid).or_default();
-        if std::mem::replace(known_owner, owner) != owner {
+        if *known_owner != owner {
+            *known_owner = owner;
             *track = catalog.add_track(owner, Kind::SAMPLE, Source::Cpu, "");
         }
         let label = *self.labels.entry(sample.weight_ns).or_insert_with(|| {
-            let weight = Arg::new(catalog.text(SAMPLE_WEIGHT), Value::Unsigned(sample.weight_ns));
+            let weight = Arg::new(catalog.text(ArgKey::WeightNs.name()), Value::Unsigned(sample.weight_ns));
             catalog.label("sample", Class::PLAIN, &[weight])
         });
         let event = StackEvent { track: *track, label, start: at, end: None, open: false };
@@ -60,8 +61,8 @@ impl Sampler {
         sink.tally.samples += 1;
     }
 
-    /// For when a slower event takes over. The faster one starts again in a process that runs a new program, until it
-    /// is stopped there too, and that time must not count twice.
+    /// Call it when `--max-overhead` switches to the slower sampling event. An exec enables the faster event again
+    /// until the recorder disables it. Its samples from that gap are dropped, so that the time is not counted twice.
     pub fn drop_samples_lighter_than(&mut self, weight_ns: u64, since: Nanos) {
         self.min_weight = (weight_ns, since);
     }

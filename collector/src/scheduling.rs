@@ -1,4 +1,5 @@
-//! Turns context switches into each thread's spans of running and waiting, and each CPU's of who ran there.
+//! Turns context switches into spans: for each thread, when it ran and waited, and for each CPU, which thread ran on
+//! it.
 //!
 //! A busy program gives a million of these a second. Once a thread is known, a switch costs one look-up and the
 //! stores of its spans, and nothing is allocated.
@@ -21,14 +22,15 @@ pub enum Waker {
 struct ScheduledThread {
     pid: u32,
     owner: Owner,
-    /// Each is made when it is first needed.
+    /// The track and `name_label` are created when they are first needed.
     track: TrackId,
     name: TextId,
     name_label: LabelId,
     /// `None` before its first switch, and after records were lost.
     state: Option<(ThreadState, Nanos)>,
     cpu: u32,
-    /// A thread can be woken before it has left its CPU.
+    /// A wake-up can arrive before the thread has left its CPU. The waker is kept here for the blocked span that
+    /// follows.
     early_waker: Option<Waker>,
 }
 
@@ -162,7 +164,7 @@ impl Scheduler {
         self.threads.contains_key(&tid)
     }
 
-    /// False when the thread has not been added.
+    /// Records that a thread has changed state. Returns false if the thread has not been added.
     #[inline]
     pub fn switch(&mut self, task: Task, to: ThreadState, cpu: u32, at: Nanos, sink: &mut EventSink) -> bool {
         let Some(thread) = self.threads.get_mut(&task.tid).filter(|thread| thread.pid == task.pid) else {
@@ -172,7 +174,8 @@ impl Scheduler {
         self.switches += u64::from(to == ThreadState::Running);
         let waker = thread.early_waker.take_if(|_| to != ThreadState::Blocked);
         if let Some((state, since)) = thread.state.replace((to, at)) {
-            // /proc calls a thread running when it is only ready to.
+            // /proc reports a thread as running when it is only runnable. If it is now switched in, it was waiting for
+            // a CPU.
             let was_only_ready = (state, to) == (ThreadState::Running, ThreadState::Running);
             let state = if was_only_ready { ThreadState::Preempted } else { state };
             self.spans.write(thread, state, (since, at), false, waker, sink);
@@ -194,7 +197,7 @@ impl Scheduler {
         }
     }
 
-    /// Says what a thread is doing, unless that is known.
+    /// Sets the state of a thread that has none yet.
     pub fn assume(&mut self, tid: u32, state: ThreadState, since: Nanos, cpu: u32) {
         if let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.state.is_none()) {
             (thread.state, thread.cpu) = (Some((state, since)), cpu);
@@ -207,8 +210,8 @@ impl Scheduler {
         }
     }
 
-    /// Forgets a thread, unless its tid has passed to another process than `pid`. Its last span is `open` if it is the
-    /// recording that has ended.
+    /// Writes a thread's last span and forgets the thread, unless its tid now belongs to another process. The span is
+    /// `open` if the recording ended before the thread did.
     pub fn end(&mut self, task: Task, at: Nanos, open: bool, sink: &mut EventSink) {
         if self.thread_id(task).is_some()
             && let Some(mut thread) = self.threads.remove(&task.tid)
@@ -217,7 +220,7 @@ impl Scheduler {
         }
     }
 
-    /// Ends every thread's span, because what follows is not known.
+    /// Ends every thread's span, because records are about to be lost and the next states are unknown.
     pub fn interrupt(&mut self, at: Nanos, sink: &mut EventSink) {
         for thread in self.threads.values_mut() {
             self.spans.write_until(thread, at, false, sink);
@@ -233,7 +236,9 @@ impl Scheduler {
 
     /// Drops every thread's state, because a switch may have been missed since it began.
     pub fn forget_states(&mut self) {
-        self.threads.values_mut().for_each(|thread| thread.state = None);
+        for thread in self.threads.values_mut() {
+            thread.state = None;
+        }
     }
 
     /// Drops the blocked threads that `is_gone` picks, without writing their last spans.

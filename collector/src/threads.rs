@@ -1,7 +1,7 @@
-//! The threads of one process, as the kernel and the agent each tell of them.
+//! The threads of one process. Both the kernel and the agent report threads.
 //!
-//! Either may be the first to mention a thread, and they must agree on its id. So this one table is shared, behind a
-//! lock. It is consulted when a thread is first seen, and not for its events.
+//! Either may be the first to report one, and both must get the same id for it, so they share this table behind a lock.
+//! It is used when a thread is first seen, and not for each of its events.
 
 use crate::output::{Catalog, Owner};
 use crate::procfs;
@@ -13,9 +13,9 @@ use trace_format::{self as format, Nanos, ProcessId, TextId, ThreadId};
 pub struct Thread {
     pub id: ThreadId,
     pub name: TextId,
-    /// The program named it through an API, which outranks the kernel's 15 bytes.
+    /// The program named it through an API. That name is kept in preference to the kernel's, which is cut to 15 bytes.
     is_named_by_program: bool,
-    /// It is remembered for a while after, since its ring may be drained after its exit is seen.
+    /// When it exited. It stays in the table for a while after that, since its ring may still have events to drain.
     pub ended: Option<Nanos>,
 }
 
@@ -24,14 +24,14 @@ struct ThreadTable {
     /// A thread's name until it has one of its own.
     default_name: TextId,
     by_tid: FxHashMap<u32, Thread>,
-    /// For a process in another pid namespace: our tid for each of its own.
+    /// For a process in another pid namespace: maps the tids that it sees to those that the recorder sees.
     outer_tids: Option<FxHashMap<u32, u32>>,
 }
 
-/// Who tells of a process's threads.
+/// How the recorder learns about a process's threads.
 #[derive(Clone, Copy, Default)]
 pub struct ThreadDiscovery {
-    /// The kernel reports their beginnings, names and ends. Without that, the agent and /proc must.
+    /// perf events report when threads start, are renamed and exit. Without them, the agent and /proc are used.
     pub has_task_records: bool,
     /// The process is older than the recording, so a thread may have been named already.
     pub predates_recording: bool,
@@ -82,7 +82,7 @@ impl Threads {
         self.table().default_name = name;
     }
 
-    /// The agent says that its pid is `inner_pid`.
+    /// Sets the pid that the process has in its own namespace, as its agent reports it.
     pub fn set_inner_pid(&self, inner_pid: u32) {
         self.table().outer_tids =
             (inner_pid != self.pid).then(|| [(inner_pid, self.pid)].into_iter().collect());
@@ -107,7 +107,8 @@ impl Threads {
     pub fn name_by_kernel(&self, tid: u32, name: TextId) {
         let mut table = self.table();
         let thread = self.entry(&mut table, tid);
-        if !thread.is_named_by_program && std::mem::replace(&mut thread.name, name) != name {
+        if !thread.is_named_by_program && thread.name != name {
+            thread.name = name;
             self.catalog.with(|catalog| catalog.update_thread(thread.id, |thread| thread.name = name));
         }
     }
@@ -131,11 +132,12 @@ impl Threads {
         *known.entry(inner_tid).or_insert(inner_tid)
     }
 
-    /// The thread that the agent calls `inner_tid`.
+    /// Finds a thread by its tid in the process's own pid namespace.
     pub fn by_inner_tid(&self, inner_tid: u32) -> Owner {
         self.owner(self.get(self.outer_tid(inner_tid)))
     }
 
+    /// Called when a thread claims a ring. Without perf events, that is the first sign that it exists.
     pub fn took_ring(&self, inner_tid: u32) -> Owner {
         let tid = self.outer_tid(inner_tid);
         if !self.discovery.has_task_records {
@@ -145,6 +147,7 @@ impl Threads {
         self.owner(self.get(tid))
     }
 
+    /// Called when a thread gives its ring up. Without perf events, that is taken as its exit.
     pub fn left_ring(&self, inner_tid: u32, at: Nanos) {
         if !self.discovery.has_task_records {
             self.end(self.outer_tid(inner_tid), at);
@@ -157,7 +160,7 @@ impl Threads {
         }
     }
 
-    /// Forgets threads that ended before `long_ago`, and looks for new names if the kernel does not send them.
+    /// Forgets threads that exited before `long_ago`. Without perf events, it also reads the names of the others again.
     pub fn housekeeping(&self, long_ago: Nanos) {
         let mut table = self.table();
         table.by_tid.retain(|_, thread| thread.ended.is_none_or(|ended| ended >= long_ago));
@@ -165,7 +168,9 @@ impl Threads {
             let living = table.by_tid.iter().filter(|(_, thread)| thread.ended.is_none());
             let tids: Vec<_> = living.map(|(&tid, _)| tid).collect();
             drop(table);
-            tids.into_iter().for_each(|tid| self.read_name(tid));
+            for tid in tids {
+                self.read_name(tid);
+            }
         }
     }
 }

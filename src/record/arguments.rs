@@ -13,7 +13,7 @@ use trace_format::Compression;
 static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtrace_agent.so"));
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Scope {
+enum ScopeFlag {
     #[value(alias = "cpu")]
     ProcessTree,
     SystemWide,
@@ -39,14 +39,14 @@ enum GraphDetail {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Detail {
+enum GpuDetailFlag {
     Frames,
     Passes,
     Commands,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Unwinding {
+enum BacktraceFlag {
     Auto,
     Dwarf,
     Fp,
@@ -54,7 +54,7 @@ enum Unwinding {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Awaited {
+enum WaitFor {
     All,
     Primary,
 }
@@ -74,74 +74,79 @@ pub struct Arguments {
     pub force_overwrite: bool,
     /// The APIs to trace [default: all]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(Api::ALL.map(Api::name).into_iter().chain(["none"]).map(PossibleValue::new).chain(nsight::APIS.map(|name| PossibleValue::new(name).hide(true)))))]
+    #[arg(value_parser = api_names())]
     trace: Vec<String>,
-    /// Record a running process, and leave it running. API calls need a launch
+    /// Attach to a running process and record its CPU stacks and scheduling. API calls are recorded only for a program
+    /// that trace launches
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
     pid: Option<u32>,
-    /// Record the CPU stacks and scheduling of every process. It needs privileges
+    /// Record the CPU stacks and scheduling of every process on the machine. This usually needs root
     #[arg(short = 'a', long)]
     system_wide: bool,
     /// As root, run the program as this user
     #[arg(long, value_name = "USER")]
     run_as: Option<String>,
-    /// Whose CPU stacks to sample
+    /// Which processes to take CPU stack samples from
     #[arg(short, long, value_name = "SCOPE", default_value = "process-tree")]
-    sample: Scope,
-    /// Whose context switches to record
+    sample: ScopeFlag,
+    /// Which processes to record context switches for
     #[arg(long, value_name = "SCOPE", default_value = "process-tree")]
-    cpuctxsw: Scope,
-    /// Samples for each second that a thread runs
+    cpuctxsw: ScopeFlag,
+    /// How many samples to take for each second of CPU time
     #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=50_000))]
     sampling_frequency: u32,
-    /// How to find callers: by the unwinding tables that every program has (dwarf), or by frame pointers
+    /// How to unwind stacks: dwarf uses the unwind tables that nearly every program has, and fp follows frame pointers.
+    /// auto is dwarf, unless there is too little locked memory
     #[arg(short, long, value_name = "METHOD", default_value = "auto")]
-    backtrace: Unwinding,
+    backtrace: BacktraceFlag,
     /// How much of the stack a sample copies for unwinding, from 1K to 64K
     #[arg(long, value_name = "SIZE", default_value = "32K", value_parser = stack_size)]
     stack_size: usize,
     /// A folder with debug files or unstripped copies, at any depth; may be repeated
     #[arg(long, value_name = "DIR", value_parser = inputs::existing)]
     symbol_path: Vec<PathBuf>,
-    /// Leave out blocking calls that are quicker than this: nanoseconds, or a number with a unit
+    /// Record only the blocking calls that take at least this long: nanoseconds, or a number with a unit
     #[arg(long, value_name = "TIME", default_value = "1us", value_parser = threshold)]
     osrt_threshold: Duration,
-    /// Stop after this long, and signal the program: seconds, or a number with a unit
+    /// Stop recording after this long, and send the program the signal of --kill: seconds, or a number with a unit
     #[arg(short, long, value_name = "TIME", value_parser = units::duration)]
     duration: Option<Duration>,
-    /// What the program and its descendants get when -d or a capture range ends the recording: sigterm, sigkill, a number or none
+    /// The signal to send the program and its descendants when -d or a capture range ends the recording: sigterm,
+    /// sigkill, a number or none
     #[arg(long, value_name = "SIGNAL", default_value = "sigterm", value_parser = signal)]
     kill: i32,
-    /// Whether the recording waits for the children that the program leaves behind
-    #[arg(long, value_name = "WHOM", default_value = "all")]
-    wait: Awaited,
-    /// Variables to set for the program. A comma that is not followed by NAME= is part of a value
+    /// Record until all processes have exited, or only the primary one that trace launched
+    #[arg(long, value_name = "PROCESSES", default_value = "all")]
+    wait: WaitFor,
+    /// Environment variables to set for the program. A comma that is not followed by NAME= is part of a value
     #[arg(short, long, value_name = "NAME=VALUE,...", value_parser = variables)]
     env_var: Vec<Variables>,
     #[command(flatten)]
     ignored: nsight::Ignored,
-    /// What a thread does when its ring is full: drop events and count them, or wait for room
+    /// What a thread does when its event buffer is full: drop events and count them, or wait for room
     #[arg(long, value_name = "ACTION", default_value = "drop")]
     when_full: WhenFull,
-    /// The most that one thread's ring may hold, from 64K to 4G. A ring grows only as it needs to
+    /// The limit on each thread's event buffer, from 64K to 4G. A buffer grows only when it needs to
     #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = buffer_size)]
     buffer_size: usize,
-    /// Shed the costliest detail to keep the overhead under this share of the program's CPU time, such as 3%
+    /// Keep the overhead under this share of the program's CPU time, such as 3%, by no longer recording the most
+    /// expensive kinds of event
     #[arg(long, value_name = "PERCENT", value_parser = units::share)]
     max_overhead: Option<f64>,
     /// How to compress the trace
     #[arg(long, value_name = "CODEC", default_value = "zstd")]
     compress: Codec,
-    /// How finely to time OpenGL and Vulkan on the GPU: frames or submits, passes and groups too, or each draw and dispatch too
+    /// How finely to time graphics work on the GPU: whole frames and submits (frames), also render passes and debug
+    /// groups (passes), or also each draw and dispatch (commands)
     #[arg(long, value_name = "DETAIL", default_value = "passes")]
-    gpu_detail: Detail,
+    gpu_detail: GpuDetailFlag,
     /// Time a CUDA graph as a whole, or each of its nodes
     #[arg(long, value_name = "DETAIL", default_value = "graph")]
     cuda_graph_trace: GraphDetail,
     /// The CUPTI library to use, or its folder [default: search for one]
     #[arg(long, value_name = "PATH", value_parser = inputs::existing)]
     cupti: Option<PathBuf>,
-    /// A fact to store in the trace; may be repeated
+    /// A name and value of your own to store in the trace, such as commit=1a2b3c; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = fact)]
     meta: Vec<(String, String)>,
     /// Print the default reports afterwards
@@ -150,7 +155,7 @@ pub struct Arguments {
     /// Exit 125 if an API named with -t gave no events, or any event was lost
     #[arg(long)]
     pub strict: bool,
-    /// Say what the recorder did; twice for what the agent did too
+    /// Print how the recording was set up. Give it twice to print what was hooked in each process too
     #[arg(short, long, action = clap::ArgAction::Count)]
     pub verbose: u8,
     /// The program to run, and its arguments
@@ -167,6 +172,14 @@ pub struct Arguments {
     /// Record all NVTX domains but these
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     nvtx_domain_exclude: Vec<String>,
+}
+
+/// The values of `-t`: the APIs in the table, `none`, and Nsight Systems' other names, which `--help` does not list.
+fn api_names() -> PossibleValuesParser {
+    let own = Api::ALL.map(Api::name).into_iter().chain(["none"]).map(PossibleValue::new);
+    PossibleValuesParser::new(
+        own.chain(nsight::unsupported_apis().map(|name| PossibleValue::new(name).hide(true))),
+    )
 }
 
 fn buffer_size(text: &str) -> Result<usize, String> {
@@ -187,7 +200,7 @@ fn threshold(text: &str) -> Result<Duration, String> {
     units::duration(&format!("{text}{}", if units::is_bare(text) { "ns" } else { "" }))
 }
 
-/// 0 is none.
+/// Parses `--kill`. It gives 0 for `none`.
 fn signal(text: &str) -> Result<i32, String> {
     match text.to_lowercase().as_str() {
         "none" => Ok(0),
@@ -230,19 +243,23 @@ pub fn default_options(command: impl IntoIterator<Item = OsString>) -> Result<Op
 }
 
 impl Arguments {
+    /// The Nsight Systems options that were given and are ignored.
     pub fn without_effect(&self) -> Vec<String> {
-        let apis = self.trace.iter().filter(|name| nsight::APIS.contains(&&*name.to_lowercase()));
+        let apis = self
+            .trace
+            .iter()
+            .filter(|name| nsight::unsupported_apis().any(|other| other.eq_ignore_ascii_case(name)));
         apis.map(|name| format!("-t {name}")).chain(self.ignored.0.iter().cloned()).collect()
     }
 
     pub fn options(&self) -> Result<Options, String> {
         let scope = |asked| match asked {
-            Scope::None => None,
-            Scope::ProcessTree if !self.system_wide => Some(collector::Scope::ProcessTree),
-            Scope::ProcessTree | Scope::SystemWide => Some(collector::Scope::SystemWide),
+            ScopeFlag::None => None,
+            ScopeFlag::ProcessTree if !self.system_wide => Some(collector::Scope::ProcessTree),
+            ScopeFlag::ProcessTree | ScopeFlag::SystemWide => Some(collector::Scope::SystemWide),
         };
         let (samples, switches) = (scope(self.sample), scope(self.cpuctxsw));
-        let is_wide = self.system_wide || [self.sample, self.cpuctxsw].contains(&Scope::SystemWide);
+        let is_wide = self.system_wide || [self.sample, self.cpuctxsw].contains(&ScopeFlag::SystemWide);
         if self.command.is_empty() && self.pid.is_none() && !is_wide {
             return Err(
                 "there is nothing to record; give a PROGRAM to run, --pid PID, or -a for every process"
@@ -250,7 +267,7 @@ impl Arguments {
             );
         }
         if (self.pid.is_some() || is_wide) && samples.or(switches).is_none() {
-            return Err("without samples or context switches, nothing can be recorded of a running process; leave one on".into());
+            return Err("a running process gives only samples and context switches, and both are off; turn on --sample or --cpuctxsw".into());
         }
         let names =
             self.nvtx_domain_include.iter().chain(&self.nvtx_domain_exclude).map(|name| name.trim().into());
@@ -264,7 +281,7 @@ impl Arguments {
             capture: None,
             pid: self.pid,
             kill: Some(self.kill).filter(|&number| number != 0),
-            waits_for_orphans: self.wait == Awaited::All,
+            waits_for_orphans: self.wait == WaitFor::All,
             variables: self.env_var.concat(),
             user: self.run_as.as_deref().map(User::find).transpose()?,
             command: self.command.clone(),
@@ -273,10 +290,10 @@ impl Arguments {
             samples,
             sampling_hz: self.sampling_frequency,
             backtrace: match self.backtrace {
-                Unwinding::Auto => Backtrace::Auto,
-                Unwinding::Dwarf => Backtrace::Dwarf,
-                Unwinding::Fp => Backtrace::FramePointers,
-                Unwinding::None => Backtrace::None,
+                BacktraceFlag::Auto => Backtrace::Auto,
+                BacktraceFlag::Dwarf => Backtrace::Dwarf,
+                BacktraceFlag::Fp => Backtrace::FramePointers,
+                BacktraceFlag::None => Backtrace::None,
             },
             stack_bytes: self.stack_size,
             symbol_folders: self.symbol_path.clone(),
@@ -290,9 +307,9 @@ impl Arguments {
             max_overhead: self.max_overhead,
             graph_nodes: self.cuda_graph_trace == GraphDetail::Node,
             gpu_detail: match self.gpu_detail {
-                Detail::Frames => GpuDetail::Frames,
-                Detail::Passes => GpuDetail::Passes,
-                Detail::Commands => GpuDetail::Commands,
+                GpuDetailFlag::Frames => GpuDetail::Frames,
+                GpuDetailFlag::Passes => GpuDetail::Passes,
+                GpuDetailFlag::Commands => GpuDetail::Commands,
             },
             cupti: self.cupti.clone(),
             facts: self.meta.clone(),

@@ -1,11 +1,14 @@
-//! The flags that choose which stretches of a run are kept.
+//! The flags that choose which windows of a run are kept.
 
 use crate::units;
 use std::path::Path;
 use std::time::Duration;
-use trace_collector::{Api, Apis, CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger};
+use trace_collector::{
+    Api, Apis, CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger, apis_of_kind, join_words,
+};
+use trace_vocabulary::ApiKind;
 
-const LONGEST_SESSION_NAME: usize = 64;
+const MAX_SESSION_NAME_BYTES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum CaptureRange {
@@ -16,13 +19,13 @@ enum CaptureRange {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Recording only what matters")]
+#[command(next_help_heading = "Recording part of a run")]
 pub struct CaptureFlags {
-    /// Record nothing for this long first: seconds, or a number with a unit
+    /// Wait this long before recording: seconds, or a number with a unit
     #[arg(short = 'y', long, value_name = "TIME", value_parser = units::duration)]
     delay: Option<Duration>,
 
-    /// Record from cudaProfilerStart to cudaProfilerStop, or during the NVTX range of -p
+    /// Record only from cudaProfilerStart to cudaProfilerStop, or only during the range that -p names
     #[arg(short, long, value_name = "TRIGGER", ignore_case = true)]
     capture_range: Option<CaptureRange>,
 
@@ -30,7 +33,8 @@ pub struct CaptureFlags {
     #[arg(short = 'p', long, value_name = "RANGE", value_parser = |text: &str| range_name(text, Some("")))]
     nvtx_capture: Option<RangeName>,
 
-    /// At the range's end: stop-shutdown (which applies --kill), stop, none, repeat[:N] or repeat-shutdown:N
+    /// What to do when the capture range ends: stop recording and apply --kill (stop-shutdown), stop recording (stop),
+    /// keep recording (none), or write a trace for each range (repeat, repeat:N or repeat-shutdown:N)
     #[arg(long, value_name = "ACTION", default_value = "stop-shutdown", value_parser = range_end)]
     capture_range_end: RangeEnd,
 
@@ -42,7 +46,7 @@ pub struct CaptureFlags {
     #[arg(long, value_name = "NAME", value_parser = session_name)]
     session_new: Option<String>,
 
-    /// Be a flight recorder, which keeps only the last so much
+    /// Run as a flight recorder, which keeps only this much of the most recent time, such as 30s
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     keep_last: Option<Duration>,
 
@@ -52,7 +56,7 @@ pub struct CaptureFlags {
     snapshot_on: Vec<SnapshotRule>,
 }
 
-/// `otherwise` is the domain of a bare name.
+/// `otherwise` is the domain for a name that has no `@DOMAIN`.
 fn range_name(text: &str, otherwise: Option<&str>) -> Result<RangeName, String> {
     let (name, domain) = match text.rsplit_once('@') {
         None => (text, otherwise),
@@ -65,7 +69,7 @@ fn range_name(text: &str, otherwise: Option<&str>) -> Result<RangeName, String> 
 }
 
 fn snapshot_rule(text: &str) -> Result<SnapshotRule, String> {
-    let form = "write it as 'RANGE>TIME', in quotes, or the shell takes the > for itself";
+    let form = "write it as 'RANGE>TIME', in quotes, so that the shell does not treat > as a redirection";
     let (range, limit) = text.rsplit_once('>').ok_or(form)?;
     Ok(SnapshotRule { range: range_name(range.trim(), None)?, limit: units::duration(limit)? })
 }
@@ -74,7 +78,8 @@ fn range_end(text: &str) -> Result<RangeEnd, String> {
     let (text, stop) =
         (text.to_lowercase(), |windows, shut_down| Some(RangeEnd::Stop { windows, shut_down }));
     let count = |text: &str| text.parse().ok().filter(|&count| count > 0);
-    // Nsight Systems' third field says when the files are written, which is as soon as can be here.
+    // Nsight Systems has a third field that says when to write the files. It is ignored, since trace writes each as
+    // soon as it can.
     let parsed = match text.split(':').collect::<Vec<_>>()[..] {
         ["none"] => Some(RangeEnd::Ignore),
         ["stop"] => stop(1, false),
@@ -90,25 +95,32 @@ fn range_end(text: &str) -> Result<RangeEnd, String> {
 }
 
 fn session_name(text: &str) -> Result<String, String> {
-    let is_fit = (1..=LONGEST_SESSION_NAME).contains(&text.len()) && !text.contains(char::is_control);
-    is_fit.then(|| text.into()).ok_or(format!("give from 1 to {LONGEST_SESSION_NAME} bytes, on one line"))
+    let is_fit = (1..=MAX_SESSION_NAME_BYTES).contains(&text.len()) && !text.contains(char::is_control);
+    is_fit
+        .then(|| text.into())
+        .ok_or(format!("give a name of 1 to {MAX_SESSION_NAME_BYTES} bytes, with no control characters"))
 }
 
 impl CaptureFlags {
     fn trigger(&self, traced: Apis) -> Result<Option<Trigger>, String> {
-        let (trigger, api) = match (self.capture_range, self.nvtx_capture.clone()) {
+        // The trigger, and the APIs that could fire it.
+        let (trigger, apis) = match (self.capture_range, self.nvtx_capture.clone()) {
             (Some(CaptureRange::Nvtx), None) => {
                 return Err("-c nvtx needs a range; name it with -p NAME".into());
             }
-            (Some(CaptureRange::Nvtx) | None, Some(range)) => (Trigger::Range(range), Api::Nvtx),
-            (Some(CaptureRange::CudaProfilerApi), _) => (Trigger::CudaProfiler, Api::Cuda),
+            (Some(CaptureRange::Nvtx) | None, Some(range)) => {
+                (Trigger::Range(range), apis_of_kind(ApiKind::Annotations))
+            }
+            (Some(CaptureRange::CudaProfilerApi), _) => (Trigger::CudaProfiler, Apis::from_iter([Api::Cuda])),
             _ => return Ok(None),
         };
-        let name = api.name();
-        let unseen = format!(
-            "the capture range would never be seen; launch a program, with {name} among the APIs of -t"
-        );
-        traced.contains(api).then_some(Some(trigger)).ok_or(unseen)
+        if !apis.iter().any(|api| traced.contains(api)) {
+            let names = join_words(apis.iter().map(Api::name), "or");
+            return Err(format!(
+                "the capture range would never be seen; launch a program, and include {names} in -t"
+            ));
+        }
+        Ok(Some(trigger))
     }
 
     /// `None` when the whole run is wanted.

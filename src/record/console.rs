@@ -1,14 +1,16 @@
-//! What the user sees of a recording. The program keeps the terminal, so progress goes in its title.
+//! Shows a recording's progress and its closing summary. The program is using the terminal, so progress goes in the
+//! terminal's title.
 
 use crate::say;
 use indicatif::{ProgressBar, ProgressStyle};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 use trace_analysis::text;
 use trace_collector::{ApiState, Observer, Outcome, WrittenTrace};
-use trace_vocabulary::WarningCode;
+use trace_vocabulary::{Source, WarningCode};
 
 const TITLE_PERIOD: Duration = Duration::from_millis(500);
 const SAVE_TITLE: &str = "\x1b[22;2t";
@@ -28,12 +30,18 @@ impl Console {
         Self { verbosity, has_title: capable && io::stderr().is_terminal(), titled: None, bar: None }
     }
 
+    fn clear_bar(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+
     /// Puts the terminal back as it was.
     pub fn clear(&mut self) {
         if self.titled.take().is_some() {
             let _ = io::stderr().write_all(RESTORE_TITLE.as_bytes());
         }
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        self.clear_bar();
     }
 }
 
@@ -53,14 +61,14 @@ impl Observer for Console {
     }
 
     fn finishing(&mut self, done: u64, total: u64) {
-        let style = ProgressStyle::with_template("trace: finishing the file {wide_bar} {percent}%");
+        let style = ProgressStyle::with_template("trace: looking up function names {wide_bar} {percent}%");
         let bar =
             || ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         self.bar.get_or_insert_with(bar).set_position(done);
     }
 
     fn notice(&mut self, message: &str) {
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        self.clear_bar();
         say(&format!("trace: {}", text::inert(message)));
     }
 
@@ -71,7 +79,14 @@ impl Observer for Console {
     }
 }
 
-/// The lines that end every recording. They describe its last trace, since any others were named as they were written.
+/// Such as `12 nvtx, 340 samples`, in alphabetical order.
+pub fn event_counts(events: &BTreeMap<Source, u64>) -> String {
+    let by_name: BTreeMap<_, _> = events.iter().map(|(source, &count)| (source.name(), count)).collect();
+    text::event_counts(by_name.into_iter())
+}
+
+/// Prints the summary that ends every recording. It describes the last trace, since earlier ones were announced as they
+/// were written.
 pub fn print_summary(path: &Path, outcome: &Outcome) {
     let states = outcome.apis.iter().filter(|(api, _)| api.is_gpu()).map(|(api, state)| {
         let state = match state {
@@ -92,12 +107,13 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         say(&format!("trace: wrote {} ({size}, {duration})", name(own.as_deref().unwrap_or(path))));
         if let Some(first) = earlier.first().and_then(|first| first.path.as_deref()) {
             let lost = text::count(earlier.iter().map(|trace| trace.lost).sum());
-            say(&format!("  before    {} more from {}, which lost {lost}", earlier.len(), name(first)));
+            say(&format!(
+                "  before    {} more, starting with {}, which lost {lost} events",
+                earlier.len(),
+                name(first)
+            ));
         }
-        say(&format!(
-            "  events    {}",
-            text::event_counts(events.iter().map(|(source, &count)| (&**source, count)))
-        ));
+        say(&format!("  events    {}", event_counts(events)));
         say(&format!("  lost      {}", text::count(*lost)));
     }
     for (heading, line) in text::overhead(&outcome.overhead) {
@@ -108,7 +124,8 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         say(&text::warning(warning.code.name(), &warning.message));
     }
     for error in &outcome.write_errors {
-        let advice = "what was written opens, up to that point; free some space, or write elsewhere with -o";
+        let advice =
+            "the trace can be opened, but ends at that point; free some space, or write elsewhere with -o";
         say(&text::warning(WarningCode::DiskFull.name(), &format!("{error}\n{advice}")));
     }
 }

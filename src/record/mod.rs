@@ -7,12 +7,14 @@ mod name;
 mod nsight;
 
 pub use arguments::{Arguments, default_options};
+pub use console::event_counts;
 
 use crate::{Failure, inputs, stats};
 use console::Console;
 use trace_analysis::{Format, Query, Selection, text};
-use trace_collector::Destination;
-use trace_collector::{ApiState, Apis, Observer, Options, Outcome, RangeEnd, Recorder, StartError};
+use trace_collector::{
+    ApiState, Apis, Destination, Observer, Options, Outcome, RangeEnd, Recorder, StartError, WrittenTrace,
+};
 use trace_vocabulary::WarningCode;
 
 pub const RECORDER_FAILED: u8 = 125;
@@ -30,7 +32,7 @@ fn announce(options: &Options, console: &mut Console) {
         let whom = options.pid.map_or("every process".into(), |pid| format!("pid {pid}"));
         let until = time.as_ref().map_or("until Ctrl-C".into(), |time| format!("for {time}"));
         console.notice(&format!(
-            "recording {whom} {until}: CPU stacks and scheduling only, since API calls need a launch"
+            "recording {whom} {until}: CPU stacks and scheduling only, since API calls are recorded only for a program that trace launches"
         ));
     }
     let fate = match options.kill {
@@ -50,17 +52,19 @@ fn announce(options: &Options, console: &mut Console) {
     let first = plan.path.with_extension("1.trace");
     if first.exists() {
         let fate = if plan.replace {
-            "only as many as this run writes are replaced"
+            "this run overwrites only the numbers that it uses"
         } else {
-            "this run's take the next free numbers"
+            "this run uses the next free numbers"
         };
-        console.notice(&format!("{} is an earlier run's window; {fate}", first.display()));
+        console.notice(&format!("{} is from an earlier run; {fate}", first.display()));
     }
     if let Some(name) = &plan.session {
-        let (command, effect) = match () {
-            _ if plan.start_later => ("start", "begins recording"),
-            _ if plan.keep_last.is_some() => ("snapshot", "writes what is being kept"),
-            _ => ("stop", "writes the trace"),
+        let (command, effect) = if plan.start_later {
+            ("start", "begins recording")
+        } else if plan.keep_last.is_some() {
+            ("snapshot", "writes the most recent events to a trace")
+        } else {
+            ("stop", "writes the trace")
         };
         console.notice(&format!("`trace {command} --session {name}` {effect}"));
     }
@@ -81,10 +85,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         .plan(destination.path(), arguments.force_overwrite, options.traced_apis())
         .map_err(failed)?;
     if let ignored @ [_, ..] = &arguments.without_effect()[..] {
-        console.notice(&format!(
-            "these are Nsight Systems' own, and have no effect here: {}",
-            ignored.join(", ")
-        ));
+        console.notice(&format!("these Nsight Systems options have no effect here: {}", ignored.join(", ")));
     }
     announce(&options, &mut console);
     let recorder = Recorder::start(options, file, &mut console).map_err(|error| match error {
@@ -111,25 +112,22 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             .and_then(|inputs| stats::print(&inputs, &query))
             .map_err(|failure| failed(failure.message))?;
     }
-    match shortcoming(&outcome, named).filter(|_| arguments.strict) {
-        Some(shortcoming) => Err(failed(format!("failing for --strict: {shortcoming}"))),
+    match strict_failure(&outcome, named).filter(|_| arguments.strict) {
+        Some(strict_failure) => Err(failed(format!("failing for --strict: {strict_failure}"))),
         None if !outcome.write_errors.is_empty() => Ok(RECORDER_FAILED),
         None => Ok(outcome.status.unwrap_or(0) as u8),
     }
 }
 
-/// What `--strict` objects to.
-fn shortcoming(outcome: &Outcome, named: Apis) -> Option<String> {
-    let silent = outcome
-        .apis
-        .iter()
-        .find(|(api, state)| named.contains(*api) && !matches!(state, ApiState::Used(1..)));
+/// Why the recording fails under `--strict`, if it does.
+fn strict_failure(outcome: &Outcome, named: Apis) -> Option<String> {
+    for &(api, state) in &outcome.apis {
+        if named.contains(api) && !matches!(state, ApiState::Used(1..)) {
+            return Some(format!("{} gave no events", api.title()));
+        }
+    }
     let is_loss = |code: WarningCode| code == WarningCode::EventsLost || code.is_uncounted_loss();
-    let lost = outcome
-        .traces
-        .iter()
-        .any(|trace| trace.lost > 0 || trace.warnings.iter().any(|warning| is_loss(warning.code)));
-    silent
-        .map(|(api, _)| format!("{} gave no events", api.title()))
-        .or(lost.then(|| "events were lost".into()))
+    let has_loss =
+        |trace: &WrittenTrace| trace.lost > 0 || trace.warnings.iter().any(|warning| is_loss(warning.code));
+    outcome.traces.iter().any(has_loss).then(|| "events were lost".into())
 }

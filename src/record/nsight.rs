@@ -1,9 +1,10 @@
-//! What Nsight Systems can be asked for and trace does not do. A script that asks gets a notice, and goes on.
+//! Options of Nsight Systems that trace accepts and ignores. A script that uses one gets a notice, and keeps working.
 
 use clap::{Arg, ArgMatches, Command, Error};
+use trace_vocabulary::Api;
 
-/// Values of `-t`.
-pub const APIS: [&str; 26] = [
+/// Values of its `-t` that may not be in our table of APIs.
+const APIS: [&str; 26] = [
     "cublas",
     "cublas-verbose",
     "cudla",
@@ -32,7 +33,12 @@ pub const APIS: [&str; 26] = [
     "vulkan-annotations",
 ];
 
-/// Each flag takes a value. With it is the value that says what trace does anyway, and so needs no notice.
+/// Those that are not. A name stops being ignored as soon as the table has a row for it.
+pub fn unsupported_apis() -> impl Iterator<Item = &'static str> {
+    APIS.into_iter().filter(|name| Api::from_name(name).is_none())
+}
+
+/// Each flag's long name, its short name, and the value that matches what trace does anyway. That value gets no notice.
 const FLAGS: [(&str, Option<char>, &str); 33] = [
     ("show-output", Some('w'), "true"),
     ("stop-on-exit", Some('x'), "true"),
@@ -69,7 +75,7 @@ const FLAGS: [(&str, Option<char>, &str); 33] = [
     ("vulkan-gpu-workload", None, "true"),
 ];
 
-/// Those that were given and will have no effect, as they might have been written.
+/// The ignored flags that were given, each as `--name=value`.
 pub struct Ignored(pub Vec<String>);
 
 impl clap::Args for Ignored {

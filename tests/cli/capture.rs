@@ -107,7 +107,7 @@ fn a_misspelt_range_is_explained_with_the_names_that_were_seen() {
     );
     for (flags, advice) in [
         ("-c nvtx", "-p NAME"),
-        ("-p a -t cuda", "nvtx among"),
+        ("-p a -t cuda", "include nvtx"),
         ("--keep-last 1 --snapshot-on step", "quotes"),
     ] {
         let refused = scratch.try_record(&[flags.split(' ').collect(), vec!["true"]].concat());
@@ -253,7 +253,7 @@ fn a_range_that_runs_too_long_gets_a_snapshot_even_if_it_never_ends() {
 }
 
 #[test]
-fn a_slow_frame_gets_a_snapshot_and_a_killed_recorder_leaves_reels_that_open() {
+fn a_slow_frame_gets_a_snapshot_and_a_killed_recorder_leaves_spool_files_that_open() {
     let (_display, scratch) = display::Display::start();
     let mut recorder = scratch.start_recording(&[
         "--keep-last",
@@ -315,7 +315,7 @@ fn an_alarm_sees_a_range_that_began_before_its_window() {
 }
 
 #[test]
-fn a_flight_recorder_outlasts_a_full_disk_and_keeps_its_reels_when_a_snapshot_fails() {
+fn a_flight_recorder_outlasts_a_full_disk_and_keeps_its_spool_files_when_a_snapshot_fails() {
     require_root();
     let scratch = Scratch::new();
     scratch.build("phases.c", &[]);

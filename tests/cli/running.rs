@@ -30,7 +30,8 @@ impl Server {
         signal(recorder.id(), rustix::process::Signal::INT);
         let recording = scratch.recording(recorder.wait_with_output().unwrap());
         assert!(
-            recording.status == Some(0) && recording.stderr.contains("API calls need a launch"),
+            recording.status == Some(0)
+                && recording.stderr.contains("only for a program that trace launches"),
             "{}",
             recording.stderr
         );
@@ -113,7 +114,7 @@ fn what_cannot_be_recorded_gets_the_reason_and_the_fix() {
         (&["--pid", &own], "another user"),
         (&["-a"], "perf_event_paranoid"),
         (&[], "nothing to record"),
-        (&["-a", "-s", "none", "--cpuctxsw", "none"], "leave one on"),
+        (&["-a", "-s", "none", "--cpuctxsw", "none"], "turn on --sample or --cpuctxsw"),
     ] {
         let recording = scratch.try_record(&[&["-d", "1"], flags].concat());
         assert!(recording.status == Some(125) && recording.stderr.contains(words), "{}", recording.stderr);

@@ -45,7 +45,7 @@ pub fn sessions() -> Vec<String> {
 }
 
 impl Request {
-    /// Waits until it has been carried out. `None` when there is no such session.
+    /// Sends the request and waits until it has been carried out. `None` when there is no such session.
     pub fn send(self, session: &str) -> Option<Result<String, String>> {
         let mut stream = UnixStream::connect_addr(&address(session).ok()?).ok().filter(is_ours)?;
         // A recorder that has been stopped never answers, and a listing must not wait for it.
@@ -70,7 +70,7 @@ impl Client {
 
 pub struct Control {
     listener: UnixListener,
-    /// Those that have yet to say what they want.
+    /// Connections that have not sent their request yet.
     awaiting_request: Vec<UnixStream>,
 }
 
@@ -94,8 +94,11 @@ impl Control {
             let mut code = [u8::MAX];
             match stream.read(&mut code) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.awaiting_request.push(stream),
-                _ => requests
-                    .extend(REQUESTS.get(usize::from(code[0])).map(|&request| (request, Client(stream)))),
+                _ => {
+                    if let Some(&request) = REQUESTS.get(usize::from(code[0])) {
+                        requests.push((request, Client(stream)));
+                    }
+                }
             }
         }
         requests

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use trace_format::*;
 use trace_vocabulary::{Apis, ArgKey, FactKey, LossCause, Source, WarningCode};
 
-/// What a cut is to be called.
+/// How a window's trace is named.
 #[derive(Clone, Copy)]
 pub enum TraceName {
     /// The name that the user gave.
@@ -25,17 +25,18 @@ pub enum TraceName {
 pub struct Cut {
     /// `None` when there was no window, which leaves only the processes and the warnings.
     pub window: Option<Window>,
-    /// A capture range holds what began inside it. A stretch of time holds whatever touches it.
+    /// Whether the window is a capture range, which keeps the ranges and GPU work that began inside it. Any other
+    /// window keeps every event that overlaps it.
     pub is_range: bool,
     pub name: TraceName,
-    /// Why it was made.
+    /// What ended the window. It is stored as a fact, and shown to the user.
     pub reason: String,
     pub files: Vec<Arc<SpoolFile>>,
-    /// The moments at which other cuts had whatever was unfinished written as open.
+    /// The times of other windows' checkpoints. The open spans that were written then are not this window's.
     pub other_checkpoints: Vec<Nanos>,
     /// If a process was still alive at this time, all its events for this window have arrived.
     pub delivered: Nanos,
-    /// Nothing that starts later had been written when it was cut.
+    /// The time of this window's checkpoint. No event that starts later is copied.
     pub latest: Nanos,
     /// The warnings that are about this window alone.
     pub warnings: Vec<Warning>,
@@ -46,14 +47,14 @@ pub struct Cutter {
     pub replace: bool,
     pub compression: Compression,
     pub named_apis: Option<Apis>,
-    pub numbered: u32,
-    /// The note that stands at `path` until the trace does.
+    pub last_number: u32,
+    /// The file that is at `path` until the trace replaces it.
     pub placeholder: Placeholder,
 }
 
 #[derive(Default)]
 struct WindowCounts {
-    events: BTreeMap<String, u64>,
+    events: BTreeMap<Source, u64>,
     lost: BTreeMap<(LossCause, Source), u64>,
     end: Nanos,
 }
@@ -61,8 +62,8 @@ struct WindowCounts {
 impl Cutter {
     fn create(&mut self, name: TraceName) -> Result<(Destination, File), String> {
         let mut numbered = std::iter::repeat_with(|| {
-            self.numbered += 1;
-            self.path.with_extension(format!("{}.trace", self.numbered))
+            self.last_number += 1;
+            self.path.with_extension(format!("{}.trace", self.last_number))
         });
         match name {
             TraceName::Plain if self.replace || !self.placeholder.was_replaced() => {
@@ -156,13 +157,9 @@ impl Cutter {
     }
 
     fn warn_if_empty(&self, cut: &Cut, counts: &WindowCounts) -> Option<Warning> {
-        let has = |source: &str| counts.events.contains_key(source);
         let is_empty = match self.named_apis.filter(|&named| named != Apis::default()) {
-            Some(named) => !named.iter().any(|api| has(api.name())),
-            None => counts
-                .events
-                .keys()
-                .all(|source| matches!(Source::from_name(source), Some(Source::Switches | Source::Counters))),
+            Some(named) => !named.iter().any(|api| counts.events.contains_key(&Source::Api(api))),
+            None => counts.events.keys().all(|source| matches!(source, Source::Switches | Source::Counters)),
         };
         (is_empty && cut.window.is_some() && counts.lost.is_empty()).then(|| Warning {
             code: WarningCode::NoEvents,
@@ -176,10 +173,15 @@ impl Cutter {
     }
 }
 
+/// Copies the recording's facts and clock anchors, with their times moved to start at the window.
 fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter) {
-    source.facts().for_each(|(key, value)| out.add_fact(key, value));
+    for (key, value) in source.facts() {
+        out.add_fact(key, value);
+    }
     for what in Shed::ALL {
-        what.time_in(source).inspect(|at| what.store(Nanos(at.since(window.from)), out));
+        if let Some(at) = what.time_in(source) {
+            what.store(Nanos(at.since(window.from)), out);
+        }
     }
     out.add_fact(FactKey::Window.name(), &cut.reason);
     out.add_fact(FactKey::WindowStartNs.name(), &window.from.0.to_string());
@@ -218,31 +220,33 @@ fn copy_events<S: Sink>(
     let earlier_key = out.writer.catalog.text(ArgKey::BeganEarlierNs.name());
     while let Some((segment, event)) = events.next_event() {
         let (track, launch) = (&catalog[segment.track], segment.launch(&event));
-        let cause = launch.map_or(event.start, |launch| launch.start);
+        // GPU work belongs to the window in which it was launched.
+        let launched_at = launch.map_or(event.start, |launch| launch.start);
         let is_whole_work = cut.is_range && track.kind == Kind::GPU;
         let is_activity = matches!(track.kind, Kind::RANGE | Kind::CALL | Kind::GPU | Kind::FRAME);
-        let is_outside = (if is_whole_work { cause } else { event.start }) > window.to
-            || (cut.is_range && matches!(track.kind, Kind::RANGE | Kind::GPU) && cause < window.from)
+        let is_outside = (if is_whole_work { launched_at } else { event.start }) > window.to
+            || (cut.is_range && matches!(track.kind, Kind::RANGE | Kind::GPU) && launched_at < window.from)
             || (event.start < window.from && event.end == window.from)
             || (event.start == window.to
                 && event.end > window.to
                 && window.from < window.to
                 && !is_whole_work);
         let outlasts_window = event.end > window.to && !is_whole_work;
-        // What was unfinished at the checkpoint may have been written again since.
-        if is_outside
-            || (event.open && cut.other_checkpoints.contains(&event.end))
-            || (outlasts_window && !straddling.insert((segment.track, event.start, event.label, event.depth)))
-        {
+        // Leave out the open spans that other windows' checkpoints wrote.
+        if is_outside || (event.open && cut.other_checkpoints.contains(&event.end)) {
             continue;
         }
-        let early = if is_activity { window.from.since(event.start) } else { 0 };
+        // A span that was open at this window's checkpoint is written again when it ends. Only the first is kept.
+        if outlasts_window && !straddling.insert((segment.track, event.start, event.label, event.depth)) {
+            continue;
+        }
+        let began_earlier_ns = if is_activity { window.from.since(event.start) } else { 0 };
         let end = if outlasts_window { window.to } else { event.end };
         let open = event.open
-            || early > 0
+            || began_earlier_ns > 0
             || (outlasts_window && track.kind != Kind::COUNTER && track.kind != Kind::GAP);
-        let args = segment.args(&event).iter().filter(|arg| cause >= window.from || !arg.is_launch());
-        let more = (early > 0).then(|| Arg::new(earlier_key, Value::Unsigned(early)));
+        let args = segment.args(&event).iter().filter(|arg| launched_at >= window.from || !arg.is_launch());
+        let more = (began_earlier_ns > 0).then(|| Arg::new(earlier_key, Value::Unsigned(began_earlier_ns)));
         transcriber.copy(
             Span { track: segment.track, label: event.label, start: event.start, end, open },
             args,
@@ -263,8 +267,8 @@ fn copy_events<S: Sink>(
         by_track[segment.track.0 as usize] += 1;
     }
     for (track, count) in (0..).map(TrackId).zip(by_track).filter(|&(_, count)| count > 0) {
-        if let Some(heading) = catalog.heading(&catalog[track]) {
-            *counts.events.entry(heading.into()).or_default() += count;
+        if let Some(source) = catalog.heading(&catalog[track]).and_then(Source::from_name) {
+            *counts.events.entry(source).or_default() += count;
         }
     }
 }

@@ -1,12 +1,13 @@
-//! Records only some stretches of a run: after a delay, inside capture ranges, between `trace start` and
-//! `trace stop`, or the last so many seconds.
+//! Records only some windows of a run: after a delay, inside capture ranges, between `trace start` and `trace stop`, or
+//! the last few seconds.
 //!
-//! Everything that arrives is written to spool files, and each window is cut from them by time afterwards. That puts late
-//! events, such as GPU work, in the right window, and lets a window begin before its trigger has been drained. Agents
-//! are paused outside a window only to spare the program.
+//! All events are written to spool files, and each window's trace is cut from those afterwards, by time. So an event
+//! that is reported late, such as GPU work, lands in the right window. A window can also start before the recorder has
+//! drained its trigger from the ring. Agents are paused outside a window, but only to lower the overhead.
 
 mod control;
 mod cut;
+mod explain;
 mod outages;
 mod placeholder;
 mod spool;
@@ -17,7 +18,7 @@ pub use control::{Request, sessions};
 pub use watcher::subscriptions;
 
 use crate::diagnosis::Warnings;
-use crate::options::{CapturePlan, Options, RangeEnd, SnapshotRule, Trigger};
+use crate::options::{CapturePlan, Options, RangeEnd, SnapshotRule};
 use crate::outcome::{Observer, WrittenTrace};
 use crate::output::WatchId;
 use crate::pipeline::Pipeline;
@@ -34,9 +35,8 @@ use trace_vocabulary::{LossCause, WarningCode};
 use watcher::{RangeWatcher, TriggerEdge};
 
 const SECOND: u64 = 1_000_000_000;
-/// Alarms stop after this many snapshots, so that a slow program cannot fill the disk.
+/// `--snapshot-on` stops after this many snapshots, so that a slow program cannot fill the disk.
 const MAX_AUTOMATIC_SNAPSHOTS: u32 = 100;
-const NAMES_SHOWN: usize = 20;
 
 fn after(moment: Nanos, time: Duration) -> Nanos {
     Nanos(moment.0.saturating_add(time.as_nanos().min(Nanos::MAX.0.into()) as u64)).min(Nanos::MAX)
@@ -50,24 +50,28 @@ pub struct Capture {
     spool: Spool,
     watcher: RangeWatcher,
     placeholder: Placeholder,
-    /// From then on a window is wanted, or a trigger for one.
+    /// From this time a window opens, or if there is a trigger, may open. `None` while waiting for `trace start`, or
+    /// when no more windows are wanted.
     armed_at: Option<Nanos>,
     /// When the present window began.
     open: Option<Nanos>,
     /// The capture ranges that are holding it open.
     open_triggers: Vec<WatchId>,
     windows_closed: u32,
+    /// When `--duration` runs out.
     deadline: Nanos,
+    /// When the last window closed, if the recording is to end with it.
     shutdown: Option<Nanos>,
-    /// An alarm that has yet to have its snapshot, how many have had one, and when the next may.
+    /// The index of a `--snapshot-on` rule that has fired and is waiting for its snapshot.
     due_rule: Option<usize>,
+    /// How many snapshots those rules have taken, and the earliest time for the next.
     automatic_snapshots: u32,
     next_snapshot_at: Nanos,
     results: Vec<Result<WrittenTrace, String>>,
 }
 
 impl Capture {
-    /// `file` is the trace's. Gives the first spool file too.
+    /// `file` is the trace's own file. It also returns the first spool file, which the pipeline writes to instead.
     pub fn new(plan: &CapturePlan, options: &Options, file: File) -> Result<(Self, File), String> {
         let control = plan.session.as_deref().map(Control::bind).transpose()?;
         let placeholder = Placeholder::write(&plan.path, file)
@@ -79,7 +83,7 @@ impl Capture {
             replace: plan.replace,
             compression: options.compression,
             named_apis: options.apis,
-            numbered: 0,
+            last_number: 0,
             placeholder: placeholder.clone(),
         };
         let capture = Self {
@@ -108,7 +112,8 @@ impl Capture {
         self.control.as_ref().map(AsFd::as_fd)
     }
 
-    /// Whether something may be due at any moment: a trigger, an alarm, the end of a delay, or a cut.
+    /// Whether the recorder should sleep only briefly, because a trigger, a snapshot, the end of a delay or a cut may
+    /// come at any moment.
     pub fn is_watching(&self) -> bool {
         let is_waiting = self.armed_at.is_some() && (self.open.is_none() || self.plan.trigger.is_some());
         is_waiting || !self.plan.snapshot_rules.is_empty() || !self.spool.is_idle()
@@ -161,11 +166,12 @@ impl Capture {
             if self.open.is_none() {
                 self.begin(at);
             }
-        } else if let RangeEnd::Stop { windows, shut_down } = self.plan.range_end
-            && self.open_triggers.extract_if(.., |trigger| *trigger == id).count() > 0
-            && self.open_triggers.is_empty()
-            && at < self.deadline
-        {
+            return;
+        }
+        let RangeEnd::Stop { windows, shut_down } = self.plan.range_end else { return };
+        let Some(index) = self.open_triggers.iter().position(|&trigger| trigger == id) else { return };
+        self.open_triggers.remove(index);
+        if self.open_triggers.is_empty() && at < self.deadline {
             self.close(at, "a capture range", None);
             if self.windows_closed >= windows {
                 (self.armed_at, self.shutdown) = (None, shut_down.then_some(at));
@@ -181,6 +187,7 @@ impl Capture {
         }
     }
 
+    /// Carries out a request. After `Start` it returns the client, which is answered once the agents have resumed.
     fn handle_request(
         &mut self,
         request: Request,
@@ -199,9 +206,9 @@ impl Capture {
                 client.answer(Ok(&status.to_string()));
             }
             Request::Start if self.open.is_some() => {
-                client.answer(Err("it is recording already; `trace stop` ends that"))
+                client.answer(Err("it is already recording; run `trace stop` first"))
             }
-            Request::Start if self.shutdown.is_some() => client.answer(Err("it is ending")),
+            Request::Start if self.shutdown.is_some() => client.answer(Err("it is shutting down")),
             Request::Start => {
                 self.armed_at = Some(now);
                 if self.plan.trigger.is_none() {
@@ -212,7 +219,7 @@ impl Capture {
             Request::Stop | Request::Snapshot if self.open.is_none() => {
                 client.answer(Err(match self.armed_at {
                     Some(_) => "it is not recording yet; it is waiting for its --delay or its capture range",
-                    None => "it is not recording; `trace start` begins that",
+                    None => "it is not recording; run `trace start` first",
                 }))
             }
             Request::Stop => {
@@ -224,7 +231,8 @@ impl Capture {
         None
     }
 
-    /// A snapshot that is put off still has its range, since snapshots are then one kept length apart.
+    /// Takes the snapshot for a rule that has fired. Snapshots are spaced by a little less than `--keep-last`, so one
+    /// that has to wait still contains its slow range.
     fn take_due_snapshot(&mut self, now: Nanos, observer: &mut dyn Observer) {
         let Some(due_rule) = self.due_rule.take_if(|_| now >= self.next_snapshot_at) else { return };
         let SnapshotRule { range, limit } = &self.plan.snapshot_rules[due_rule];
@@ -234,7 +242,7 @@ impl Capture {
         self.automatic_snapshots += 1;
         self.next_snapshot_at = after(now, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
         if self.automatic_snapshots == MAX_AUTOMATIC_SNAPSHOTS {
-            observer.notice(&format!("that makes {MAX_AUTOMATIC_SNAPSHOTS}, so --snapshot-on takes no more"));
+            observer.notice(&format!("--snapshot-on has reached its limit of {MAX_AUTOMATIC_SNAPSHOTS} snapshots, and will take no more"));
             self.next_snapshot_at = Nanos::MAX;
         }
     }
@@ -254,16 +262,20 @@ impl Capture {
         self.due_rule = self.due_rule.or(fired).filter(|_| self.open.is_some());
         self.take_due_snapshot(now, observer);
         let requests = self.control.as_mut().map_or(Vec::new(), Control::requests);
-        let awaiting_start: Vec<_> = requests
-            .into_iter()
-            .filter_map(|(request, client)| self.handle_request(request, client, now, has_program))
-            .collect();
+        let mut awaiting_start = Vec::new();
+        for (request, client) in requests {
+            if let Some(client) = self.handle_request(request, client, now, has_program) {
+                awaiting_start.push(client);
+            }
+        }
 
-        // A delay is over a little early for the agents, so that they miss nothing while we sleep.
+        // Agents resume a little before the delay ends, so that they miss nothing if the recorder is asleep at that
+        // moment.
         let is_due = self.plan.trigger.is_none()
             && self.armed_at.is_some_and(|armed_at| armed_at.since(now) < SECOND / 10);
         let is_wanted = self.open.is_some() || is_due;
-        // A call that spans a window's end is written when it returns. An alarm's range may begin before the window.
+        // Agents stay on after a window closes, since a call that spans its end is written only when it returns. With
+        // `--snapshot-on` they are never paused, since the range may begin before the window.
         pipeline.stages.agents.set_paused(
             !is_wanted && !self.spool.awaits_late_events() && self.plan.snapshot_rules.is_empty(),
         );
@@ -272,7 +284,9 @@ impl Capture {
                 && self.spool.is_idle()
                 && (self.armed_at.is_none() || self.plan.trigger.is_none());
         }
-        awaiting_start.into_iter().for_each(|client| client.answer(Ok(self.state())));
+        for client in awaiting_start {
+            client.answer(Ok(self.state()));
+        }
 
         self.spool.advance(drained, pipeline, before_cut);
         let file_length =
@@ -292,6 +306,7 @@ impl Capture {
         self.shutdown.is_some() && !(pipeline.stages.agents.has_gpu_api() && self.spool.awaits_late_events())
     }
 
+    /// Opens and closes windows for the delay, the triggers and the duration, up to `now`.
     fn catch_up(&mut self, now: Nanos, pipeline: &mut Pipeline) {
         if let Some(armed_at) = self
             .armed_at
@@ -308,8 +323,8 @@ impl Capture {
         }
     }
 
-    /// Closes the last window at `end`, and warns of whatever was waited for in vain.
-    pub fn end(&mut self, end: Nanos, pipeline: &mut Pipeline, all_warnings: &mut Warnings) {
+    /// Closes the last window at `end`, and warns about any trigger or `--snapshot-on` range that was never seen.
+    pub fn end(&mut self, end: Nanos, pipeline: &mut Pipeline, warnings: &mut Warnings) {
         self.control = None;
         self.catch_up(end, pipeline);
         self.spool.outages.observe(pipeline.writer.failures(), end);
@@ -317,61 +332,28 @@ impl Capture {
         let abandoned = tally.missing.iter().filter(|((cause, _), _)| *cause == LossCause::InFlight);
         self.spool.update_pending_gpu(tally.gpu, abandoned.map(|(_, count)| count).sum());
         self.close(end, "until the end", None);
-        let names = &self.watcher.names;
-        let shown: Vec<_> =
-            names.iter().take(NAMES_SHOWN).map(|name| &name[..name.floor_char_boundary(80)]).collect();
-        let seen = match names.len() {
-            0 => "no NVTX range was seen".into(),
-            1..=NAMES_SHOWN => format!("the names that were seen are: {}", shown.join(", ")),
-            _ => format!("some of the names that were seen are: {}", shown.join(", ")),
-        };
-        let mut warnings: Vec<_> = (self.watcher.unseen().filter(|_| self.windows_closed > 0))
-            .map(|range| {
-                [format!("--snapshot-on never saw {range} begin"), seen.clone(), "check its spelling".into()]
-            })
-            .collect();
-        if self.windows_closed == 0 {
-            let missed;
-            let [what, why, fix] = match (&self.plan.trigger, self.armed_at) {
-                (_, None) => [
-                    "`trace start` was never run",
-                    "--start-later waits for it",
-                    "run it while the program does",
-                ],
-                (_, Some(armed_at)) if armed_at > end => {
-                    ["the program ended during --delay", "", "give a shorter one"]
-                }
-                (Some(Trigger::Range(range)), _) => {
-                    missed = format!("the range {range} never began");
-                    [&*missed, &*seen, "give -p one of them; NAME@* matches in any domain"]
-                }
-                _ => [
-                    "cudaProfilerStart was never called",
-                    "or CUDA was not being traced, as another warning would say",
-                    "call it around the work that matters, or leave out --capture-range",
-                ],
-            }
-            .map(String::from);
-            warnings.push([format!("there are no events, because {what}"), why, fix]);
-            let reason = "none".into();
-            self.spool.request(CutRequest {
-                window: None,
-                is_range: false,
-                name: TraceName::Plain,
-                reason,
-                client: None,
-            });
-        }
-        for lines in warnings {
-            all_warnings.add(
+
+        let mut warn = |lines: [String; 3]| {
+            warnings.add(
                 WarningCode::TriggerNeverFired,
                 ProcessId::NONE,
                 &lines.each_ref().map(String::as_str),
             );
+        };
+        if self.windows_closed > 0 {
+            for range in self.watcher.unseen() {
+                warn(explain::unseen_snapshot_range(range, &self.watcher.names));
+            }
+        } else {
+            warn(explain::no_window(self.plan.trigger.as_ref(), self.armed_at, end, &self.watcher.names));
+            // A trace is still written, with the processes and this warning.
+            let (name, reason) = (TraceName::Plain, "none".into());
+            self.spool.request(CutRequest { window: None, is_range: false, name, reason, client: None });
         }
     }
 
-    /// Call it once the last spool file is complete. Gives every trace that was, or was to be, written.
+    /// Call it once the last spool file is complete. Returns each trace that was written, or the error that prevented
+    /// it.
     pub fn finish(mut self) -> Vec<Result<WrittenTrace, String>> {
         self.results.extend(self.spool.finish());
         self.placeholder.remove();

@@ -1,4 +1,4 @@
-//! The stretches of a run in which its spool files could not be written.
+//! The periods in which the spool files could not be written, as when the disk was full.
 
 use crate::outcome::Warning;
 use trace_format::{Nanos, Window};
@@ -9,13 +9,13 @@ const UNWRITTEN_NS: u64 = 2_000_000_000;
 
 #[derive(Default)]
 pub struct Outages {
-    /// The last has no end while it lasts.
+    /// While an outage is still going on, its end is `Nanos::MAX`.
     stretches: Vec<Window>,
     failures: u64,
 }
 
 impl Outages {
-    /// Takes the count of the spool files that have failed so far.
+    /// `failures` is how many spool files have failed so far. If it has risen, an outage begins.
     pub fn observe(&mut self, failures: u64, now: Nanos) {
         if std::mem::replace(&mut self.failures, failures) < failures && !self.is_ongoing() {
             self.stretches.push(Window { from: Nanos(now.0.saturating_sub(UNWRITTEN_NS)), to: Nanos::MAX });
@@ -28,7 +28,9 @@ impl Outages {
 
     /// A new spool file has begun, and no window will start before `horizon`.
     pub fn end(&mut self, now: Nanos, horizon: Nanos) {
-        self.stretches.iter_mut().for_each(|stretch| stretch.to = stretch.to.min(now));
+        for stretch in &mut self.stretches {
+            stretch.to = stretch.to.min(now);
+        }
         self.stretches.retain(|stretch| stretch.to >= horizon);
     }
 

@@ -1,4 +1,5 @@
-//! The note that stands in a windowed recording's trace until that is written.
+//! A small trace that holds the output's name until the real one has been cut. It contains only a warning that explains
+//! this.
 
 use std::fs::{self, File};
 use std::io;

@@ -1,4 +1,5 @@
-//! Takes a window that has closed through to its file: waits for its late events and names, then has it cut.
+//! Turns a closed window into a trace. It waits for late events and function names, and then passes the window to the
+//! cutting thread.
 
 use super::control::Client;
 use super::cut::{Cut, Cutter, TraceName};
@@ -12,7 +13,8 @@ use std::io;
 use trace_format::{Nanos, Window};
 use trace_vocabulary::WarningCode;
 
-/// GPU work is reported when it has finished, and CUPTI's every 200 ms.
+/// How long to wait for late GPU work. It is reported only after it has finished, and some drivers report in batches,
+/// every 200 ms.
 const GPU_DELAY_NS: u64 = 500_000_000;
 /// Long enough for every ring and perf buffer to be drained twice.
 const DRAIN_DELAY_NS: u64 = 20_000_000;
@@ -33,13 +35,13 @@ pub struct CutRequest {
 
 struct PendingCut {
     request: CutRequest,
-    /// When whatever was unfinished was written as open.
+    /// The time of its checkpoint, at which the spans that had not ended were written as open.
     checkpoint: Option<Nanos>,
     /// Its stacks have all been unwound, and their names asked for.
     has_asked_for_names: bool,
-    /// What the count of GPU work will be once all that was in flight at its end has come.
+    /// What the total count of GPU work will be once everything in flight at the end of the window has been reported.
     expected: Option<u64>,
-    /// How much of that has not.
+    /// How much of that work has not been reported yet.
     pending_gpu: u64,
 }
 
@@ -54,7 +56,8 @@ impl PendingCut {
             return false;
         }
         let Some(naming) = &mut pipeline.naming else { return true };
-        if !std::mem::replace(&mut self.has_asked_for_names, true) {
+        if !self.has_asked_for_names {
+            self.has_asked_for_names = true;
             naming.request_all_urgently();
         }
         naming.symbolizer.hurry();
@@ -133,8 +136,8 @@ impl Spool {
             code: WarningCode::TailMissing,
             message: format!(
                 "the last {pending_gpu} pieces of GPU work are missing from this window\n\
- they were launched by its end, and had not been seen to finish when it was written\n\
- if the GPU is not hung, wait for that work inside the window"
+                 they were launched before the window ended, but had not finished when it was written\n\
+                 if the GPU is not hung, wait for that work inside the window"
             ),
         });
         let warnings =
@@ -146,7 +149,8 @@ impl Spool {
         )
     }
 
-    /// The rings have been drained up to `now`. `before_cut` stores whatever else a trace should have.
+    /// Moves each closed window a step closer to being cut. The rings have been drained up to `now`. `before_cut` is
+    /// called just before a cut, to store the latest warnings and overhead.
     pub fn advance(&mut self, now: Nanos, pipeline: &mut Pipeline, mut before_cut: impl FnMut(&Pipeline)) {
         self.outages.observe(pipeline.writer.failures(), now);
         if self.awaits_late_events() {
@@ -161,7 +165,7 @@ impl Spool {
         }
     }
 
-    /// Has whatever is unfinished written as open, for the windows that have waited long enough for late events.
+    /// Takes a checkpoint for the windows that have waited long enough for late events.
     fn take_checkpoint(&mut self, now: Nanos, pipeline: &mut Pipeline) {
         let delay = if pipeline.stages.agents.has_gpu_api() { GPU_DELAY_NS } else { DRAIN_DELAY_NS };
         let mut checkpoint = None;
@@ -173,7 +177,9 @@ impl Spool {
                     Some(*checkpoint.get_or_insert_with(|| pipeline.checkpoint_open_spans()));
             }
         }
-        self.checkpoints.extend(checkpoint);
+        if let Some(at) = checkpoint {
+            self.checkpoints.push(at);
+        }
     }
 
     /// Starts a new spool file, and drops those that have nothing from `wanted` on.

@@ -1,6 +1,7 @@
 //! The files that a windowed recording is written to, and that its traces are cut from.
 //!
-//! They lie beside the trace, where there is room for it, and each opens as a trace in case the recorder is killed.
+//! They are named `TRACE.reel1`, `TRACE.reel2` and so on, in the trace's folder. Each is a valid trace, so the events
+//! survive if the recorder is killed.
 
 use crate::destination::Destination;
 use std::collections::VecDeque;
@@ -10,20 +11,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::Nanos;
 
 pub struct SpoolFile {
-    /// The file goes with it, unless it is kept.
+    /// Dropping this deletes the file, unless [`keep`] has been called.
     name: Mutex<Option<Destination>>,
     path: PathBuf,
     pub file: File,
     began: Nanos,
 }
 
-/// Leaves the files of `files` in place, and says which they are.
+/// Keeps these spool files on disk, and returns a sentence that tells the user where they are.
 pub fn keep(files: &[Arc<SpoolFile>]) -> String {
     for file in files {
-        file.name.lock().unwrap_or_else(PoisonError::into_inner).take().map(Destination::commit);
+        if let Some(name) = file.name.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            let _ = name.commit();
+        }
     }
     match files {
-        [] => "nothing of it could be kept".into(),
+        [] => "nothing that was recorded could be kept".into(),
         [only] => format!("what was recorded is in {}, which opens as a trace", only.path.display()),
         [first, .., last] => format!(
             "what was recorded is in {} to {}, each of which opens as a trace",
@@ -44,7 +47,7 @@ impl SpoolFiles {
         Self { trace: trace.into(), made: 0, files: VecDeque::new() }
     }
 
-    /// Starts another, and gives the file to write.
+    /// Creates the next spool file, and returns it for writing.
     pub fn add(&mut self, now: Nanos) -> Result<File, String> {
         let names = std::iter::repeat_with(|| {
             self.made += 1;
@@ -73,7 +76,7 @@ impl SpoolFiles {
         }
     }
 
-    /// Their files stay for as long as these are held.
+    /// The current spool files. None is deleted while a reference to it is held.
     pub fn all(&self) -> Vec<Arc<SpoolFile>> {
         self.files.iter().cloned().collect()
     }

@@ -1,4 +1,4 @@
-//! Follows the few ranges that a plan names, from the pipeline's notices.
+//! Tracks the ranges that a capture trigger or `--snapshot-on` names, using the pipeline's notices.
 
 use crate::options::{CapturePlan, RangeName, SnapshotRule, Trigger};
 use crate::output::{Notice, Subscription, SubscriptionMask, WatchId};
@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use trace_format::Nanos;
 
-/// The trigger is the first subscription, and each alarm has one after it.
+/// The trigger's bit in a subscription mask. The snapshot rules have the bits after it.
 const TRIGGER: u64 = 1;
 
 fn bit_of_rule(index: usize) -> u64 {
     2 << index
 }
 
-/// What the pipeline must tell of.
+/// The ranges that the pipeline must send notices for.
 pub fn subscriptions(plan: &CapturePlan) -> Vec<Subscription> {
     let trigger = match &plan.trigger {
         Some(Trigger::Range(range)) => Subscription { range: Some(range.clone()), ..Subscription::default() },
@@ -43,9 +43,9 @@ pub struct TriggerEdge {
 pub struct RangeWatcher {
     snapshot_rules: Vec<SnapshotRule>,
     open: FxHashMap<WatchId, (SubscriptionMask, Nanos)>,
-    /// An alarm whose range has run too long.
+    /// The index of a snapshot rule whose range has ended after running too long.
     fired: Option<usize>,
-    /// Everything that has begun.
+    /// The subscriptions that have matched at least once.
     seen: SubscriptionMask,
     pub names: BTreeSet<String>,
 }
@@ -65,13 +65,14 @@ impl RangeWatcher {
 
     /// Takes a round's notices, and gives the trigger's edges among them, in order.
     pub fn observe(&mut self, mut notices: Vec<Notice>) -> Vec<TriggerEdge> {
-        // At one moment, an end comes after its own beginning and before the next.
+        // When times are equal, a range's end sorts after its own beginning and before the next range's.
         notices.sort_by_key(|notice| match *notice {
             Notice::Began { id, at, .. } => Some((at, id, false)),
             Notice::Ended { id, at } => Some((at, id, true)),
             Notice::NameSeen(_) => None,
         });
-        // A thread that moves between CPUs may stamp an end a little before its beginning, so those all come first.
+        // A thread that moves between CPUs may stamp an end slightly before its beginning. So all beginnings are
+        // registered first.
         for notice in &notices {
             if let Notice::Began { id, topics, at } = *notice {
                 self.seen.0 |= topics.0;
@@ -102,7 +103,7 @@ impl RangeWatcher {
         edges
     }
 
-    /// An alarm that has gone off since the last call. The rings have been drained up to `now`.
+    /// The index of a snapshot rule that has fired since the last call. The rings have been drained up to `now`.
     pub fn take_due_rule(&mut self, now: Nanos) -> Option<usize> {
         let fired = self
             .open
@@ -111,18 +112,19 @@ impl RangeWatcher {
         fired.chain(self.fired.take()).min()
     }
 
-    /// The ranges of the alarms that never began.
+    /// The ranges of the snapshot rules that never began.
     pub fn unseen(&self) -> impl Iterator<Item = &RangeName> {
         let unseen = self
             .snapshot_rules
             .iter()
             .enumerate()
             .filter(|&(index, _)| self.seen.0 & bit_of_rule(index) == 0);
-        unseen.map(|(_, due_rule)| &due_rule.range)
+        unseen.map(|(_, rule)| &rule.range)
     }
 }
 
-/// An alarm goes off once for each range.
+/// Finds a rule whose limit a range of this length has passed. It clears that rule's bit, so that it fires once for
+/// each range.
 fn fire(snapshot_rules: &[SnapshotRule], topics: &mut SubscriptionMask, length_ns: u64) -> Option<usize> {
     let is_due = |&index: &usize| {
         topics.0 & bit_of_rule(index) != 0 && u128::from(length_ns) > snapshot_rules[index].limit.as_nanos()

@@ -2,11 +2,14 @@
 
 use crate::output::{EventSink, Owner};
 use crate::processes::ProcessChange;
-use trace_format::{Arg, Class, DeviceId, Kind, LabelId, Nanos, Track, TrackId, Value};
-use trace_vocabulary::Source;
+use trace_format::{
+    Arg, CatalogWriter, Class, DeviceId, Entity, Kind, LabelId, Nanos, ProcessId, ThreadId, Track, TrackId,
+    Value,
+};
+use trace_vocabulary::{ArgKey, AttributeKey, CounterScope, Source, Unit};
 
 pub trait CounterSource {
-    /// Hears of the processes as they come and go.
+    /// Called when a process or thread begins or ends.
     fn observe(&mut self, _change: &ProcessChange) {}
     /// Adds a reading to each of its [`Counter`]s. It runs on the draining thread, so it must not wait. A source that
     /// is slow to read keeps a thread of its own, and hands over here what that has read.
@@ -17,6 +20,8 @@ pub trait CounterSource {
 pub struct Counter {
     source: Source,
     name: &'static str,
+    /// `None` if its readings have several values.
+    unit: Option<Unit>,
     owner: Owner,
     device: DeviceId,
     /// Made for the first reading.
@@ -25,19 +30,63 @@ pub struct Counter {
 
 impl Counter {
     /// It belongs to a thread, a process or a device, or with none of them, to the machine.
-    pub fn new(source: Source, name: &'static str, owner: Owner, device: DeviceId) -> Self {
-        Self { source, name, owner, device, ids: None }
+    pub fn new(
+        source: Source,
+        name: &'static str,
+        unit: Option<Unit>,
+        owner: Owner,
+        device: DeviceId,
+    ) -> Self {
+        Self { source, name, unit, owner, device, ids: None }
     }
 
-    pub fn add(&mut self, between: (Nanos, Nanos), values: &[(&str, Value)], sink: &mut EventSink) {
+    fn scope(&self) -> CounterScope {
+        if self.owner.thread != ThreadId::NONE {
+            CounterScope::Thread
+        } else if self.owner.process != ProcessId::NONE {
+            CounterScope::Process
+        } else if self.device != DeviceId::NONE {
+            CounterScope::Device
+        } else {
+            CounterScope::Machine
+        }
+    }
+
+    fn define(&self, catalog: &mut CatalogWriter) -> (TrackId, LabelId) {
+        let (Owner { process, thread }, device) = (self.owner, self.device);
+        let (source, name) = (catalog.text(self.source.name()), catalog.text(self.name));
+        let track = catalog.add_track(Track {
+            process,
+            thread,
+            device,
+            source,
+            name,
+            kind: Kind::COUNTER,
+            number: 0,
+        });
+        let mut describe = |key: AttributeKey, text: &str| {
+            let text = catalog.text(text);
+            catalog.set_attribute(Entity::Track(track), key.name(), Value::Text(text));
+        };
+        describe(AttributeKey::Scope, self.scope().name());
+        if let Some(unit) = self.unit {
+            describe(AttributeKey::Unit, unit.name());
+        }
+        (track, catalog.label(self.name, "", Class::PLAIN, &[]))
+    }
+
+    /// Adds a reading that covers the time `between` two moments.
+    pub fn add(&mut self, between: (Nanos, Nanos), values: &[(ArgKey, Value)], sink: &mut EventSink) {
         let ((track, label), args) = sink.catalog.with(|catalog| {
-            let ids = *self.ids.get_or_insert_with(|| {
-                let (Owner { process, thread }, device) = (self.owner, self.device);
-                let (source, name) = (catalog.text(self.source.name()), catalog.text(self.name));
-                let track = Track { process, thread, device, source, name, kind: Kind::COUNTER, number: 0 };
-                (catalog.add_track(track), catalog.label(self.name, "", Class::PLAIN, &[]))
-            });
-            (ids, values.iter().map(|&(key, value)| Arg::new(catalog.text(key), value)).collect::<Vec<_>>())
+            let ids = self.ids.unwrap_or_else(|| self.define(catalog));
+            self.ids = Some(ids);
+            (
+                ids,
+                values
+                    .iter()
+                    .map(|&(key, value)| Arg::new(catalog.text(key.name()), value))
+                    .collect::<Vec<_>>(),
+            )
         });
         sink.span(track, label, between.0, between.1, false, &args);
         sink.tally.counters += 1;

@@ -8,10 +8,13 @@ use crate::threads::Threads;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trace_format::{DeviceId, Nanos, ProcessId, Value, counters};
-use trace_vocabulary::Source;
+use trace_vocabulary::{ArgKey, Source, Unit};
 
-fn counter(name: &'static str, owner: Owner) -> Counter {
-    Counter::new(Source::Cpu, name, owner, DeviceId::NONE)
+/// The key for each number in `schedstat`.
+const THREAD_KEYS: [ArgKey; 3] = [ArgKey::RunningNs, ArgKey::PreemptedNs, ArgKey::Switches];
+
+fn counter(name: &'static str, unit: Option<Unit>, owner: Owner) -> Counter {
+    Counter::new(Source::Cpu, name, unit, owner, DeviceId::NONE)
 }
 
 fn schedstats(pid: u32) -> impl Iterator<Item = (u32, [u64; 3])> {
@@ -24,7 +27,7 @@ struct Usage {
     cpu_time: u64,
     cpu: Counter,
     memory: Counter,
-    /// Where the memory's last reading ended. An idle process is not read.
+    /// When memory was last read. It is not read while the process uses no CPU time.
     memory_at: Nanos,
     /// By tid: the last reading of `schedstat`.
     thread_times: FxHashMap<u32, (Option<Counter>, [u64; 3])>,
@@ -38,10 +41,10 @@ impl Usage {
         let used = cpu_time.saturating_sub(std::mem::replace(&mut self.cpu_time, cpu_time));
         if used > 0 {
             let percent = (100.0 * used as f64 / now.since(between.0).max(1) as f64).round() as u64;
-            self.cpu.add(between, &[(counters::VALUE, Value::Unsigned(percent))], sink);
+            self.cpu.add(between, &[(ArgKey::Value, Value::Unsigned(percent))], sink);
             if let Some(bytes @ 1..) = procfs::resident_bytes(pid) {
                 let between = (std::mem::replace(&mut self.memory_at, now), now);
-                self.memory.add(between, &[(counters::VALUE, Value::Unsigned(bytes))], sink);
+                self.memory.add(between, &[(ArgKey::Value, Value::Unsigned(bytes))], sink);
             }
         }
         if reads_threads {
@@ -53,10 +56,10 @@ impl Usage {
         let (threads, mut earlier) = (&self.threads, std::mem::take(&mut self.thread_times));
         for (tid, after) in schedstats(threads.pid) {
             let (known, before) = earlier.remove(&tid).unwrap_or_default();
-            let mut times =
-                known.unwrap_or_else(|| counter(counters::THREAD_TIMES, threads.owner(threads.get(tid))));
+            let mut times = known
+                .unwrap_or_else(|| counter(counters::THREAD_TIMES, None, threads.owner(threads.get(tid))));
             let value = |index: usize| Value::Unsigned(after[index].saturating_sub(before[index]));
-            times.add(between, &[0, 1, 2].map(|index| (counters::THREAD_KEYS[index], value(index))), sink);
+            times.add(between, &[0, 1, 2].map(|index| (THREAD_KEYS[index], value(index))), sink);
             self.thread_times.insert(tid, (Some(times), after));
         }
         for tid in earlier.into_keys() {
@@ -86,8 +89,8 @@ impl CounterSource for ProcessUsage {
                     threads: threads.clone(),
                     read_at: at,
                     cpu_time: 0,
-                    cpu: counter(counters::CPU_PERCENT, owner),
-                    memory: counter(counters::RESIDENT_BYTES, owner),
+                    cpu: counter(counters::CPU_PERCENT, Some(Unit::Percent), owner),
+                    memory: counter(counters::RESIDENT_BYTES, Some(Unit::Bytes), owner),
                     memory_at: at,
                     thread_times: FxHashMap::default(),
                 };

@@ -1,7 +1,7 @@
-//! What the kernel can tell of a program: samples, context switches, wake-ups, and its processes and mappings.
+//! Collects the kernel's records about a program: samples, context switches, wake-ups, and its processes and mappings.
 //!
-//! The kernel writes into one buffer or more for each CPU. Each buffer is in order of time, so they are merged where
-//! they lie: nothing is copied or sorted, and a record that is too recent simply stays in its buffer.
+//! The kernel writes into one or more buffers for each CPU. Each buffer is in order of time, so they are merged in
+//! place. Nothing is copied or sorted, and a record that is too recent stays in its buffer for the next round.
 
 mod bpf;
 mod perf;
@@ -38,7 +38,7 @@ pub struct KernelEvents {
     bpf: Option<Bpf>,
     /// The time of each stream's next record, and its number. Perf's buffers come first.
     heads: BinaryHeap<Reverse<(u64, usize)>>,
-    /// Overflows that have yet to be told of, latest first.
+    /// Overflows that have not been passed to the visitor yet, latest first.
     losses: Vec<(u64, Loss)>,
     /// The streams that were found full, and have not been given room since.
     full: Vec<usize>,
@@ -61,7 +61,7 @@ macro_rules! on_stream {
 }
 
 impl KernelEvents {
-    /// Takes the cheapest way to each kind of record that the kernel and our privileges allow.
+    /// Opens the cheapest source of each kind of record that the kernel and our privileges allow.
     pub fn open(options: &Options) -> io::Result<Self> {
         let bpf = Bpf::open(options).ok();
         let perf = Perf::open(options, bpf.is_some())?;
@@ -111,13 +111,16 @@ impl KernelEvents {
         self.perf.descriptors().chain(self.bpf.iter().map(Bpf::descriptor))
     }
 
-    /// Stops wake-ups too. Only with a limit on overhead can perf's switches be stopped.
+    /// Stops recording context switches and wake-ups. With perf events, that is possible only under `--max-overhead`,
+    /// which gives them an event of their own.
     pub fn stop_switches(&mut self) {
         self.perf.stop_switches();
-        self.bpf.iter_mut().for_each(Bpf::stop_switches);
+        if let Some(bpf) = &mut self.bpf {
+            bpf.stop_switches();
+        }
     }
 
-    /// Goes on at a tenth of the rate, which needs a limit on overhead too.
+    /// Samples at a tenth of the rate from now on. That is possible only under `--max-overhead`.
     pub fn slow_sampling(&mut self) {
         self.perf.slow_sampling();
     }
@@ -133,7 +136,9 @@ impl KernelEvents {
 
     /// Begins a round. Call it after reading the time up to which the round will go.
     pub fn refresh(&mut self) {
-        self.bpf.iter().for_each(Bpf::clear_doorbell);
+        if let Some(bpf) = &self.bpf {
+            bpf.clear_doorbell();
+        }
         self.heads.clear();
         for number in 0..self.stream_count() {
             let (next, full_since) = on_stream!(self.perf, self.bpf, number, |stream| {
@@ -141,7 +146,7 @@ impl KernelEvents {
                 (stream.next_time(), stream.full_since())
             });
             self.heads.extend(next.map(|time| Reverse((time, number))));
-            // The stages must hear of a gap before they are given other CPUs' records from inside it.
+            // The stages must learn of a gap before they get other CPUs' records from the same period.
             if let Some(since) = full_since {
                 self.note_full(number, since);
             }
@@ -156,7 +161,7 @@ impl KernelEvents {
         }
     }
 
-    /// Losses with the same time are told in the order in which they were added.
+    /// Losses with the same time are visited in the order in which they were added.
     fn add_loss(&mut self, time: u64, loss: Loss) {
         self.losses.insert(self.losses.partition_point(|&(other, _)| other > time), (time, loss));
     }
@@ -175,11 +180,12 @@ impl KernelEvents {
         }
     }
 
-    /// Stops early when a release is due. Gives the number of records.
+    /// Visits records up to `until`, but stops early when buffer space should be released. Returns how many it visited.
     fn merge(&mut self, until: u64, visitor: &mut impl Visitor) -> usize {
         let mut count = 0;
         while count < RECORDS_BETWEEN_RELEASES {
-            // The second earliest is one of the root's two children.
+            // The earliest stream is read up to the next record of the second earliest, which is one of the heap root's
+            // two children.
             let others = self.heads.as_slice().iter().skip(1).take(2);
             let turn_ends = others.map(|&Reverse((time, _))| time).fold(until, u64::min);
             let Some(mut earliest) = self.heads.peek_mut().filter(|earliest| earliest.0.0 <= until) else {
@@ -214,17 +220,20 @@ impl KernelEvents {
         }
     }
 
-    /// Whether a buffer is already past the point at which it wakes the recorder, and so will not.
+    /// Whether a ring is already fuller than the level at which it wakes the recorder. If so, no wake-up will come.
     pub fn is_behind(&self) -> bool {
         self.bpf.iter().flat_map(|bpf| &bpf.rings).any(|ring| ring.is_past_doorbell())
     }
 
-    /// Starts sampling again on any CPU that has been offline. It is for about once a second.
+    /// Restarts sampling on any CPU that has been offline. Call it about once a second.
     pub fn resume_sampling(&mut self) {
-        self.perf.reopen_stopped(|event| self.bpf.iter().try_for_each(|bpf| bpf.filter_samples(event)));
+        self.perf.reopen_stopped(|event| match &self.bpf {
+            Some(bpf) => bpf.filter_samples(event),
+            None => Ok(()),
+        });
     }
 
-    /// At the end: how many records were lost that have not been told of.
+    /// How many lost records have not been passed to the visitor. Call it at the end.
     pub fn unreported_losses(&self) -> u64 {
         let waiting =
             self.losses.iter().map(|&(_, loss)| if let Loss::Dropped(count) = loss { count } else { 0 });

@@ -48,22 +48,23 @@ pub struct Sample<'a> {
     pub task: Task,
     /// The CPU time that it stands for.
     pub weight_ns: u64,
-    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
+    /// The kernel's call chain, leaf first. It includes the `PERF_CONTEXT_` markers that separate kernel and user
+    /// addresses.
     pub chain: &'a [u64],
-    /// The user's registers, to unwind from.
+    /// The user-space registers, to unwind from.
     pub registers: Option<&'a Registers>,
     /// From the stack pointer upwards.
     pub stack: &'a [u64],
 }
 
-/// What is missing while a buffer is full.
+/// Which kinds of record a buffer carries, and so which are lost while it is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BufferContents {
     pub task_records: bool,
     pub switches: bool,
 }
 
-/// Takes the kernel's records in order of time. Each comes with its time on CLOCK_MONOTONIC.
+/// Receives the kernel's records in order of time. Each time is on CLOCK_MONOTONIC.
 pub trait Visitor {
     fn switch(&mut self, time: u64, cpu: u32, task: Task, to: ThreadState);
     /// `by` is `None` for an interrupt.

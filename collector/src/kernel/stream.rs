@@ -13,7 +13,7 @@ pub trait RecordStream {
     fn next_time(&self) -> Option<u64>;
     /// Visits the next record, and then others for as long as they are no later than `until`. Gives their number.
     fn visit(&mut self, until: u64, visitor: &mut impl Visitor) -> usize;
-    /// Gives the room of the visited records back. Says so if the buffer has been full.
+    /// Returns the space of the visited records to the kernel. The result is `Some` if the buffer has been full.
     fn release(&mut self) -> Option<Overflow>;
 }
 

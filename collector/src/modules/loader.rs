@@ -24,6 +24,7 @@ use trace_format::{self as format, ModuleId};
 
 /// A file that no process maps is closed after this long, and its tables are freed.
 const IDLE: Duration = Duration::from_secs(5);
+/// How many descriptors are always left free.
 const SPARE_DESCRIPTORS: u64 = 12;
 
 enum Job {
@@ -70,7 +71,7 @@ impl Loader {
         file
     }
 
-    /// A module's tables for unwinding. The first call has them read.
+    /// A module's unwind tables. The first call asks the thread to read them, and gives [`NotReady`].
     #[inline]
     pub fn unwind_tables<'m>(&self, module: &'m Arc<Module>) -> Result<&'m UnwindTables, NotReady> {
         if let Some(tables) = module.tables.get() {
@@ -82,7 +83,7 @@ impl Loader {
         Err(NotReady)
     }
 
-    /// Whatever was not ready stays so until this changes.
+    /// How many jobs the thread has finished. Retrying something that was [`NotReady`] is pointless until this changes.
     pub fn jobs_done(&self) -> u64 {
         self.jobs_done.load(Acquire)
     }
@@ -97,7 +98,7 @@ struct Files {
     catalog: Catalog,
     /// By path and inode.
     by_file: FxHashMap<(PathBuf, u64), (ModuleId, Option<FileVersion>)>,
-    /// With when each was last seen to be in use.
+    /// The open modules, each with the last time that it was seen to be in use.
     open: FxHashMap<ModuleId, (Arc<Module>, Instant)>,
 }
 
@@ -111,13 +112,14 @@ fn open_mapped_file(pid: u32, path: &Path, mapped: &Mapping) -> Option<File> {
         .iter()
         .filter(is_it)
         .find_map(|path| File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok());
-    // Events matter more than names, and an agent cannot hand over its rings without a descriptor of ours.
+    // Near the limit on open files, give this one up. An agent needs a free descriptor here to send its rings, and
+    // events matter more than names.
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
     file.filter(|file| file.as_raw_fd() as u64 + SPARE_DESCRIPTORS < limit)
 }
 
 impl Files {
-    /// Opening comes before reading, since a file can be opened only until it is deleted.
+    /// Files are opened before any tables are read, since a file can no longer be opened once it has been deleted.
     fn serve(mut self, queue: &Receiver<Job>, jobs_done: &AtomicU64) {
         let mut unread = VecDeque::new();
         loop {
@@ -147,7 +149,7 @@ impl Files {
         let read = || {
             (module.code.reopen().and_then(UnwindTables::read).unwrap_or_default(), module.code.build_id())
         };
-        // A file that breaks a parser costs its own stacks, and not the recording.
+        // If the parser panics on a file, only the stacks through that file are lost.
         let (tables, build_id) = catch_unwind(AssertUnwindSafe(read)).unwrap_or_default();
         self.catalog.with(|catalog| {
             let build_id = catalog.text(&build_id);

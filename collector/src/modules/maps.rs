@@ -17,7 +17,7 @@ impl PublishedMaps {
     }
 }
 
-/// An exec starts another.
+/// The mappings of one program. After an exec, the process gets a new, empty set.
 #[derive(Default)]
 pub struct ProcessMaps {
     spaces: AddressSpaceHistory,
@@ -33,7 +33,7 @@ fn is_generated(path: &str) -> bool {
 }
 
 impl ProcessMaps {
-    /// They may be newer than the last snapshot.
+    /// The current mappings, which may be newer than the last published snapshot.
     pub fn spaces(&self) -> &AddressSpaceHistory {
         &self.spaces
     }
@@ -42,7 +42,8 @@ impl ProcessMaps {
         &self.published
     }
 
-    /// `is_new` says that it has just been mapped, rather than found in /proc, where it may have been seen before.
+    /// `is_new` is true for a mapping that a perf record has just reported. It is false for one read from /proc, which
+    /// may be known already.
     pub fn insert(&mut self, pid: u32, mapped: &Mapping, is_new: bool, at: Nanos, loader: &Loader) {
         let text = mapped.path.to_string_lossy();
         let path = text.strip_suffix(" (deleted)").map_or(&*mapped.path, Path::new);
@@ -58,7 +59,7 @@ impl ProcessMaps {
         self.has_changed = true;
     }
 
-    /// Says that nothing but /proc tells of this process's mappings, and that it has just been read.
+    /// Notes when /proc was last read, for a process whose mappings are known only from there.
     pub fn set_polled_at(&mut self, at: Nanos) {
         (self.spaces.polled_at, self.has_changed) = (Some(at), true);
     }
@@ -85,7 +86,7 @@ impl ProcessMaps {
 }
 
 impl Drop for ProcessMaps {
-    /// The last snapshot says that there will be no other, so nothing goes on waiting for one.
+    /// Publishes a last snapshot that is not marked as polled, so that no stack keeps waiting for a newer one.
     fn drop(&mut self) {
         self.has_changed |= self.spaces.polled_at.take().is_some();
         self.publish();

@@ -1,7 +1,7 @@
 //! The code that processes have mapped: which file is where, and each file's tables for unwinding.
 //!
-//! Opening and reading a file can take any time, so a thread of its own does that ([`Loader`]). Until it has, a
-//! mapping or a module says that it is not ready, and whoever asked tries again later.
+//! Opening and reading a file can take any length of time, so the [`Loader`] does it on a thread of its own. Until
+//! then, asking for a module or its tables gives [`NotReady`], and the caller tries again later.
 
 mod loader;
 mod maps;

@@ -7,14 +7,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use trace_format::ModuleId;
 
-/// The agent's file is called this, and then a checksum.
+/// The name of the agent's library is this prefix followed by a checksum.
 pub const AGENT_PREFIX: &str = "libtrace-agent-";
 
 /// The `Loader` has yet to open or read something.
 #[derive(Debug)]
 pub struct NotReady;
 
-/// It lasts for as long as some process maps it, and a few seconds more.
+/// A module is kept while any process maps it, and for a few seconds after that.
 pub struct Module {
     pub code: Arc<Code>,
     pub is_agent: bool,
@@ -43,7 +43,7 @@ impl Module {
     }
 }
 
-/// What a mapping is of. The loader finds its module.
+/// The file behind a mapping. The loader fills in its module once it has opened it.
 #[derive(Default)]
 pub struct MappedFile {
     /// Empty for generated code.

@@ -21,7 +21,8 @@ impl Region {
     }
 }
 
-/// Stands for one meaning of a process's addresses. Mapping more code keeps it, and replacing any gives a new one.
+/// Identifies one layout of a process's code, so that cached stacks can be tied to it. Mapping more code keeps the
+/// version. Replacing any code gives a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MapsVersion(u64);
 
@@ -37,13 +38,13 @@ impl Default for MapsVersion {
 pub struct AddressSpace {
     /// By address. None overlaps another.
     regions: Vec<Region>,
-    /// Stands for all that it has generated.
+    /// The one module that stands for all the code that the process has generated.
     pub(super) generated: Option<Arc<MappedFile>>,
     pub version: MapsVersion,
 }
 
 impl AddressSpace {
-    /// The places of the regions that overlap `addresses`.
+    /// The indices of the regions that overlap `addresses`.
     fn covered(&self, addresses: &Range<u64>) -> Range<usize> {
         let first = self.regions.partition_point(|region| region.addresses.end <= addresses.start);
         first..first + self.regions[first..].partition_point(|region| region.addresses.start < addresses.end)
@@ -73,7 +74,7 @@ impl AddressSpace {
 #[derive(Clone, Default)]
 pub struct AddressSpaceHistory {
     pub(super) now: Arc<AddressSpace>,
-    /// Each with the moment at which it was changed, in order.
+    /// Earlier layouts, oldest first, each with the time at which it was replaced.
     past: Vec<(Nanos, Arc<AddressSpace>)>,
     /// When /proc was last read, if that is how we learn of mappings. Code that was mapped since is missing.
     pub polled_at: Option<Nanos>,
@@ -130,12 +131,12 @@ impl AddressSpaceHistory {
         self.past.get(index).map_or(&self.now, |(_, space)| space)
     }
 
-    /// A copy that has only that moment, and so never forgets it.
+    /// A copy with only the layout at `moment`, which stays valid however long it is kept.
     pub fn only_at(&self, moment: Nanos) -> Self {
         Self { now: self.at(moment).clone(), past: Vec::new(), polled_at: self.polled_at }
     }
 
-    /// False when there was nothing to forget.
+    /// Drops the layouts that were replaced before `moment`. Returns whether there were any.
     pub(super) fn forget_before(&mut self, moment: Nanos) -> bool {
         self.past.extract_if(.., |(until, _)| *until < moment).count() > 0
     }

@@ -27,14 +27,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-/// No real rule takes more steps, and a corrupt one may loop.
+/// The most steps that a DWARF expression may take. No real one needs more, and a corrupt one could loop for ever.
 const MAX_OPERATIONS: u32 = 256;
 
 #[derive(Default)]
 pub struct UnwindTables {
-    /// Each loaded stretch of the file, and its address.
+    /// Each loadable segment: its offsets in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
-    /// The stubs through which it calls other files. On Arm they have no entries.
+    /// The addresses of the PLT. On Arm it has no unwind information.
     stubs: Range<u64>,
     section: Option<MmapMut>,
     section_address: u64,
@@ -49,12 +49,12 @@ pub struct UnwindTables {
 pub struct UnwindRule {
     /// The address of the function that it is in.
     pub function: u64,
-    /// Its caller did not call it, but was interrupted.
+    /// It is a signal trampoline, so the next frame was interrupted rather than making a call.
     pub is_signal_frame: bool,
     frame_address: CfaRule<usize>,
     saved: Vec<(usize, RegisterRule<usize>)>,
     return_register: usize,
-    /// It is where a thread begins.
+    /// It is a thread's first function, and has no caller.
     pub is_outermost: bool,
 }
 
@@ -90,7 +90,7 @@ impl UnwindTables {
             frames.stubs = stubs.sh_addr(endian)..stubs.sh_addr(endian).saturating_add(stubs.sh_size(endian));
         }
         let length = file.metadata().ok()?.len();
-        // Straight from the file, into memory that is faulted in all at once.
+        // Sections are read straight into an anonymous mapping, whose pages are all faulted in with one call.
         let read = |name| {
             let section = section(name)?;
             let (offset, size) = section.file_range(endian).filter(|&(_, size)| size <= length)?;
@@ -199,7 +199,8 @@ impl UnwindTables {
         for &(number, ref how) in &rule.saved {
             match how {
                 RegisterRule::SameValue => {}
-                // Compilers go on describing a register as saved after popping it, and that part is not copied.
+                // A compiler may describe a register as saved even after it has been popped. That slot is below the
+                // stack pointer and was not copied, so the register keeps its value.
                 RegisterRule::Offset(offset) if Some(frame.wrapping_add_signed(*offset)) < own.value(SP) => {}
                 RegisterRule::Offset(offset) => {
                     caller.set_saved_at(number, frame.wrapping_add_signed(*offset))

@@ -1,8 +1,10 @@
 //! What to record, and how.
 
+mod apis;
 mod plan;
 mod user;
 
+pub use apis::{apis_of_kind, join_words};
 pub use plan::{CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger};
 pub use user::User;
 
@@ -10,7 +12,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 use trace_format::Compression;
 use trace_protocol::GpuDetail;
-use trace_vocabulary::{Api, Apis};
+use trace_vocabulary::{Api, ApiKind, Apis};
 
 /// Whose CPU events to record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,7 @@ pub enum Backtrace {
     Auto,
     Dwarf,
     FramePointers,
-    /// Neither samples nor blocking calls have any.
+    /// No callers are recorded, for samples or for blocking calls.
     None,
 }
 
@@ -36,7 +38,7 @@ pub enum Backtrace {
 pub struct DomainFilter {
     /// At most [`DomainFilter::MAX`].
     pub names: Vec<String>,
-    /// Whether those are the ones to keep, rather than to leave out.
+    /// If true, only the named domains are recorded. If false, they are left out.
     pub only: bool,
 }
 
@@ -50,11 +52,11 @@ pub struct Options {
     pub pid: Option<u32>,
     /// The program to launch and its arguments, or nothing.
     pub command: Vec<OsString>,
-    /// Who runs it, if that is not the recorder's own user.
+    /// The user to run the program as, if not the recorder's own.
     pub user: Option<User>,
     /// The agent, as a shared library.
     pub agent: &'static [u8],
-    /// The APIs that the user named. `None` follows them all, and expects none.
+    /// The APIs that the user named with `-t`. `None` traces every API, and does not warn about those that go unused.
     pub apis: Option<Apis>,
     pub samples: Option<Scope>,
     pub sampling_hz: u32,
@@ -64,17 +66,17 @@ pub struct Options {
     /// Where to look for debug files, besides the system's places.
     pub symbol_folders: Vec<std::path::PathBuf>,
     pub switches: Option<Scope>,
-    /// Quicker blocking calls are left out.
+    /// Blocking calls that take less than this are not recorded.
     pub shortest_call: Duration,
     pub domains: DomainFilter,
-    /// `None` keeps the whole run.
+    /// Which windows of the run to keep. `None` keeps the whole run.
     pub capture: Option<CapturePlan>,
-    /// From the start of the first window, if there are any.
+    /// How long to record for. With capture windows, it is counted from the start of the first one.
     pub duration: Option<Duration>,
     /// The signal for the program when the duration is up.
     pub kill: Option<i32>,
     pub waits_for_orphans: bool,
-    /// To set for the program. The last of a name counts.
+    /// Environment variables to set for the program. If a name is repeated, its last value is used.
     pub variables: Vec<(String, String)>,
     pub wait_when_full: bool,
     pub ring_bytes: usize,
@@ -84,9 +86,9 @@ pub struct Options {
     /// The CUPTI to use, or its folder, as an absolute path.
     pub cupti: Option<std::path::PathBuf>,
     pub compression: Compression,
-    /// The share of the program's CPU time, from 0 to 1, past which detail is shed.
+    /// `--max-overhead`, as a share of the program's CPU time from 0 to 1.
     pub max_overhead: Option<f64>,
-    /// Facts of the user's to store in the trace.
+    /// The names and values given with `--meta`, to store in the trace.
     pub facts: Vec<(String, String)>,
 }
 
@@ -125,9 +127,16 @@ impl Default for Options {
 }
 
 impl Options {
+    /// There are none unless a program is launched, since only then can the agent be loaded.
     pub fn traced_apis(&self) -> Apis {
-        let all = if self.command.is_empty() { Apis::default() } else { Api::ALL.into_iter().collect() };
-        all.iter().filter(|&api| self.apis.is_none_or(|named| named.contains(api))).collect()
+        if self.command.is_empty() {
+            return Apis::default();
+        }
+        self.apis.unwrap_or_else(|| Api::ALL.into_iter().collect())
+    }
+
+    pub(crate) fn traces_kind(&self, kind: ApiKind) -> bool {
+        self.traced_apis().iter().any(|api| api.kind() == kind)
     }
 
     pub(crate) fn is_system_wide(&self) -> bool {

@@ -1,13 +1,13 @@
-//! Which stretches of a run the user wants.
+//! Which windows of a run the user wants to keep.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// An NVTX range, by name.
+/// A range of an annotation API such as NVTX, by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RangeName {
     pub name: String,
-    /// `None` for any. The default domain is the empty one.
+    /// `None` matches any domain. The default domain is the empty string.
     pub domain: Option<String>,
 }
 
@@ -22,14 +22,16 @@ pub enum Trigger {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RangeEnd {
     Ignore,
-    /// It ends the window. After so many `windows`, the recording ends too if it is to `shut_down`.
+    /// It ends the window. No more are opened after this many `windows`, and with `shut_down` the recording then ends
+    /// too.
     Stop {
         windows: u32,
         shut_down: bool,
     },
 }
 
-/// A range that calls for a snapshot by running too long. One called `frame` stands for frames too.
+/// One `--snapshot-on`: take a snapshot when this range runs for longer than `limit`. The name `frame` also matches a
+/// graphics program's frames.
 #[derive(Clone, Debug)]
 pub struct SnapshotRule {
     pub range: RangeName,
@@ -38,16 +40,16 @@ pub struct SnapshotRule {
 
 #[derive(Clone, Debug)]
 pub struct CapturePlan {
-    /// The trace. Further ones are numbered after it.
+    /// The path of the first trace. Later ones add a number to it.
     pub path: PathBuf,
-    /// Whether those may replace files.
+    /// Whether the traces may overwrite existing files.
     pub replace: bool,
     pub delay: Duration,
     /// Nothing is recorded before `trace start`.
     pub start_later: bool,
     pub trigger: Option<Trigger>,
     pub range_end: RangeEnd,
-    /// Only the last so much of a window is kept.
+    /// Keep only this much of the end of a window, as a flight recorder does.
     pub keep_last: Option<Duration>,
     /// At most [`CapturePlan::MAX_SNAPSHOT_RULES`].
     pub snapshot_rules: Vec<SnapshotRule>,

@@ -32,20 +32,20 @@ impl User {
             let [name, home] = [name, home].map(|text| OsStr::from_bytes(text.as_bytes()).into());
             Self { name, home, uid, gid, groups }
         };
-        match rustix::process::geteuid().is_root() {
-            true => Ok(user),
-            false => Err(format!(
+        if !rustix::process::geteuid().is_root() {
+            return Err(format!(
                 "cannot run as {name}: only root can change user; run trace with sudo, or leave --run-as out"
-            )),
+            ));
         }
+        Ok(user)
     }
 
-    /// What a login would set.
+    /// The environment variables that a login would set.
     pub(crate) fn variables(&self) -> [(&'static str, OsString); 3] {
         [("HOME", self.home.clone()), ("USER", self.name.clone()), ("LOGNAME", self.name.clone())]
     }
 
-    /// Safe to call between fork and exec.
+    /// Makes the calling process run as this user. It is safe to call between fork and exec.
     pub(crate) fn assume(&self) -> io::Result<()> {
         // SAFETY: the list is as long as it is said to be.
         let failed = unsafe {

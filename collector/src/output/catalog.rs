@@ -1,6 +1,6 @@
 //! The definitions that events refer to, shared by all threads.
 //!
-//! Its lock is taken to define something new. A stage remembers the ids that it uses for every event.
+//! The lock is needed only to define something new. Each stage caches the ids that it uses for every event.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -79,7 +79,8 @@ impl Catalog {
         *gap_tracks.entry((owner, source)).or_insert_with(|| add_track(writer, owner, Kind::GAP, source, ""))
     }
 
-    /// The same device in every process. One with no UUID is known by its name and its number in the process.
+    /// Returns the same id for a device whichever process reports it. A device with no UUID is identified by its name
+    /// and its number in the process.
     pub fn device(&self, name: &str, uuid: &[u8], number: u32) -> DeviceId {
         let Definitions { writer, devices, device_numbers, .. } = &mut *self.lock();
         let has_uuid = uuid.iter().any(|&byte| byte != 0);
@@ -89,7 +90,8 @@ impl Catalog {
             (number.to_ne_bytes().to_vec(), name.into())
         };
         *devices.entry(key).or_insert_with(|| {
-            // It keeps the process's number unless another device has that, as when each rank sees only its own.
+            // It keeps the number that the process gave it, unless another device has that already. That happens when
+            // each rank sees only its own GPU, as number 0.
             let number = (number..u32::MAX).find(|&number| device_numbers.insert(number)).unwrap_or(number);
             let uuid: String = uuid.iter().filter(|_| has_uuid).map(|byte| format!("{byte:02x}")).collect();
             let device = Device { number, name: writer.text(name), uuid: writer.text(&uuid) };

@@ -8,7 +8,7 @@ use crate::clock::Clock;
 use trace_format::{Arg, Class, LabelId, Nanos, SegmentWriter, TrackId, Value};
 use trace_vocabulary::{ArgKey, LossCause, Source};
 
-/// It is used by one thread at a time, and shares nothing with other sinks for as long as names repeat.
+/// One thread uses it at a time. It takes a shared lock only to define a new name or to finish a frame.
 pub struct EventSink {
     /// After adding to it directly, call [`Self::send_frames`].
     pub segments: SegmentWriter,
@@ -27,7 +27,7 @@ impl EventSink {
         Self { segments, catalog, clock, tally, notices: Notices::new(subscriptions), frames }
     }
 
-    /// An empty sink for the same trace.
+    /// Makes another, empty sink that writes to the same trace.
     pub fn sibling(&self) -> Self {
         Self {
             segments: SegmentWriter::default(),
@@ -103,7 +103,8 @@ impl EventSink {
         self.send_frames();
     }
 
-    /// Whether to leave the encoding to the writer's thread, which gives a sink that is behind a second core.
+    /// Sets whether the writer's thread encodes this sink's frames. That lets a sink that has fallen behind use a
+    /// second core.
     pub fn set_offloads_encoding(&mut self, offloads: bool) {
         self.frames.offloads_encoding = offloads;
     }

@@ -1,4 +1,5 @@
-//! Lets an observer hear when certain ranges begin and end, without the stages knowing what for.
+//! Notifies an observer when the ranges that it subscribed to begin and end. Capture triggers and `--snapshot-on` use
+//! this, so that the stages need not know about them.
 
 use crate::options::RangeName;
 use rustc_hash::FxHashSet;
@@ -6,10 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use trace_format::Nanos;
 
-/// Enough names to show a user which one they meant.
+/// How many distinct range names are kept, to list when the name that the user gave was never seen.
 const MAX_NAMES: usize = 200;
 
-/// What an observer wants to hear of.
+/// What an observer wants to be notified of.
 #[derive(Default)]
 pub struct Subscription {
     pub range: Option<RangeName>,
@@ -27,7 +28,8 @@ pub struct SubscriptionMask(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WatchId(u64);
 
-/// A range's end may be in another sink's notices than its beginning, but is never collected before it.
+/// A range may end on another thread, so its two notices may come from different sinks. Its end is never collected
+/// before its beginning.
 #[derive(Debug)]
 pub enum Notice {
     Began {
@@ -69,7 +71,7 @@ impl Notices {
         SubscriptionMask(matching.fold(0, |bits, (index, _)| bits | 1 << index))
     }
 
-    /// Takes the name of an NVTX range.
+    /// The subscriptions that match a range of an annotation API. It also notes that the name has been seen.
     pub fn topics_of_range(&mut self, name: &str, domain: &str) -> SubscriptionMask {
         let is_wanted = !self.subscriptions.is_empty() && self.names.len() < MAX_NAMES;
         if is_wanted && self.names.insert((name.into(), domain.into())) {
@@ -88,7 +90,7 @@ impl Notices {
         self.topics(|subscription| subscription.cuda_profiler)
     }
 
-    /// `None` when nobody wants to hear of it.
+    /// Reports that something has begun. Returns `None` if no subscription matched it.
     pub fn begin(&mut self, topics: SubscriptionMask, at: Nanos) -> Option<WatchId> {
         if topics == SubscriptionMask::default() {
             return None;

@@ -16,7 +16,8 @@ use trace_format::{
 
 /// An encoded frame is some tens of kilobytes.
 const MAX_WAITING_FRAMES: usize = 256;
-/// One that is not yet encoded is ten times that, so a sink hands it over only while the writer keeps up.
+/// A frame that is not yet encoded is ten times as large, so a sink passes one on only while the queue is shorter than
+/// this.
 const MAX_WAITING_TO_OFFLOAD: usize = 4;
 
 type Stream = Box<dyn Write + Send>;
@@ -44,7 +45,8 @@ struct Appender {
 }
 
 impl Appender {
-    /// Only the choosing is done under the catalog's lock, and not the encoding or the writing.
+    /// Writes the catalog frames that `choose` returns. Only `choose` runs under the catalog's lock, not the encoding
+    /// or writing.
     fn write(&mut self, choose: impl FnOnce(&mut Epoch, &mut CatalogWriter) -> Vec<Batch>) {
         for batch in self.catalog.with(|catalog| choose(&mut self.epoch, catalog)) {
             self.file.submit(batch);
@@ -98,7 +100,9 @@ impl TraceWriter {
                 let is_last = matches!(job, Job::Finish(_));
                 appender.run(job);
                 shared.bytes.store(appender.file.bytes_written(), Relaxed);
-                shared.failures.fetch_add((appender.file.error().is_some() && !had_failed).into(), Relaxed);
+                if appender.file.error().is_some() && !had_failed {
+                    shared.failures.fetch_add(1, Relaxed);
+                }
                 if is_last {
                     break;
                 }
@@ -121,7 +125,7 @@ impl TraceWriter {
         let _ = self.jobs.send(Job::Flush(anchor));
     }
 
-    /// Sends what follows to another stream, which will need nothing from this one.
+    /// Writes all later frames to another stream, as a trace that can be read without this one.
     pub fn switch_to(&self, stream: impl Write + Send + 'static) {
         let _ = self.jobs.send(Job::SwitchTo(Box::new(stream)));
     }

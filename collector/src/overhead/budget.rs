@@ -1,12 +1,12 @@
-//! Decides what to give up, to keep a recording under `--max-overhead`.
+//! Decides which kinds of event to stop recording, to keep a recording under `--max-overhead`.
 
 use trace_format::Shed;
 use trace_vocabulary::Source;
 
 /// The budget aims at this part of the limit, since the time that is added to the program is only an estimate.
-const AIM: f64 = 0.8;
-/// How far a recording may run over before anything is shed, and the most that it can save up. Reading a large
-/// program's tables takes about this long, and nothing should be given up for that.
+const TARGET_SHARE: f64 = 0.8;
+/// How far a recording may go over the target before anything is shed. It also caps the credit that quiet periods build
+/// up. Reading a large program's unwind tables takes about this long, and should not cause any shedding.
 const ALLOWANCE_NS: f64 = 25e6;
 
 /// The part of a source's cost that is saved by shedding `what`.
@@ -18,7 +18,7 @@ fn saved_share(what: Shed, source: Source) -> f64 {
     }
 }
 
-/// What happened between two looks, in nanoseconds.
+/// The time used between two readings, in nanoseconds.
 pub struct Interval {
     pub wall: f64,
     pub program_cpu: f64,
@@ -31,43 +31,44 @@ pub struct Interval {
 pub struct Budget {
     /// From 0 to 1.
     pub limit: f64,
-    /// How far the overhead so far is above the aim.
+    /// How far the overhead so far is above the target.
     debt_ns: f64,
     /// The overhead so far, and the time that it is a share of.
     spent_ns: f64,
     base_ns: f64,
-    /// What can still be given up.
-    left: Vec<Shed>,
+    /// What has not been shed yet, and may be.
+    sheddable: Vec<Shed>,
 }
 
 impl Budget {
     pub fn new(limit: f64, can_shed: Vec<Shed>) -> Self {
-        Self { limit, debt_ns: 0.0, spent_ns: 0.0, base_ns: 0.0, left: can_shed }
+        Self { limit, debt_ns: 0.0, spent_ns: 0.0, base_ns: 0.0, sheddable: can_shed }
     }
 
-    /// Adds an interval to the totals. Gives the time that its overhead is a share of.
+    /// Adds an interval to the totals. Returns the time against which its overhead is measured.
     pub fn count(&mut self, interval: &Interval) -> f64 {
-        // A program that mostly sleeps is allowed the same share of one core, which it does not miss.
+        // For a program that mostly sleeps, the limit applies to one core instead, since the program is not using that
+        // core.
         let base = interval.program_cpu.max(interval.wall);
         (self.spent_ns, self.base_ns) = (self.spent_ns + interval.overhead, self.base_ns + base);
         base
     }
 
-    /// Counts an interval, and says what to give up now, costliest first.
+    /// Counts an interval, and returns what to shed now, the most expensive first.
     pub fn spend(&mut self, interval: &Interval) -> Vec<Shed> {
         let base = self.count(interval);
-        let mut excess = interval.overhead - AIM * self.limit * base;
+        let mut excess = interval.overhead - TARGET_SHARE * self.limit * base;
         self.debt_ns = (self.debt_ns + excess).max(-ALLOWANCE_NS);
         let mut shed = Vec::new();
         while self.debt_ns > ALLOWANCE_NS && excess > 0.0 {
             let saving = |what: Shed| {
                 interval.by_source.iter().map(|&(source, cost)| saved_share(what, source) * cost).sum::<f64>()
             };
-            let best = self.left.iter().copied().max_by(|&a, &b| saving(a).total_cmp(&saving(b)));
-            // Giving up what costs next to nothing would lose it, and leave the overhead as it was.
+            let best = self.sheddable.iter().copied().max_by(|&a, &b| saving(a).total_cmp(&saving(b)));
+            // Shedding something that costs almost nothing would lose data without lowering the overhead.
             let Some(best) = best.filter(|&best| saving(best) > excess / 20.0) else { break };
             excess -= saving(best);
-            self.left.retain(|&what| what != best);
+            self.sheddable.retain(|&what| what != best);
             shed.push(best);
         }
         shed

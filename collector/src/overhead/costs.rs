@@ -45,14 +45,15 @@ const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);
 const AGENT_START: Cost = Cost::new(750_000.0, 370_000.0);
 /// Timing one piece of GPU work.
 const GPU_WORK: Cost = Cost::new(2500.0, 950.0);
-/// A range or a call is mostly reading the clock, whose cost differs between machines. So these are in reads.
+/// Most of the cost of a range or a call is reading the clock, which differs between machines. So this cost is a number
+/// of clock reads, not nanoseconds.
 const EVENT_IN_READS: Cost = Cost::new(3.0, 2.0);
 
 #[derive(Clone, Copy)]
 pub struct Costs {
-    /// A range, a mark or a call of a GPU API.
+    /// A range, a mark or an API call.
     event: Cost,
-    records_a_switch: u64,
+    records_per_switch: u64,
 }
 
 impl Costs {
@@ -61,17 +62,19 @@ impl Costs {
         let clock = pipeline.clock();
         let try_once = |_| {
             let start = clock.now();
-            (0..READS).for_each(|_| _ = std::hint::black_box::<Ticks>(clock.ticks()));
+            for _ in 0..READS {
+                std::hint::black_box::<Ticks>(clock.ticks());
+            }
             clock.now().since(start)
         };
         let read_ns = (0..3).map(try_once).min().unwrap_or(0) as f64 / f64::from(READS);
         let event = Cost::new(EVENT_IN_READS.in_program * read_ns, EVENT_IN_READS.in_recorder * read_ns);
         // Perf writes one record for the thread that leaves the CPU, and another for the thread that takes it.
-        let records_a_switch = match pipeline.inputs.kernel.as_ref().map(|kernel| kernel.switch_source()) {
+        let records_per_switch = match pipeline.inputs.kernel.as_ref().map(|kernel| kernel.switch_source()) {
             Some(SwitchSource::Bpf) => 1,
             _ => 2,
         };
-        Self { event, records_a_switch }
+        Self { event, records_per_switch }
     }
 
     /// What each source has cost so far. The list always has the same sources in the same order.
@@ -81,7 +84,8 @@ impl Costs {
             let cost = if api.kind() == ApiKind::Blocking { BLOCKING_CALL } else { self.event };
             (Source::Api(api), cost.times(tally.api[api as usize]))
         };
-        let scheduler_records = self.records_a_switch * stages.scheduler.switches + stages.scheduler.wakeups;
+        let scheduler_records =
+            self.records_per_switch * stages.scheduler.switches + stages.scheduler.wakeups;
         let others = [
             (Source::Gpu, GPU_WORK.times(tally.gpu)),
             (Source::Samples, SAMPLE.times(tally.samples)),

@@ -1,11 +1,12 @@
-//! Keeps account of what a recording costs, and sheds detail to stay under `--max-overhead`.
+//! Measures what a recording costs. To stay under `--max-overhead` it sheds detail, which means that it stops recording
+//! the most expensive kinds of event.
 
 mod budget;
 mod costs;
 
 use crate::diagnosis::Warnings;
 use crate::kernel::SLOW_SAMPLING_FACTOR;
-use crate::options::Options;
+use crate::options::{Options, join_words};
 use crate::pipeline::Pipeline;
 use crate::processes::Origin;
 use crate::procfs;
@@ -14,7 +15,7 @@ use costs::{Cost, Costs};
 use rustix::time::{ClockId, clock_gettime};
 use trace_format::{Nanos, Overhead, ProcessId, Shed};
 use trace_ringbuf::Detail;
-use trace_vocabulary::{Source, WarningCode};
+use trace_vocabulary::{Api, Apis, Source, WarningCode};
 
 /// The totals at one moment.
 #[derive(Default)]
@@ -36,9 +37,10 @@ pub struct OverheadMonitor {
     recorder_before_ns: u64,
     program_before_ns: u64,
     program_cpu_ns: u64,
-    /// A process that was attached to is not ours to wait for, so its time has to be read before it ends.
+    /// The recorder cannot wait for a process that it attached to, so its CPU time has to be read while it is alive.
     is_attached: bool,
     sampling_hz: u32,
+    apis: Apis,
 }
 
 pub fn own_cpu_time() -> u64 {
@@ -56,7 +58,7 @@ fn program_cpu_time(pipeline: &Pipeline) -> u64 {
 impl OverheadMonitor {
     /// Call it after attaching, and before launching. `recorder_before_ns` is from [`own_cpu_time`].
     pub fn new(options: &Options, pipeline: &Pipeline, recorder_before_ns: u64) -> Self {
-        // An alarm has to see its range.
+        // `--snapshot-on` needs ranges, so they are never shed when it is given.
         let has_snapshot_rules = options.capture.as_ref().is_some_and(|plan| !plan.snapshot_rules.is_empty());
         let can_shed =
             Shed::ALL.into_iter().filter(|&what| !(has_snapshot_rules && what == Shed::Ranges)).collect();
@@ -64,7 +66,7 @@ impl OverheadMonitor {
         Self {
             costs,
             budget: options.max_overhead.map(|limit| Budget::new(limit, can_shed)),
-            // Setting up takes nothing from a program that has yet to start.
+            // Time spent setting up is not counted, since the program has not started yet.
             last: Reading { at: pipeline.now(), recorder_cpu_ns: recorder_at_start_ns, ..Reading::default() },
             recorder_at_start_ns,
             recorder_at_end_ns: None,
@@ -73,17 +75,19 @@ impl OverheadMonitor {
             program_cpu_ns: 0,
             is_attached: options.pid.is_some(),
             sampling_hz: options.sampling_hz,
+            apis: options.traced_apis(),
         }
     }
 
     /// The program's time can be read only while its processes are in the table.
     pub fn read_program_time(&mut self, pipeline: &Pipeline) {
-        // A process that has ended drops out until it has been waited for, so the total could otherwise fall.
+        // A process that has exited is missing from the total until its parent has waited for it, so keep the highest
+        // total.
         self.program_cpu_ns =
             self.program_cpu_ns.max(program_cpu_time(pipeline).saturating_sub(self.program_before_ns));
     }
 
-    /// What has happened since the last time.
+    /// Takes a new reading, and returns the difference from the previous one.
     fn next_interval(&mut self, pipeline: &Pipeline) -> Interval {
         self.read_program_time(pipeline);
         let program_cpu_ns = self.program_cpu_ns;
@@ -103,33 +107,33 @@ impl OverheadMonitor {
         }
     }
 
-    /// Sheds whatever it must to keep under the limit, if there is one. It is for a few times a second.
+    /// If there is a limit, sheds enough detail to keep under it. Call it a few times a second.
     pub fn check(&mut self, pipeline: &mut Pipeline, warnings: &mut Warnings) {
         if self.is_attached {
             self.read_program_time(pipeline);
         }
         let Some(mut budget) = self.budget.take() else { return };
         for what in budget.spend(&self.next_interval(pipeline)) {
-            let consequence = self.give_up(what, pipeline);
+            let consequence = self.shed(what, pipeline);
             let at = pipeline.now();
             pipeline.catalog().with(|catalog| what.store(at, catalog));
             let headline = format!("from {:.2} s into the run, {consequence}", at.0 as f64 / 1e9);
             let why = format!(
-                "that cost the most, and the overhead was past --max-overhead {}%",
+                "the overhead was over --max-overhead {}%, and this was its largest part",
                 percent(budget.limit)
             );
-            let fix = "reports on it cover less than the whole run; raise the limit or leave it out to keep everything";
             let fix = if what == Shed::Samples {
-                "each sample has its weight, so shares of time are still right"
+                "each sample is weighted by the time that it stands for, so shares of time are still right"
             } else {
-                fix
+                "reports on these cover only part of the run; raise --max-overhead, or leave it out, to keep everything"
             };
             warnings.add(WarningCode::DetailShed, ProcessId::NONE, &[&headline, &why, fix]);
         }
         self.budget = Some(budget);
     }
 
-    /// Call it as the program ends. What the recorder does after that takes nothing from the program.
+    /// Call it when the program ends. The recorder's later work does not compete with the program, so it is counted
+    /// apart.
     pub fn program_ended(&mut self, pipeline: &Pipeline) {
         let last = self.next_interval(pipeline);
         self.recorder_at_end_ns = Some(self.last.recorder_cpu_ns);
@@ -138,8 +142,14 @@ impl OverheadMonitor {
         }
     }
 
-    /// Says what that means for the trace.
-    fn give_up(&self, what: Shed, pipeline: &mut Pipeline) -> String {
+    /// The traced APIs whose events stop when `what` is shed, as a list for a message.
+    fn apis_losing(&self, what: Shed) -> String {
+        let affected = self.apis.iter().filter(|api| Shed::of_source(api.name()) == Some(what));
+        join_words(affected.map(Api::title), "and")
+    }
+
+    /// Stops recording `what`, and returns the words that tell the user what is missing.
+    fn shed(&self, what: Shed, pipeline: &mut Pipeline) -> String {
         match what {
             Shed::Samples => {
                 pipeline.slow_sampling();
@@ -159,16 +169,19 @@ impl OverheadMonitor {
             }
             Shed::ApiCalls => {
                 pipeline.stages.agents.shed(Detail::ApiCalls);
-                "most OpenCL, OpenGL and Vulkan calls were not recorded, though launches, waits and GPU work were".into()
+                format!(
+                    "most {} calls were not recorded, though launches, waits and GPU work were",
+                    self.apis_losing(what)
+                )
             }
             Shed::Ranges => {
                 pipeline.stages.agents.shed(Detail::Ranges);
-                "NVTX ranges and marks were not recorded".into()
+                format!("{} ranges and marks were not recorded", self.apis_losing(what))
             }
         }
     }
 
-    /// Puts the cost so far into the trace, and gives it. The program's time is as it was last read.
+    /// Stores the cost so far in the trace, and returns it. It uses the last reading of the program's CPU time.
     pub fn store(&self, pipeline: &Pipeline) -> Overhead {
         let helper_ns = pipeline.naming.as_ref().map_or(0, |naming| naming.symbolizer.helper_cpu_ns());
         let added = self.costs.by_source(pipeline).into_iter().filter(|(_, cost)| cost.in_program > 0.0);
@@ -183,7 +196,7 @@ impl OverheadMonitor {
         overhead
     }
 
-    /// At the end: warns if the limit was passed in spite of all that was shed.
+    /// Call it at the end. It warns if the overhead was over the limit even after shedding.
     pub fn conclude(&self, warnings: &mut Warnings) {
         let Some((limit, share)) =
             self.budget.as_ref().and_then(|budget| Some((budget.limit, budget.overrun()?)))
@@ -191,15 +204,22 @@ impl OverheadMonitor {
             return;
         };
         let headline = format!(
-            "while the program ran, the overhead was about {}% of its CPU time or of one core, which is past --max-overhead {}%",
+            "while the program ran, the overhead was about {}% of its CPU time or of one core, which is over --max-overhead {}%",
             percent(share),
             percent(limit)
         );
-        let why = "shedding takes a few tenths of a second, and GPU work, CUDA's calls and starting processes are never shed";
+        let never_shed = self.apis.iter().filter(|api| api.description().never_shed);
+        let calls: Vec<_> = never_shed.map(|api| format!("{} calls", api.title())).collect();
+        let kept =
+            ["GPU work"].into_iter().chain(calls.iter().map(String::as_str)).chain(["process start-up"]);
+        let why = format!(
+            "the recorder needs a few tenths of a second to react, and it cannot drop the cost of {}",
+            join_words(kept, "or")
+        );
         warnings.add(
             WarningCode::OverheadExceeded,
             ProcessId::NONE,
-            &[&headline, why, "leave APIs out with -t, or raise the limit"],
+            &[&headline, &why, "leave APIs out with -t, or raise the limit"],
         );
     }
 }

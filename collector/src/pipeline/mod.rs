@@ -6,8 +6,8 @@
 //! agents' hellos ----+                    +--> workers, which own the rings --+
 //! ```
 //!
-//! Capture windows, diagnosis, the account of overhead and the progress line all watch from outside, between rounds.
-//! Nothing here knows of them.
+//! Capture windows, diagnosis, the overhead monitor and the progress line all inspect the pipeline between rounds. It
+//! does not know about them.
 
 mod ordered;
 mod sleep;
@@ -75,7 +75,8 @@ pub struct Pipeline {
     /// `None` when nothing has stacks.
     pub naming: Option<Naming>,
     pub writer: TraceWriter,
-    /// By time. They are too recent to be sure that nothing came before them.
+    /// Agents' hellos, in order of time, that are held for a later round because an earlier kernel record might still
+    /// arrive.
     hellos: VecDeque<(Nanos, AgentHello)>,
     /// Every record and hello up to this moment has been through the process table.
     settled: Nanos,
@@ -152,7 +153,7 @@ impl Pipeline {
         self.writer.catalog()
     }
 
-    /// One of them becomes readable when a round should not wait.
+    /// The descriptors to poll while sleeping. One becomes readable when the next round should start at once.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let Inputs { kernel, listener } = &self.inputs;
         listener
@@ -173,10 +174,11 @@ impl Pipeline {
         result
     }
 
-    /// Takes in everything that is waiting. `gone` are pids that are known to have ended.
+    /// Runs one round, which processes all the input that is waiting. `gone` lists pids that are known to have exited.
     ///
-    /// Whatever caused a record that is dated before `settled` was published before that too, and so is collected
-    /// below. Records up to then can therefore be put in order, across CPUs and agents.
+    /// The round reads the time first, as `settled`, and then collects its input. Anything that could have caused a
+    /// record from before that time was already published, so it is collected too. All records up to `settled` can
+    /// therefore be put in order, across CPUs and agents.
     pub fn round(&mut self, gone: &[u32]) {
         self.stages.agents.clear_doorbells();
         let (settled, execs, maps) = (self.now(), self.stages.execs, self.stages.maps);
@@ -184,7 +186,9 @@ impl Pipeline {
         if let Some(sampler) = &mut self.stages.sampler {
             sampler.stacks.set_settled(settled);
         }
-        self.inputs.kernel.iter_mut().for_each(KernelEvents::refresh);
+        if let Some(kernel) = &mut self.inputs.kernel {
+            kernel.refresh();
+        }
         while let Some((at, hello)) = self.hellos.pop_front_if(|(at, _)| *at <= settled) {
             self.visit_kernel(at);
             self.stages.hello(hello, at);
@@ -211,7 +215,8 @@ impl Pipeline {
             sampler.stacks.retry(&mut stages.sink);
         }
         let backlog = stages.agents.drain(settled);
-        // Libraries come in bursts, and so do the stacks that wait for them.
+        // Libraries are loaded in bursts, so stay alert after one. Do the same while stacks are waiting for unwind
+        // tables.
         let expects_more = stages.maps != maps
             || !self.hellos.is_empty()
             || self.resolvers().any(|(stacks, _)| stacks.needs_loader());
@@ -219,8 +224,8 @@ impl Pipeline {
         self.sleep_policy.after_round(if is_behind { usize::MAX } else { backlog }, expects_more);
     }
 
-    /// How long to sleep before the next round, unless one of the [`Self::descriptors`] becomes readable.
-    /// An observer that `is_watching` closely gets short sleeps.
+    /// How long to sleep before the next round, unless one of the [`Self::descriptors`] becomes readable. `is_watching`
+    /// keeps it short, for a capture trigger that may fire at any moment.
     pub fn sleep_ns(&mut self, is_watching: bool) -> u64 {
         self.sleep_policy.sleep_ns(|| !is_watching && self.stages.agents.arm_doorbells())
     }
@@ -238,7 +243,8 @@ impl Pipeline {
                 HelloKind::Arena(Ok(memory)) => {
                     self.stages.sink.clock.of_ticks(memory.arena().introduction().at)
                 }
-                // It has no time of its own, and comes between this process's last hello and its exec.
+                // This kind of hello has no timestamp. It was sent after the process's previous hello and before its
+                // exec.
                 _ => self
                     .hellos
                     .iter()
@@ -249,8 +255,8 @@ impl Pipeline {
         }
     }
 
-    /// Asks for what the kernel does not report: counters, the stacks of calls that have been blocked for
-    /// `blocked_ns`, and without perf events, mappings.
+    /// Polls for what perf events do not report: counters, and the stacks of calls that have been blocked for
+    /// `blocked_ns`. Without perf events it reads mappings too.
     pub fn poll_procfs(&mut self, blocked_ns: u64) {
         let (now, stages) = (self.now(), &mut self.stages);
         for source in &mut stages.counters {
@@ -258,7 +264,9 @@ impl Pipeline {
         }
         stages.agents.copy_blocked_stacks(Nanos(now.0.saturating_sub(blocked_ns)));
         stages.table.publish_maps(now, true);
-        self.naming.iter_mut().for_each(Naming::request_jit_names);
+        if let Some(naming) = &mut self.naming {
+            naming.request_jit_names();
+        }
     }
 
     fn sinks(&mut self) -> impl Iterator<Item = &mut EventSink> {
@@ -273,7 +281,9 @@ impl Pipeline {
     /// The count of all events so far, and of those that are missing.
     pub fn tally(&self) -> Tally {
         let mut tally = self.stages.sink.tally.clone();
-        self.stages.agents.sinks().for_each(|sink| tally.add(&sink.tally));
+        for sink in self.stages.agents.sinks() {
+            tally.add(&sink.tally);
+        }
         tally
     }
 
@@ -287,10 +297,12 @@ impl Pipeline {
         std::mem::take(&mut self.stages.reports)
     }
 
-    /// Forgets what is old, stores the names that have come, and asks for more. It is for about once a second.
+    /// Drops old state, stores the function names that have been found, and requests more. Call it about once a second.
     pub fn housekeeping(&mut self) {
         self.stages.table.housekeeping(self.settled);
-        self.inputs.kernel.iter_mut().for_each(KernelEvents::resume_sampling);
+        if let Some(kernel) = &mut self.inputs.kernel {
+            kernel.resume_sampling();
+        }
         if let Some(naming) = &mut self.naming {
             naming.collect(false);
             naming.ask();
@@ -303,7 +315,7 @@ impl Pipeline {
         self.writer.flush(self.clock().anchor());
     }
 
-    /// Sends the rest to another stream, which will need nothing from this one.
+    /// Writes all later events to another stream, as a trace that can be read without this one.
     pub fn switch_to(&mut self, stream: impl Write + Send + 'static) {
         self.flush();
         self.writer.switch_to(stream);
@@ -313,7 +325,8 @@ impl Pipeline {
         }
     }
 
-    /// Writes whatever is unfinished as open, and goes on following it. Gives the moment of that.
+    /// Writes each span that has not ended yet as an open span, and keeps tracking it. Returns the time of this
+    /// checkpoint.
     pub fn checkpoint_open_spans(&mut self) -> Nanos {
         self.poll_procfs(0);
         let (at, stages) = (self.now(), &mut self.stages);
@@ -329,7 +342,9 @@ impl Pipeline {
 
     /// Records no more context switches or wake-ups.
     pub fn stop_switches(&mut self) {
-        self.inputs.kernel.iter_mut().for_each(KernelEvents::stop_switches);
+        if let Some(kernel) = &mut self.inputs.kernel {
+            kernel.stop_switches();
+        }
         self.stages.switches = None;
         self.stages.scheduler.end_all(self.settled, &mut self.stages.sink);
     }
@@ -344,10 +359,10 @@ impl Pipeline {
         }
     }
 
-    /// Takes what is left, ends every process, and closes the sources. Gives the end of the recording.
+    /// Drains the remaining input, ends every process and closes the inputs. Returns the end time of the recording.
     pub fn stop(&mut self) -> Nanos {
         self.round(&[]);
-        // The second takes what the first found to be too recent.
+        // A second round picks up the records that were too recent for the first.
         self.round(&[]);
         if let Some(count @ 1..) = self.inputs.kernel.take().map(|kernel| kernel.unreported_losses()) {
             self.stages.loss(self.clock().to_monotonic(self.now()), Loss::Dropped(count));
@@ -360,7 +375,8 @@ impl Pipeline {
         self.now()
     }
 
-    /// Waits for every stack and name. `progress` hears how many of how many steps are done.
+    /// Waits until every stack is unwound and named. `progress` is called with the number of addresses done, and the
+    /// total.
     pub fn finish_stacks(&mut self, mut progress: impl FnMut(u64, u64)) -> Vec<Coverage> {
         let mut leaves = rustc_hash::FxHashMap::default();
         for (stacks, sink) in self.resolvers() {

@@ -32,9 +32,9 @@ pub struct OrderedStages {
     /// Whose samples and context switches are wanted from the kernel.
     pub samples: Option<Scope>,
     pub switches: Option<Scope>,
-    /// Until they are collected.
+    /// Reports on processes that have ended, kept until the diagnosis takes them.
     pub reports: Vec<ProcessReport>,
-    /// How many agents have started, and how many programs, and how many files of code have been mapped.
+    /// How many agents have started, how many execs there have been, and how many files have been mapped as code.
     pub agent_starts: u64,
     pub execs: u64,
     pub maps: u64,
@@ -84,7 +84,8 @@ impl OrderedStages {
         }
     }
 
-    /// Has the scheduler follow a thread, if its switches are wanted and it is alive.
+    /// Adds a thread to the scheduler, if it is alive and its context switches are wanted. Returns whether it was
+    /// added.
     #[cold]
     fn follow_thread(&mut self, task: Task, at: Nanos) -> bool {
         let process = self.table.in_scope(task.pid, self.switches, at).filter(|_| task.tid as i32 > 0);
@@ -98,7 +99,7 @@ impl OrderedStages {
         true
     }
 
-    /// A thread that has not been switched since we began to look has a state all the same.
+    /// Gives a thread a first state, for when there is evidence of one before its first context switch.
     fn assume_state(&mut self, task: Task, state: ThreadState, cpu: u32, at: Nanos) {
         if self.scheduler.thread_id(task).is_some() || self.follow_thread(task, at) {
             self.scheduler.assume(task.tid, state, at, cpu);
@@ -106,7 +107,10 @@ impl OrderedStages {
     }
 
     fn read_thread_states(&mut self, pid: u32, at: Nanos) {
-        for tid in self.switches.map_or(Vec::new(), |_| procfs::tids(pid)) {
+        if self.switches.is_none() {
+            return;
+        }
+        for tid in procfs::tids(pid) {
             if let Some(stat) = procfs::stat(pid, tid).filter(|stat| stat.state != 'Z') {
                 let state = if stat.state == 'R' { ThreadState::Running } else { ThreadState::Blocked };
                 self.assume_state(Task { pid, tid }, state, stat.processor.unwrap_or(0) as u32, at);
@@ -124,7 +128,7 @@ impl OrderedStages {
         waker
     }
 
-    /// Tells the table what a process's rings have said so far.
+    /// Updates the process table with what the process's agent has reported so far.
     fn update_agent_status(&mut self, pid: u32, has_program_ended: bool) {
         let process = self.table.get(pid).map(|process| process.subject.id);
         if let Some(status) = process.and_then(|process| self.agents.status(process, has_program_ended)) {
@@ -158,10 +162,15 @@ impl Visitor for OrderedStages {
     fn switch(&mut self, time: u64, cpu: u32, task: Task, to: ThreadState) {
         let at = self.sink.clock.of_monotonic(time);
         // The idle task is pid 0.
-        while task.pid != 0
-            && !self.scheduler.switch(task, to, cpu, at, &mut self.sink)
-            && self.follow_thread(task, at)
-        {}
+        if task.pid == 0 {
+            return;
+        }
+        // The first attempt fails for a thread that is new to the scheduler. One call site keeps this path small.
+        while !self.scheduler.switch(task, to, cpu, at, &mut self.sink) {
+            if !self.follow_thread(task, at) {
+                break;
+            }
+        }
     }
 
     #[inline(always)]
@@ -194,7 +203,7 @@ impl Visitor for OrderedStages {
         let at = self.sink.clock.of_monotonic(time);
         let mut runs_new_program = None;
         match record {
-            // What the parent said just before may bear on the child.
+            // The parent's agent may have just reported something that affects the child, such as a seccomp filter.
             TaskRecord::Fork { task, parent } if task.pid != parent.pid => {
                 self.update_agent_status(parent.pid, false)
             }

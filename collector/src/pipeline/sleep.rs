@@ -1,16 +1,17 @@
 //! Decides how long to sleep between rounds.
 //!
 //! A round has a fixed cost, of some hundreds of microseconds when the caches have gone cold, so there should be few.
-//! The sleep doubles after each quiet round. Every source can cut a long one short: the kernel's buffers when they are
-//! partly full, and an agent by its doorbell.
+//! The sleep doubles after each quiet round. Any input can end a long sleep early. The kernel does so when a buffer is
+//! partly full, and an agent by ringing its doorbell, which is a futex in its arena.
 
 const MS: u64 = 1_000_000;
-/// The longest sleep that needs no doorbell. It is also how soon a file is opened while programs are starting.
+/// The longest sleep that is safe without doorbells. While programs are starting, it also bounds how long a mapped file
+/// goes unopened.
 const SHORT_NS: u64 = 8 * MS;
 const BUSY_NS: u64 = 2 * MS;
 const SHORTEST_NS: u64 = MS / 4;
 const LONG_NS: u64 = 100 * MS;
-/// With this many words waiting in a ring we sleep for less, and with the second, not at all.
+/// With this many words waiting in a ring the sleep gets shorter. With `URGENT_WORDS` there is none.
 const BUSY_WORDS: usize = 1 << 15;
 const URGENT_WORDS: usize = 1 << 17;
 
@@ -47,7 +48,8 @@ impl SleepPolicy {
         self.sleep_ns = wanted.min(longest);
     }
 
-    /// `arm_doorbells` is called if the sleep needs them, and says whether every agent has one.
+    /// How long to sleep. Before a long sleep it calls `arm_doorbells`, which returns whether every agent can wake the
+    /// recorder.
     pub fn sleep_ns(&self, arm_doorbells: impl FnOnce() -> bool) -> u64 {
         if self.sleep_ns > self.short_ns() && !arm_doorbells() { self.short_ns() } else { self.sleep_ns }
     }

@@ -21,7 +21,7 @@ impl ProcessTable {
         }
     }
 
-    /// Give it before the process's fork, exec or hello, since what those do depends on it.
+    /// Call it before applying the process's fork, exec or hello, since their effect depends on this status.
     pub fn set_agent_status(&mut self, pid: u32, status: AgentStatus) {
         if let Some(process) = self.living.get_mut(&pid) {
             process.agent_status = status;
@@ -59,7 +59,8 @@ impl ProcessTable {
         let name = source.threads.get(parent.tid).name;
         if task.pid == parent.pid {
             source.thread_count = source.thread_count.map(|count| count + 1);
-            return source.threads.begin(task.tid, at, name);
+            source.threads.begin(task.tid, at, name);
+            return;
         }
         let (subject, origin) = (source.subject.clone(), source.history.origin);
         let (maps, obstacle) = (source.maps.fork(task.pid, loader.as_ref()), source.obstacle_for_children());
@@ -89,7 +90,7 @@ impl ProcessTable {
         self.changes.push(ProcessChange::ThreadRenamed { tid: task.tid, name });
     }
 
-    /// Gives the process of the program that `pid` runs from now on, with no mappings.
+    /// Handles a change of program in `pid`. Returns the process for the new program, which has no mappings yet.
     fn replace_program(&mut self, pid: u32, origin: Origin, at: Nanos) -> &mut Process {
         self.end_agent(pid, at);
         let earlier = self.get_or_begin(pid, at);
@@ -100,7 +101,7 @@ impl ProcessTable {
         let process = self.get_or_begin(pid, at);
         (process.maps, process.is_launching) = (ProcessMaps::default(), false);
         process.subject.name.clear();
-        // Whichever thread ran the program has now become the first, with no record of its own end.
+        // The thread that called exec has taken over the main tid, and the kernel sends no exit record for its old one.
         let threads = process.threads.clone();
         for tid in threads.tids().into_iter().filter(|&tid| tid != pid && threads.get(tid).ended.is_none()) {
             threads.end(tid, at);
@@ -120,10 +121,12 @@ impl ProcessTable {
         (history.inherited_obstacle, process.thread_count) = (obstacle, Some(1));
         process.describe(name, Path::new(""), &catalog);
         self.rename(Task { pid, tid: pid }, name, at);
-        self.obstacles.extend(next_program.map(|next| (pid, next)));
+        if let Some(next_program) = next_program {
+            self.obstacles.insert(pid, next_program);
+        }
     }
 
-    /// An agent says that `pid` is about to run the program at `path`, which it cannot enter.
+    /// Called when an agent reports that `pid` is about to exec `path`, into which the agent cannot be loaded.
     pub fn will_be_untraced(&mut self, pid: u32, path: PathBuf, obstacle: Obstacle, at: Nanos) {
         let (known, catalog) = (self.living.get(&pid), self.catalog.clone());
         // A process with an agent goes on being recorded, since its exec may yet fail.
@@ -134,8 +137,8 @@ impl ProcessTable {
         self.obstacles.insert(pid, (obstacle, path));
     }
 
-    /// An agent has started in `pid`, which is running the program at `path`. `arena` is what its arena says, or why
-    /// that could not be mapped.
+    /// Called when an agent has started in `pid`, which is running the program at `path`. `arena` is the header of the
+    /// agent's shared memory, or the reason why that could not be mapped.
     pub fn agent_started(
         &mut self,
         pid: u32,
@@ -151,7 +154,8 @@ impl ProcessTable {
         self.obstacles.remove(&pid);
         let (is_polled, catalog) = (!self.settings.has_task_records, self.catalog.clone());
         let process = self.get_or_begin(pid, at);
-        // The kernel's name for a program is cut at 15 bytes, and a descriptor's number is no name.
+        // The kernel cuts a program's name to 15 bytes, so the file's name is used if it starts the same way. It may
+        // not, as for `/dev/fd/3`.
         let name = Some(file_name(path)).filter(|name| name.starts_with(&process.subject.name));
         process.describe(&name.unwrap_or(process.subject.name.clone()), path, &catalog);
         (process.history.origin, process.is_launching) = (Origin::Launched, false);

@@ -11,7 +11,7 @@ use trace_format::{Nanos, ProcessId};
 use trace_protocol::Obstacle;
 use trace_vocabulary::Api;
 
-/// More than this adds nothing, and a process may map them without end.
+/// The most API libraries to remember for one process, which could otherwise keep mapping more.
 const MAX_LIBRARIES: usize = 256;
 
 /// How a process came to be in the recording. Its descendants share it.
@@ -20,11 +20,11 @@ pub enum Origin {
     #[default]
     Launched,
     Attached,
-    /// It was only seen, by system-wide events.
+    /// It is unrelated to the program, and was seen only because every process is being recorded.
     SystemWide,
 }
 
-/// What a process is called.
+/// What identifies a process in a message.
 #[derive(Clone, Default)]
 pub struct ProcessIdentity {
     pub id: ProcessId,
@@ -53,29 +53,29 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// What a process's rings have shown so far, of the little that bears on the table.
+/// The little that the process table needs to know about what a process's agent has sent.
 #[derive(Clone, Copy, Default)]
 pub struct AgentStatus {
-    /// It has sent more than blocking calls.
+    /// It has sent events other than blocking calls.
     pub has_own_events: bool,
-    /// It has done something that keeps the agent out of the children that it has from now on.
+    /// The process has done something that will stop the agent from loading in its future children.
     pub obstacle_for_children: Option<Obstacle>,
 }
 
-/// What is known of how the agent did or did not get into a process.
+/// What is known about whether the agent was loaded into a process, and if not, why.
 #[derive(Default)]
 pub struct AgentHistory {
     pub origin: Origin,
     /// It was forked, and has not run a program of its own.
     pub is_fork: bool,
-    /// Its parent's agent is in it, whether or not that has spoken.
+    /// It inherited its parent's agent through a fork, though that agent may not have sent a hello yet.
     pub inherits_agent: bool,
-    /// What an ancestor did that keeps the agent out.
+    /// Something that an ancestor did which stops the agent from loading.
     pub inherited_obstacle: Option<Obstacle>,
     pub had_agent: bool,
     /// Why its arena could not be mapped.
     pub arena_error: Option<String>,
-    /// The libraries of GPU APIs that it mapped.
+    /// The libraries of traceable APIs that it mapped, with their addresses.
     pub libraries: Vec<(Api, PathBuf, Range<u64>)>,
 }
 
@@ -84,11 +84,11 @@ pub struct Process {
     pub threads: Arc<Threads>,
     pub maps: ProcessMaps,
     pub history: AgentHistory,
-    /// It is the recorder's own fork, on its way to running the program.
+    /// The recorder has forked it, and it has not yet exec'd the program.
     pub is_launching: bool,
     /// How many threads the kernel says that it has. `None` when we did not see it begin.
     pub(super) thread_count: Option<u32>,
-    /// It may have mapped code that we have not heard of.
+    /// It may have mappings that are not in `maps`, so they must be read from /proc.
     pub(super) are_maps_stale: bool,
     pub(super) has_agent: bool,
     pub(super) agent_status: AgentStatus,
@@ -123,7 +123,7 @@ impl Process {
         self.history.inherited_obstacle.or(self.agent_status.obstacle_for_children)
     }
 
-    /// With no `loader`, nothing needs stacks, and only GPU libraries are noted.
+    /// Adds a mapping. There is no `loader` when no stacks are recorded, and then only the libraries of APIs are noted.
     pub(super) fn map(&mut self, mapped: &Mapping, is_new: bool, at: Nanos, loader: Option<&Loader>) {
         // A forked child's libraries were hooked, or not, in its parent.
         let api =
@@ -139,7 +139,7 @@ impl Process {
         }
     }
 
-    /// Looks at what it has mapped now, for when the kernel's records have not told us.
+    /// Reads its mappings from /proc, for when perf records are missing.
     pub(super) fn read_maps(&mut self, now: Nanos, loader: Option<&Loader>) {
         for mapped in procfs::mappings(self.subject.pid) {
             self.map(&mapped, false, now, loader);

@@ -13,12 +13,12 @@ use std::sync::Arc;
 use trace_format::{self as format, Nanos, ProcessId, TextId};
 use trace_protocol::Obstacle;
 
-/// How long after its end a process or a mapping may still be mentioned.
+/// How long a process or a mapping is remembered after it has ended, since late events may still refer to it.
 const RETENTION_NS: u64 = 3_000_000_000;
 
-/// What the later stages must hear of, in order.
+/// A change that the later stages must apply, in order.
 pub enum ProcessChange {
-    /// `has_earlier_cpu_time` when the pid has used CPU time that is not this process's.
+    /// `has_earlier_cpu_time` is true when the pid had already used CPU time, before the recording or before an exec.
     Began {
         threads: Arc<Threads>,
         has_earlier_cpu_time: bool,
@@ -37,7 +37,7 @@ pub enum ProcessChange {
         tid: u32,
         name: TextId,
     },
-    /// Its arena will get nothing more. The process itself may go on, with another program.
+    /// Its agent will write no more events. The pid may live on, running another program.
     AgentEnded {
         process: ProcessId,
         at: Nanos,
@@ -49,18 +49,19 @@ pub struct EndedProcess {
     pub subject: ProcessIdentity,
     pub history: AgentHistory,
     pub at: Nanos,
-    /// It is the recording that has ended, and not the process.
+    /// It was still running when the recording ended.
     pub is_cut_short: bool,
     pub tids: Vec<u32>,
-    /// The obstacle in a program that it was about to run, and the program's path.
+    /// If it was about to exec a program that the agent cannot be loaded into: the reason, and the path of that
+    /// program.
     pub next_program: Option<(Obstacle, PathBuf)>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct TableSettings {
-    /// Whether the kernel tells of forks, execs, exits and mappings.
+    /// Whether perf events report forks, execs, exits and mappings.
     pub has_task_records: bool,
-    /// Whether it tells of every process on the machine.
+    /// Whether they report every process on the machine.
     pub is_system_wide: bool,
     pub recorder_pid: u32,
     pub host: TextId,
@@ -74,9 +75,10 @@ pub struct ProcessTable {
     pub(super) loader: Option<Loader>,
     pub(super) living: FxHashMap<u32, Process>,
     recently_ended: FxHashMap<u32, Nanos>,
-    /// The obstacle in the program that a pid is about to run.
+    /// By pid: why the agent cannot be loaded into the program that it is about to exec, and the path of that program.
     pub(super) obstacles: FxHashMap<u32, (Obstacle, PathBuf)>,
-    /// After a loss, a count of threads may be wrong.
+    /// Once records have been lost, the counts of threads may be wrong, so they no longer show when a process has
+    /// ended.
     pub(super) has_missed_records: bool,
     pub(super) changes: Vec<ProcessChange>,
 }
@@ -116,7 +118,8 @@ impl ProcessTable {
     /// The process of `pid`, if its events are wanted under `scope`. One that is new to us is looked up.
     pub fn in_scope(&mut self, pid: u32, scope: Option<Scope>, at: Nanos) -> Option<&Process> {
         let is_wide = scope? == Scope::SystemWide;
-        // 0 is an idle CPU. A process is switched out once more after its exit, by then perhaps as -1.
+        // Pid 0 is an idle CPU. A process is switched out once more after its exit, and by then its pid may be given as
+        // -1.
         if is_wide
             && pid as i32 > 0
             && !self.living.contains_key(&pid)
@@ -149,7 +152,7 @@ impl ProcessTable {
         self.living.entry(pid).or_insert(Process::new(threads, origin))
     }
 
-    /// Takes in a process that was running before we heard of it.
+    /// Adds a process that was already running, from what /proc says about it.
     pub fn adopt(&mut self, pid: u32, origin: Origin, at: Nanos) {
         let (stat, catalog, loader) = (procfs::stat(pid, pid), self.catalog.clone(), self.loader.clone());
         let parent = stat
@@ -166,7 +169,7 @@ impl ProcessTable {
         }
     }
 
-    /// The process of `pid`, begun now if we missed its beginning.
+    /// The process of `pid`. If its start was missed, it is added now.
     pub(super) fn get_or_begin(&mut self, pid: u32, at: Nanos) -> &mut Process {
         if !self.living.contains_key(&pid) {
             if self.settings.is_system_wide {
@@ -211,17 +214,21 @@ impl ProcessTable {
     /// The kernel has dropped some of its records, or is about to.
     pub fn missed_records(&mut self) {
         self.has_missed_records = true;
-        self.living.values_mut().for_each(|process| process.are_maps_stale = true);
+        for process in self.living.values_mut() {
+            process.are_maps_stale = true;
+        }
     }
 
-    /// An agent says that its process has loaded a library. That is news only where the kernel does not tell of it.
+    /// Called when an agent reports a newly loaded library. Without perf events, the process's mappings must then be
+    /// read again.
     pub fn loaded_library(&mut self, pid: u32) {
         if let Some(process) = self.living.get_mut(&pid) {
             process.are_maps_stale |= !self.settings.has_task_records;
         }
     }
 
-    /// Publishes the mappings that have changed. With `poll`, those that only /proc tells of are read again.
+    /// Publishes a snapshot of each set of mappings that has changed. With `poll` and no perf events, it first reads
+    /// them all from /proc again.
     pub fn publish_maps(&mut self, now: Nanos, poll: bool) {
         let is_polled = !self.settings.has_task_records;
         for process in self.living.values_mut() {
@@ -235,12 +242,12 @@ impl ProcessTable {
         }
     }
 
-    /// The processes that have ended without our hearing of it.
+    /// The pids that have exited with no record or report of it.
     pub fn exited_unreported(&self) -> Vec<u32> {
         self.living.keys().copied().filter(|&pid| procfs::is_gone(pid)).collect()
     }
 
-    /// Forgets what nothing can mention any more.
+    /// Drops the processes, threads and mappings that ended too long ago for any event to refer to them.
     pub fn housekeeping(&mut self, now: Nanos) {
         let long_ago = Nanos(now.0.saturating_sub(RETENTION_NS));
         self.recently_ended.retain(|_, ended| *ended >= long_ago);

@@ -3,8 +3,9 @@
 use super::state::Recorder;
 use crate::outcome::{ApiState, Observer, Outcome, WrittenTrace};
 use std::time::{Duration, Instant};
+use trace_vocabulary::Source;
 
-/// How long a program gets to obey its signal before we leave it running.
+/// How long to wait for a program to exit after `--kill` has signalled it. After that it is left running.
 const GRACE: Duration = Duration::from_secs(5);
 
 impl Recorder {
@@ -37,7 +38,9 @@ impl Recorder {
         let coverage = pipeline.finish_stacks(|done, total| observer.finishing(done, total));
         let mismatches = pipeline.naming.as_ref().map_or(&[][..], |naming| &naming.mismatches);
         let tally = pipeline.tally();
-        diagnosis.details.drain(..).for_each(|detail| observer.detail(2, format_args!("{detail}")));
+        for detail in diagnosis.details.drain(..) {
+            observer.detail(2, format_args!("{detail}"));
+        }
         let mut apis = diagnosis.conclude(&options, &tally, &coverage, mismatches);
         overhead_monitor.conclude(&mut diagnosis.warnings);
         let overhead = overhead_monitor.store(&pipeline);
@@ -51,11 +54,7 @@ impl Recorder {
                 path: None,
                 duration: Duration::from_nanos(end.0),
                 bytes,
-                events: tally
-                    .by_source()
-                    .into_iter()
-                    .map(|(source, count)| (source.name().into(), count))
-                    .collect(),
+                events: tally.by_source(),
                 lost: tally.lost(|_| true),
                 warnings: diagnosis.warnings.list,
             }),
@@ -70,14 +69,14 @@ impl Recorder {
         }
         for (api, state) in &mut apis {
             if let ApiState::Used(count) = state {
-                *count = traces.iter().filter_map(|trace| trace.events.get(api.name())).sum();
+                *count = traces.iter().filter_map(|trace| trace.events.get(&Source::Api(*api))).sum();
             }
         }
 
         while let Some(family) = to_kill.as_mut().filter(|family| !family.is_over) {
             family.reap(&signals);
             if !family.is_over && signalled.elapsed() > GRACE {
-                observer.notice("the program has not obeyed its signal, and is still running");
+                observer.notice("the program did not exit after its signal, and is still running");
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));

@@ -17,7 +17,7 @@ const CHECK_NS: u64 = 100 * MS;
 /// How often the file is brought up to date.
 const FLUSH_NS: u64 = 900 * MS;
 
-/// Whether a program that stopped at `signal` is being suspended as a job, and not just paused by someone.
+/// Whether a program that `signal` stopped is being suspended by job control, as with Ctrl-Z, rather than by SIGSTOP.
 fn is_job_control(signal: i32) -> bool {
     signal != libc::SIGSTOP && std::fs::File::open("/dev/tty").is_ok()
 }
@@ -32,7 +32,7 @@ impl Recorder {
         let (mut next_check, mut next_flush) = (Nanos(CHECK_NS), Nanos(0));
         priority::raise();
         loop {
-            // A thread's times can be read for the last time just before it is reaped.
+            // A process's thread times vanish from /proc when it is reaped, so read them first.
             if self.pipeline.polls_threads && self.family.as_ref().is_some_and(Family::has_news) {
                 self.pipeline.poll_procfs(CHECK_NS);
             }
@@ -45,7 +45,8 @@ impl Recorder {
                 gone.extend(self.pipeline.stages.table.exited_unreported());
                 is_over |= self.family.is_none() && self.options.pid.is_some_and(procfs::has_ended);
                 self.check(now, observer);
-                // With thousands of threads to read, it is done less often.
+                // If the check was slow, as with thousands of threads, wait longer. It then takes about a twentieth of
+                // the time.
                 next_check =
                     Nanos(now.0 + (20 * self.pipeline.now().since(now)).clamp(CHECK_NS, 20 * CHECK_NS));
             }
@@ -81,7 +82,9 @@ impl Recorder {
     fn handle_signals(&mut self, observer: &mut dyn Observer) -> bool {
         let mut is_over = false;
         while let Some(signal) = self.signals.next() {
-            self.family.iter().for_each(|family| family.relay(&signal));
+            if let Some(family) = &self.family {
+                family.relay(&signal);
+            }
             let has_program = self.family.as_ref().is_some_and(|family| family.status.is_none());
             match signal.number {
                 libc::SIGTSTP if has_program => self.is_asked_to_stop = true,
@@ -97,7 +100,9 @@ impl Recorder {
         {
             self.flush(observer);
             self.signals.stop_as(signal);
-            self.family.iter().for_each(Family::resume);
+            if let Some(family) = &self.family {
+                family.resume();
+            }
         }
         is_over
     }
@@ -116,17 +121,21 @@ impl Recorder {
         let _ = rustix::event::poll(&mut inputs, Some(&Timespec { tv_sec: 0, tv_nsec: nanoseconds as i64 }));
     }
 
-    /// What is done a few times a second.
+    /// The periodic work: reports progress, polls counters and checks the overhead.
     fn check(&mut self, now: Nanos, observer: &mut dyn Observer) {
         let (events, writer) = (self.pipeline.tally().by_source().values().sum(), &self.pipeline.writer);
         observer.progress(Duration::from_nanos(now.0), events, writer.bytes_written());
-        if writer.failures() > 0 && !std::mem::replace(&mut self.notices_given.cannot_write, true) {
-            observer.notice("the trace cannot be written just now; the program carries on");
+        if writer.failures() > 0 && !self.notices_given.cannot_write {
+            self.notices_given.cannot_write = true;
+            observer.notice(
+                "writing the trace has failed, perhaps because the disk is full; the program keeps running",
+            );
         }
         if let Some(family) = &self.family
             && family.status.is_some()
-            && !std::mem::replace(&mut self.notices_given.has_orphans, true)
+            && !self.notices_given.has_orphans
         {
+            self.notices_given.has_orphans = true;
             let members = family.members(&self.signals);
             let names: Vec<_> =
                 members.iter().take(5).map(|(pid, name)| format!("{name} (pid {pid})")).collect();
@@ -144,7 +153,9 @@ impl Recorder {
     fn flush(&mut self, observer: &mut dyn Observer) {
         self.pipeline.housekeeping();
         self.diagnosis.store();
-        self.diagnosis.details.drain(..).for_each(|detail| observer.detail(2, format_args!("{detail}")));
+        for detail in self.diagnosis.details.drain(..) {
+            observer.detail(2, format_args!("{detail}"));
+        }
         self.pipeline.flush();
     }
 }

@@ -19,7 +19,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use trace_format::ProcessId;
 use trace_protocol::Variable;
-use trace_vocabulary::{Api, Apis, FactKey, WarningCode};
+use trace_vocabulary::{ApiKind, Apis, FactKey, WarningCode};
 
 fn refuse(what: &str, [why, fix]: [String; 2]) -> StartError {
     StartError::Recorder(format!("cannot {what}: {why}\n  {fix}"))
@@ -67,12 +67,12 @@ fn describe_inputs(pipeline: &Pipeline, observer: &mut dyn Observer) {
         observer.detail(1, format_args!("recording context switches through {means}"));
     }
     if kernel.sees_wakeups() {
-        observer.detail(1, format_args!("recording who wakes whom"));
+        observer.detail(1, format_args!("recording which thread wakes which"));
         add_fact(FactKey::Wakeups.name(), "recorded");
     }
 }
 
-/// Begins on whatever is running already.
+/// Attaches to the process of `--pid`, if there is one, and enables the perf events that cover whole CPUs.
 fn attach_and_enable(options: &Options, pipeline: &mut Pipeline) -> Result<(), StartError> {
     let start = pipeline.now();
     if let Some(kernel) = &mut pipeline.inputs.kernel {
@@ -96,39 +96,53 @@ impl Recorder {
     pub fn start(mut options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
         let cpu_time_before = overhead::own_cpu_time();
         heap::keep_freed_memory();
-        options.pid.map(check_attachable).transpose()?;
-        let signals = Signals::intercept().map_err(StartError::doing("take over signals"))?;
-        // We hold a descriptor for each library and each perf event. The program gets its own limit back.
+        if let Some(pid) = options.pid {
+            check_attachable(pid)?;
+        }
+        let signals = Signals::intercept().map_err(StartError::doing("set up signal handling"))?;
+        // The recorder holds a descriptor for each library and perf event, so it raises its limit. The program gets the
+        // original limit.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
         let calls_have_stacks =
-            options.traced_apis().contains(Api::Osrt) && options.backtrace != Backtrace::None;
-        let symbolizer = (options.samples.is_some() || calls_have_stacks)
-            .then(|| Symbolizer::start(options.symbol_folders.clone()))
-            .transpose()
-            .map_err(StartError::doing("start the naming of functions"))?;
+            options.traces_kind(ApiKind::Blocking) && options.backtrace != Backtrace::None;
+        let mut symbolizer = None;
+        if options.samples.is_some() || calls_have_stacks {
+            let started = Symbolizer::start(options.symbol_folders.clone());
+            symbolizer = Some(started.map_err(StartError::doing("start the symbolizer"))?);
+        }
+        // With capture windows, the pipeline writes to a spool file instead.
         let (capture, file) = match &options.capture {
             Some(plan) => {
-                Capture::new(plan, &options, file).map(|(capture, spool_file)| (Some(capture), spool_file))
+                let (capture, spool_file) =
+                    Capture::new(plan, &options, file).map_err(StartError::Recorder)?;
+                (Some(capture), spool_file)
             }
-            None => Ok((None, file)),
-        }
-        .map_err(StartError::Recorder)?;
+            None => (None, file),
+        };
         let background = BackgroundThreads::start(file, &options, symbolizer)
             .map_err(StartError::doing("write the trace"))?;
 
         let needs_agent = options.traced_apis() != Apis::default();
-        let folder = needs_agent.then(|| Folder::create(options.agent, options.user.is_some())).transpose();
-        let listener = folder.iter().flatten().next().map(|folder| listen(&options, folder)).transpose()?;
-        let (kernel, refusal) =
-            match options.samples.or(options.switches).map(|_| KernelEvents::open(&options)) {
-                Some(Err(error)) if options.is_system_wide() => {
+        let folder = if needs_agent {
+            Folder::create(options.agent, options.user.is_some()).map(Some)
+        } else {
+            Ok(None)
+        };
+        let listener = match &folder {
+            Ok(Some(folder)) => Some(listen(&options, folder)?),
+            _ => None,
+        };
+        let (mut kernel, mut perf_error) = (None, None);
+        if options.samples.is_some() || options.switches.is_some() {
+            match KernelEvents::open(&options) {
+                Ok(events) => kernel = Some(events),
+                Err(error) if options.is_system_wide() => {
                     return Err(refuse("record every process", advice::system_wide_denied(&error)));
                 }
-                Some(Err(error)) => (None, Some(error)),
-                Some(Ok(kernel)) => (Some(kernel), None),
-                None => (None, None),
-            };
+                Err(error) => perf_error = Some(error),
+            }
+        }
 
         let subscriptions = options.capture.as_ref().map_or(Vec::new(), capture::subscriptions);
         let (inputs, clock) = (Inputs { kernel, listener }, Clock::start(clock::counter_is_trusted()));
@@ -140,19 +154,19 @@ impl Recorder {
         }
         let mut diagnosis =
             Diagnosis::new(&options, pipeline.inputs.kernel.is_some(), pipeline.catalog().clone());
-        let folder = folder.unwrap_or_else(|failures| {
-            let headline = "no API events, because there is nowhere to unpack the agent";
+        if let Err(failures) = &folder {
+            let headline = "no API events, because there is no folder to unpack the agent library into";
             diagnosis.warnings.add(
                 WarningCode::AgentNotLoaded,
                 ProcessId::NONE,
-                &[headline, &failures, advice::NEEDS_FOLDER],
+                &[headline, failures, advice::NEEDS_FOLDER],
             );
-            None
-        });
+        }
+        let folder = folder.unwrap_or(None);
         if folder.as_ref().is_some_and(Folder::is_in_memory) {
             observer.notice(&format!("{}; {}", advice::IN_MEMORY, advice::NEEDS_FOLDER));
         }
-        if let Some(error) = refusal {
+        if let Some(error) = perf_error {
             diagnosis.warn_of_perf(&error);
         }
 
@@ -189,12 +203,13 @@ impl Recorder {
         let mut environment =
             folder.map(|folder| launch::environment(options, folder, pipeline.clock())).unwrap_or_default();
         for (name, value) in &environment.taken {
-            let headline = format!("another tool has taken {name}, so the events that it brings are missing");
+            let headline =
+                format!("another tool has taken {name}, so the API that uses this variable is not traced");
             let why = format!("it is set to {}", value.display());
             warnings.add(
                 WarningCode::ApiNotHooked,
                 ProcessId::NONE,
-                &[&headline, &why, "unset it to record them with trace"],
+                &[&headline, &why, "unset it to record that API with trace"],
             );
         }
         if obstacle.is_some_and(|found| found.forbids_preload()) {

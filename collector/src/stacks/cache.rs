@@ -10,7 +10,7 @@ use std::ops::Range;
 use trace_format::{LocationId, StackId};
 use trace_ringbuf::StackWord;
 
-/// It starts again when its entries list this many words, which is 4 MB of them.
+/// The cache is cleared when its entries list this many words, which take 4 MB.
 const MAX_WORDS: usize = 1 << 18;
 /// How many entries with one key are tried, newest first.
 const MAX_TRIES: usize = 16;
@@ -26,10 +26,10 @@ pub struct StackKey {
 pub struct CachedStack {
     pub stack: StackId,
     pub leaf: LocationId,
-    /// The agent could recognise it too, and has not been told of it.
+    /// The agent could match this stack itself, and has not been sent it yet.
     pub is_for_agent: bool,
     words: Range<usize>,
-    /// Other registers that it depended on. Their places are their numbers.
+    /// The other registers that unwinding depended on, as a range of `words`. The `place` of each is its DWARF number.
     registers: Range<usize>,
     /// The length of the copy, if unwinding ran off its end. A longer one would have given more frames.
     cut_at: Option<usize>,
@@ -45,11 +45,12 @@ pub struct StackCache {
 }
 
 impl StackCache {
-    /// The place of the entry that a capture matches.
+    /// The index of the entry that a capture matches.
     #[inline]
     pub fn find(&self, key: &StackKey, registers: &Registers, stack: &[u64]) -> Option<usize> {
-        let places = std::iter::successors(self.newest.get(key).copied(), |&place| self.entries[place].older);
-        places.take(MAX_TRIES).find(|&place| {
+        let candidates =
+            std::iter::successors(self.newest.get(key).copied(), |&place| self.entries[place].older);
+        candidates.take(MAX_TRIES).find(|&place| {
             let entry = &self.entries[place];
             self.words_of(place).iter().all(|word| stack.get(word.place) == Some(&word.value))
                 && self.words[entry.registers.clone()]
@@ -63,7 +64,7 @@ impl StackCache {
         &self.words[self.entries[place].words.clone()]
     }
 
-    /// `reader` has just been used to unwind from `registers`. Gives the new entry's place.
+    /// Adds the stack that `reader` has just unwound from `registers`. Returns the new entry's index.
     pub fn add(
         &mut self,
         key: StackKey,

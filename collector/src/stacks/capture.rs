@@ -1,4 +1,4 @@
-//! What was captured of a thread, and the event that it belongs to.
+//! A thread's captured registers and stack, and the event that they belong to.
 
 use super::interpreter::InterpreterFrame;
 use crate::output::EventSink;
@@ -7,9 +7,10 @@ use trace_format::{Arg, LabelId, Nanos, StackId, TrackId};
 
 #[derive(Clone, Copy, Default)]
 pub struct StackCapture<'a> {
-    /// What the kernel walked, leaf first, with its markers for where the addresses change to user space.
+    /// The kernel's call chain, leaf first. It includes the `PERF_CONTEXT_` markers that separate kernel and user
+    /// addresses.
     pub chain: &'a [u64],
-    /// The user's registers, to unwind from.
+    /// The user-space registers, to unwind from.
     pub registers: Option<&'a Registers>,
     /// From the stack pointer upwards.
     pub stack: &'a [u64],
@@ -26,7 +27,7 @@ pub struct OwnedStackCapture {
 }
 
 impl StackCapture<'_> {
-    /// The memory that a copy takes, with something for its event.
+    /// Roughly how much memory a copy takes, with its event.
     pub fn bytes(&self) -> usize {
         512 + size_of_val(self.chain) + size_of_val(self.stack) + size_of_val(self.interpreter)
     }

@@ -10,7 +10,7 @@ use trace_format::{self as format, Location, LocationId, ModuleId, Symbol};
 /// The locations of one module that have yet to be sent for naming, each with its address.
 pub struct UnnamedLocations {
     pub code: Arc<Code>,
-    /// It is gone once no process maps the code.
+    /// This can no longer be upgraded once no process maps the code.
     pub module: Weak<Module>,
     pub addresses: Vec<(LocationId, u64)>,
 }
@@ -93,7 +93,7 @@ impl Locations {
         })
     }
 
-    /// Takes those that are new, of the modules that are `wanted`.
+    /// Takes the locations that have not been sent for naming, from the modules that `wanted` selects.
     pub fn take_unnamed(&self, wanted: impl Fn(&Code) -> bool) -> Vec<UnnamedLocations> {
         self.table()
             .unnamed

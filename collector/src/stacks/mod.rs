@@ -5,8 +5,8 @@
 //!                  '--yes-----------------------------------------------------^
 //! ```
 //!
-//! Each thread of ours that handles stacks has a [`StackResolver`], which works on the capture where it lies. Only an
-//! event whose modules or mappings are not known yet is copied, to wait for them. Names come later still, from
+//! Each recorder thread that handles stacks has a [`StackResolver`], which unwinds a capture without copying it out of
+//! its buffer. A capture is copied only if it must wait for its modules or mappings. Function names are found later, by
 //! [`Naming`].
 
 mod cache;

@@ -10,7 +10,8 @@ pub struct Naming {
     pub(super) locations: Locations,
     pub symbolizer: Symbolizer,
     catalog: Catalog,
-    /// A runtime may list a function only after it has run, so generated code is asked about again.
+    /// Addresses in generated code. A runtime may list a function only after it has run, so these are looked up again
+    /// later.
     generated: FxHashMap<ModuleId, UnnamedLocations>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
@@ -25,7 +26,8 @@ impl Naming {
         Self { locations, symbolizer, catalog, generated: FxHashMap::default(), mismatches: Vec::new() }
     }
 
-    /// A runtime may put another function at the same address, so this is done often.
+    /// Requests names for new addresses in generated code. Call it often, since a runtime may reuse an address for
+    /// another function.
     pub fn request_jit_names(&mut self) {
         for UnnamedLocations { code, module, addresses } in self.locations.take_unnamed(is_generated) {
             self.symbolizer.ask(code.clone(), addresses.clone());
@@ -34,7 +36,7 @@ impl Naming {
         }
     }
 
-    /// Asks about every new location, to be answered when a core is idle.
+    /// Requests names for all new locations. They are looked up when a core is idle.
     pub fn ask(&mut self) {
         self.request_jit_names();
         for UnnamedLocations { code, addresses, .. } in
@@ -45,7 +47,7 @@ impl Naming {
         self.retry_jit_names(|unnamed| unnamed.module.strong_count() == 0);
     }
 
-    /// The last chance for some processes' generated code to get its names.
+    /// Makes a last request for the unnamed addresses of each generated module that `is_due` selects.
     fn retry_jit_names(&mut self, is_due: impl Fn(&UnnamedLocations) -> bool) {
         for (_, UnnamedLocations { code, mut addresses, .. }) in
             self.generated.extract_if(|_, unnamed| is_due(unnamed))
@@ -57,7 +59,7 @@ impl Naming {
         }
     }
 
-    /// A trace is waiting for all its names.
+    /// Requests every name that is still missing, at once, because a trace is about to be written.
     pub fn request_all_urgently(&mut self) {
         self.ask();
         self.retry_jit_names(|_| true);

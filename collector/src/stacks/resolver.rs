@@ -1,4 +1,4 @@
-//! Takes an event and its capture through to the event with its stack's id.
+//! Unwinds the capture of an event, interns the stack, and writes the event with the id of that stack.
 
 use super::cache::{StackCache, StackKey};
 use super::capture::{OwnedStackCapture, StackCapture, StackEvent};
@@ -22,14 +22,15 @@ struct PendingStack {
     args: Vec<Arg>,
     capture: OwnedStackCapture,
     maps: PublishedMaps,
-    /// If it is waiting for the loader, and not for the process table: its mappings, which `maps` may forget meanwhile.
+    /// Set while it waits for the loader: the mappings at the time of the event, which `maps` may drop in the meantime.
+    /// `None` while it waits for the process table.
     kept: Option<AddressSpaceHistory>,
 }
 
 /// A stack that has been found.
 pub struct ResolvedStack<'a> {
     pub stack: StackId,
-    /// The words by which the agent could recognise it. They are given once.
+    /// The stack words with which the agent could match this stack itself. They are returned only the first time.
     pub words_for_agent: Option<&'a [StackWord]>,
 }
 
@@ -54,7 +55,8 @@ impl From<NotReady> for WaitingFor {
 /// Turns lists of frames into ids.
 #[derive(Default)]
 struct Interner {
-    /// The last whole stack, outermost first. The next mostly starts the same way, which spares the look-ups.
+    /// The previous stack, outermost frame first. The next one usually shares a prefix with it, which then needs no
+    /// lookups.
     last: Vec<(LocationId, StackId)>,
 }
 
@@ -80,7 +82,7 @@ pub struct StackResolver {
     unwinder: Unwinder,
     cache: StackCache,
     interner: Interner,
-    /// Room to work in.
+    /// Scratch buffers.
     frames: StackFrames,
     words_used: Vec<StackWord>,
     /// The process table has published every mapping up to this moment.
@@ -98,7 +100,7 @@ impl StackResolver {
         Self::with(Unwinder::new(naming.locations.clone(), loader))
     }
 
-    /// One for another thread.
+    /// Makes a resolver for another thread. It shares the locations and the loader.
     pub fn sibling(&self) -> Self {
         Self::with(Unwinder::new(self.unwinder.locations.clone(), self.unwinder.loader.clone()))
     }
@@ -129,7 +131,8 @@ impl StackResolver {
         self.settled = settled;
     }
 
-    /// Writes the event now, and gives its stack, or else keeps it until it can. `spaces` is the latest of `maps`.
+    /// Writes the event and returns its stack. If its modules or mappings are not known yet, it keeps the event for
+    /// [`Self::retry`] and returns `None`. `spaces` is the latest snapshot in `maps`.
     pub fn add(
         &mut self,
         event: StackEvent,
@@ -207,7 +210,7 @@ impl StackResolver {
         self.pending.iter().filter(|pending| pending.event.start <= moment).count()
     }
 
-    /// Gives the stack, its leaf, and its place in the cache if it has one.
+    /// Returns the stack, its leaf, and its index in the cache if it has one.
     fn resolve(
         &mut self,
         event: &StackEvent,
@@ -229,7 +232,7 @@ impl StackResolver {
         Ok((stack, innermost.location, None))
     }
 
-    /// The same for the part of a stack that was copied. Its frames go after any that are in `self.frames`.
+    /// As [`Self::resolve`], for the copied user stack alone. Its frames are added after any that are in `self.frames`.
     fn unwind(
         &mut self,
         at: Nanos,
@@ -263,12 +266,13 @@ impl StackResolver {
         let own = &frames.list[walked..];
         let (stack, leaf) =
             (interner.whole(own, catalog), own.first().map_or(LocationId::NONE, |leaf| leaf.location));
-        // Code may yet be mapped where there was none.
+        // A stack that hit an unmapped address is not cached, since code may be mapped there later.
         if !is_native || frames.hit_unmapped_address {
             return Ok((stack, leaf, None));
         }
         let entry = cache.add(key, registers, &reader, (stack, leaf));
-        // The agent reads the live stack, so it is told only of words that are sure to lie in real frames.
+        // The agent would read these words from the live stack, so it is sent them only if they are sure to lie in real
+        // frames.
         let is_sure = !frames.has_guessed && (!frames.is_truncated || capture.stack.len() == STACK_WORDS);
         cache.entries[entry].is_for_agent = is_sure;
         Ok((stack, leaf, Some(entry)))

@@ -1,4 +1,4 @@
-//! Turns what was captured of a thread into the instructions on its stack.
+//! Unwinds a thread's captured registers and stack into a list of frames.
 
 use super::locations::{Locations, Marker};
 use crate::modules::{AddressSpace, Loader, Module, NotReady, UnwindRule};
@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use trace_format::{LocationId, ModuleId, limits};
 
-/// The cache of instructions starts again at this size.
+/// The cache of code addresses is cleared when it reaches this size.
 const MAX_ADDRESSES: usize = 200_000;
 /// Leaves room for the kernel's frames and a marker.
 const MAX_FRAMES: usize = limits::STACK_DEPTH - 256;
@@ -22,7 +22,8 @@ pub struct StackFrame {
     pub sp: u64,
 }
 
-/// The frames of one stack, leaf first. The agent's are left out, but for those in which a sample caught the thread.
+/// The frames of one stack, leaf first. The agent's own frames are left out, unless a sample was taken inside the
+/// agent. Then they are kept at the leaf, to show its overhead.
 #[derive(Default)]
 pub struct StackFrames {
     pub list: Vec<StackFrame>,
@@ -75,8 +76,8 @@ fn is_in(module: &Module, space: &AddressSpace, address: u64) -> Option<bool> {
     Some(file.module().is_ok_and(|found| found.id() == module.id()))
 }
 
-/// Python names each of its functions with a stub that calls back into the interpreter. On x86-64 that takes one word
-/// of stack, and may keep no frame pointer.
+/// With `-X perf`, Python runs each function through a generated trampoline that calls back into the interpreter. On
+/// x86-64 the trampoline uses one word of stack, and may keep no frame pointer.
 fn unwind_python_trampoline(
     callee: &Module,
     own: &mut Registers,
@@ -91,8 +92,9 @@ fn unwind_python_trampoline(
     Some(own.with(PC, Some(caller)).with(SP, Some(sp.wrapping_add(16))).with(FP, fp))
 }
 
-/// An Arm function with no tables may have made no frame yet, or ever, as in the vDSO. Its caller is then in the link
-/// register alone. A link that is left over from a call of its own would lead back into its own module.
+/// On Arm, a function with no unwind tables may not have pushed a frame record, as in the vDSO. Its return address is
+/// then only in the link register. That register is ignored if it points into the same module, since it may be left
+/// over from a call that the function made.
 fn unwind_frameless_leaf(
     module: &Module,
     own: &mut Registers,
@@ -104,7 +106,7 @@ fn unwind_frameless_leaf(
     (saved != Some(link) && !is_in(module, space, link)?).then(|| own.with(PC, Some(link)))
 }
 
-/// Generated code and Go have no tables, and do keep frame pointers.
+/// For code with no unwind tables. Generated code and Go have none, but do keep frame pointers.
 fn unwind_by_frame_pointer(frame: u64, stack: &mut StackReader) -> Registers {
     let (fp, pc) = (stack.read(frame), stack.read(frame.wrapping_add(8)));
     Registers::UNKNOWN.with(FP, fp).with(PC, pc).with(SP, frame.checked_add(16))
@@ -126,7 +128,7 @@ impl Unwinder {
             Entry::Vacant(place) => {
                 let frames = self.loader.unwind_tables(module)?;
                 let address = frames.address_of(offset);
-                // A table that breaks the parser costs its own stacks, and not the recording.
+                // If the parser panics on a table, only the stacks through this address are lost.
                 let rule =
                     catch_unwind(AssertUnwindSafe(|| frames.rule(address, &mut self.context))).ok().flatten();
                 let function = rule.as_ref().map_or(address, |rule| rule.function);
@@ -160,7 +162,7 @@ impl Unwinder {
             } else if let Some((module, offset)) = module_at(space, address)? {
                 frames.add(self.address_info(module, offset)?.location, 0, module.is_agent);
             } else if is_return {
-                // A frame pointer that was really something else. Nothing further up can be believed.
+                // The frame pointer register held something else, so the rest of the chain is garbage.
                 break;
             } else {
                 frames.add(self.locations.marker(Marker::Unknown), 0, false);
@@ -191,7 +193,7 @@ impl Unwinder {
         Ok(())
     }
 
-    /// True if it reaches the start of the thread.
+    /// Adds frames until it can go no further. Returns whether it reached the thread's first function.
     fn walk(
         &mut self,
         mut own: Registers,
@@ -207,7 +209,8 @@ impl Unwinder {
                 if depth == 0 {
                     frames.add(self.locations.marker(Marker::Unknown), sp, false);
                 }
-                // A fiber may have no return address at all, so the zero may have come from beyond its stack.
+                // A return address of zero usually ends a stack. It counts as a guess, because a fiber may have none,
+                // and the zero may then have been read from beyond its stack.
                 (frames.hit_unmapped_address, frames.has_guessed) = (address != 0, true);
                 return Ok(address == 0);
             };
@@ -230,12 +233,12 @@ impl Unwinder {
                 Some(rule) if rule.is_outermost => return Ok(true),
                 Some(rule) => tables.apply(rule, &mut own, stack),
                 None => {
-                    let special = match IS_ARM {
-                        true if is_return => None,
-                        true => unwind_frameless_leaf(module, &mut own, space, stack),
-                        false => {
-                            callee.and_then(|callee| unwind_python_trampoline(callee, &mut own, space, stack))
-                        }
+                    let special = if !IS_ARM {
+                        callee.and_then(|callee| unwind_python_trampoline(callee, &mut own, space, stack))
+                    } else if is_return {
+                        None
+                    } else {
+                        unwind_frameless_leaf(module, &mut own, space, stack)
                     };
                     match (special, own.get(FP, stack)) {
                         (Some(caller), _) => Some(caller),

@@ -18,7 +18,7 @@ use std::time::{Duration, SystemTime};
 const MAX_TOTAL_BYTES: u64 = 256 << 20;
 /// So that one table does not push out all the others.
 const MAX_TABLE_BYTES: u64 = MAX_TOTAL_BYTES / 2;
-/// A file's modification time says when it was last used, to within this.
+/// A file's modification time records when it was last used. It is updated only when it is older than this.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 /// A partial file that is older than this was left by a writer that was killed.
 const MAX_PARTIAL_AGE: Duration = Duration::from_secs(600);
@@ -64,7 +64,8 @@ fn age(found: &Metadata) -> Duration {
     found.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }
 
-/// A key's first word is a build id, or `kernel`. The table holds the whole key, so a collision is harmless.
+/// A key's first word is a build id, or `kernel`. The table stores its whole key, so two keys with the same file name
+/// cannot be confused.
 fn file_name(key: &str) -> String {
     let first_word = key.split(' ').next().unwrap_or_default();
     format!("{first_word:.40}-{:08x}{TABLE_SUFFIX}", crc32fast::hash(format!("{FORMAT} {key}").as_bytes()))

@@ -70,7 +70,7 @@ impl CodeSource {
         Some(Self::File { version: FileVersion::of(&file)?, file, pid })
     }
 
-    /// Every 64-bit process has the same one.
+    /// The vDSO. Every 64-bit process has the same one, so this copies the recorder's own.
     pub fn vdso() -> Option<Self> {
         let mapped = procfs::mappings(std::process::id())
             .into_iter()
@@ -93,7 +93,7 @@ pub struct Code {
     pub id: ModuleId,
     pub path: PathBuf,
     pub source: CodeSource,
-    /// Unique to this value, whereas a module that is closed and opened again keeps its id.
+    /// Identifies this opening of the module. Unlike `id`, it changes if the module is closed and opened again.
     pub(super) serial: u64,
 }
 

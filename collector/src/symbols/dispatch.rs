@@ -1,7 +1,8 @@
-//! The recorder's naming thread. It passes questions to the helper process one at a time, oldest first.
+//! The recorder's symbol thread. It passes lookups to the helper process one at a time, oldest first.
 //!
-//! It names generated code itself, at once. It names files itself only when answers are urgent and the helper
-//! is starved or dead. They are urgent when someone waits for them, or when too many have piled up.
+//! It looks up generated code itself, at once. It reads ELF files itself only when the results are urgent and the
+//! helper has died or is getting no CPU time. They are urgent when a trace is waiting for them, or when too many
+//! lookups are queued.
 
 use super::cache::TableLoading;
 use super::code::{Code, CodeSource};
@@ -21,7 +22,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use trace_format::{LocationId, ModuleId};
 
-/// Each question that waits keeps a file open.
+/// Each lookup in the queue keeps a file open.
 const MAX_WAITING_LOOKUPS: u64 = 128;
 const MAX_WAITING_ADDRESSES: usize = 1 << 18;
 /// The helper is starved if it runs for under a quarter of this. It spans two ticks of the slowest scheduler clock.
@@ -49,7 +50,7 @@ struct Lookup {
 
 /// What the helper is working on.
 enum InFlight {
-    /// So many addresses from the start of the oldest question.
+    /// This many addresses from the start of the oldest lookup.
     Addresses(usize),
     /// A request whose reply is of no use.
     Discarded,
@@ -72,15 +73,15 @@ pub struct Dispatcher {
     helper: Option<(Arc<Helper>, Client)>,
     pending: Option<InFlight>,
     progress: HelperProgress,
-    /// The module that crashed the helper, and must not get the chance to crash the recorder.
+    /// The module that crashed the helper. This thread never reads it, since it could crash the recorder too.
     crashed_on: Option<ModuleId>,
     /// Made when first needed.
     reader: Option<SymbolReader>,
     lookups: VecDeque<Lookup>,
-    /// The code for which either namer may hold tables, by serial number.
+    /// The code for which either the helper's reader or this thread's may hold tables, by serial number.
     loaded: FxHashMap<u64, Weak<Code>>,
     sent_to_helper: FxHashSet<u64>,
-    /// Those that have been dropped, which the helper has yet to hear.
+    /// The serial numbers of code that has been dropped, which the helper has yet to be told to free.
     dropped: Vec<u64>,
 }
 
@@ -131,7 +132,11 @@ impl Dispatcher {
         loop {
             match self.commands.try_recv() {
                 Ok(Command::Ask(code, addresses)) => self.add_lookup(code, addresses),
-                Ok(Command::Hurry) => self.lookups.iter_mut().for_each(|lookup| lookup.is_hurried = true),
+                Ok(Command::Hurry) => {
+                    for lookup in &mut self.lookups {
+                        lookup.is_hurried = true;
+                    }
+                }
                 Err(error) => return error == TryRecvError::Empty,
             }
         }
@@ -179,7 +184,8 @@ impl Dispatcher {
             || self.lookups.iter().map(|lookup| lookup.addresses.len()).sum::<usize>() > MAX_WAITING_ADDRESSES
     }
 
-    /// Once it has been found starved, it is taken to be so for as long as answers are urgent.
+    /// Whether the helper is getting CPU time. Once it is found to be starved, it counts as starved until nothing is
+    /// urgent.
     fn helper_is_running(&mut self) -> bool {
         let Some((helper, _)) = &self.helper else { return false };
         let (now, cpu_now) = (Instant::now(), helper.cpu_time());
@@ -265,13 +271,17 @@ impl Dispatcher {
         }
     }
 
-    /// Until there is a command or a reply, or something is due.
+    /// Sleeps until a command or a reply arrives, or it is time to check on the helper or free tables.
     fn sleep(&self, is_urgent: bool) {
-        let timeout = match self.progress {
-            _ if is_urgent && self.helper.is_none() => return,
-            HelperProgress::Watched { since, .. } => Some(STARVATION_WINDOW.saturating_sub(since.elapsed())),
-            _ if self.loaded.is_empty() => None,
-            _ => Some(SWEEP_INTERVAL),
+        if is_urgent && self.helper.is_none() {
+            return;
+        }
+        let timeout = if let HelperProgress::Watched { since, .. } = self.progress {
+            Some(STARVATION_WINDOW.saturating_sub(since.elapsed()))
+        } else if self.loaded.is_empty() {
+            None
+        } else {
+            Some(SWEEP_INTERVAL)
         };
         let mut sources = vec![PollFd::new(&self.doorbell, PollFlags::IN)];
         if let Some((_, client)) = &self.helper {

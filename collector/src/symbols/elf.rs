@@ -19,7 +19,7 @@ const USUAL_COMPRESSION: u64 = 4;
 /// A file whose symbol tables have been read too.
 pub type ParsedElf<'a> = object::read::elf::ElfFile64<'a, Endianness, &'a ReadCache<&'a File>>;
 
-/// Tells a file from what it may be overwritten with.
+/// A file's size and modification time, which show whether it has been overwritten.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, PartialEq)]
 pub struct FileVersion {
     size: u64,
@@ -55,9 +55,9 @@ pub struct ElfFile {
     /// It has more symbols than those that it exports.
     pub has_all_symbols: bool,
     pub has_dwarf: bool,
-    /// A file that `dwz` made may have only these.
+    /// It has `.debug_str`. A supplementary file made by `dwz` may have nothing else.
     pub has_dwarf_strings: bool,
-    /// Of its entries and line programs, once inflated.
+    /// The size of `.debug_info` and `.debug_line` once decompressed.
     pub dwarf_bytes: u64,
     /// The name and checksum of its debug file.
     pub debug_link: Option<(PathBuf, u32)>,
@@ -122,15 +122,16 @@ impl ElfFile {
         })
     }
 
-    /// Lends `read` the whole file. `None` when it cannot be parsed, or has been written to since it was opened.
+    /// Parses the whole file and passes it to `read`. `None` when it cannot be parsed, or has been modified since it
+    /// was opened.
     pub fn parse<T>(&self, read: impl FnOnce(&ParsedElf) -> Option<T>) -> Option<T> {
         let data = ReadCache::new(&self.file);
         let result = read(&ParsedElf::parse(&data).ok()?);
         result.filter(|_| self.is_intact())
     }
 
-    /// What tells this file's contents from any other's on this machine. Its size and modification time do not, since
-    /// reproducible builds give every file the same time. No program can choose an inode's time of last change.
+    /// A string that identifies this file's contents on this machine. Size and modification time are not enough, since
+    /// reproducible builds give every file the same time. So it adds the inode and its ctime, which no program can set.
     pub fn identity(&self) -> Option<String> {
         let found = self.file.metadata().ok()?;
         Some(format!("{}#{}@{}.{:09}", self.version, found.ino(), found.ctime(), found.ctime_nsec()))
@@ -140,7 +141,7 @@ impl ElfFile {
         FileVersion::of(&self.file) == Some(self.version)
     }
 
-    /// As `.gnu_debuglink` has it.
+    /// The CRC-32 of the whole file, which `.gnu_debuglink` uses to identify a debug file.
     pub fn checksum(&self) -> Option<u32> {
         let (mut hasher, mut piece, mut offset) = (crc32fast::Hasher::new(), vec![0; 1 << 16], 0);
         while let length @ 1.. = self.file.read_at(&mut piece, offset).ok()? {

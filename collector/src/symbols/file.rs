@@ -1,4 +1,4 @@
-//! All that can name the instructions of one ELF module: its own file and its debug files, or their cached table.
+//! The symbols and lines of one ELF module, from its own file and its debug files, or from their cached table.
 
 use super::cache::SymbolCache;
 use super::convert;
@@ -11,9 +11,11 @@ use super::table::{ALL_ADDRESSES, SymbolTable};
 use std::path::Path;
 use std::time::Duration;
 
-/// A newer file is likely to be rebuilt before converting all of its DWARF has paid off.
+/// A file's DWARF is converted into a cached table only once the file is this old. A newer one is likely to be rebuilt
+/// before that work has paid off.
 const MIN_AGE_TO_CONVERT: Duration = Duration::from_secs(600);
-/// libc has 7 MB, and CPython up to 20. More would hold up the end of a first run by over a second.
+/// The most DWARF that is converted. libc has 7 MB and CPython up to 20 MB. More would delay the end of a first run by
+/// over a second.
 const MAX_BYTES_TO_CONVERT: u64 = 32 << 20;
 
 /// How much is known of a file's functions.
@@ -49,7 +51,7 @@ fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut DebugFileSearc
 /// A file to take names from.
 struct Input {
     file: ElfFile,
-    /// Holds what `dwz` moved out of it.
+    /// The supplementary file into which `dwz` moved part of its DWARF.
     shared: Option<ElfFile>,
 }
 
@@ -66,14 +68,14 @@ impl Input {
     }
 }
 
-/// That of the first file in which it can be read.
+/// The DWARF of the first input that has any that can be read.
 fn read_dwarf(inputs: &[Input]) -> Option<Dwarf> {
     let mut with_dwarf = inputs.iter().filter(|input| input.file.has_dwarf);
     with_dwarf.find_map(|input| Dwarf::read(&input.file, input.shared.as_ref()))
 }
 
-/// A build id is not enough. A stripped copy has the same one, and so has a build in which a function was only renamed.
-/// A debug file may be installed later, too.
+/// The key includes each file's identity, because a build id is not enough. A stripped copy has the same build id, and
+/// so can a build in which a function was only renamed. A debug file may also be installed later.
 fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> Option<String> {
     let files = inputs.iter().flat_map(|input| std::iter::once(&input.file).chain(&input.shared));
     let identities: Vec<_> = files.map(ElfFile::identity).collect::<Option<_>>()?;

@@ -1,4 +1,4 @@
-//! What an address is named with.
+//! The result of looking an address up, and the demangling of names.
 
 use rkyv::{Archive, Deserialize, Serialize};
 use trace_format::{Symbol, TextId};

@@ -16,7 +16,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// A process needs a CPU even to die. After this long, a starved helper is left for init to reap.
+/// A killed process still needs CPU time to exit. After this long, a starved helper is left for init to reap.
 const MAX_EXIT_WAIT: Duration = Duration::from_millis(10);
 const EXIT_POLL_INTERVAL: Duration = Duration::from_micros(100);
 
@@ -80,7 +80,8 @@ fn set_policy(pid: libc::pid_t, policy: libc::c_int) -> bool {
     unsafe { libc::sched_setscheduler(pid, policy, &std::mem::zeroed()) == 0 }
 }
 
-/// Above all, a reader of the recorder's output must not have to wait for the helper to close that too.
+/// Closes every inherited descriptor but `kept`. Otherwise a program that reads the recorder's output would see no end
+/// of file until the helper had exited.
 fn close_all_but(kept: RawFd) {
     let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();

@@ -12,12 +12,13 @@ const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 10;
 
 pub struct PerfMap {
-    /// The process's own /tmp, which may not outlast it by any other name.
+    /// The process's own /tmp. It is held open, since in a container there may be no path to it once the process has
+    /// exited.
     folder: Option<File>,
     name: String,
     user: u32,
-    /// An older file was left by an earlier process of the same pid.
-    born: SystemTime,
+    /// When the process started. An older map file was left by an earlier process with the same pid.
+    started: SystemTime,
     reader: Option<Take<BufReader<File>>>,
     /// The start of a line whose end has not been written yet.
     line: Vec<u8>,
@@ -31,9 +32,9 @@ impl PerfMap {
         let folder = File::open(format!("/proc/{pid}/root/tmp/")).or_else(|_| File::open("/tmp/")).ok();
         let user = std::fs::metadata(format!("/proc/{pid}"))
             .map_or(rustix::process::getuid().as_raw(), |found| found.uid());
-        let born = SystemTime::now() - procfs::age(pid).unwrap_or_default() - Duration::from_secs(2);
+        let started = SystemTime::now() - procfs::age(pid).unwrap_or_default() - Duration::from_secs(2);
         let name = format!("perf-{}.map", procfs::status(pid, pid, "NSpid").unwrap_or(pid));
-        Self { folder, name, user, born, reader: None, line: Vec::new(), functions: BTreeMap::new() }
+        Self { folder, name, user, started, reader: None, line: Vec::new(), functions: BTreeMap::new() }
     }
 
     /// Anyone can make a file of that name, so it must be the process's user's.
@@ -42,7 +43,7 @@ impl PerfMap {
         let file =
             File::from(rustix::fs::openat(self.folder.as_ref()?, &self.name, flags, Mode::empty()).ok()?);
         let found = file.metadata().ok()?;
-        (found.is_file() && [0, self.user].contains(&found.uid()) && found.modified().ok()? >= self.born)
+        (found.is_file() && [0, self.user].contains(&found.uid()) && found.modified().ok()? >= self.started)
             .then_some(file)
     }
 

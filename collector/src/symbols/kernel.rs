@@ -45,7 +45,7 @@ fn live_modules(list: &str) -> Vec<KernelModule> {
 fn cache_key(modules: &[KernelModule]) -> Option<String> {
     let mut key = format!("kernel {}", boot_id()?);
     for KernelModule { name, addresses } in modules {
-        // A rebuilt module may be loaded at the same address, but its folder is then a new one.
+        // A rebuilt module may be loaded at the same address, but its folder in /sys then has a new inode.
         let inode = std::fs::metadata(format!("/sys/module/{name}")).map_or(0, |found| found.ino());
         write!(key, " {name}:{addresses:x?}:{inode}").ok()?;
     }

@@ -115,7 +115,7 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     for (module, locations) in lacking {
         let (path, build_id) = (&catalog[catalog[module].path], &catalog[catalog[module].build_id]);
         let addresses: Vec<_> = locations.iter().map(|(_, location)| location.address).collect();
-        // A file that makes a parser panic costs only its own names.
+        // If a parser panics on a file, only that file's names are lost.
         let found = catch_unwind(AssertUnwindSafe(|| finder.look_up(path, build_id, &addresses)));
         let mut found = found.unwrap_or_default().unwrap_or_default().into_iter();
         let (mut gained, mut left) = (0, 0);
@@ -127,8 +127,8 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
                 amendment.replace_location(id, Location { symbols, ..location.clone() });
                 newly_named.insert(id);
                 gained += 1;
-            } else {
-                left += usize::from(location.symbols.is_empty());
+            } else if location.symbols.is_empty() {
+                left += 1;
             }
         }
         if gained > 0 {

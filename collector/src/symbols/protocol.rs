@@ -125,7 +125,8 @@ fn receive(mut socket: &UnixStream) -> io::Result<(Request, Option<File>)> {
     Ok((rkyv::from_bytes::<Request, Error>(&aligned(&archive)).map_err(io::Error::other)?, file))
 }
 
-/// The helper's end. It replies to requests until the recorder has gone, and makes its namer for the first.
+/// The helper's end. It replies to requests until the recorder has gone. The reader is made when the first request
+/// arrives.
 pub fn serve(mut socket: &UnixStream, make_reader: impl FnOnce() -> SymbolReader) -> io::Result<()> {
     let mut next = receive(socket)?;
     let mut reader = make_reader();

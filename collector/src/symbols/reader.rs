@@ -1,5 +1,5 @@
-//! Names addresses on the calling thread, and keeps each module's tables for the next question.
-//! The helper process has one of these, and so has the recorder for when the helper cannot keep up.
+//! Looks addresses up on the calling thread, and keeps each module's tables for the next lookup. The helper process has
+//! one reader. The recorder has another, for when the helper cannot keep up.
 
 use super::cache::{SymbolCache, TableLoading};
 use super::code::{Code, CodeSource};
@@ -42,7 +42,7 @@ impl SymbolReader {
     }
 
     pub fn name(&mut self, code: &Code, addresses: &[u64]) -> LookupResult {
-        // A file that makes a parser panic costs only its own names.
+        // If a parser panics on a file, only that file's names are lost.
         let functions =
             catch_unwind(AssertUnwindSafe(|| self.look_up(code, addresses))).unwrap_or_else(|_| {
                 self.modules.insert(code.serial, None);

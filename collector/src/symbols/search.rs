@@ -42,8 +42,8 @@ impl BuildIdMismatch {
         let [found, wanted] = [&self.found, &self.wanted].map(|id| if id.is_empty() { "none" } else { id });
         [
             format!("{} was not used to name {}", self.file, self.module),
-            format!("it is of another build: its build id is {found}, and the module's is {wanted}"),
-            "use the debug file, or the unstripped copy, of the very build that ran".into(),
+            format!("it is from another build: its build id is {found}, and the module's is {wanted}"),
+            "use the debug file or unstripped copy from exactly the build that was recorded".into(),
         ]
     }
 }
@@ -51,7 +51,7 @@ impl BuildIdMismatch {
 pub struct DebugFileSearch {
     folders: Vec<PathBuf>,
     debuginfod_cache: Option<PathBuf>,
-    /// Every ELF file in them, by build id. It is made when a name is not enough.
+    /// Every ELF file in those folders, by build id. It is built the first time that a search by name fails.
     index: Option<FxHashMap<String, Vec<PathBuf>>>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
@@ -92,21 +92,22 @@ impl DebugFileSearch {
         let names = [by_id.as_deref(), link, Some(&debug), Some(name), Some(inside)];
         for place in &self.folders {
             paths.extend(names.iter().flatten().map(|name| place.join(name)));
-            paths.extend(
-                place.file_name().filter(|own| names.contains(&Some(Path::new(own)))).map(|_| place.clone()),
-            );
+            // The user may have given the file itself, rather than its folder.
+            if place.file_name().is_some_and(|own| names.contains(&Some(Path::new(own)))) {
+                paths.push(place.clone());
+            }
         }
         paths
     }
 
-    /// The files that are of the same build, and say more than the module's own.
+    /// Returns the files that have the same build id as the module, and have DWARF or a full symbol table.
     pub fn find(&mut self, wanted: ModuleIdentity) -> Vec<ElfFile> {
         let (mut found, mut mismatch) = (Vec::new(), None);
         for file in self.candidates(wanted).iter().filter_map(|path| ElfFile::open(path)) {
-            let is_same_build = match wanted.link {
-                _ if !wanted.build_id.is_empty() => file.build_id == wanted.build_id,
-                Some((_, checksum)) => file.checksum() == Some(checksum),
-                None => false,
+            let is_same_build = if wanted.build_id.is_empty() {
+                wanted.link.is_some_and(|(_, checksum)| file.checksum() == Some(checksum))
+            } else {
+                file.build_id == wanted.build_id
             };
             if !is_same_build {
                 mismatch.get_or_insert(BuildIdMismatch {
@@ -132,14 +133,16 @@ impl DebugFileSearch {
                 }
             }
         }
-        if found.is_empty() {
-            self.mismatches.extend(mismatch);
+        if found.is_empty()
+            && let Some(mismatch) = mismatch
+        {
+            self.mismatches.push(mismatch);
         }
         found
     }
 }
 
-/// Several paths may lead to one file.
+/// Adds a file that has DWARF or symbols, unless it has already been found by another path.
 fn add_if_useful(found: &mut Vec<ElfFile>, file: ElfFile) {
     let is_useful = file.has_dwarf || file.has_dwarf_strings || file.has_all_symbols;
     if is_useful && found.len() < MAX_FILES && found.iter().all(|known| known.version != file.version) {
@@ -147,7 +150,7 @@ fn add_if_useful(found: &mut Vec<ElfFile>, file: ElfFile) {
     }
 }
 
-/// Links to folders are not followed, so there is no loop.
+/// Finds every ELF file under `folders`. It does not follow links to folders, so it cannot loop.
 fn index(folders: &[PathBuf]) -> FxHashMap<String, Vec<PathBuf>> {
     let (mut index, mut unseen) = (FxHashMap::<_, Vec<_>>::default(), folders.to_vec());
     for _ in 0..MAX_ENTRIES {

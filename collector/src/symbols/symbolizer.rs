@@ -50,14 +50,14 @@ impl Symbolizer {
         }
     }
 
-    /// What has been asked so far is wanted now, even if that takes a CPU from the program.
+    /// Makes every request so far urgent, even if answering it takes a CPU from the program.
     pub fn hurry(&mut self) {
         if self.unanswered > 0 {
             self.send(Command::Hurry);
         }
     }
 
-    /// Returns whether the thread is there to hear it.
+    /// Returns false if the thread has ended.
     fn send(&self, command: Command) -> bool {
         let is_sent = self.commands.as_ref().is_some_and(|commands| commands.send(command).is_ok());
         self.wake_thread();
@@ -91,7 +91,7 @@ impl Symbolizer {
         self.unanswered
     }
 
-    /// It is a child of the recorder, but no part of the program.
+    /// The helper is a child of the recorder, and must not be mistaken for one of the program's processes.
     pub fn helper_pid(&self) -> Option<u32> {
         self.helper.as_ref().map(|helper| helper.pid())
     }

@@ -56,7 +56,8 @@ impl SymbolList {
                 let name = string_at(strings, symbol.elf_symbol().st_name.get(elf.endian()));
                 let name = name.split(|&byte| byte == b'@').next().unwrap_or_default();
                 let end = match symbol.size() {
-                    // Assembly often has no sizes. Such a function runs until the next, if none can be missing.
+                    // Symbols from assembly often have no size. In a full symbol table, such a function is taken to run
+                    // up to the next symbol. In `.dynsym` the next one may be missing, so it is skipped.
                     0 if has_every_function => {
                         let section =
                             symbol.section_index().and_then(|index| elf.section_by_index(index).ok());

@@ -10,7 +10,7 @@ use rkyv::util::AlignedVec;
 use rkyv::{Archive, Serialize};
 use std::ops::{Deref, Range};
 
-/// Raise the number when the layout changes, or the names that a file is given.
+/// Raise the number when the layout changes, or when the same file would get different names.
 pub const FORMAT: &str = "trace-names-2";
 const CHECKSUM_BYTES: usize = 4;
 pub const NO_SCOPE: u32 = u32::MAX;
@@ -43,9 +43,9 @@ pub struct LineRow {
 /// Names and files are offsets into `strings`. Names are stored mangled, since few are ever looked up.
 #[derive(Archive, Serialize, Default)]
 pub struct TableContents {
-    /// What it was made from.
+    /// The cache key, which identifies the files that it was made from.
     pub key: String,
-    /// The addresses of which it knows all that can be known, in rising order.
+    /// The address ranges for which this table is complete, in rising order.
     pub covered: Vec<Range<u64>>,
     /// By rising start.
     pub symbols: Vec<SymbolRange>,

@@ -29,7 +29,7 @@ pub struct KernelTypes {
 struct Type<'a> {
     id: u32,
     kind: u32,
-    /// From its name to the end of all strings.
+    /// The string table, from the start of its name onwards.
     name: &'a [u8],
     /// What follows its first three words: a struct's members, or a section's variables. Each is three words.
     rest: &'a [u8],
@@ -43,7 +43,7 @@ fn is_named(strings: &[u8], name: &str) -> bool {
     strings.strip_prefix(name.as_bytes()).is_some_and(|after| after.first() == Some(&0))
 }
 
-/// It ends at a kind that it does not know, since nothing says how long that is.
+/// Iterates over the types. It stops at an unknown kind, since the size of that cannot be known.
 fn types<'a>(mut bytes: &'a [u8], strings: &'a [u8]) -> impl Iterator<Item = Type<'a>> {
     /// By kind: the bytes that follow a type's first three words, and the bytes of each of its items.
     const SIZES: [(usize, usize); 20] = {
@@ -62,7 +62,7 @@ fn types<'a>(mut bytes: &'a [u8], strings: &'a [u8]) -> impl Iterator<Item = Typ
     })
 }
 
-/// `None` when the kernel is not as we know it.
+/// `None` when the kernel lacks a type, field or variable that the programs need.
 pub fn find(btf: &[u8]) -> Option<KernelTypes> {
     if u16::from_ne_bytes(*btf.first_chunk()?) != MAGIC {
         return None;

@@ -48,7 +48,7 @@ impl Bpf {
         if !cfg!(target_arch = "x86_64") || !procfs::is_in_first_pid_namespace() {
             return Err(ErrorKind::Unsupported.into());
         }
-        // This comes first because it is what an ordinary user is refused.
+        // This fails for an ordinary user, so it comes first, before any costly work.
         let followed = SharedArray::new(1, MAX_PIDS as usize / 8)?;
         let types = syscall::with_kernel_btf(btf::find)?.ok_or(ErrorKind::Unsupported)?;
         let cpus = procfs::online_cpus();
@@ -86,13 +86,16 @@ impl Bpf {
         if bpf.wakeups.is_some() {
             bpf.rings = cpus.iter().map(|&cpu| Ring::new(rings.clone(), cpu, ring_records)).collect();
             let bits = bpf.find_interrupt_bits().ok_or(ErrorKind::Unsupported)?;
-            bpf.rings.iter_mut().for_each(|ring| ring.interrupt_bits = bits);
+            for ring in &mut bpf.rings {
+                ring.interrupt_bits = bits;
+            }
         }
         Ok(bpf)
     }
 
-    /// A wake-up comes from an interrupt if the kernel's preemption count says so, but the count's layout is private
-    /// and has changed. So this thread sleeps for a moment, and looks at the count with which its timer woke it.
+    /// Finds the bits of the kernel's preemption count that show a wake-up to come from an interrupt. The count's
+    /// layout is private and has changed between versions. So this thread sleeps briefly, and examines the count that
+    /// was recorded when the timer interrupt woke it.
     fn find_interrupt_bits(&mut self) -> Option<u32> {
         const IN_SOFT_INTERRUPT: u32 = 1 << 8;
         /// It is a request to reschedule, and no part of the count.
@@ -100,7 +103,9 @@ impl Bpf {
         let tid = rustix::thread::gettid().as_raw_pid() as u32;
         self.set_followed(std::process::id(), true);
         let count = (1..=5).find_map(|attempt| {
-            self.rings.iter_mut().for_each(|ring| drop(ring.take_all()));
+            for ring in &mut self.rings {
+                ring.take_all();
+            }
             std::thread::sleep(attempt * Duration::from_micros(50));
             let mut records = self.rings.iter_mut().flat_map(Ring::take_all);
             let wake = records.find(|record| record.flags == layout::IS_WAKE && record.other_tid == tid)?;
@@ -125,7 +130,10 @@ impl Bpf {
 
     /// Has an event that samples a whole CPU skip the processes that are not followed.
     pub fn filter_samples(&self, event: &File) -> io::Result<()> {
-        self.sample_filter.iter().try_for_each(|filter| syscall::attach_to_perf_event(filter, event))
+        match &self.sample_filter {
+            Some(filter) => syscall::attach_to_perf_event(filter, event),
+            None => Ok(()),
+        }
     }
 
     /// It is readable when a ring has become a quarter full.

@@ -29,7 +29,7 @@ pub struct Programs<'a> {
     pub records_all: bool,
 }
 
-fn give_up(code: &mut Assembler) -> &mut Assembler {
+fn return_zero(code: &mut Assembler) -> &mut Assembler {
     code.set(R0, 0).exit()
 }
 
@@ -69,7 +69,7 @@ impl Programs<'_> {
             self.is_followed(code);
             code.apply(Or, R9, R0);
         }
-        code.unless((R9, NotEqual, 0), give_up);
+        code.unless((R9, NotEqual, 0), return_zero);
     }
 
     /// Publishes a record in this CPU's ring, or counts it as dropped. `fill` writes all of it but the time.
@@ -79,7 +79,7 @@ impl Programs<'_> {
     fn write_record(&self, mut code: Assembler, fill: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
         code.call(GetSmpProcessorId).store(U32, (R10, -4), R0);
         code.set_to_map(R1, self.rings).set(R2, R10).apply(Add, R2, -4).call(MapLookupElem);
-        code.unless((R0, NotEqual, 0), give_up).set(RING, R0);
+        code.unless((R0, NotEqual, 0), return_zero).set(RING, R0);
 
         code.load(U64, R9, (RING, layout::HEAD)).load(U64, R1, (RING, layout::TAIL));
         code.set(R2, R9).apply(Subtract, R2, R1).unless((R2, Less, self.ring_records as i32), |code| {
@@ -88,7 +88,7 @@ impl Programs<'_> {
                 (RING, layout::DROPPED),
                 R1,
             );
-            give_up(code)
+            return_zero(code)
         });
         code.set(R1, R9).apply(And, R1, self.ring_records as i32 - 1).apply(
             Multiply,
@@ -111,7 +111,7 @@ impl Programs<'_> {
                 .set(R4, FORCE_WAKEUP)
                 .call(RingbufOutput)
         });
-        give_up(&mut code);
+        return_zero(&mut code);
         code.instructions
     }
 
@@ -182,8 +182,8 @@ impl Programs<'_> {
         self.load_field(&mut code, R2, 1, self.types.pid_at);
         self.locate_bit(&mut code);
         code.set(R2, 1).apply(ShiftLeft, R2, R3);
-        code.unless((R0, Equal, 0), |code| give_up(code.apply_atomically(Or, R1, R2)));
-        give_up(code.apply(Xor, R2, -1).apply_atomically(And, R1, R2));
+        code.unless((R0, Equal, 0), |code| return_zero(code.apply_atomically(Or, R1, R2)));
+        return_zero(code.apply(Xor, R2, -1).apply_atomically(And, R1, R2));
         code.instructions
     }
 

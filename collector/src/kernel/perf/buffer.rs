@@ -30,9 +30,9 @@ pub struct Buffer {
     last_time: u64,
     /// Holds a record that wraps round the end.
     joined: Vec<u64>,
-    /// How many lost records the kernel has told of. It tells only with the next record that fits.
+    /// How many lost records the kernel has reported. It sends `PERF_RECORD_LOST` only once there is room again.
     pub reported_lost: u64,
-    /// It has been full since the kernel last told.
+    /// The buffer has been full since the last `PERF_RECORD_LOST`.
     pub may_have_unreported_loss: bool,
 }
 
@@ -105,7 +105,7 @@ impl Buffer {
         std::iter::successors(at(self.next), move |&(position, length, _)| at(position + length))
     }
 
-    /// The new threads that unread records tell of.
+    /// The tids of the new threads in the unread records.
     pub fn unread_forks(&mut self) -> Vec<u32> {
         self.refresh();
         let start =
@@ -157,7 +157,8 @@ impl RecordStream for Buffer {
             return None;
         }
         self.cursors().1.store(8 * self.next, Release);
-        // The merge must not meet records that it has not been told of, so the head goes back afterwards.
+        // The overflow check needs the latest head. The old head is restored afterwards, so that the merge sees new
+        // records only at its next refresh.
         let known = self.head;
         self.refresh();
         let since = self.full_since();

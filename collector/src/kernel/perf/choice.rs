@@ -6,7 +6,7 @@ use crate::procfs;
 use std::fs::File;
 use std::io::{self, BufRead};
 
-/// A buffer holds at least this many samples, however little of each stack that leaves.
+/// A buffer must hold at least this many samples. If it is too small for that, less of each stack is copied.
 const MIN_SAMPLES: usize = 16;
 /// With less of a stack than this, `-b auto` follows frame pointers.
 const USEFUL_STACK_BYTES: usize = 4 << 10;
@@ -30,7 +30,7 @@ fn cycle_rate() -> Option<u64> {
         .filter(|&rate| rate > 0)
 }
 
-/// Whom the events follow that are not for each CPU by choice.
+/// The target of the events that follow the recording's scope: every CPU with `-a`, and otherwise the launched program.
 fn default_target(options: &Options) -> Target {
     if options.is_system_wide() { Target::Cpu } else { Target::Children }
 }
@@ -52,8 +52,9 @@ pub fn best_sampling(options: &Options, has_filter: bool, cpu: u32) -> io::Resul
             if by_cpu && !has_filter && !options.is_system_wide() {
                 continue;
             }
-            // A CPU's timer runs on while the program sleeps. At a round period it would keep in step with a program
-            // that wakes every millisecond, and find it always, or never.
+            // A CPU's timer keeps running while the program sleeps. With a round period it would stay in step with a
+            // program that wakes every millisecond, and so sample it always or never. The period is therefore made
+            // slightly odd.
             let period_ns = if by_cpu { period_ns - period_ns / 331 } else { period_ns };
             let (backtrace, stack_bytes) = (options.backtrace, options.stack_bytes);
             let sampling = Sampling { period_ns, cycle_rate, backtrace, stack_bytes, sees_kernel, by_cpu };
@@ -88,8 +89,8 @@ pub fn events(options: &Options, sampling: Option<Sampling>, switches: bool) -> 
             _ => vec![Event { switches, sampling, ..first }],
         };
     }
-    // Each job has an event of its own, so that it can be stopped. The period of an inherited event cannot be
-    // changed, so a slower one waits in reserve.
+    // Under `--max-overhead`, switches and samples each get their own event, so that either can be stopped. The period
+    // of an inherited event cannot be changed, so a second, slower sampling event is opened on standby.
     let mut events = vec![first];
     if switches {
         events.push(Event { switches, ..Event::new(first.target) });

@@ -13,10 +13,10 @@ use std::os::fd::{AsRawFd, FromRawFd};
 /// The task and the time, a word each, which begin a sample and end every other record.
 const SAMPLE_ID: u32 = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
 
-/// Whom an event follows.
+/// Which tasks an event monitors.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
-    /// Whatever this thread goes on to launch, from its first instruction, and never the recorder.
+    /// Every program that the calling thread launches, from its exec onwards. The recorder itself is never included.
     Children,
     /// A running thread, and all that it goes on to start.
     Thread(u32),
@@ -28,7 +28,8 @@ pub enum Target {
 pub struct Sampling {
     /// The CPU time between two samples.
     pub period_ns: u64,
-    /// With the CPU's rate in hertz, samples fall due by hardware cycles, and otherwise by the CPU clock.
+    /// The CPU's frequency in hertz, if samples are taken by hardware cycles. `None` if they are taken by the CPU
+    /// clock.
     pub cycle_rate: Option<u64>,
     pub backtrace: Backtrace,
     /// How much of the stack is copied, for unwinding.
@@ -101,7 +102,7 @@ pub struct Event {
     pub switches: bool,
     pub sampling: Option<Sampling>,
     pub wakeups: Option<Tracepoint>,
-    /// It stays off until it is asked for.
+    /// It is opened disabled, and is enabled only if sampling is slowed.
     pub is_standby: bool,
 }
 
@@ -121,7 +122,7 @@ impl Event {
     /// It wakes a poll when a quarter of `buffer_bytes` is waiting, or half of a large buffer.
     pub fn open(self, cpu: u32, buffer_bytes: usize) -> io::Result<File> {
         let mut attr = self.attributes(buffer_bytes);
-        // An event can say how much it has lost from Linux 6.0.
+        // From Linux 6.0, reading an event gives its count of lost records. An older kernel rejects the flag.
         attr.read_format = abi::PERF_FORMAT_LOST.into();
         match self.open_with(attr, cpu) {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {

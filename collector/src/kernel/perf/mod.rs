@@ -24,7 +24,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 const BYTES_IN_ALL: usize = 64 << 20;
 const MIN_BYTES: usize = 512 << 10;
 
-/// An event that writes into another's buffer.
+/// An event whose output is redirected into another event's buffer.
 struct RedirectedEvent {
     event: Event,
     file: File,
@@ -63,7 +63,7 @@ impl Perf {
         let (cpus, switches) = (procfs::online_cpus(), options.switches.is_some() && !has_bpf);
         let best = options.samples.map(|_| choice::best_sampling(options, has_bpf, cpus[0])).transpose()?;
         let copies_stacks = best.is_some_and(|sampling| sampling.copied_bytes() > 0);
-        // With stacks, that is a quarter of a second at the default rate.
+        // With copied stacks, 8 MB holds a quarter of a second of samples at the default rate.
         let wanted = if copies_stacks { 8 << 20 } else { 2 << 20 };
         let mut bytes = 1 << (BYTES_IN_ALL / cpus.len()).clamp(MIN_BYTES, wanted).ilog2();
         let mut perf = loop {
@@ -82,7 +82,7 @@ impl Perf {
             }
         };
         if switches {
-            // They are a bonus for those with privileges.
+            // Wake-ups need privileges, and the recording goes on without them.
             let _ = perf.open_wakeups(&cpus, bytes / 2);
         }
         Ok(perf)
@@ -110,7 +110,8 @@ impl Perf {
 
     fn open_wakeups(&mut self, cpus: &[u32], bytes: usize) -> io::Result<()> {
         let tracepoint = tracepoint::find().ok_or(ErrorKind::NotFound)?;
-        // Inherited, it was measured to add a third of a millisecond to every fork and new thread.
+        // This event is for the whole CPU. As an inherited event it was measured to add a third of a millisecond to
+        // every fork and new thread.
         let event = Event { wakeups: Some(tracepoint), ..Event::new(Target::Cpu) };
         let open = |&cpu| {
             Buffer::new(
@@ -225,7 +226,8 @@ impl Perf {
         let _ = self.set_enabled(true, |event| event.is_standby);
     }
 
-    /// Disables the events that have been given up, again if need be.
+    /// Disables the events that `--max-overhead` has stopped. An exec enables them again, so this is repeated after
+    /// each.
     pub fn apply_stops(&self) {
         let _ = self.set_enabled(false, |event| {
             let is_stopped = (self.are_switches_stopped && (event.switches || event.wakeups.is_some()))
@@ -234,7 +236,8 @@ impl Perf {
         });
     }
 
-    /// How many records were lost that the kernel has not told of. An old one cannot say, so that is 1.
+    /// How many lost records the kernel has not reported in a buffer. Before Linux 6.0 there is no count, so this gives
+    /// 1 if any may have been lost.
     pub fn unreported_losses(&self) -> u64 {
         match self.events().map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
             Some(lost) => (lost + self.lost_by_replaced)

@@ -69,7 +69,7 @@ fn byte_at(words: &[u64], offset: usize) -> Option<u8> {
     Some(words.get(offset / 8)?.to_ne_bytes()[offset % 8])
 }
 
-/// Passes one record to `visitor`. If it tells of lost records, gives their number.
+/// Passes one record to `visitor`. For a `PERF_RECORD_LOST`, it returns the number of lost records.
 #[inline]
 pub fn visit(
     record: &[u64],

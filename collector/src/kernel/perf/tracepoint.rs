@@ -15,7 +15,7 @@ pub struct Tracepoint {
     pub tid_at: usize,
 }
 
-/// tracefs, mounted nowhere but behind this descriptor.
+/// Mounts tracefs without attaching it to any folder, so that only the returned descriptor reaches it.
 fn private_tracefs() -> rustix::io::Result<OwnedFd> {
     let context = rustix::mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     rustix::mount::fsconfig_create(&context)?;
