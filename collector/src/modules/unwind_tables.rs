@@ -1,6 +1,7 @@
 //! A file's `.eh_frame`: where each function starts, and how to find its caller from any instruction.
 //!
-//! This uses gimli directly rather than the `framehop` crate. Both were run on the same samples, with framehop 0.16:
+//! This uses gimli directly rather than the `framehop` crate. This code and framehop 0.16 were run on the same samples,
+//! each behind the cache of stacks:
 //!
 //! | Program | Stacks that only this code unwound to the end | This code, a stack | framehop |
 //! |---|---|---|---|

@@ -1,6 +1,7 @@
 //! Replays input into the process table, and compares the changes that it gives.
 
-use super::*;
+use super::process::*;
+use super::table::*;
 use crate::kernel::Task;
 use crate::kernel::TaskRecord;
 use crate::modules::Loader;

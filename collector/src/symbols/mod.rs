@@ -12,7 +12,7 @@
 //! The `object`, `gimli` and `addr2line` crates do the parsing. blazesym 0.2.7 and wholesym 0.8.1 would do the whole job
 //! and name as many addresses, but they keep nothing between runs. Naming 2,000 addresses in libc takes either of them
 //! 77 ms of CPU time in every recording, with 34 MB and 49 MB of memory. Here it takes 214 ms once, and then 4 ms and
-//! 6 MB. For comparison, all of `trace record true` takes 20 to 30 ms. wholesym also brings 165 crates, which take
+//! 6 MB. On that machine, all of `trace record true` takes 12 ms. wholesym also brings 165 crates, which take
 //! nearly four minutes of CPU time to build. Neither names the functions of a stripped Go program.
 
 mod cache;
