@@ -61,7 +61,7 @@ fn a_full_shared_memory_and_awkward_temporary_folders_cost_no_api_event() {
         &format!("{}; {full}; {bare} ./own record -f -o out './a program' footprint", all("ro")),
     );
     assert!(
-        recording.stdout.contains("threads") && recording.stderr.contains("nowhere to unpack the agent"),
+        recording.stdout.contains("threads") && recording.stderr.contains("no folder to unpack the agent"),
         "{}",
         recording.stderr
     );

@@ -146,7 +146,7 @@ impl ProcessTable {
         let TableSettings { host, rank, has_task_records, .. } = self.settings;
         let stored = format::Process { start, pid, parent, host, rank, ..Default::default() };
         let id = self.catalog.with(|catalog| catalog.add_process(stored));
-        let discovery = ThreadDiscovery { has_task_records: has_task_records, predates_recording };
+        let discovery = ThreadDiscovery { has_task_records, predates_recording };
         let threads = Arc::new(Threads::new(id, pid, discovery, self.catalog.clone()));
         self.changes.push(ProcessChange::Began { threads: threads.clone(), has_earlier_cpu_time, at: start });
         self.living.entry(pid).or_insert(Process::new(threads, origin))

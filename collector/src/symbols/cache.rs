@@ -85,8 +85,8 @@ impl SymbolCache {
             return None;
         }
         let bytes = match self.loading {
-            // SAFETY: only this user can write to the file, and no recorder does once it has its name.
             TableLoading::Map => {
+                // SAFETY: only this user can write to the file, and no recorder does once it has its name.
                 Bytes::Mapped(unsafe { memmap2::MmapOptions::new().populate().map(&file) }.ok()?)
             }
             TableLoading::Copy => {

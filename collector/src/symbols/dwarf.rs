@@ -37,7 +37,7 @@ pub struct Dwarf {
     context: addr2line::Context<Section>,
     /// Where the `.dwp` package would be.
     package_path: PathBuf,
-    package: OnceCell<Option<DwarfPackage<Section>>>,
+    package: OnceCell<Option<Box<DwarfPackage<Section>>>>,
 }
 
 /// What a section is called in some kind of file, or `None` if it is not to be read.
@@ -96,7 +96,9 @@ impl Dwarf {
     fn load_split_unit(&self, load: &SplitDwarfLoad<Section>) -> Option<gimli::Dwarf<Section>> {
         let package = self.package.get_or_init(|| {
             ElfFile::open(&self.package_path)?.parse(|elf| {
-                DwarfPackage::load(section_loader(elf, SectionId::dwo_name), empty_section()).ok()
+                DwarfPackage::load(section_loader(elf, SectionId::dwo_name), empty_section())
+                    .ok()
+                    .map(Box::new)
             })
         });
         if let Some(package) = package
