@@ -1,6 +1,7 @@
 //! `trace analyze`.
 
-use crate::{Failure, finish_writing, inputs};
+use crate::failure::{Failure, finish_writing};
+use crate::inputs;
 use std::io;
 use std::path::PathBuf;
 use trace_analysis::Analysis;
@@ -14,7 +15,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A trace, or one for each rank
+    /// The trace to analyze, or one for each rank of a job
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 

@@ -68,30 +68,3 @@ pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString
     rewritten.extend_from_slice(rest);
     rewritten
 }
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    fn rewrite(line: &str) -> String {
-        let words =
-            super::attach_values(line.split(' ').map(Into::into).collect(), crate::Command::command());
-        words.join(" ".as_ref()).into_string().unwrap()
-    }
-
-    #[test]
-    fn only_a_literal_value_before_the_program_is_attached() {
-        assert_eq!(
-            rewrite("t record -f true --stats false ./app -f true x"),
-            "t record -f=true --stats=false ./app -f true x"
-        );
-        assert_eq!(rewrite("t record -o out -vf false true"), "t record -o out -vf=false true");
-        assert_eq!(rewrite("t export a.trace -f true"), "t export a.trace -f=true");
-        assert_eq!(rewrite("t record -a -o x -f false"), "t record -a -o x -f=false");
-        for unchanged in
-            ["t record -f ./app true x", "t record -f true", "t record -f -- true x", "t record -of true x"]
-        {
-            assert_eq!(rewrite(unchanged), unchanged);
-        }
-    }
-}

@@ -1,6 +1,7 @@
 //! `trace diff`.
 
-use crate::{Failure, finish_writing, inputs, say};
+use crate::failure::{Failure, finish_writing, say};
+use crate::inputs;
 use std::io;
 use std::path::PathBuf;
 use trace_analysis::{self as analysis, Diff, Selection};
@@ -16,17 +17,18 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace to compare with
+    /// The trace before the change
     old: PathBuf,
 
     /// The trace after the change
     new: PathBuf,
 
-    /// A table and Markdown have the changes that matter; json and csv have every item, in nanoseconds
+    /// table and markdown show the changes that matter; json and csv have every item, in nanoseconds
     #[arg(short, long, default_value = "table")]
     format: Format,
 
-    /// Exit 1 if an item is new, or slower by more than this and its noise, and adds over 5% of the old run
+    /// Exit 1 on a regression: an item that is new, or slower by more than PERCENT and by more than noise. It must also
+    /// add over 5% to the old run's length
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_over: Option<f64>,
 }

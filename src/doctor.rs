@@ -1,6 +1,7 @@
 //! `trace doctor`.
 
-use crate::{Failure, finish_writing, record};
+use crate::failure::{Failure, finish_writing};
+use crate::record;
 use std::ffi::OsString;
 use std::fmt;
 use std::io::{self, Write};

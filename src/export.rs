@@ -1,10 +1,11 @@
 //! `trace export`.
 
-use crate::{Failure, booleans, finish_writing, inputs, output, progress};
+use crate::failure::{Failure, finish_writing};
+use crate::{booleans, inputs, output, progress};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use trace_analysis::{self as analysis, Weight};
-use trace_format::{Kind, Nanos, Trace};
+use trace_format::Nanos;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -29,7 +30,7 @@ enum Format {
 pub struct Arguments {
     /// The trace to read
     file: PathBuf,
-    /// What to write
+    /// The format to write
     #[arg(long)]
     format: Format,
     /// The file or folder to write [default: standard output]
@@ -38,25 +39,11 @@ pub struct Arguments {
     /// Replace OUT if it exists
     #[arg(short, long)]
     force_overwrite: bool,
-    /// Weigh stacks by the time in blocking calls, and not by CPU samples
+    /// For folded and flamegraph: show the time in blocking calls instead of CPU samples
     #[arg(long)]
     blocked: bool,
     #[command(flatten)]
     filters: inputs::Filters,
-}
-
-fn check_stacks(trace: &Trace, weight: Weight, name: &str) -> Result<(), Failure> {
-    let has = |kind, source| analysis::has_track(trace.catalog(), kind, source);
-    match weight {
-        Weight::OnCpu if !has(Kind::SAMPLE, "cpu") => {
-            Err("CPU samples; record a longer run with sampling on, or try --blocked")
-        }
-        Weight::Blocked if !has(Kind::CALL, "osrt") => {
-            Err("blocking calls; launch the program with osrt among the APIs of -t")
-        }
-        _ => Ok(()),
-    }
-    .map_err(|lack| Failure::usage(format!("{name} has no {lack}")))
 }
 
 pub fn run(
@@ -66,7 +53,9 @@ pub fn run(
     let (trace, selection) = (&input.trace, filters.selection(std::slice::from_ref(&input))?);
     let weight = if blocked { Weight::Blocked } else { Weight::OnCpu };
     if matches!(format, Format::Folded | Format::Flamegraph) {
-        check_stacks(trace, weight, &input.name)?;
+        if let Some(lack) = weight.lacking_in(trace.catalog()) {
+            return Err(Failure::usage(format!("{} has no {lack}", input.name)));
+        }
     } else if blocked {
         return Err(Failure::usage("--blocked is for --format folded and flamegraph; leave it out".into()));
     }
@@ -91,7 +80,7 @@ pub fn run(
             Err(Failure::usage("a Perfetto trace is not text; name a file with -o".into()))
         }
         (Format::Sqlite | Format::Parquet, None) => {
-            Err(Failure::usage("this format cannot be streamed; name a place for it with -o".into()))
+            Err(Failure::usage("this format cannot be streamed; name a file or folder for it with -o".into()))
         }
         (_, None) => finish_writing(write(&mut BufWriter::new(io::stdout().lock())), "the events").map(drop),
         (Format::Parquet, Some(path)) => {

@@ -1,13 +1,14 @@
 //! `trace import`.
 
-use crate::{Failure, booleans, inputs, output};
+use crate::failure::Failure;
+use crate::{booleans, inputs, output};
 use std::path::PathBuf;
 use trace_analysis::import_sqlite;
 
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
-    /// What `nsys export --type sqlite` wrote
+    /// The database that `nsys export --type sqlite` wrote
     file: PathBuf,
 
     /// The trace to write [default: FILE, ending in .trace]

@@ -1,6 +1,7 @@
 //! What the commands that read traces have in common.
 
-use crate::{Failure, say, units};
+use crate::failure::{Failure, say};
+use crate::units;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use trace_analysis::{Input, Selection, text};
@@ -30,12 +31,11 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
         .collect()
 }
 
-/// Call it last, since damage is found as a file is read.
+/// Prints the traces' warnings. Call it last, since damage is found as a file is read.
 pub fn repeat_warnings(inputs: &[Input]) {
-    inputs
-        .iter()
-        .flat_map(Input::warnings)
-        .for_each(|warning| say(&text::warning(&warning.code, &warning.message)));
+    for warning in inputs.iter().flat_map(Input::warnings) {
+        say(&text::warning(&warning.code, &warning.message));
+    }
 }
 
 pub fn existing(text: &str) -> Result<PathBuf, String> {

@@ -7,6 +7,7 @@ mod booleans;
 mod diff;
 mod doctor;
 mod export;
+mod failure;
 mod import;
 mod inputs;
 mod manuals;
@@ -21,7 +22,7 @@ mod units;
 mod view;
 
 use clap::{CommandFactory, Parser};
-use std::io::{self, Write};
+use failure::{Failure, USAGE, say};
 use std::process::ExitCode;
 use trace_analysis::text;
 use trace_collector::Request;
@@ -33,15 +34,15 @@ enum Command {
     /// Run a program and record it
     #[command(visible_alias = "profile")]
     Record(Box<record::Arguments>),
-    /// Say where the time went
+    /// Print reports on where the time went
     Stats(stats::Arguments),
-    /// Say why the GPU was idle, and what else cost time
+    /// Find out why the GPU was idle and what else cost time, with advice for each
     Analyze(analyze::Arguments),
-    /// Say what got slower or faster between two runs
+    /// Compare two runs, and list what got slower or faster
     Diff(diff::Arguments),
     /// Show the timeline in a browser
     View(view::Arguments),
-    /// Write a trace's events for other tools
+    /// Convert a trace for Perfetto, SQL, flame graphs and other tools
     Export(export::Arguments),
     /// Turn an SQLite export of Nsight Systems into a trace
     Import(import::Arguments),
@@ -59,40 +60,10 @@ enum Command {
     Symbolize(symbolize::Arguments),
     /// Check what can be recorded on this machine, and say how to fix what cannot
     Doctor(doctor::Arguments),
-    /// Print a shell's completions
+    /// Print a completion script for a shell
     Completions(manuals::Completions),
     #[command(hide = true)]
     Manuals(manuals::Manuals),
-}
-
-/// The status for a usage error or an unreadable input, outside `record`.
-const USAGE: u8 = 2;
-
-/// What went wrong and what to do, and the status to exit with.
-struct Failure {
-    message: String,
-    status: u8,
-}
-
-impl Failure {
-    fn usage(message: String) -> Self {
-        Self { message, status: USAGE }
-    }
-}
-
-/// Prints to stderr. Unlike `eprintln!`, it does not panic when nobody is listening.
-fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
-
-/// A closed pipe ends a command quietly.
-fn finish_writing(result: io::Result<()>, destination: &str) -> Result<u8, Failure> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::usage(format!("cannot write {destination}: {error}")))
-        }
-        _ => Ok(0),
-    }
 }
 
 fn main() -> ExitCode {
@@ -114,8 +85,8 @@ fn main() -> ExitCode {
         Ok(Command::Merge(arguments)) => merge::run(arguments),
         Ok(Command::Analyze(arguments)) => analyze::run(arguments),
         Ok(Command::Diff(arguments)) => diff::run(arguments),
-        Ok(Command::Completions(arguments)) => manuals::completions(arguments),
-        Ok(Command::Manuals(arguments)) => manuals::manuals(arguments),
+        Ok(Command::Completions(arguments)) => manuals::completions(arguments, Command::command()),
+        Ok(Command::Manuals(arguments)) => manuals::manuals(arguments, Command::command()),
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::View(arguments)) => view::run(arguments),
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
@@ -128,4 +99,30 @@ fn main() -> ExitCode {
         say(&format!("trace: {}", message.lines().map(text::inert).collect::<Vec<_>>().join("\n")));
         status
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rewrite(line: &str) -> String {
+        let words = booleans::attach_values(line.split(' ').map(Into::into).collect(), Command::command());
+        words.join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn only_a_literal_value_before_the_program_is_attached() {
+        assert_eq!(
+            rewrite("t record -f true --stats false ./app -f true x"),
+            "t record -f=true --stats=false ./app -f true x"
+        );
+        assert_eq!(rewrite("t record -o out -vf false true"), "t record -o out -vf=false true");
+        assert_eq!(rewrite("t export a.trace -f true"), "t export a.trace -f=true");
+        assert_eq!(rewrite("t record -a -o x -f false"), "t record -a -o x -f=false");
+        for unchanged in
+            ["t record -f ./app true x", "t record -f true", "t record -f -- true x", "t record -of true x"]
+        {
+            assert_eq!(rewrite(unchanged), unchanged);
+        }
+    }
 }

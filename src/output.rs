@@ -1,6 +1,6 @@
-//! Writes a command's result under a hidden name, so that its own name never holds half of it.
+//! Writes a command's result under a hidden name and renames it at the end, so that nobody sees a half-written file.
 
-use crate::Failure;
+use crate::failure::{Failure, say};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::fs::{self, File};
 use std::io;
@@ -23,7 +23,7 @@ pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
     move |error| Failure::usage(format!("cannot write {}: {error}", path.display()))
 }
 
-/// `write` gets the file and its present name. It is never one of `inputs`.
+/// `write` gets the file and its hidden name. A `path` that is one of `inputs` is refused.
 pub fn file(
     path: &Path,
     replace: bool,
@@ -67,15 +67,24 @@ pub fn folder(
         Ok(_) if replace || fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none()) => None,
         Ok(_) => Some("exists; add --force-overwrite to replace it, or choose another name with -o"),
     };
-    refusal.map_or(Ok(()), |why| Err(Failure::usage(format!("{} {why}", path.display()))))?;
+    if let Some(why) = refusal {
+        return Err(Failure::usage(format!("{} {why}", path.display())));
+    }
     let partial = Destination::hidden_name(&path);
     fs::DirBuilder::new().mode(0o700).create(&partial).map_err(cannot_write(&path))?;
     remove_when_interrupted(partial.clone());
     let written = write(&partial).and_then(|()| {
-        names.iter().filter(|_| replace).for_each(|name| drop(fs::remove_file(path.join(name))));
+        if replace {
+            for name in names {
+                let _ = fs::remove_file(path.join(name));
+            }
+        }
         fs::rename(&partial, &path)
     });
-    written.inspect_err(|_| drop(fs::remove_dir_all(&partial))).map_err(cannot_write(&path))
+    if written.is_err() {
+        let _ = fs::remove_dir_all(&partial);
+    }
+    written.map_err(cannot_write(&path))
 }
 
 /// Writes a trace, and says so.
@@ -90,7 +99,7 @@ pub fn trace(
         let sink = trace_format::FileSink::new(io::BufWriter::new(file), trace_format::Compression::Zstd);
         fill(sink.map_err(cannot_write(&path))?)?.close().map(drop).map_err(cannot_write(&path))
     })?;
-    crate::say(&trace_analysis::text::inert(&format!("trace: wrote {}", path.display())));
+    say(&trace_analysis::text::inert(&format!("trace: wrote {}", path.display())));
     Ok(path)
 }
 

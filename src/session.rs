@@ -1,6 +1,6 @@
 //! `trace start`, `trace stop`, `trace snapshot` and `trace sessions`.
 
-use crate::{Failure, finish_writing, say};
+use crate::failure::{Failure, finish_writing, say};
 use serde_json::Value;
 use std::io::{self, Write};
 use trace_analysis::text;

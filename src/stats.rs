@@ -1,29 +1,30 @@
 //! `trace stats`.
 
-use crate::{Failure, booleans, finish_writing, inputs, say, units};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use crate::failure::{Failure, finish_writing, say};
+use crate::{booleans, inputs, units};
+use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser, TypedValueParser};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use trace_analysis::{Format, Input, Query, Report, text, write_reports, write_reports_apart};
+use trace_analysis::{Format, Input, Query, report_names, text, write_reports, write_reports_apart};
 use trace_collector::Destination;
 
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
-    /// Several traces are added together
+    /// The traces to report on. Several are added together
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The reports to print [default: the summary, then every report that has rows]
-    #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = report_parser())]
-    reports: Vec<&'static Report>,
-    /// A table has readable units; the others have nanoseconds [default: table, or csv with -o]
+    /// The reports to print. A trace also has reports on any other API that it holds [default: the summary, then every report that has rows]
+    #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = ReportName)]
+    reports: Vec<String>,
+    /// The output format. A table has readable units; the others have nanoseconds [default: table, or csv with -o]
     #[arg(short, long, value_parser = format_parser())]
     format: Option<Format>,
     /// Write each report to BASE_REPORT.EXT. A BASE of `.` is the first trace's name
     #[arg(short, long, value_name = "BASE")]
     output: Option<PathBuf>,
-    /// Replace those files if they exist
+    /// Replace the files of -o if they exist
     #[arg(long)]
     force_overwrite: bool,
     /// Count a frame as a hitch when it takes longer than this, such as 16.7ms [default: twice the median]
@@ -42,11 +43,47 @@ fn frame_budget(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn report_parser() -> impl TypedValueParser<Value = &'static Report> {
-    PossibleValuesParser::new(
-        Report::ALL.iter().map(|report| PossibleValue::new(report.name).help(report.title)),
-    )
-    .try_map(|name| Report::ALL.iter().find(|report| report.name == name).ok_or("there is no such report"))
+/// Lists the built-in reports in help and completions, but takes any name, since a trace can bring reports of its own.
+#[derive(Clone)]
+struct ReportName;
+
+impl TypedValueParser for ReportName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        word: &std::ffi::OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, flag, word)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(
+            report_names(&[]).into_iter().map(|(name, title)| PossibleValue::new(name).help(title)),
+        ))
+    }
+}
+
+fn check_report_names(wanted: &[String], inputs: &[Input]) -> Result<(), Failure> {
+    /// How alike two names must be for one to be suggested for the other, from 0 to 1.
+    const SIMILAR: f64 = 0.7;
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let known: Vec<_> = report_names(inputs).into_iter().map(|(name, _)| name).collect();
+    let Some(unknown) = wanted.iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let likeness = |name: &String| strsim::jaro(name, unknown);
+    let closest = known
+        .iter()
+        .filter(|name| likeness(name) > SIMILAR)
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let hint = closest.map_or(String::new(), |name| format!("; did you mean '{name}'?"));
+    Err(Failure::usage(format!(
+        "there is no report called '{unknown}'{hint}\nthe reports are: {}",
+        known.join(", ")
+    )))
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
@@ -62,8 +99,9 @@ pub fn run(
     Arguments { files, mut reports, format, output, force_overwrite, frame_budget, filters }: Arguments,
 ) -> Result<u8, Failure> {
     let mut seen = std::collections::BTreeSet::new();
-    reports.retain(|report| seen.insert(report.name));
+    reports.retain(|report| seen.insert(report.clone()));
     let inputs = inputs::open_all(&files)?;
+    check_report_names(&reports, &inputs)?;
     let base = output.filter(|base| base.as_os_str() != "-");
     let format = format.unwrap_or(if base.is_some() { Format::Csv } else { Format::Table });
     let query = Query { reports, selection: filters.selection(&inputs)?, format, frame_budget };
@@ -76,7 +114,7 @@ pub fn run(
     }
 }
 
-/// No file is kept unless all can be.
+/// Writes a file for each report. If any cannot be written, none is kept.
 fn save(inputs: &[Input], query: &Query, base: &Path, replace: bool) -> Result<u8, Failure> {
     let ending = match query.format {
         Format::Table | Format::Markdown => "txt",

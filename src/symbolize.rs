@@ -1,6 +1,7 @@
 //! `trace symbolize`.
 
-use crate::{Failure, booleans, finish_writing, inputs, say};
+use crate::failure::{Failure, finish_writing, say};
+use crate::{booleans, inputs};
 use std::io::BufWriter;
 use std::path::PathBuf;
 use trace_analysis::text;

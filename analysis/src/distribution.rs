@@ -4,10 +4,11 @@
 //! quantiles, until there are too many; then they go into a histogram whose buckets are under 0.8% wide.
 
 use crate::exact_values::{ExactValues, MAX_EXACT};
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
 use trace_format::with_wide_vectors;
 
-/// So few values take less room than their histogram would, so they are kept whatever the budget.
+/// Up to this many values take less room than a histogram would, so they are kept whatever the budget.
 const ALWAYS_EXACT: usize = 256;
 const BUCKET_BITS: u32 = 7;
 
@@ -27,7 +28,8 @@ impl Budget {
             .is_ok()
     }
 
-    /// Whether a distribution that keeps `kept` values may keep `more`. If not, it is refunded for those that it has.
+    /// Whether a distribution that keeps `kept` values may keep `more`. If not, it will
+    /// become a histogram, so the room for those that it has goes back to the budget.
     #[inline(always)]
     fn make_room(&self, kept: usize, more: usize) -> bool {
         let charged = |count: usize| count.saturating_sub(ALWAYS_EXACT).next_multiple_of(ALWAYS_EXACT);
@@ -89,7 +91,7 @@ fn count_into<T: Copy + Into<u64>>(values: &[T], first: usize, counts: &mut [u64
 
 /// Adds what is kept to a histogram that has a bucket for all of it.
 #[inline(always)]
-fn pour(kept: &Kept, first: usize, counts: &mut [u64]) {
+fn add_to_histogram(kept: &Kept, first: usize, counts: &mut [u64]) {
     match kept {
         Kept::Exact(ExactValues { short, medium, long }) => {
             count_into(short, first, counts);
@@ -105,7 +107,7 @@ fn pour(kept: &Kept, first: usize, counts: &mut [u64]) {
 #[derive(Clone, Copy, Default)]
 struct Moments {
     count: u64,
-    /// Complemented, so that the default is the largest value.
+    /// The minimum with its bits inverted, so that the default of 0 stands for the largest value.
     not_min: u64,
     max: u64,
     sum: u128,
@@ -124,7 +126,7 @@ impl Moments {
         }
     }
 
-    /// Of at most 64 values. Those under half a second need no wide arithmetic.
+    /// The moments of at most 64 values. If all are under half a second, 64-bit sums are enough.
     #[inline(always)]
     fn of_few(values: &[u64]) -> Self {
         let (mut min, mut max, mut sum, mut squares) = (u32::MAX, 0, 0_u64, 0_u64);
@@ -165,12 +167,12 @@ pub struct Statistics {
     pub median: f64,
     pub min: u64,
     pub max: u64,
-    /// Of a sample, so divided by one less than the count.
+    /// The sample standard deviation, which divides by one less than the count.
     pub deviation: f64,
 }
 
 impl Distribution {
-    /// Values are much cheaper several at a time.
+    /// It is much quicker to add several values in one call than one at a time.
     pub fn add(&mut self, values: &[u64], budget: &Budget) {
         with_wide_vectors(
             #[inline(always)]
@@ -201,7 +203,7 @@ impl Distribution {
         if !matches!(&self.kept, Kept::Buckets(first, counts) if *first == lowest && first + counts.len() > highest)
         {
             let mut counts = vec![0; highest - lowest + 1];
-            pour(&self.kept, lowest, &mut counts);
+            add_to_histogram(&self.kept, lowest, &mut counts);
             self.kept = Kept::Buckets(lowest, counts);
         }
         match &mut self.kept {
@@ -212,7 +214,9 @@ impl Distribution {
 
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut whole = Self::default();
-        parts.into_iter().for_each(|part| whole.merge(part));
+        for part in parts {
+            whole.merge(part);
+        }
         whole
     }
 
@@ -224,7 +228,7 @@ impl Distribution {
             return kept.append(more);
         }
         let (first, counts) = self.buckets();
-        pour(&other.kept, first, counts);
+        add_to_histogram(&other.kept, first, counts);
     }
 
     pub fn count(&self) -> u64 {
@@ -251,7 +255,7 @@ impl Distribution {
         middle_of(first + found.unwrap_or(0)).clamp(min as f64, max as f64)
     }
 
-    /// By nearest rank.
+    /// Uses the nearest-rank method.
     pub fn percentile(&self, percent: u64) -> f64 {
         self.ranked((self.moments.count * percent).div_ceil(100).saturating_sub(1))
     }

@@ -1,22 +1,25 @@
 //! Puts several traces on one timeline.
 
-use crate::{Input, text};
+use crate::input::{Input, Warning};
+use crate::text;
 use std::collections::BTreeMap;
 use std::io::Write;
 use trace_format::*;
+use trace_vocabulary::{FactKey, FactPrefix, WarningCode};
 
-/// Where each trace's time 0 is in UTC, and how far that can be trusted.
+/// Where each trace's time 0 is in UTC, and how accurate that is.
 pub struct Alignment {
     origins: Vec<i128>,
-    pub trust: String,
+    /// A sentence on how closely the traces line up.
+    pub accuracy: String,
 }
 
 fn machine_of(catalog: &Catalog) -> Option<&str> {
-    catalog.fact("boot")
+    catalog.fact(FactKey::Boot.name())
 }
 
 impl Alignment {
-    /// Traces of one machine since one boot share its monotonic clock, so only the first of them goes by UTC.
+    /// Traces from one boot of one machine share its monotonic clock. Only the first of them is placed by UTC.
     pub fn of(inputs: &[Input]) -> Result<Self, String> {
         let (mut origins, mut utc_less_monotonic) = (Vec::new(), BTreeMap::new());
         let (mut errors, mut unsure, mut wander) = (Vec::new(), Vec::new(), 0);
@@ -27,9 +30,9 @@ impl Alignment {
             let first = first.ok_or(format!("{name} does not say when it was recorded; leave it out"))?;
             let machine = machine_of(catalog).unwrap_or(name);
             if !utc_less_monotonic.contains_key(machine) {
-                match catalog.fact("utc_error_ns").and_then(|text| text.parse::<u64>().ok()) {
+                match catalog.fact(FactKey::UtcErrorNs.name()).and_then(|text| text.parse::<u64>().ok()) {
                     Some(error) => errors.push(error),
-                    None => unsure.push(catalog.fact("host").unwrap_or(name)),
+                    None => unsure.push(catalog.fact(FactKey::Host.name()).unwrap_or(name)),
                 }
             }
             let shared = *utc_less_monotonic.entry(machine).or_insert(offset(first));
@@ -42,7 +45,7 @@ impl Alignment {
         }
         errors.sort_unstable();
         let (machines, wander) = (utc_less_monotonic.len(), text::duration(wander as f64));
-        let trust = match &unsure[..] {
+        let accuracy = match &unsure[..] {
             _ if machines == 1 => {
                 "these traces share one machine's monotonic clock, so they line up exactly".into()
             }
@@ -52,80 +55,154 @@ impl Alignment {
                 text::duration(errors.iter().rev().take(2).sum::<u64>() as f64)
             ),
             [first, ..] => format!(
-                "these {machines} machines line up by UTC, and nothing says that {} of them, such as {first}, had it right; \
+                "these {machines} machines line up by UTC, but {} of them, such as {first}, did not say how accurate their clock was; \
                  NTP is usually good to a few ms and PTP to a few µs, so do not trust a finer order between machines",
                 unsure.len()
             ),
         };
-        Ok(Self { origins, trust })
+        Ok(Self { origins, accuracy })
     }
 }
 
-/// `progress` hears how many inputs are done.
+/// Where a moment of a trace is in the merged one. `shift` is where that trace's time 0 is.
+fn shifted(at: Nanos, shift: i128) -> Nanos {
+    Nanos((i128::from(at.0) + shift).clamp(0, Nanos::MAX.0.into()) as u64)
+}
+
+fn write_facts(inputs: &[Input], shifts: &[i128], alignment: &Alignment, out: &mut CatalogWriter) {
+    let catalogs = || inputs.iter().map(|input| input.trace.catalog());
+    let names: Vec<_> = inputs.iter().map(|input| &*input.name).collect();
+    out.add_fact(FactKey::Clocks.name(), &alignment.accuracy);
+    out.add_fact(FactKey::Merged.name(), &names.join(" "));
+    const FROM_FIRST: [FactKey; 6] = [
+        FactKey::Command,
+        FactKey::Apis,
+        FactKey::Sampling,
+        FactKey::SamplingHz,
+        FactKey::Wakeups,
+        FactKey::Cpus,
+    ];
+    for key in FROM_FIRST.map(FactKey::name) {
+        if let Some(value) = catalogs().find_map(|catalog| catalog.fact(key)) {
+            out.add_fact(key, value);
+        }
+    }
+    // The user's own facts, and any from a later version, are kept where all the inputs agree on them.
+    for (key, value) in catalogs().take(1).flat_map(Catalog::facts) {
+        let is_handled = FactKey::from_name(key).is_some()
+            || [FactPrefix::AddedNs, FactPrefix::ShedAtNs].iter().any(|prefix| prefix.member(key).is_some());
+        if !is_handled && catalogs().all(|catalog| catalog.fact(key) == Some(value)) {
+            out.add_fact(key, value);
+        }
+    }
+    if let Some(overhead) = catalogs().filter_map(Overhead::of).reduce(Overhead::join) {
+        overhead.store(out);
+    }
+    for what in Shed::ALL {
+        let times = catalogs()
+            .zip(shifts)
+            .filter_map(|(catalog, &shift)| Some(shifted(what.time_in(catalog)?, shift)));
+        if let Some(earliest) = times.min() {
+            what.store(earliest, out);
+        }
+    }
+}
+
+/// The warning for an input that holds things from a later version, which cannot be copied.
+fn not_merged(input: &Input, skipped_args: u64) -> Option<Warning> {
+    let mut left_out = Vec::new();
+    if let count @ 1.. = input.trace.unknown_frames() {
+        left_out.push(format!("{count} frame(s) of an unknown kind"));
+    }
+    if skipped_args > 0 {
+        left_out.push(format!("{skipped_args} argument(s) of an unknown type"));
+    }
+    if input.trace.catalog().has_unknown_attribute_tables() {
+        left_out.push("the attributes of an unknown table".into());
+    }
+    (!left_out.is_empty()).then(|| Warning {
+        code: WarningCode::NotMerged.name().into(),
+        message: format!(
+            "the merge left out {}\n\
+             a newer version of trace wrote them, and this one cannot tell what they refer to\n\
+             every event was kept; merge with the newer version to keep these too",
+            left_out.join(", and ")
+        ),
+        pid: None,
+    })
+}
+
+/// Copies one input. Gives the warning that this earned, if any.
+fn copy_input<S: Sink>(
+    input: &Input,
+    shift: i128,
+    states_weights: bool,
+    out: &mut Sequencer<S>,
+) -> Option<Warning> {
+    let (trace, catalog) = (&input.trace, input.trace.catalog());
+    let mut transcriber = Transcriber::new(catalog, move |at| shifted(at, shift));
+    if states_weights {
+        transcriber.state_sample_weights();
+    }
+    transcriber.sources(&mut out.writer.catalog);
+    for (id, _) in catalog.processes() {
+        let new = transcriber.process(id, &mut out.writer.catalog);
+        out.writer.catalog.update_process(new, |process| process.end = shifted(trace.end_of(id), shift));
+    }
+    let mut events = Merge::new(trace, Order::Start, Window::ALL, |_| true, |_| true);
+    while let Some((segment, event)) = events.next_event() {
+        let Event { label, start, end, open, .. } = event;
+        transcriber.copy(
+            Span { track: segment.track, label, start, end, open },
+            segment.args(&event),
+            None,
+            out,
+        );
+    }
+    let name_input = |warning: Warning| Warning {
+        message: format!("in {}: {}", input.name.replace('\n', "\\n"), warning.message),
+        ..warning
+    };
+    let own_warning = not_merged(input, transcriber.skipped_args()).map(name_input);
+    for warning in input.warnings().into_iter().map(name_input).chain(own_warning.clone()) {
+        let process = catalog.processes().find(|(_, process)| Some(process.pid) == warning.pid);
+        let process =
+            process.map_or(ProcessId::NONE, |(id, _)| transcriber.process(id, &mut out.writer.catalog));
+        out.writer.catalog.add_warning(&warning.code, &warning.message, process);
+    }
+    own_warning
+}
+
+/// Writes the merged trace. Also gives the warnings about the merge itself, which the trace holds too.
+///
+/// `progress` is told how many inputs are done.
 pub fn merge<W: Write>(
     inputs: &[Input],
     alignment: &Alignment,
     out: FileSink<W>,
     progress: &dyn Fn(u64),
-) -> FileSink<W> {
-    let placed = || inputs.iter().zip(alignment.origins.iter().copied());
-    let zero =
-        placed().map(|(input, origin)| origin + i128::from(input.trace.span().from.0)).min().unwrap_or(0);
-    let (mut out, mut end) = (Sequencer::new(out), Nanos(0));
+) -> (FileSink<W>, Vec<Warning>) {
+    let starts = inputs
+        .iter()
+        .zip(&alignment.origins)
+        .map(|(input, origin)| origin + i128::from(input.trace.span().from.0));
+    let zero = starts.min().unwrap_or(0);
+    let shifts: Vec<_> = alignment.origins.iter().map(|origin| origin - zero).collect();
+    let mut out = Sequencer::new(out);
     out.writer.catalog.add_anchor(Anchor { at: Nanos(0), monotonic_ns: 0, utc_ns: zero as u64 });
-    out.writer.catalog.add_fact("clocks", &alignment.trust);
-    out.writer
-        .catalog
-        .add_fact("merged", &inputs.iter().map(|input| &*input.name).collect::<Vec<_>>().join(" "));
-    for key in ["command", "apis", "sampling", "sampling_hz", "wakeups", "cpus"] {
-        inputs
-            .iter()
-            .find_map(|input| input.trace.catalog().fact(key))
-            .inspect(|value| out.writer.catalog.add_fact(key, value));
-    }
-    let costs = inputs.iter().filter_map(|input| Overhead::of(input.trace.catalog()));
-    costs.reduce(Overhead::join).inspect(|overhead| overhead.store(&mut out.writer.catalog));
-    let place = move |at: Nanos, origin: i128| {
-        Nanos((i128::from(at.0) + origin - zero).clamp(0, Nanos::MAX.0.into()) as u64)
-    };
-    for what in Shed::ALL {
-        let times =
-            placed().filter_map(|(input, origin)| Some(place(what.time_in(input.trace.catalog())?, origin)));
-        times.min().inspect(|&at| what.store(at, &mut out.writer.catalog));
-    }
+    write_facts(inputs, &shifts, alignment, &mut out.writer.catalog);
     // The merged trace has the first sampling rate, so an input with another must state its samples' weights.
     let mut catalogs = inputs.iter().map(|input| input.trace.catalog());
-    let merged_weight =
-        catalogs.find(|catalog| catalog.fact("sampling_hz").is_some()).map(Catalog::default_sample_weight);
-    for (done, (input @ Input { trace, .. }, origin)) in (0..).zip(placed()) {
+    let merged_weight = catalogs
+        .find(|catalog| catalog.fact(FactKey::SamplingHz.name()).is_some())
+        .map(Catalog::default_sample_weight);
+    let (mut end, mut warnings) = (Nanos(0), Vec::new());
+    for (done, (input, shift)) in (0..).zip(inputs.iter().zip(shifts)) {
         progress(done);
-        let place = move |at: Nanos| place(at, origin);
-        let (catalog, mut scribe) = (trace.catalog(), Transcriber::new(trace.catalog(), place));
-        if merged_weight.is_some_and(|weight| weight != catalog.default_sample_weight()) {
-            scribe.state_sample_weights();
-        }
-        for (id, _) in catalog.processes() {
-            let new = scribe.process(id, &mut out.writer.catalog);
-            out.writer.catalog.update_process(new, |process| process.end = place(trace.end_of(id)));
-        }
-        let mut events = Merge::new(trace, Order::Start, Window::ALL, |_| true, |_| true);
-        while let Some((segment, event)) = events.next_event() {
-            let Event { label, start, end, open, .. } = event;
-            scribe.copy(
-                Span { track: segment.track, label, start, end, open },
-                segment.args(&event),
-                None,
-                &mut out,
-            );
-        }
-        for warning in input.warnings() {
-            let process = catalog.processes().find(|(_, process)| Some(process.pid) == warning.pid);
-            let process =
-                process.map_or(ProcessId::NONE, |(id, _)| scribe.process(id, &mut out.writer.catalog));
-            let message = format!("in {}: {}", input.name.replace('\n', "\\n"), warning.message);
-            out.writer.catalog.add_warning(&warning.code, &message, process);
-        }
-        end = end.max(place(trace.duration()));
+        let states_weights =
+            merged_weight.is_some_and(|weight| weight != input.trace.catalog().default_sample_weight());
+        warnings.extend(copy_input(input, shift, states_weights, &mut out));
+        end = end.max(shifted(input.trace.duration(), shift));
     }
-    out.finish(end)
+    (out.finish(end), warnings)
 }

@@ -1,34 +1,47 @@
-//! Work on every core.
+//! Runs work on several cores, with rayon.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::OnceLock;
 
-/// Each worker keeps buffers and totals of its own, so more would cost memory for little.
-const MAX_WORKERS: usize = 16;
+/// Each thread keeps buffers and totals of its own, so more threads would cost memory and gain little.
+const MAX_THREADS: usize = 16;
 
-/// Runs `work` on several threads, each with an iterator that takes the next of `items`, and joins what they give.
-pub(crate) fn share<'a, T: Sync, R: Send>(
-    items: &'a [T],
-    work: impl Fn(&mut dyn Iterator<Item = &'a T>) -> Vec<R> + Sync,
-) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let work = || work(&mut std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))));
-    let workers =
-        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(MAX_WORKERS);
-    std::thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-        let own = work();
-        let joined = helpers
-            .into_iter()
-            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        own.into_iter().chain(joined).collect()
-    })
+/// `None` when there is nothing to share out, or no thread can be started. The work is then done on this thread.
+fn pool_for(items: usize) -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    if items < 2 {
+        return None;
+    }
+    let start = || {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        if threads > 1 { ThreadPoolBuilder::new().num_threads(threads).build().ok() } else { None }
+    };
+    POOL.get_or_init(start).as_ref()
+}
+
+/// Gives each thread a state from `start`, and calls `add` for each item on one of them. Returns the states.
+///
+/// Threads take the items in order, one at a time, so neighbouring items are read at about the same time.
+pub fn fold<T: Sync, S: Send>(
+    items: &[T],
+    start: impl Fn() -> S + Sync + Send,
+    add: impl Fn(&mut S, &T) + Sync + Send,
+) -> Vec<S> {
+    let step = |mut state, item| {
+        add(&mut state, item);
+        state
+    };
+    match pool_for(items.len()) {
+        Some(pool) => pool.install(|| items.iter().par_bridge().fold(start, step).collect()),
+        None => vec![items.iter().fold(start(), step)],
+    }
 }
 
 /// The results are in the order of `items`.
-pub(crate) fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    let numbered: Vec<_> = items.iter().enumerate().collect();
-    let mut results = share(&numbered, |mine| mine.map(|&(place, item)| (place, work(item))).collect());
-    results.sort_unstable_by_key(|&(place, _)| place);
-    results.into_iter().map(|(_, result)| result).collect()
+pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync + Send) -> Vec<R> {
+    match pool_for(items.len()) {
+        Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map(work).collect()),
+        None => items.iter().map(work).collect(),
+    }
 }

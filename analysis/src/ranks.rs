@@ -1,16 +1,20 @@
 //! The ranks of a parallel job, side by side.
 //!
-//! Ranks that meet at barriers all take the same time, so the straggler is not the one that ends last. It is the one
-//! with most time of its own: its whole time, less what it spent waiting for the others.
+//! Ranks that meet at barriers all end together, so the straggler is not the one that ends last. It is the one that
+//! worked longest, not counting the time that it waited for the others.
 
-use crate::reports::busy::{self, Shares};
-use crate::reports::durations::full_name;
+use crate::gpu::busy::{BusyTime, busy_times};
+use crate::input::Input;
+use crate::names::full_name;
+use crate::selection::Selection;
 use crate::stacks::functions_of;
-use crate::{Input, Selection, parallel};
+use crate::{parallel, recorded};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use trace_format::*;
+use trace_format::{
+    Catalog, Class, Decoded, Decoder, Kind, LabelId, ProcessId, Segment, StackId, TrackId, Window,
+};
 
 /// A thread with one of these on its stack is waiting for other ranks, even if it spins.
 const MODULES: [&str; 6] = ["libmpi", "libopen-pal", "libnccl", "librccl", "libucp", "libgloo"];
@@ -22,15 +26,15 @@ pub struct Rank<'a> {
     pub number: Option<u64>,
     pub host: &'a str,
     pub file: &'a str,
-    /// In `file`, which is its first if it has several.
+    /// When it ran, in `file`. A rank that has several files gives its first here.
     pub span: Window,
-    /// Of all its files.
+    /// Added up over all its files.
     pub length: u64,
     pub running: u64,
-    pub gpu: Shares,
+    pub gpu: BusyTime,
     /// Its trace has no end, so its times are too low.
-    is_cut_short: bool,
-    /// On the main threads. Others wait in these libraries all their lives.
+    is_truncated: bool,
+    /// Only main threads count, since helper threads wait in these libraries all the time.
     cpu_waiting: u64,
     ranges: BTreeMap<Cow<'a, str>, u64>,
 }
@@ -48,7 +52,7 @@ impl Rank<'_> {
         ] {
             *sum = sum.saturating_add(more);
         }
-        self.is_cut_short |= other.is_cut_short;
+        self.is_truncated |= other.is_truncated;
         for (name, time) in std::mem::take(&mut other.ranges) {
             let sum = self.ranges.entry(name).or_default();
             *sum = sum.saturating_add(time);
@@ -59,12 +63,13 @@ impl Rank<'_> {
         self.cpu_waiting.max(self.gpu.communication).min(self.length)
     }
 
-    pub fn own(&self) -> u64 {
+    /// The time that it worked, not counting waits for other ranks.
+    pub fn working(&self) -> u64 {
         self.length - self.waiting()
     }
 }
 
-/// Those with most time of their own come first.
+/// Those that worked longest come first.
 pub struct Ranks<'a>(pub Vec<Rank<'a>>);
 
 fn lower_median(values: impl Iterator<Item = u64>) -> u64 {
@@ -88,35 +93,36 @@ impl<'a> Ranks<'a> {
             .collect();
         all.sort_by_key(|rank| (rank.number, rank.host));
         all.dedup_by(|next, kept| {
-            (has_several && (next.number, next.host) == (kept.number, kept.host))
-                .then(|| kept.join(next))
-                .is_some()
+            let is_same_rank = has_several && (next.number, next.host) == (kept.number, kept.host);
+            if is_same_rank {
+                kept.join(next);
+            }
+            is_same_rank
         });
-        all.sort_by_key(|rank| std::cmp::Reverse(rank.own()));
+        all.sort_by_key(|rank| std::cmp::Reverse(rank.working()));
         Self(all)
     }
 
-    pub fn median_own(&self) -> u64 {
-        lower_median(self.0.iter().map(Rank::own))
+    pub fn median_working(&self) -> u64 {
+        lower_median(self.0.iter().map(Rank::working))
     }
 
-    /// The first rank, if it has over a tenth more time of its own than the median, and that is over 20 ms.
-    /// A rank that was cut short would make any other look slow.
+    /// The first rank, if it worked longer than the median by over a tenth, and by over 20 ms.
+    /// There is none if any trace is truncated, since that would make the other ranks look slow.
     pub fn straggler(&self) -> Option<&Rank<'a>> {
-        let median = self.median_own();
-        let are_whole = !self.0.iter().any(|rank| rank.is_cut_short);
+        let median = self.median_working();
+        let are_whole = !self.0.iter().any(|rank| rank.is_truncated);
         self.0.first().filter(|rank| {
-            are_whole && rank.number.is_some() && rank.own() - median > (median / 10).max(20_000_000)
+            are_whole && rank.number.is_some() && rank.working() - median > (median / 10).max(20_000_000)
         })
     }
 
-    /// For each rank, the NVTX range in which it is furthest over the median, and by how much.
+    /// For each rank, the range in which it is furthest over the median, and by how much.
     pub fn worst_ranges(&self) -> Vec<Option<(Cow<'a, str>, u64)>> {
         let mut totals = BTreeMap::<_, Vec<u64>>::new();
-        self.0
-            .iter()
-            .flat_map(|rank| &rank.ranges)
-            .for_each(|(name, &total)| totals.entry(name).or_default().push(total));
+        for (name, &total) in self.0.iter().flat_map(|rank| &rank.ranges) {
+            totals.entry(name).or_default().push(total);
+        }
         let with_zeros = |totals: Vec<u64>| {
             lower_median(totals.into_iter().chain(std::iter::repeat(0)).take(self.0.len()))
         };
@@ -134,89 +140,97 @@ impl<'a> Ranks<'a> {
     }
 }
 
-/// By rank and label.
-type RangeTimes = BTreeMap<Option<u64>, FxHashMap<LabelId, u64>>;
+/// Whether a thread with this stack is waiting for other ranks.
+fn is_waiting_for_ranks(catalog: &Catalog, stack: StackId) -> bool {
+    functions_of(catalog, stack).any(|(function, module)| {
+        MODULES.iter().any(|name| module.starts_with(name))
+            || FUNCTIONS.iter().any(|name| function.starts_with(name))
+    })
+}
 
-fn adder(times: &mut RangeTimes, rank: Option<u64>) -> impl FnMut((LabelId, u64)) {
-    let times = times.entry(rank).or_default();
-    move |(label, time)| match times.get_mut(&label) {
-        Some(sum) => *sum = sum.saturating_add(time),
-        None => _ = times.insert(label, time),
+fn add_range_times(sums: &mut FxHashMap<LabelId, u64>, times: impl Iterator<Item = (LabelId, u64)>) {
+    for (label, time) in times {
+        if let Some(sum) = sums.get_mut(&label) {
+            *sum = sum.saturating_add(time);
+        } else {
+            sums.insert(label, time);
+        }
     }
 }
 
-/// Where there are ranks, a process without one is their launcher, and is left out.
-fn measure<'a>(
-    input @ Input { name, trace }: &'a Input,
-    selection: &Selection,
-    by_number: bool,
-) -> Vec<Rank<'a>> {
-    let (catalog, window) = (trace.catalog(), selection.window);
+/// Adds a segment of context switches, samples or blocking calls. `waits` remembers which stacks are waiting.
+fn add_thread_times(
+    rank: &mut Rank,
+    catalog: &Catalog,
+    segment: &Segment,
+    window: Window,
+    waits: &mut FxHashMap<StackId, bool>,
+) {
+    let track = &catalog[segment.track];
+    let is_main = catalog[track.thread].tid == catalog[track.process].pid;
+    for event in segment.events.iter().filter(|event| window.touches(event.start, event.end)) {
+        let time = window.overlap(event.start, event.end);
+        if track.kind == Kind::SWITCH {
+            if catalog[event.label].class == Class::RUNNING {
+                rank.running = rank.running.saturating_add(time);
+            }
+        } else if is_main
+            && let Some(stack) = segment.stack(event)
+            && *waits.entry(stack).or_insert_with(|| is_waiting_for_ranks(catalog, stack))
+        {
+            let time = if track.kind == Kind::SAMPLE { catalog.sample_weight(event.label) } else { time };
+            rank.cpu_waiting = rank.cpu_waiting.saturating_add(time);
+        }
+    }
+}
+
+/// The ranks in one trace. When they go `by_number`, a process that has no rank is their launcher, and is left out.
+fn measure<'a>(input: &'a Input, selection: &Selection, by_number: bool) -> Vec<Rank<'a>> {
+    let (trace, catalog, window) = (&input.trace, input.trace.catalog(), selection.window);
     let number_of = |process: ProcessId| catalog[catalog[process].rank].parse::<u64>().ok();
     let mut ranks = BTreeMap::<_, Rank>::new();
-    for (id, process) in catalog
-        .processes()
-        .filter(|&(id, _)| selection.has_process(catalog, id) && (!by_number || number_of(id).is_some()))
-    {
-        let span = Window { from: process.start.max(window.from), to: trace.end_of(id).min(window.to) };
+    for (id, process) in catalog.processes() {
         let (number, host) = (number_of(id), &catalog[process.host]);
-        let rank = ranks.entry(number).or_insert(Rank { number, host, file: name, span, ..Rank::default() });
-        rank.span = Window { from: rank.span.from.min(span.from), to: rank.span.to.max(span.to) };
+        if selection.has_process(catalog, id) && (!by_number || number.is_some()) {
+            let span = Window { from: process.start.max(window.from), to: trace.end_of(id).min(window.to) };
+            let rank = ranks.entry(number).or_insert(Rank {
+                number,
+                host,
+                file: &input.name,
+                span,
+                ..Rank::default()
+            });
+            rank.span = Window { from: rank.span.from.min(span.from), to: rank.span.to.max(span.to) };
+        }
     }
-    let (mut decoder, mut waits, mut ranges) = (Decoder::new(trace), FxHashMap::default(), RangeTimes::new());
-    let mut is_waiting = |stack| {
-        let communicates = |(function, module): (Cow<str>, &str)| {
-            MODULES.iter().any(|name| module.starts_with(name))
-                || FUNCTIONS.iter().any(|name| function.starts_with(name))
-        };
-        *waits.entry(stack).or_insert_with(|| functions_of(catalog, stack).any(communicates))
+    let is_wanted = |id: TrackId| {
+        let track = &catalog[id];
+        let has_wanted_kind = matches!(track.kind, Kind::SWITCH | Kind::SAMPLE)
+            || recorded::is_blocking_calls(catalog, track)
+            || recorded::is_annotation_ranges(catalog, track);
+        has_wanted_kind && selection.has_track(catalog, track)
     };
-    let is_wanted = |track: &Track| match track.kind {
-        Kind::SWITCH | Kind::SAMPLE => true,
-        _ => matches!((track.kind, &catalog[track.source]), (Kind::CALL, "osrt") | (Kind::RANGE, "nvtx")),
-    };
+    let durations_will_do = |id: TrackId| window == Window::ALL && catalog[id].kind == Kind::RANGE;
+    let (mut decoder, mut waits, mut ranges) = (Decoder::new(trace), FxHashMap::default(), BTreeMap::new());
     for part in trace.parts(window, |_| true) {
-        decoder.skim(
-            part,
-            &|track| is_wanted(&catalog[track]) && selection.has_track(catalog, &catalog[track]),
-            &|track: TrackId| window == Window::ALL && catalog[track].kind == Kind::RANGE,
-            &mut |decoded| {
-                let segment = match decoded {
-                    Decoded::Durations(spans) => {
-                        return spans
-                            .iter()
-                            .for_each(adder(&mut ranges, number_of(catalog[spans.track].process)));
-                    }
-                    Decoded::Events(segment) => segment,
-                };
-                let (track, number) = (&catalog[segment.track], number_of(catalog[segment.track].process));
-                let events = segment.events.iter().filter(|event| window.touches(event.start, event.end));
+        decoder.skim(part, &is_wanted, &durations_will_do, &mut |decoded| match decoded {
+            Decoded::Durations(spans) => {
+                add_range_times(
+                    ranges.entry(number_of(catalog[spans.track].process)).or_default(),
+                    spans.iter(),
+                );
+            }
+            Decoded::Events(segment) => {
+                let track = &catalog[segment.track];
                 if track.kind == Kind::RANGE {
-                    return events
-                        .map(|event| (event.label, window.overlap(event.start, event.end)))
-                        .for_each(adder(&mut ranges, number));
+                    let events = segment.events.iter().filter(|event| window.touches(event.start, event.end));
+                    let times = events.map(|event| (event.label, window.overlap(event.start, event.end)));
+                    add_range_times(ranges.entry(number_of(track.process)).or_default(), times);
+                } else if let Some(rank) = ranks.get_mut(&number_of(track.process)) {
+                    add_thread_times(rank, catalog, segment, window, &mut waits);
                 }
-                let Some(rank) = ranks.get_mut(&number) else { return };
-                let is_main = catalog[track.thread].tid == catalog[track.process].pid;
-                for event in events {
-                    let (sum, time) = match track.kind {
-                        Kind::SWITCH if catalog[event.label].class == Class::RUNNING => {
-                            (&mut rank.running, None)
-                        }
-                        Kind::SAMPLE | Kind::CALL
-                            if is_main && segment.stack(event).is_some_and(&mut is_waiting) =>
-                        {
-                            (
-                                &mut rank.cpu_waiting,
-                                (track.kind == Kind::SAMPLE).then(|| catalog.sample_weight(event.label)),
-                            )
-                        }
-                        _ => continue,
-                    };
-                    *sum = sum.saturating_add(time.unwrap_or(window.overlap(event.start, event.end)));
-                }
-            },
-        );
+            }
+        });
     }
     for (number, times) in ranges {
         let Some(rank) = ranks.get_mut(&number) else { continue };
@@ -225,12 +239,14 @@ fn measure<'a>(
             *sum = sum.saturating_add(time);
         }
     }
-    for (number, shares) in busy::shares(trace, selection, |track| number_of(track.process)) {
-        ranks.entry(number).and_modify(|rank| rank.gpu = shares);
+    for (number, busy) in busy_times(trace, selection, |track| number_of(track.process)) {
+        if let Some(rank) = ranks.get_mut(&number) {
+            rank.gpu = busy;
+        }
     }
-    let is_cut_short = input.is_warned(|code| code == "truncated");
+    let is_truncated = input.is_truncated();
     ranks
         .into_values()
-        .map(|rank| Rank { length: rank.span.to.since(rank.span.from), is_cut_short, ..rank })
+        .map(|rank| Rank { length: rank.span.to.since(rank.span.from), is_truncated, ..rank })
         .collect()
 }

@@ -1,37 +1,69 @@
 //! What a trace was recorded with. A short or idle program lacks events that were asked for, so the facts count too.
 
-use trace_format::{Catalog, Kind, Nanos, Shed};
+use trace_format::{Catalog, Kind, Nanos, Shed, Track};
+use trace_vocabulary::{Api, ApiKind, FactKey};
 
-pub const GPU_APIS: [&str; 4] = ["cuda", "opencl", "opengl", "vulkan"];
-
-/// Whether any track is of this kind, and from this source if that is not empty.
-pub fn has_track(catalog: &Catalog, kind: Kind, source: &str) -> bool {
-    catalog
-        .tracks()
-        .any(|(_, track)| track.kind == kind && (source.is_empty() || &catalog[track.source] == source))
+/// Whether any track is of this kind.
+pub fn has_track(catalog: &Catalog, kind: Kind) -> bool {
+    catalog.tracks().any(|(_, track)| track.kind == kind)
 }
 
+/// Whether a track holds calls in which a thread was blocked in the operating system.
+pub fn is_blocking_calls(catalog: &Catalog, track: &Track) -> bool {
+    track.kind == Kind::CALL && catalog.is_from(track, ApiKind::Blocking)
+}
+
+pub fn has_blocking_calls(catalog: &Catalog) -> bool {
+    catalog.tracks().any(|(_, track)| is_blocking_calls(catalog, track))
+}
+
+/// Whether a track holds the ranges with which a program labels its own work.
+pub fn is_annotation_ranges(catalog: &Catalog, track: &Track) -> bool {
+    track.kind == Kind::RANGE && catalog.is_from(track, ApiKind::Annotations)
+}
+
+fn names_of_traced_apis(catalog: &Catalog) -> impl Iterator<Item = &str> {
+    catalog.fact(FactKey::Apis.name()).unwrap_or_default().split(',')
+}
+
+/// Whether the API with this name was traced.
 pub fn api(catalog: &Catalog, name: &str) -> bool {
-    catalog.fact("apis").is_some_and(|apis| apis.split(',').any(|api| api == name))
+    catalog.api_named(name).is_some()
+        || names_of_traced_apis(catalog).any(|traced| traced == name)
         || catalog.tracks().any(|(_, track)| &catalog[track.source] == name)
 }
 
-pub fn samples(catalog: &Catalog) -> bool {
-    catalog.fact("sampling").is_some() || has_track(catalog, Kind::SAMPLE, "")
+/// Whether any API of this kind was traced.
+pub fn api_of_kind(catalog: &Catalog, kind: ApiKind) -> bool {
+    catalog.apis().values().any(|api| api.kind == kind)
+        || names_of_traced_apis(catalog).filter_map(Api::from_name).any(|api| api.kind() == kind)
 }
 
-/// Whether it says what its samples weigh, on their labels or by its sampling rate.
+/// The advice for a trace that has no blocking calls.
+pub fn how_to_record_blocking_calls() -> String {
+    let names: Vec<_> =
+        Api::ALL.into_iter().filter(|api| api.kind() == ApiKind::Blocking).map(Api::name).collect();
+    format!("record with `-t {}`", names.join(","))
+}
+
+pub fn samples(catalog: &Catalog) -> bool {
+    catalog.fact(FactKey::Sampling.name()).is_some() || has_track(catalog, Kind::SAMPLE)
+}
+
+/// Whether it says how much CPU time its samples stand for, on their labels or by its sampling rate.
 pub fn sample_weights(catalog: &Catalog) -> bool {
-    catalog.fact("sampling_hz").is_some()
+    catalog.fact(FactKey::SamplingHz.name()).is_some()
         || catalog.labels().any(|(label, _)| catalog.stated_sample_weight(label).is_some())
 }
 
-/// From when `--max-overhead` left out events of this kind and source. Samples are only thinned, and weigh more for it.
+/// When `--max-overhead` stopped recording events of this kind from the source with this name, if it did.
+///
+/// Samples never stop. They are taken less often, and each then weighs more.
 pub fn shed_from(catalog: &Catalog, kind: Kind, source: &str) -> Option<Nanos> {
     let what = match kind {
         Kind::SWITCH => Shed::Switches,
-        Kind::CALL => Shed::of_source(source)?,
-        Kind::RANGE => Shed::of_source(source).filter(|&what| what == Shed::Ranges)?,
+        Kind::CALL => Shed::of_api(catalog.api_named(source)?)?,
+        Kind::RANGE => Shed::of_api(catalog.api_named(source)?).filter(|&what| what == Shed::Ranges)?,
         _ => return None,
     };
     what.time_in(catalog)

@@ -1,4 +1,4 @@
-//! Writes a table for people, for spreadsheets or for programs. A name stays text in each.
+//! Writes a table for people, for spreadsheets or for programs. In each, a name is never taken for markup or a formula.
 
 use crate::table::{Cell, Row, Table};
 use crate::text;
@@ -22,7 +22,7 @@ pub enum Format {
 }
 
 impl Cell<'_> {
-    fn readable(&self) -> String {
+    fn for_people(&self) -> String {
         match self {
             Self::Empty | Self::Flag(false) => String::new(),
             Self::Flag(true) => "yes".into(),
@@ -89,11 +89,11 @@ impl Cell<'_> {
     }
 }
 
-/// Writes at most `most` rows of a table for people, and all of them in the other formats.
-pub fn write(table: Table, format: Format, most: usize, out: &mut dyn Write) -> io::Result<()> {
+/// Writes at most `max_rows` rows of a table for people, and all of them in the other formats.
+pub fn write(table: Table, format: Format, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Table => write_aligned(table, most, out),
-        Format::Markdown => write_markdown(table, most, out),
+        Format::Table => write_aligned(table, max_rows, out),
+        Format::Markdown => write_markdown(table, max_rows, out),
         Format::Csv => write_separated(table, b',', out),
         Format::Tsv => write_separated(table, b'\t', out),
         Format::Json => {
@@ -107,19 +107,20 @@ pub fn write(table: Table, format: Format, most: usize, out: &mut dyn Write) -> 
     }
 }
 
-/// Each figure of a table for people has its own unit.
+/// In a table for people each figure carries its own unit, so the headings drop theirs.
 fn without_units(columns: &[String]) -> Vec<String> {
     columns.iter().map(|name| name.trim_end_matches(" (ns)").trim_end_matches(" (MB)").to_owned()).collect()
 }
 
-/// The first `most` rows as people read them, for a page to lay out. `None` when there are none.
-pub fn readable(table: Table, most: usize) -> Option<Value> {
-    let rows: Vec<Row> = table.rows.take(most + 1).collect();
-    let note = table.note.or((rows.len() > most).then(|| format!("These are the first {most} rows.")));
+/// The first `max_rows` rows as people read them, for a page to lay out. `None` when there are none.
+pub fn for_viewer(table: Table, max_rows: usize) -> Option<Value> {
+    let rows: Vec<Row> = table.rows.take(max_rows + 1).collect();
+    let note =
+        table.note.or((rows.len() > max_rows).then(|| format!("These are the first {max_rows} rows.")));
     let numeric: Vec<_> =
         (0..table.columns.len()).map(|column| rows.iter().all(|row| row[column].name().is_none())).collect();
     let rows: Vec<Vec<_>> =
-        rows.iter().take(most).map(|row| row.iter().map(Cell::readable).collect()).collect();
+        rows.iter().take(max_rows).map(|row| row.iter().map(Cell::for_people).collect()).collect();
     (!rows.is_empty() || note.is_some()).then(|| serde_json::json!({"columns": without_units(&table.columns), "numeric": numeric, "rows": rows, "note": note}))
 }
 
@@ -132,8 +133,8 @@ pub fn markdown(text: &str) -> String {
         .collect()
 }
 
-fn write_markdown(table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let rows: Vec<Row> = table.rows.take(most).collect();
+fn write_markdown(table: Table, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
+    let rows: Vec<Row> = table.rows.take(max_rows).collect();
     let aligned = (0..table.columns.len())
         .map(|column| if rows.iter().all(|row| row[column].name().is_none()) { "--:" } else { "---" });
     writeln!(
@@ -146,7 +147,7 @@ fn write_markdown(table: Table, most: usize, out: &mut dyn Write) -> io::Result<
         writeln!(
             out,
             "| {} |",
-            row.iter().map(|cell| markdown(&cell.readable())).collect::<Vec<_>>().join(" | ")
+            row.iter().map(|cell| markdown(&cell.for_people())).collect::<Vec<_>>().join(" | ")
         )
     })
 }
@@ -165,12 +166,12 @@ fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Resu
     writer.flush()
 }
 
-fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let measured: Vec<Row> = table.rows.by_ref().take(most.min(MEASURED_ROWS)).collect();
+fn write_aligned(mut table: Table, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
+    let measured: Vec<Row> = table.rows.by_ref().take(max_rows.min(MEASURED_ROWS)).collect();
     let header = without_units(&table.columns);
     let layout = header.iter().enumerate().map(|(column, name)| {
         let cells = || measured.iter().map(|row| &row[column]);
-        let width = cells().map(|cell| text::width(&cell.readable())).fold(text::width(name), usize::max);
+        let width = cells().map(|cell| text::width(&cell.for_people())).fold(text::width(name), usize::max);
         let is_blank = !measured.is_empty()
             && measured.len() < MEASURED_ROWS
             && cells().all(|cell| matches!(cell, Cell::Empty | Cell::Flag(false)));
@@ -188,11 +189,11 @@ fn write_aligned(mut table: Table, most: usize, out: &mut dyn Write) -> io::Resu
     };
     line(header)?;
     line(layout.iter().map(|&(width, _)| "-".repeat(width)).collect())?;
-    for row in measured.into_iter().chain(table.rows.by_ref()).take(most) {
-        line(row.iter().map(Cell::readable).collect())?;
+    for row in measured.into_iter().chain(table.rows.by_ref()).take(max_rows) {
+        line(row.iter().map(Cell::for_people).collect())?;
     }
     if table.rows.next().is_some() {
-        writeln!(out, " (these are the first {most} rows; name the report with -r to see them all)")?;
+        writeln!(out, " (these are the first {max_rows} rows; name the report with -r to see them all)")?;
     }
     table.note.map_or(Ok(()), |note| writeln!(out, " ({})", text::inert(&note)))
 }

@@ -1,6 +1,9 @@
 //! Which events a command is to look at.
 
-use trace_format::{Catalog, Event, Kind, ProcessId, Segment, ThreadId, Track, Window};
+use std::io;
+use trace_format::{
+    Catalog, Event, Kind, Merge, Nanos, Order, ProcessId, Segment, ThreadId, Trace, Track, Window,
+};
 
 #[derive(Clone, Debug)]
 pub struct Selection {
@@ -14,6 +17,26 @@ pub struct Selection {
 impl Selection {
     pub const ALL: Self = Self::of(Window::ALL);
 
+    /// The segment's events that are wanted, given that its track is. `buffer` holds them if some are not.
+    pub(crate) fn events_of<'a>(
+        &self,
+        catalog: &Catalog,
+        segment: &'a Segment,
+        buffer: &'a mut Vec<Event>,
+    ) -> &'a [Event] {
+        if self.keeps_whole_tracks() {
+            return &segment.events;
+        }
+        buffer.clear();
+        buffer.extend(segment.events.iter().filter(|event| self.has_event(catalog, segment, event)));
+        buffer
+    }
+
+    /// Whether every event of a wanted track is wanted.
+    pub(crate) fn keeps_whole_tracks(&self) -> bool {
+        self.window == Window::ALL && self.tids.is_empty()
+    }
+
     pub(crate) const fn of(window: Window) -> Self {
         Self { window, pids: Vec::new(), tids: Vec::new() }
     }
@@ -26,12 +49,12 @@ impl Selection {
         self.tids.is_empty() || self.tids.contains(&catalog[thread].tid)
     }
 
-    /// Whether any of a track's events may be wanted. A CPU's track only repeats what threads' tracks say, and one
-    /// of an unknown kind is skipped.
+    /// Whether any of a track's events may be wanted. Those of a CPU's track never are, since they repeat its threads'
+    /// events. Nor are those of a kind from a later version.
     pub(crate) fn has_track(&self, catalog: &Catalog, track: &Track) -> bool {
         match track.kind {
             kind if kind != Kind::GAP && catalog.heading(track).is_none() => false,
-            // What was lost may have been anyone's.
+            // These lost events may have belonged to any process.
             Kind::GAP if track.process == ProcessId::NONE => true,
             Kind::GAP | Kind::GPU if track.thread == ThreadId::NONE => {
                 self.has_process(catalog, track.process)
@@ -40,7 +63,7 @@ impl Selection {
         }
     }
 
-    /// For an event of a track that is wanted.
+    /// Whether an event is wanted, given that its track is.
     #[inline]
     pub(crate) fn has_event(&self, catalog: &Catalog, segment: &Segment, event: &Event) -> bool {
         let launcher = || segment.launch(event).map_or(ThreadId::NONE, |launch| launch.thread);
@@ -49,4 +72,29 @@ impl Selection {
                 || catalog[segment.track].kind != Kind::GPU
                 || self.has_thread(catalog, launcher()))
     }
+}
+
+/// Visits the selected events in order, and now and then tells `progress` how far into the recording they are.
+pub(crate) fn each_event(
+    trace: &Trace,
+    selection: &Selection,
+    order: Order,
+    progress: &dyn Fn(Nanos),
+    mut visit: impl FnMut(&Segment, &Event) -> io::Result<()>,
+) -> io::Result<()> {
+    let catalog = trace.catalog();
+    let (mut events, mut count) = (
+        Merge::new(trace, order, selection.window, |_| true, |track| selection.has_track(catalog, track)),
+        0_u16,
+    );
+    while let Some((segment, event)) = events.next_event() {
+        count = count.wrapping_add(1);
+        if count == 0 {
+            progress(if order == Order::End { event.end } else { event.start });
+        }
+        if selection.has_event(catalog, segment, &event) {
+            visit(segment, &event)?;
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::distribution::Statistics;
 use std::borrow::Cow;
+use trace_format::{Catalog, ThreadId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell<'a> {
@@ -9,7 +10,7 @@ pub enum Cell<'a> {
     Text(Cow<'a, str>),
     /// The name of a function or kernel, which a table may shorten.
     Function(Cow<'a, str>),
-    /// A function so many levels into a tree.
+    /// A function in a call tree, with its depth.
     Branch(usize, Cow<'a, str>),
     /// A file, of which a table may show only the end.
     Path(&'a str),
@@ -21,7 +22,7 @@ pub enum Cell<'a> {
     FineNanos(f64),
     /// A time that has a sign.
     Delta(f64),
-    /// Since the start of the recording.
+    /// A time, in nanoseconds since the start of the recording.
     Moment(u64),
     /// In bytes, which are written as MB.
     Megabytes(f64),
@@ -35,7 +36,7 @@ pub struct Table<'a> {
     pub columns: Vec<String>,
     /// Made as they are written, since there may be one for each event.
     pub rows: Box<dyn Iterator<Item = Row<'a>> + 'a>,
-    /// Something that the rows leave out.
+    /// A remark on what the rows leave out.
     pub note: Option<String>,
 }
 
@@ -65,4 +66,14 @@ pub fn spread(statistics: &Statistics) -> [Cell<'static>; 5] {
 
 pub fn percent(part: u64, whole: f64) -> Cell<'static> {
     Cell::Percent(if whole > 0.0 { 100.0 * part as f64 / whole } else { 0.0 })
+}
+
+/// A thread's pid, tid and name.
+pub fn thread_cells(catalog: &Catalog, thread: ThreadId) -> Row<'_> {
+    let thread = &catalog[thread];
+    vec![
+        Cell::Id(catalog[thread.process].pid.into()),
+        Cell::Id(thread.tid.into()),
+        Cell::Text(catalog[thread.name].into()),
+    ]
 }

@@ -43,7 +43,7 @@ pub fn event_counts<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> String 
 
 /// What a recording cost, as lines on the recorder and on what it added to the program, each with its heading.
 pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
-    /// Starting and finishing take less than this, unless there were names to look up.
+    /// The recorder's start-up and shutdown take less than this, unless it had to look up function names.
     const NOTABLE_NS: u64 = 100_000_000;
     let Overhead {
         recorder_cpu_ns: recorder,
@@ -52,7 +52,7 @@ pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
         added_ns,
     } = overhead;
     let time = |nanoseconds: u64| duration(nanoseconds as f64);
-    // Beside a program that hardly ran, a percentage says nothing.
+    // A percentage of 100 or more only means that the program hardly ran, so it is left out.
     let share = |part: u64| match 100.0 * part as f64 / *program as f64 {
         percent if percent < 100.0 => format!(" ({percent:.1}%)"),
         _ => String::new(),
@@ -64,7 +64,8 @@ pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
     };
     let mut lines = vec![("recorder", format!("{} of CPU time in the whole run{beside}", time(*recorder)))];
     if let aside @ NOTABLE_NS.. = recorder.saturating_sub(*competing) {
-        lines.push(("", format!("{} of that was on an idle CPU, or before or after the program, as when names are not yet cached", time(aside))));
+        let when = "on an idle CPU, or before or after the program, as when names are not yet cached";
+        lines.push(("", format!("{} of that was {when}", time(aside))));
     }
     let mut sources: Vec<_> = added_ns.iter().collect();
     sources.sort_by_key(|&(_, &added)| std::cmp::Reverse(added));
@@ -80,7 +81,7 @@ pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
     lines
 }
 
-/// A program's text with whatever a terminal would act on spelt out.
+/// Escapes the characters that a terminal would act on, so that a traced program's text is safe to print.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let acts = |letter: char| {
         letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -103,52 +104,54 @@ pub(crate) fn width(text: &str) -> usize {
     text.chars().map(|letter| letter.width().unwrap_or(0)).sum()
 }
 
-/// Cuts text to `most` columns.
-pub(crate) fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    if width(text) <= most {
+/// Cuts text to `max_width` columns.
+pub(crate) fn clip(text: &str, max_width: usize) -> Cow<'_, str> {
+    if width(text) <= max_width {
         return text.into();
     }
     let mut used = 0;
     let fits = |letter: &char| {
         used += letter.width().unwrap_or(0);
-        used < most
+        used < max_width
     };
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
 /// Replaces what is inside brackets, from `depth` levels in, with an ellipsis.
-fn fold(name: &str, [open, close]: [char; 2], depth: usize) -> String {
-    let (mut folded, mut level) = (String::new(), 0_usize);
+fn collapse_brackets(name: &str, [open, close]: [char; 2], depth: usize) -> String {
+    let (mut short, mut level) = (String::new(), 0_usize);
     for letter in name.chars() {
         level = level.saturating_sub((letter == close).into());
         if level < depth {
-            folded.push(letter);
-        } else if !folded.ends_with('…') {
-            folded.push('…');
+            short.push(letter);
+        } else if !short.ends_with('…') {
+            short.push('…');
         }
         level += usize::from(letter == open);
     }
-    folded
+    short
 }
 
-/// Fits a C++ function's name into `most` columns, giving up the parts that say least first: the return
+/// Fits a C++ function's name into `max_width` columns, giving up the parts that say least first: the return
 /// type and parameters, then namespaces, then template arguments from the inside out.
-pub(crate) fn shorten_function(name: &str, most: usize) -> Cow<'_, str> {
-    if width(name) <= most {
+pub(crate) fn shorten_function(name: &str, max_width: usize) -> Cow<'_, str> {
+    if width(name) <= max_width {
         return name.into();
     }
     let bare = name.strip_prefix("void ").unwrap_or(name).replace("(anonymous namespace)::", "");
-    let bare = fold(&bare, ['(', ')'], 1);
+    let bare = collapse_brackets(&bare, ['(', ')'], 1);
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let pieces = bare.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
         Some(scope) if scope.ends_with(is_word) => scope.trim_end_matches(is_word),
         _ => piece,
     });
     let unscoped: String = pieces.collect();
-    let folds = (2..=4).rev().map(|depth| fold(&unscoped, ['<', '>'], depth));
+    let collapsed = (2..=4).rev().map(|depth| collapse_brackets(&unscoped, ['<', '>'], depth));
     // Template arguments are often what tells two kernels apart, so some are better than none.
-    let fitting = [bare].into_iter().chain(folds).find(|candidate| width(candidate) <= most);
-    fitting.unwrap_or_else(|| clip(&fold(&unscoped, ['<', '>'], 2), most).into_owned()).into()
+    let fitting = [bare].into_iter().chain(collapsed).find(|candidate| width(candidate) <= max_width);
+    fitting
+        .unwrap_or_else(|| clip(&collapse_brackets(&unscoped, ['<', '>'], 2), max_width).into_owned())
+        .into()
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! Call stacks, merged into a tree.
 
-use crate::stacks::Function;
+use crate::stacks::StackFrame;
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
 #[derive(Default)]
 pub struct Node<'a> {
-    pub function: Function<'a>,
+    pub function: StackFrame<'a>,
     /// The paths that end here, and all that pass through.
     pub own: Weighted,
     pub total: Weighted,
@@ -18,7 +18,7 @@ pub struct Node<'a> {
 pub struct Tree<'a> {
     /// The root, which has no function, comes first.
     nodes: Vec<Node<'a>>,
-    places: FxHashMap<(usize, Function<'a>), usize>,
+    places: FxHashMap<(usize, StackFrame<'a>), usize>,
 }
 
 impl<'a> Tree<'a> {
@@ -26,7 +26,7 @@ impl<'a> Tree<'a> {
         Self { nodes: vec![Node::default()], places: FxHashMap::default() }
     }
 
-    pub fn add(&mut self, path: impl IntoIterator<Item = Function<'a>>, events: Weighted) {
+    pub fn add(&mut self, path: impl IntoIterator<Item = StackFrame<'a>>, events: Weighted) {
         let mut place = 0;
         for function in path {
             self.nodes[place].total += events;

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-/// A number of events, and the nanoseconds that they stand for. Shares and order go by the nanoseconds, since the
+/// A number of events, and the nanoseconds that they stand for. BusyTime and order go by the nanoseconds, since the
 /// sampling rate can change within a trace and differ between traces.
 #[derive(Clone, Copy, Default)]
 pub struct Weighted {

@@ -4,7 +4,7 @@ use crate::limits;
 use crate::model::{Location, LocationId, TextId, Warning, WarningId};
 use crate::payload::{CatalogPayload, Entry};
 use crate::read::trace::Trace;
-use crate::write::catalog::text_columns;
+use crate::write::definitions::text_columns;
 use crate::write::encode::Compression;
 use crate::write::file::FileSink;
 use rustc_hash::FxHashMap;

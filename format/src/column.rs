@@ -125,8 +125,8 @@ impl ArchivedColumn {
         self.coding == PLAIN && self.has_planes_up_to(2)
     }
 
-    fn has_planes_up_to(&self, most: usize) -> bool {
-        (0..=most).any(|planes| self.planes.len() == planes * self.len())
+    fn has_planes_up_to(&self, max: usize) -> bool {
+        (0..=max).any(|planes| self.planes.len() == planes * self.len())
     }
 
     /// The value before the first, for the delta codings.
@@ -154,10 +154,10 @@ impl ArchivedColumn {
         }
     }
 
-    /// Replaces `values` with the column's, of which there must be at most `most`.
-    pub fn decode(&self, most: usize, values: &mut Vec<u64>) -> Result<(), Damage> {
+    /// Replaces `values` with the column's, of which there must be at most `max`.
+    pub fn decode(&self, max: usize, values: &mut Vec<u64>) -> Result<(), Damage> {
         let count = self.len();
-        if count > most || self.planes.len() > 8 * count || !self.planes.len().is_multiple_of(count.max(1)) {
+        if count > max || self.planes.len() > 8 * count || !self.planes.len().is_multiple_of(count.max(1)) {
             return Err(Damage("a column has an impossible length"));
         }
         if self.coding == DELTA && self.planes.len() >= 2 * count {
@@ -203,9 +203,9 @@ impl ArchivedColumn {
     }
 
     /// The same for values that must fit 32 bits.
-    pub fn decode_narrow(&self, most: usize, values: &mut Vec<u32>) -> Result<(), Damage> {
+    pub fn decode_narrow(&self, max: usize, values: &mut Vec<u32>) -> Result<(), Damage> {
         values.clear();
-        if self.coding == PLAIN && self.planes.len() == self.len() && self.len() <= most {
+        if self.coding == PLAIN && self.planes.len() == self.len() && self.len() <= max {
             with_wide_vectors(
                 #[inline(always)]
                 || values.extend(self.planes.iter().map(|&byte| u32::from(byte))),
@@ -213,7 +213,7 @@ impl ArchivedColumn {
             return Ok(());
         }
         let mut wide = Vec::new();
-        self.decode(most, &mut wide)?;
+        self.decode(max, &mut wide)?;
         values.extend(wide.iter().map(|&value| value.min(u32::MAX.into()) as u32));
         Ok(())
     }

@@ -70,7 +70,8 @@ impl Extent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
-    /// Where the frame starts. Its low half is stored, so text that merely looks like a frame is not one.
+    /// Where the frame starts. The header stores its low 32 bits, so that a copy of a header elsewhere in the file, such as
+    /// inside a string, is not taken for a frame.
     pub offset: usize,
     pub kind: u16,
     pub version: u16,

@@ -105,7 +105,7 @@ impl<'a> Transcriber<'a> {
     }
 
     /// Copies the attributes of every source, once. They say what was traced, even where it gave no events.
-    fn sources(&mut self, out: &mut CatalogWriter) {
+    pub fn sources(&mut self, out: &mut CatalogWriter) {
         if !std::mem::replace(&mut self.has_copied_sources, true) {
             for &old in self.source.sources_with_attributes() {
                 let new = self.text(old, out);

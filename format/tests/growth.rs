@@ -46,7 +46,7 @@ fn transcribed(trace: &Trace) -> (Trace, u64) {
         catalog.add_process(Process::default());
     }
     let mut transcriber = Transcriber::new(trace.catalog(), |at| at);
-    transcriber.process(ProcessId::NONE, catalog);
+    transcriber.sources(catalog);
     let mut events = Merge::new(trace, Order::Start, Window::ALL, |_| true, |_| true);
     while let Some((segment, event)) = events.next_event() {
         let Event { label, start, end, open, .. } = event;

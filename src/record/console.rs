@@ -1,7 +1,7 @@
 //! Shows a recording's progress and its closing summary. The program is using the terminal, so progress goes in the
 //! terminal's title.
 
-use crate::say;
+use crate::failure::say;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::BTreeMap;
 use std::fmt;

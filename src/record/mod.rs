@@ -9,7 +9,8 @@ mod nsight;
 pub use arguments::{Arguments, default_options};
 pub use console::event_counts;
 
-use crate::{Failure, inputs, stats};
+use crate::failure::Failure;
+use crate::{inputs, stats};
 use console::Console;
 use trace_analysis::{Format, Query, Selection, text};
 use trace_collector::{

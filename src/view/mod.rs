@@ -3,7 +3,8 @@
 mod http;
 mod server;
 
-use crate::{Failure, booleans, inputs, say};
+use crate::failure::{Failure, say};
+use crate::{booleans, inputs};
 use std::io::{ErrorKind, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
@@ -59,22 +60,22 @@ fn open_browser(url: &str) -> bool {
 }
 
 pub fn run(Arguments { file, port, no_open }: Arguments) -> Result<u8, Failure> {
-    let input = inputs::open(&file)?;
+    // The server's threads use these until the process ends.
+    let input: &'static _ = Box::leak(Box::new(inputs::open(&file)?));
     let ((listener, port), token) = (listen(port.unwrap_or(0))?, token()?);
-    let (timeline, url) = (Timeline::new(&input), format!("http://127.0.0.1:{port}/{token}/"));
+    let timeline: &'static _ = Box::leak(Box::new(Timeline::new(input)));
+    let url = format!("http://127.0.0.1:{port}/{token}/");
     let _ = writeln!(std::io::stdout(), "{url}");
     say(&text::inert(&format!("trace: serving {} until Ctrl-C", input.name)));
-    std::thread::scope(|scope| {
-        scope.spawn(|| timeline.prepare());
-        scope.spawn(|| {
-            if no_open || !open_browser(&url) {
-                let tunnel = format!("ssh -N -L {port}:127.0.0.1:{port} {}", trace_collector::host());
-                say(&text::inert(&format!(
-                    "trace: to view it from another machine, run `{tunnel}` there and open the same address"
-                )));
-            }
-        });
-        http::serve(&listener, |request| server::reply(request, &token, &timeline));
+    std::thread::spawn(|| timeline.prepare());
+    std::thread::spawn(move || {
+        if no_open || !open_browser(&url) {
+            let tunnel = format!("ssh -N -L {port}:127.0.0.1:{port} {}", trace_collector::host());
+            say(&text::inert(&format!(
+                "trace: to view it from another machine, run `{tunnel}` there and open the same address"
+            )));
+        }
     });
-    Ok(0)
+    let Err(error) = http::serve(listener, move |request| server::reply(request, &token, timeline));
+    Err(Failure::usage(format!("cannot start the server: {error}")))
 }

@@ -116,7 +116,7 @@ fn trees_folded_stacks_and_flame_graphs_add_up_to_the_samples() {
     let script = "import xml.dom.minidom as d; [print(t.firstChild.data) for t in d.parse('out.svg').getElementsByTagName('title')]";
     let titles = succeed(scratch.command(python()).args(["-c", script]));
     assert!(
-        titles.contains(&format!("through_libc in a<b>&;c: {} samples", within("through_libc"))),
+        titles.contains(&format!("through_libc in a<b>&\u{37e}c ({} samples", within("through_libc"))),
         "{titles}"
     );
 }

@@ -90,7 +90,7 @@ fn flame_graphs_are_drawn_by_weight() {
     write(&scratch, "out.trace", 1000, &TWO_WEIGHTS);
     let svg = scratch.open("out.trace").export(&["--format", "flamegraph", "-o", "-"]);
     assert!(
-        svg.contains("MPI_Wait: 175 samples, 70.0%") && svg.contains("Time on a CPU: 475 samples"),
+        svg.contains("MPI_Wait (700 samples, 70.00%)") && svg.contains("Time on a CPU: 475 samples"),
         "{svg}"
     );
 

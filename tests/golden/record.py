@@ -3,6 +3,7 @@
 
 Run it as root when the format gains something, after `tests/install` and `cargo build`. Never change a trace that is here.
 With only the name of a trace that is here, such as one from another architecture, it writes what is read from that.
+v1-attributes.trace is such a one: it is the trace of tests/cli/invented.rs, with attributes, links and descriptions.
 """
 
 import subprocess

@@ -154,7 +154,38 @@ const scenarios = {
     await page.keyboard.press("t");
     assert.equal((await viewer.pixels(await middleOf(page.locator(".pinned"))))[30], "22,25,29");
     await page.keyboard.press("?");
-    assert.match(await page.innerText("dialog[open]"), /Select a span/);
+    assert.match(await page.innerText("dialog[open]"), /Select a time span/);
+  },
+
+  /** Four APIs that only the file describes: see `tests/cli/invented.rs`. */
+  async invented() {
+    const names = await page.locator("#names").innerText();
+    for (const name of [
+      "GPU 0, lane 3",
+      "Tags, projected",
+      "Tags solver",
+      "Acme calls",
+      "blocking calls",
+      "Comms calls",
+    ])
+      assert(names.includes(name), names);
+    await find("up to 71.5 W");
+    const y = await middleOf(page.locator(".row", { hasText: "Counters" }));
+    const { x: left, width } = await page.locator("#tracks").boundingBox();
+    await page.mouse.move(left + 0.15 * width, y);
+    assert.match(await page.innerText("#tip"), /^-2.25 W\npower$/);
+
+    await search("comms_send");
+    await selected("comms_send");
+    await page.getByRole("button", { name: "message to grab_message" }).click();
+    await selected("grab_message");
+    await page.getByRole("button", { name: "message from comms_send" }).waitFor();
+    await search("advance");
+    await selected("advance");
+    assert.match(await page.innerText(".attributes"), /device pci_address\s+0000:3b:00.0/);
+    await search("nap");
+    await selected("nap");
+    assert.match(await page.innerText(".stack"), /load_batch\s+app.py\s+python/);
   },
 
   async truncated() {

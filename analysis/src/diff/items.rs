@@ -1,17 +1,24 @@
 //! What a run spent its time on, by name.
 
+use crate::accumulators::counts::{EventCounts, TotalCounts};
+use crate::accumulators::frames::FrameTimes;
+use crate::accumulators::samples::SampleCounts;
+use crate::accumulators::spans::{CallTimes, GpuTimes, RangeTimes};
+use crate::accumulators::threads::ThreadStates;
 use crate::distribution::Distribution;
-use crate::findings::without_serial;
-use crate::reports::durations::full_name;
-use crate::scan::scan;
-use crate::stacks::own_function;
-use crate::{Input, Selection, Warning, recorded};
+use crate::input::Input;
+use crate::names::{full_name, without_serial};
+use crate::recorded;
+use crate::scan::{NewAccumulator, Scan, new_accumulator};
+use crate::selection::Selection;
+use crate::stacks::{OwnFunction, find_own_function};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
-use trace_format::{Class, Kind};
+use trace_format::{Catalog, Class, Kind, TextId};
+use trace_vocabulary::{ApiKind, Role, Source, WarningCode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sort {
+pub enum ItemKind {
     Run,
     Range,
     Kernel,
@@ -23,7 +30,7 @@ pub enum Sort {
     Function,
 }
 
-impl Sort {
+impl ItemKind {
     pub fn name(self) -> &'static str {
         ["run", "range", "kernel", "gpu", "call", "blocking", "frame", "function"][self as usize]
     }
@@ -31,10 +38,10 @@ impl Sort {
 
 #[derive(Clone, Copy, Default)]
 pub struct Item {
-    /// Of samples, for a function.
+    /// For a function, this counts samples.
     pub count: u64,
     pub total: f64,
-    /// Of the total, had the same run been drawn again.
+    /// An estimate of how much the total would vary between repeats of the same run.
     pub variance: f64,
 }
 
@@ -44,15 +51,15 @@ impl Item {
     }
 }
 
-/// An item's sort, its name, and the API that it is of, or else [`SAMPLES`] or nothing.
-pub type Key<'a> = (Sort, String, &'a str);
+/// An item's kind, its name and its source. The source is an API's name, [`SAMPLES`], or empty for the whole run.
+pub type Key<'a> = (ItemKind, String, &'a str);
 
-pub const SAMPLES: &str = "samples";
+pub const SAMPLES: &str = Source::Samples.name();
 
 pub struct Run<'a> {
     pub input: &'a Input,
     pub items: BTreeMap<Key<'a>, Item>,
-    /// Those of which one had not ended, and so has no time.
+    /// The items that have an instance that never ended, and so has no duration.
     pub unfinished: BTreeSet<Key<'a>>,
     /// It lacks over a hundredth of its events, or an unknown number.
     pub is_partial: bool,
@@ -61,12 +68,108 @@ pub struct Run<'a> {
     pub starved: f64,
 }
 
+/// `None` for spans that are not compared.
+fn item_kind(catalog: &Catalog, kind: Kind, source: TextId, class: Class) -> Option<ItemKind> {
+    let is_blocking = || catalog.api(source).is_some_and(|api| api.kind == ApiKind::Blocking);
+    match (kind, class) {
+        // A queue's wait repeats the work that it waits for, and frames are compared by their own tracks.
+        (_, Class::WAIT | Class::FRAME) => None,
+        (Kind::RANGE, _) => Some(ItemKind::Range),
+        (Kind::CALL, _) if is_blocking() => Some(ItemKind::Blocking),
+        (Kind::CALL, _) => Some(ItemKind::Call),
+        (_, Class::KERNEL) => Some(ItemKind::Kernel),
+        _ => Some(ItemKind::Gpu),
+    }
+}
+
 impl<'a> Run<'a> {
+    pub fn of(input: &'a Input, selection: &Selection) -> Self {
+        let accumulators: [NewAccumulator; _] = [
+            new_accumulator::<RangeTimes>,
+            new_accumulator::<CallTimes>,
+            new_accumulator::<GpuTimes>,
+            new_accumulator::<FrameTimes>,
+            new_accumulator::<SampleCounts>,
+            new_accumulator::<ThreadStates>,
+            new_accumulator::<EventCounts>,
+        ];
+        let scan = Scan::run(std::slice::from_ref(input), selection, accumulators);
+        let counts = TotalCounts::of(&scan);
+        let mut waits_for_cpu = FxHashMap::<_, f64>::default();
+        for (&thread, times) in scan.results().flat_map(|(.., ThreadStates(states))| states) {
+            *waits_for_cpu.entry(thread).or_default() += times.preempted as f64;
+        }
+        let span = input.trace.span();
+        let mut run = Self {
+            input,
+            items: BTreeMap::new(),
+            unfinished: BTreeSet::new(),
+            is_partial: counts.lost > counts.events.values().sum::<u64>() / 100
+                || input.has_warning(WarningCode::is_uncounted_loss),
+            length: selection.window.overlap(span.from, span.to) as f64,
+            starved: waits_for_cpu.into_values().fold(0.0, f64::max),
+        };
+        run.add_spans(&scan);
+        run.add_functions(&scan);
+        let whole = Item { count: 1, total: run.length, variance: 0.0 };
+        run.items.insert((ItemKind::Run, "the whole run".into(), ""), whole);
+        run
+    }
+
+    fn add_spans(&mut self, scan: &Scan) {
+        let catalog = self.input.trace.catalog();
+        let spans = (RangeTimes::all(scan).map(|found| (Kind::RANGE, found)))
+            .chain(CallTimes::all(scan).map(|found| (Kind::CALL, found)))
+            .chain(GpuTimes::all(scan).map(|found| (Kind::GPU, found)));
+        let mut parts = BTreeMap::<_, Vec<&Distribution>>::new();
+        for (kind, (_, source, times)) in spans {
+            let label = &catalog[times.label];
+            let Some(kind) = item_kind(catalog, kind, source, label.class) else { continue };
+            let key = (kind, without_serial(&full_name(catalog, label)).to_owned(), &catalog[source]);
+            if times.open > 0 {
+                self.unfinished.insert(key.clone());
+            }
+            if times.durations.count() > 0 {
+                parts.entry(key).or_default().push(&times.durations);
+            }
+        }
+        for (&track, frames) in scan.results().flat_map(|(.., FrameTimes(times))| times) {
+            let source = &catalog[catalog[track].source];
+            parts.entry((ItemKind::Frame, format!("{source} frame"), source)).or_default().push(frames);
+        }
+        for (key, parts) in parts {
+            let times = Distribution::joined(parts).statistics();
+            let variance = times.count as f64 * times.deviation.powi(2);
+            self.items.insert(key, Item { count: times.count, total: times.total as f64, variance });
+        }
+    }
+
+    fn add_functions(&mut self, scan: &Scan) {
+        // The number of samples, by function and weight.
+        let mut samples = BTreeMap::<_, u64>::new();
+        for (&(_, stack, weight), &count) in scan.results().flat_map(|(.., SampleCounts(counts))| counts) {
+            // An offset would mean something else in another build, so a module's unnamed functions count as one.
+            let name = match find_own_function(self.input.trace.catalog(), stack) {
+                OwnFunction::Named(name) => name.into(),
+                OwnFunction::Unnamed { module, .. } => format!("[unnamed, in {module}]"),
+            };
+            *samples.entry((name, weight)).or_default() += count;
+        }
+        for ((name, weight), count) in samples {
+            let item = self.items.entry((ItemKind::Function, name, SAMPLES)).or_default();
+            let time = count as f64 * weight as f64;
+            item.count += count;
+            item.total += time;
+            item.variance += time * weight as f64;
+        }
+    }
+
+    /// Whether the whole run is its only item.
     pub fn is_empty(&self) -> bool {
         self.items.len() == 1
     }
 
-    /// Whether it was recorded in a way that could have items of this source.
+    /// Whether it was recorded in a way that could give items of this source.
     pub fn could_have(&self, source: &str) -> bool {
         let catalog = self.input.trace.catalog();
         match source {
@@ -77,10 +180,10 @@ impl<'a> Run<'a> {
     }
 
     /// Whether `--max-overhead` left out some instances of an item.
-    pub fn has_shed(&self, (sort, _, source): &Key) -> bool {
-        let kind = match sort {
-            Sort::Range => Kind::RANGE,
-            Sort::Call | Sort::Blocking => Kind::CALL,
+    pub fn has_shed(&self, (kind, _, source): &Key) -> bool {
+        let kind = match kind {
+            ItemKind::Range => Kind::RANGE,
+            ItemKind::Call | ItemKind::Blocking => Kind::CALL,
             _ => return false,
         };
         recorded::shed_from(self.input.trace.catalog(), kind, source).is_some()
@@ -91,82 +194,8 @@ impl<'a> Run<'a> {
         self.is_partial || self.has_shed(key)
     }
 
-    pub fn of(input: &'a Input, selection: &Selection) -> Self {
-        let (catalog, span) = (input.trace.catalog(), input.trace.span());
-        let all = scan(std::slice::from_ref(input), selection, &|kind| kind != Kind::CPU);
-        // The number of samples, by function and weight.
-        let mut samples = BTreeMap::<_, u64>::new();
-        let (mut parts, mut items) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, Item>::new());
-        let (mut starved, mut unfinished) = (FxHashMap::<_, f64>::default(), BTreeSet::new());
-        for totals in &all {
-            for (&(kind, source), family) in &totals.families {
-                for spans in &family.spans {
-                    let label = &catalog[spans.label];
-                    let sort = match kind {
-                        // A queue's wait repeats the work that it waits for, and frames are taken below.
-                        _ if matches!(label.class, Class::WAIT | Class::FRAME) => continue,
-                        Kind::RANGE => Sort::Range,
-                        Kind::CALL if source == "osrt" => Sort::Blocking,
-                        Kind::CALL => Sort::Call,
-
-                        _ if label.class == Class::KERNEL => Sort::Kernel,
-                        _ => Sort::Gpu,
-                    };
-                    let key = (sort, without_serial(&full_name(catalog, label)).to_owned(), source);
-                    unfinished.extend((spans.open > 0).then(|| key.clone()));
-                    if spans.durations.count() > 0 {
-                        parts.entry(key).or_default().push(&spans.durations);
-                    }
-                }
-            }
-            for (&track, frames) in &totals.frames {
-                let source = &catalog[catalog[track].source];
-                parts.entry((Sort::Frame, format!("{source} frame"), source)).or_default().push(frames);
-            }
-            for (&(_, stack, weight), &count) in &totals.samples {
-                // An offset names nothing in another build.
-                let function = own_function(catalog, stack);
-                let name = function
-                    .rsplit_once("+0x")
-                    .map_or(function.to_string(), |(module, _)| format!("[unnamed, in {module}]"));
-                *samples.entry((name, weight)).or_default() += count;
-            }
-            totals
-                .threads
-                .iter()
-                .for_each(|(thread, times)| *starved.entry(*thread).or_default() += times.preempted as f64);
-        }
-        for ((name, weight), count) in samples {
-            let item = items.entry((Sort::Function, name, SAMPLES)).or_default();
-            let time = count as f64 * weight as f64;
-            item.count += count;
-            item.total += time;
-            item.variance += time * weight as f64;
-        }
-        for (key, parts) in parts {
-            let times = Distribution::joined(parts).statistics();
-            items.insert(
-                key,
-                Item {
-                    count: times.count,
-                    total: times.total as f64,
-                    variance: times.count as f64 * times.deviation.powi(2),
-                },
-            );
-        }
-        let length = selection.window.overlap(span.from, span.to) as f64;
-        items
-            .insert((Sort::Run, "the whole run".into(), ""), Item { count: 1, total: length, variance: 0.0 });
-        let lost = all.iter().map(|totals| totals.lost).fold(0, u64::saturating_add);
-        let kept: u64 = all.iter().flat_map(|totals| totals.events.values()).sum();
-        let is_partial = lost > kept / 100 || input.is_warned(Warning::is_uncounted_loss);
-        Self {
-            input,
-            items,
-            unfinished,
-            is_partial,
-            length,
-            starved: starved.into_values().fold(0.0, f64::max),
-        }
+    /// The role of the function that an item stands for.
+    pub fn role_of(&self, (_, name, source): &Key) -> Option<Role> {
+        self.input.trace.catalog().api_named(source)?.role_of(name)
     }
 }

@@ -1,22 +1,22 @@
 //! Writes a comparison for people, or for programs.
 
-use super::Diff;
-use super::change::Change;
-use super::items::{Item, Sort};
+use super::change::{Change, Verdict};
+use super::comparison::Diff;
+use super::items::{Item, ItemKind};
 use crate::render::{self, Format};
 use crate::table::{Cell, Table};
 use crate::text;
 use std::io::{self, Write};
 
 /// For people, a change of less than this share of the old run is left out.
-const LEAST_SHOWN: f64 = 0.002;
+const MIN_SHOWN: f64 = 0.002;
 const MAX_SHOWN: usize = 30;
 
 impl Diff {
     fn table<'a>(&'a self, changes: impl Iterator<Item = &'a Change> + 'a) -> Table<'a> {
-        let rows = changes.map(|change @ Change { sort, name, old, new, effect, noise, .. }| {
+        let rows = changes.map(|change @ Change { kind, name, old, new, effect, noise, .. }| {
             let mean = |item: &Item| {
-                if item.count == 0 || *sort == Sort::Function {
+                if item.count == 0 || *kind == ItemKind::Function {
                     Cell::Empty
                 } else {
                     Cell::FineNanos(item.mean())
@@ -27,14 +27,14 @@ impl Diff {
                 Cell::Delta(*effect),
                 Cell::Percent(100.0 * effect / self.lengths[0].max(1.0)),
                 Cell::Nanos(*noise as u64),
-                word(Some(change.verdict())),
+                word(Some(change.verdict().name())),
                 word(change.reason()),
                 Cell::Count(old.count),
                 Cell::Count(new.count),
                 mean(old),
                 mean(new),
                 Cell::Flag(self.is_regression(change)),
-                word(Some(sort.name())),
+                word(Some(kind.name())),
                 Cell::Function(name.into()),
             ]
         });
@@ -59,7 +59,7 @@ impl Diff {
             if format == Format::Markdown { render::markdown(line) } else { text::inert(line).into() }
         };
         let is_shown = |change: &&Change| {
-            change.verdict() != "noise" && change.effect.abs() >= LEAST_SHOWN * self.lengths[0]
+            change.verdict() != Verdict::Noise && change.effect.abs() >= MIN_SHOWN * self.lengths[0]
         };
         let shown: Vec<_> = self.changes.iter().filter(is_shown).collect();
         let [old, new] = self.lengths.map(text::duration);

@@ -2,7 +2,7 @@
 //! the next is gathered.
 
 use parquet::basic::{Compression, Encoding};
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int32Type, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -20,6 +20,7 @@ struct Column {
     texts: Vec<ByteArray>,
     ints: Vec<i32>,
     longs: Vec<i64>,
+    doubles: Vec<f64>,
     bools: Vec<bool>,
     /// For one that may be null: 1 for each row that is not.
     present: Option<Vec<i16>>,
@@ -46,7 +47,9 @@ macro_rules! putters {
         #[inline]
         pub fn $name(&mut self, value: impl Into<Option<$type>>) -> &mut Self {
             let (column, value) = (&mut self.columns[self.next], value.into());
-            column.present.iter_mut().for_each(|present| present.push(value.is_some().into()));
+            if let Some(present) = &mut column.present {
+                present.push(value.is_some().into());
+            }
             column.$field.extend(value.map($convert));
             self.next += 1;
             self
@@ -66,6 +69,7 @@ impl TableWriter {
                 "text" => ("BYTE_ARRAY", "(UTF8)"),
                 "int" => ("INT32", ""),
                 "long" => ("INT64", ""),
+                "double" => ("DOUBLE", ""),
                 _ => ("BOOLEAN", ""),
             };
             schema += &format!(
@@ -109,6 +113,7 @@ impl TableWriter {
         text ByteArray, texts, |value| value;
         int u32, ints, |value| value as i32;
         long u64, longs, |value| value as i64;
+        double f64, doubles, |value| value;
         bool bool, bools, |value| value;
     }
 
@@ -132,16 +137,24 @@ impl TableWriter {
 impl Output {
     fn write_group(mut self) -> Result<Self> {
         let mut group = self.file.next_row_group()?;
-        for Column { kind, texts, ints, longs, bools, present } in &mut self.columns {
+        for Column { kind, texts, ints, longs, doubles, bools, present } in &mut self.columns {
             let (Some(mut out), levels) = (group.next_column()?, present.as_deref()) else { break };
             match kind.as_str() {
                 "text" => out.typed::<ByteArrayType>().write_batch(texts, levels, None),
                 "int" => out.typed::<Int32Type>().write_batch(ints, levels, None),
                 "long" => out.typed::<Int64Type>().write_batch(longs, levels, None),
+                "double" => out.typed::<DoubleType>().write_batch(doubles, levels, None),
                 _ => out.typed::<BoolType>().write_batch(bools, levels, None),
             }?;
             out.close()?;
-            _ = (texts.clear(), ints.clear(), longs.clear(), bools.clear(), present.as_mut().map(Vec::clear));
+            texts.clear();
+            ints.clear();
+            longs.clear();
+            doubles.clear();
+            bools.clear();
+            if let Some(present) = present {
+                present.clear();
+            }
         }
         group.close()?;
         Ok(self)

@@ -1,92 +1,29 @@
-//! Stacks added up over time: as folded lines for other tools, and as a flame graph.
+//! Folded stacks for other tools, and the flame graph that inferno draws from them.
 
-use crate::stacks::functions_of;
-use crate::tree::Tree;
-use crate::weighted::Weighted;
-use crate::{Selection, text};
-use rustc_hash::FxHashMap;
+use crate::selection::Selection;
+use crate::stack_totals::{StackTotals, Weight, add_up_stacks};
+use crate::stacks::StackFrame;
+use crate::text;
+use inferno::flamegraph::color::{BasicPalette, Palette};
+use inferno::flamegraph::{self, Options};
 use std::io::{self, Write};
-use trace_format::{Decoder, Kind, StackId, Trace};
+use trace_format::Trace;
 
-const WIDTH: f64 = 1200.0;
-const MARGIN: f64 = 10.0;
-const ROW: usize = 17;
-const HEADING: usize = 40;
-/// Of the monospaced 11-pixel font.
-const LETTER: f64 = 6.7;
-
-/// What the stacks are weighed by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Weight {
-    /// The CPU time that samples stand for.
-    OnCpu,
-    /// The time in blocking calls.
-    Blocked,
-}
-
-pub struct Stacks<'a> {
-    /// Each path starts with its process's name. A blocking call's ends in the call's name.
-    pub tree: Tree<'a>,
-    /// The weight of the lightest sample, if there is a sample.
-    lightest_ns: Option<u64>,
-}
-
-pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> Stacks<'a> {
-    let (catalog, mut decoder, mut sums) =
-        (trace.catalog(), Decoder::new(trace), FxHashMap::<_, Weighted>::default());
-    let (kind, source) = if weight == Weight::OnCpu { (Kind::SAMPLE, "cpu") } else { (Kind::CALL, "osrt") };
-    let wanted = |track| {
-        let track: &trace_format::Track = &catalog[track];
-        track.kind == kind && &catalog[track.source] == source && selection.has_track(catalog, track)
-    };
-    for part in trace.parts(selection.window, |other| other == kind) {
-        decoder.read(part, wanted, |segment| {
-            let process = catalog[catalog[segment.track].process].name;
-            for event in segment.events.iter().filter(|event| selection.has_event(catalog, segment, event)) {
-                let time = if kind == Kind::SAMPLE {
-                    catalog.sample_weight(event.label)
-                } else {
-                    selection.window.overlap(event.start, event.end)
-                };
-                *sums.entry((process, segment.stack(event), event.label)).or_default() +=
-                    Weighted::new(1, time);
-            }
-        });
-    }
-    let lightest_ns = match weight {
-        Weight::OnCpu => sums.keys().map(|&(.., label)| catalog.sample_weight(label)).min(),
-        Weight::Blocked => None,
-    };
-    let mut tree = Tree::new();
-    for ((process, stack, label), sum) in sums {
-        let mut path: Vec<_> =
-            (kind == Kind::CALL).then(|| (catalog[catalog[label].name].into(), "")).into_iter().collect();
-        match stack {
-            None if kind == Kind::CALL => path.push(("[no stack]".into(), "")),
-            _ => path.extend(functions_of(catalog, stack.unwrap_or(StackId::NONE))),
-        }
-        tree.add([(catalog[process].into(), "")].into_iter().chain(path.into_iter().rev()), sum);
-    }
-    Stacks { tree, lightest_ns }
-}
-
-/// A line for each distinct stack, with its samples or its microseconds.
+/// Visits each distinct stack, as its frames' names with semicolons between, and its samples or its microseconds.
 ///
 /// Other tools take every sample to weigh the same, so one that weighs four times the lightest counts as four.
-pub fn write_folded(
-    trace: &Trace,
-    selection: &Selection,
-    weight: Weight,
-    out: &mut dyn Write,
+fn each_stack(
+    totals: &StackTotals,
+    name_of: impl Fn(&StackFrame) -> String,
+    mut visit: impl FnMut(String, u64) -> io::Result<()>,
 ) -> io::Result<()> {
-    let Stacks { tree, lightest_ns } = add_up_stacks(trace, selection, weight);
     let (mut path, mut remainder) = (Vec::new(), 0);
-    for (node, depth, _) in tree.walk(1) {
+    for (node, depth, _) in totals.tree.walk(1) {
         path.truncate(depth);
-        path.push(text::inert(&node.function.0).replace(';', ":"));
-        let count = match lightest_ns {
+        path.push(name_of(&node.function));
+        let count = match totals.lightest_ns {
             Some(unit) => {
-                // What does not divide evenly goes to a later line, so that rounding does not add up.
+                // What does not divide evenly goes to a later line, so that rounding errors do not add up.
                 let time = node.own.weight_ns.saturating_add(remainder);
                 remainder = time % unit;
                 time / unit
@@ -94,70 +31,106 @@ pub fn write_folded(
             None => node.own.weight_ns.saturating_add(500) / 1000,
         };
         if count > 0 {
-            writeln!(out, "{} {count}", path.join(";"))?;
+            visit(path.join(";"), count)?;
         }
     }
+    Ok(())
+}
+
+/// Writes a line for each distinct stack, with its samples or its microseconds.
+pub fn write_folded(
+    trace: &Trace,
+    selection: &Selection,
+    weight: Weight,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let name_of = |(function, _): &StackFrame| text::inert(function).replace(';', ":");
+    each_stack(&add_up_stacks(trace, selection, weight), name_of, |stack, count| {
+        writeln!(out, "{stack} {count}")
+    })?;
     out.flush()
 }
 
-fn escaped(name: &str) -> String {
-    // XML has no way at all to write the last two.
-    text::inert(name)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+/// A frame's name, in a form that inferno will show as it is.
+///
+/// inferno reads folded text. It splits frames at a semicolon, skips a line that starts with `# `, and takes a name that
+/// ends in a space and a number for a second count. So those characters are swapped for ones that look the same.
+fn name_for_inferno((function, module): &StackFrame) -> String {
+    const LIKE_SEMICOLON: &str = "\u{37e}";
+    const LIKE_SPACE: &str = "\u{a0}";
+    let name = match (&**function, *module) {
+        ("", "") => "[unknown]".into(),
+        (function, "") => function.into(),
+        (function, module) => format!("{function} in {module}"),
+    };
+    // XML has no way at all to write U+FFFE and U+FFFF.
+    let mut name =
+        text::inert(name.trim()).replace(';', LIKE_SEMICOLON).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    if let Some(space) = name.rfind(' ')
+        && name[space + 1..].bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    {
+        name.replace_range(space..=space, LIKE_SPACE);
+    }
+    if name.starts_with("# ") {
+        name.replace_range(1..2, LIKE_SPACE);
+    }
+    if name.is_empty() || name == "#" { format!("[{name}]") } else { name }
 }
 
-/// An SVG with no script in it. Each box says the rest when pointed at.
+/// Writes an SVG that can be zoomed and searched in a browser.
 pub fn write_flame_graph(
     trace: &Trace,
     selection: &Selection,
     weight: Weight,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let tree = add_up_stacks(trace, selection, weight).tree;
-    let (whole, inner) = (tree.total().weight_ns.max(1) as f64, WIDTH - 2.0 * MARGIN);
-    let amount = |total: Weighted| match weight {
-        Weight::OnCpu => format!("{} samples", text::count(total.count)),
-        Weight::Blocked => text::duration(total.weight_ns as f64),
-    };
-    let nodes: Vec<_> = tree.walk((whole / inner / 4.0).ceil() as u64).collect();
-    let height = HEADING + ROW * (2 + nodes.iter().map(|(_, depth, _)| *depth).max().unwrap_or(0));
-    let (title, hues) =
-        if weight == Weight::OnCpu { ("Time on a CPU", 0) } else { ("Time in blocking calls", 180) };
-    writeln!(
-        out,
-        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="monospace" font-size="11">
-<style>g:hover rect {{ stroke: black }}</style><rect width="100%" height="100%" fill="white"/>
-<text x="{MARGIN}" y="24" font-size="15">{title}: {}</text>"#,
-        amount(tree.total())
-    )?;
-    for (node, depth, left) in nodes {
-        let ((name, module), share) = (&node.function, node.total.weight_ns as f64 / whole);
-        let (x, y, width) =
-            (MARGIN + inner * left as f64 / whole, height - ROW * (depth + 1) - ROW / 2, inner * share);
-        let hue = hues
-            + name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) % 55;
-        let module = if module.is_empty() { String::new() } else { format!(" in {}", escaped(module)) };
-        write!(
-            out,
-            "<g><title>{}{module}: {}, {:.1}%</title>",
-            escaped(name),
-            amount(node.total),
-            100.0 * share
-        )?;
-        write!(
-            out,
-            r#"<rect x="{x:.1}" y="{y}" width="{width:.1}" height="{}" rx="2" fill="hsl({hue},80%,72%)"/>"#,
-            ROW - 1
-        )?;
-        if let letters @ 3.. = ((width - 6.0) / LETTER) as usize {
-            let label = escaped(&text::shorten_function(&text::inert(name), letters));
-            write!(out, r#"<text x="{:.1}" y="{}">{label}</text>"#, x + 3.0, y + 12)?;
+    let totals = add_up_stacks(trace, selection, weight);
+    let (mut lines, mut sum) = (Vec::new(), 0_u64);
+    each_stack(&totals, name_for_inferno, |stack, count| {
+        // inferno adds the counts up, and those of a damaged file could overflow.
+        let count = count.min(u64::MAX - sum);
+        sum += count;
+        lines.push(format!("{stack} {count}"));
+        Ok(())
+    })?;
+    let (total, mut options) = (totals.tree.total(), Options::default());
+    options.deterministic = true;
+    match weight {
+        Weight::OnCpu => options.title = format!("Time on a CPU: {} samples", text::count(total.count)),
+        Weight::Blocked => {
+            options.title = format!("Time in blocking calls: {}", text::duration(total.weight_ns as f64));
+            options.count_name = "µs".into();
+            options.colors = Palette::Basic(BasicPalette::Io);
         }
-        writeln!(out, "</g>")?;
     }
-    writeln!(out, "</svg>")?;
+    if weight == Weight::OnCpu && sum != total.count {
+        options.subtitle = Some("A sample that was taken at a lower rate counts as several".into());
+    }
+    if lines.is_empty() {
+        // inferno fails when it has nothing to draw.
+        let svg = r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1200 40"><text x="10" y="24">"#;
+        writeln!(out, "{svg}{}</text></svg>", options.title)?;
+    } else {
+        flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut *out)?;
+    }
     out.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_look_like_folded_syntax_are_drawn_whole() {
+        for name in ["worker 3", "# notes", "a;b", "<script>&", "v 1.5", "#"] {
+            let line = format!("{} 7", name_for_inferno(&(name.into(), "")));
+            let mut svg = Vec::new();
+            flamegraph::from_lines(&mut Options::default(), [&*line], &mut svg).unwrap();
+            let svg = String::from_utf8(svg).unwrap().replace('\u{a0}', " ").replace('\u{37e}', ";");
+            let shown = name.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            let is_drawn =
+                |shown: &str| svg.contains(&format!("<title>{shown} (7 samples, 100.00%)</title>"));
+            assert!(is_drawn(&shown) || is_drawn(&format!("[{shown}]")), "{name}");
+        }
+    }
 }

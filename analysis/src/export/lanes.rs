@@ -1,14 +1,23 @@
-//! Deals events out to lanes in which they nest, since Perfetto drops a slice that overlaps its neighbour.
+//! Assigns events to lanes in which they nest, since Perfetto drops a slice that partly overlaps another on its track.
 
-use super::{Pids, each_event};
-use crate::Selection;
-use crate::reports::durations::full_name;
+use crate::args::{Reading, args_of, attributes_of, plain_text};
+use crate::names::full_name;
+use crate::pids::Pids;
+use crate::selection::{Selection, each_event};
 use crate::stacks::functions_of;
 use rustc_hash::FxHashMap;
+use serde_json::{Map, Value};
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use trace_format::{Catalog, Class, Event, Kind, Nanos, Order, Segment, Trace, Track, counters};
+use trace_format::{
+    Catalog, Class, DeviceId, Entity, Event, Kind, Link, LinkScope, Nanos, Order, ProcessId, Segment, Trace,
+    Track, TrackId,
+};
+use trace_vocabulary::ArgKey;
 
+/// A track of the exported trace.
 pub struct Lane {
     /// From 1.
     pub number: u64,
@@ -17,6 +26,8 @@ pub struct Lane {
     pub tid: Option<u32>,
     pub name: String,
     pub is_counter: bool,
+    /// The first of our tracks that has events in it.
+    pub track: TrackId,
     /// The ends of the slices that are open in it, outermost first.
     ends: Vec<Nanos>,
 }
@@ -24,133 +35,180 @@ pub struct Lane {
 pub struct Slice<'a> {
     /// For a sample, which is named after its function and not its label.
     pub function: Option<Cow<'a, str>>,
-    /// The same on a launch and its work, and on nothing else in the trace.
+    /// An id that a launch shares with its work, and with nothing else in the trace.
     pub flow: Option<u64>,
     pub segment: &'a Segment,
     pub event: &'a Event,
 }
 
-/// A format. Each lane's slices come in order of their start.
-pub trait Lanes {
-    fn process(&mut self, pid: u32, name: &str) -> io::Result<()>;
+/// Writes lanes in some format. Each lane's slices come in order of their start.
+pub trait LaneWriter {
+    /// `labels` has a `key=value` for each of its attributes.
+    fn process(&mut self, pid: u32, name: &str, labels: Vec<String>) -> io::Result<()>;
     fn lane(&mut self, lane: &Lane) -> io::Result<()>;
     fn begin(&mut self, lane: &Lane, slice: &Slice) -> io::Result<()>;
     fn end(&mut self, lane: &Lane, at: Nanos) -> io::Result<()>;
-    fn reading(&mut self, lane: &Lane, at: Nanos, value: u64) -> io::Result<()>;
+    fn reading(&mut self, lane: &Lane, at: Nanos, value: Reading) -> io::Result<()>;
 }
 
-/// The tracks of one family share lanes. It is a pid, a name, and the tid if it is a thread's own.
-type Family = (u32, String, Option<u32>);
+/// The lanes that some of our tracks share. A new one is added whenever a slice fits in none of them.
+struct LaneGroup {
+    pid: u32,
+    /// If its first lane is a thread itself.
+    tid: Option<u32>,
+    name: String,
+    lanes: Vec<Lane>,
+}
 
-fn family_of(catalog: &Catalog, pid: u32, track: &Track, class: Class) -> Family {
-    let (thread, name) = (&catalog[track.thread], &catalog[track.name]);
-    let beside = |what: &str| match thread.tid {
+/// The name of the group for a track's events, and the tid if they go on the thread's own lane.
+fn group_of(catalog: &Catalog, track: &Track, class: Class) -> (String, Option<u32>) {
+    let (thread, device) = (&catalog[track.thread], &catalog[track.device]);
+    let gpu = |what: &str| format!("GPU {} ({}): {what}", device.number, &catalog[device.name]);
+    let beside_thread = |what: &str| match thread.tid {
         0 => what.into(),
         tid => format!("{} {tid}: {what}", &catalog[thread.name]),
     };
     let name = match track.kind {
-        Kind::RANGE if class == Class::START_END => beside("start/end ranges"),
+        Kind::RANGE if class == Class::START_END => beside_thread("start/end ranges"),
         Kind::RANGE | Kind::CALL | Kind::MARK if thread.tid != 0 => {
-            return (pid, catalog[thread.name].into(), Some(thread.tid));
+            return (catalog[thread.name].into(), Some(thread.tid));
         }
-        Kind::GPU => {
-            let device = &catalog[track.device];
-            format!(
-                "GPU {} ({}): {} queue {}",
-                device.number, &catalog[device.name], &catalog[track.source], track.number
-            )
-        }
+        Kind::GPU => gpu(&format!("{} queue {}", &catalog[track.source], track.number)),
         Kind::FRAME => format!("frames of {:#x}", track.number),
-        Kind::SWITCH => beside("state"),
-        Kind::SAMPLE => beside("samples"),
-        Kind::GAP => beside("lost events"),
-        Kind::COUNTER => beside(name),
-        other => beside(other.name()),
+        Kind::SWITCH => beside_thread("state"),
+        Kind::SAMPLE => beside_thread("samples"),
+        Kind::GAP => beside_thread("lost events"),
+        Kind::COUNTER if track.device != DeviceId::NONE => gpu(&catalog[track.name]),
+        Kind::COUNTER => beside_thread(&catalog[track.name]),
+        other => beside_thread(other.name()),
     };
-    (pid, name, None)
+    (name, None)
 }
 
-pub fn deal(
-    trace: &Trace,
-    selection: &Selection,
-    progress: &dyn Fn(Nanos),
-    out: &mut impl Lanes,
-) -> io::Result<()> {
-    let (catalog, pids) = (trace.catalog(), Pids::new(trace.catalog()));
-    // After an exec, the last program's name stands for the pid.
-    let processes = catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id));
-    let names: std::collections::BTreeMap<_, _> = processes
-        .map(|(id, process)| {
-            let name = match (&catalog[process.name], &catalog[process.rank]) {
-                (name, "") => name.into(),
-                (name, rank) => format!("{name} (rank {rank})"),
-            };
-            (pids.of(id), name)
-        })
-        .collect();
-    names.into_iter().try_for_each(|(pid, name)| out.process(pid, &name))?;
-
-    let (mut families, mut by_name) = (Vec::<(Family, Vec<Lane>)>::new(), FxHashMap::default());
-    let (mut by_track, mut count) = (FxHashMap::<_, usize>::default(), 0);
-    each_event(trace, selection, Order::Start, progress, |segment, event| {
-        let (track, label) = (&catalog[segment.track], &catalog[event.label]);
-        let family = *by_track.entry(segment.track).or_insert_with(|| {
-            let family = family_of(catalog, pids.of(track.process), track, label.class);
-            let key = (family.0, family.2, if family.2.is_some() { String::new() } else { family.1.clone() });
-            *by_name.entry(key).or_insert_with(|| {
-                families.push((family, Vec::new()));
-                families.len() - 1
-            })
-        });
-        let ((pid, name, tid), lanes) = &mut families[family];
-        let value = (track.kind == Kind::COUNTER)
-            .then(|| catalog.find_arg(segment.args(event), counters::VALUE))
-            .flatten();
-        let mut place = 0;
-        let lane = loop {
-            if place == lanes.len() {
-                count += 1;
-                let name = match (place, *tid) {
-                    (0, _) => name.clone(),
-                    (_, Some(tid)) => format!("{name} {tid} ({})", place + 1),
-                    (_, None) => format!("{name} ({})", place + 1),
+impl LaneGroup {
+    /// The first lane in which the event nests. It ends that lane's slices that are over, or makes a new lane.
+    fn lane_for(
+        &mut self,
+        event: &Event,
+        (track, is_counter): (TrackId, bool),
+        lane_count: &mut u64,
+        out: &mut impl LaneWriter,
+    ) -> io::Result<&mut Lane> {
+        let mut index = 0;
+        loop {
+            if index == self.lanes.len() {
+                *lane_count += 1;
+                let name = match (index, self.tid) {
+                    (0, _) => self.name.clone(),
+                    (_, Some(tid)) => format!("{} {tid} ({})", self.name, index + 1),
+                    (_, None) => format!("{} ({})", self.name, index + 1),
                 };
-                lanes.push(Lane {
-                    number: count,
-                    pid: *pid,
-                    tid: tid.filter(|_| place == 0),
+                let tid = self.tid.filter(|_| index == 0);
+                self.lanes.push(Lane {
+                    number: *lane_count,
+                    pid: self.pid,
+                    tid,
                     name,
-                    is_counter: value.is_some(),
+                    is_counter,
+                    track,
                     ends: Vec::new(),
                 });
-                out.lane(&lanes[place])?;
+                out.lane(&self.lanes[index])?;
             }
-            let lane = &mut lanes[place];
+            let lane = &mut self.lanes[index];
             while let Some(end) = lane.ends.pop_if(|end| *end <= event.start) {
                 out.end(lane, end)?;
             }
             if lane.ends.last().is_none_or(|&end| event.end <= end) {
-                break lane;
+                return Ok(&mut self.lanes[index]);
             }
-            place += 1;
-        };
-        if let Some(value) = value {
-            return out.reading(lane, event.start, value);
+            index += 1;
         }
-        let leaf = segment
-            .stack(event)
-            .filter(|_| track.kind == Kind::SAMPLE)
-            .and_then(|stack| functions_of(catalog, stack).next());
-        let is_linked = track.kind == Kind::CALL
+    }
+}
+
+fn write_processes(
+    catalog: &Catalog,
+    selection: &Selection,
+    pids: &Pids,
+    out: &mut impl LaneWriter,
+) -> io::Result<()> {
+    // After an exec, the last program stands for the pid.
+    let selected = catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id));
+    let by_pid: BTreeMap<_, _> = selected.map(|(id, _)| (pids.of(id), id)).collect();
+    for (pid, id) in by_pid {
+        let name = match (&catalog[catalog[id].name], &catalog[catalog[id].rank]) {
+            (name, "") => name.into(),
+            (name, rank) => format!("{name} (rank {rank})"),
+        };
+        let attributes = attributes_of(catalog, Entity::Process(id));
+        out.process(
+            pid,
+            &name,
+            attributes.iter().map(|(key, value)| format!("{key}={}", plain_text(value))).collect(),
+        )?;
+    }
+    Ok(())
+}
+
+/// A flow id for whatever does not fit beside a process's id. Its top bit is set, so it differs from those that do.
+fn hashed_flow(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish() | 1 << 63
+}
+
+fn launch_flow(process: ProcessId, correlation: u64) -> u64 {
+    const CORRELATION_BITS: u32 = 41;
+    if correlation >> CORRELATION_BITS == 0 {
+        u64::from(process.0) << CORRELATION_BITS | correlation
+    } else {
+        hashed_flow((process, correlation))
+    }
+}
+
+/// Gives every selected event to `out`, on a lane.
+pub fn assign_lanes(
+    trace: &Trace,
+    selection: &Selection,
+    progress: &dyn Fn(Nanos),
+    out: &mut impl LaneWriter,
+) -> io::Result<()> {
+    let (catalog, pids) = (trace.catalog(), Pids::new(trace.catalog()));
+    write_processes(catalog, selection, &pids, out)?;
+    let (mut groups, mut lane_count) = (Vec::new(), 0);
+    let (mut by_name, mut by_track) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
+    each_event(trace, selection, Order::Start, progress, |segment, event| {
+        let track = &catalog[segment.track];
+        let reading =
+            if track.kind == Kind::COUNTER { Reading::of(catalog, segment.args(event)) } else { None };
+        let key = (segment.track, reading.is_some());
+        let group = *by_track.entry(key).or_insert_with(|| {
+            let (pid, (name, tid)) =
+                (pids.of(track.process), group_of(catalog, track, catalog[event.label].class));
+            // A thread has one group, even if an exec renames it.
+            let distinct_name = if tid.is_some() { String::new() } else { name.clone() };
+            *by_name.entry((pid, tid, distinct_name, reading.is_some())).or_insert_with(|| {
+                groups.push(LaneGroup { pid, tid, name, lanes: Vec::new() });
+                groups.len() - 1
+            })
+        });
+        let lane = groups[group].lane_for(event, key, &mut lane_count, out)?;
+        if let Some(reading) = reading {
+            return out.reading(lane, event.start, reading);
+        }
+        let stack = segment.stack(event).filter(|_| track.kind == Kind::SAMPLE);
+        let function =
+            stack.and_then(|stack| functions_of(catalog, stack).next()).map(|(function, _)| function);
+        let has_flow = track.kind == Kind::CALL
             || segment.launch(event).is_some_and(|launch| selection.window.touches(launch.start, launch.end));
-        let flow =
-            segment.correlation(event).filter(|_| is_linked).map(|id| u64::from(track.process.0) << 42 ^ id);
+        let flow = segment.correlation(event).filter(|_| has_flow).map(|id| launch_flow(track.process, id));
         if event.end > event.start {
             lane.ends.push(event.end);
         }
-        out.begin(lane, &Slice { function: leaf.map(|(function, _)| function), flow, segment, event })
+        out.begin(lane, &Slice { function, flow, segment, event })
     })?;
-    for mut lane in families.into_iter().flat_map(|(_, lanes)| lanes) {
+    for mut lane in groups.into_iter().flat_map(|group| group.lanes) {
         while let Some(end) = lane.ends.pop() {
             out.end(&lane, end)?;
         }
@@ -167,21 +225,33 @@ impl Slice<'_> {
         &catalog[catalog[self.segment.track].source]
     }
 
+    /// Each of its links, with a flow id that all the ends of that link share.
+    pub fn link_flows(&self, catalog: &Catalog) -> impl Iterator<Item = (Link, u64)> {
+        self.segment.links(self.event).map(|link| {
+            let process = (link.scope == LinkScope::Process).then_some(catalog[self.segment.track].process);
+            (link, hashed_flow((&catalog[link.kind], link.id, process)))
+        })
+    }
+
     #[inline]
     pub fn has_args(&self, catalog: &Catalog) -> bool {
         let Self { segment, event, .. } = *self;
         !segment.args(event).is_empty() || !catalog[event.label].args.is_empty() || event.open
     }
 
-    /// Its arguments, with its stack and whether it is open among them.
-    pub fn args(&self, catalog: &Catalog) -> serde_json::Map<String, serde_json::Value> {
+    /// Its arguments, with its correlation id, its stack and whether it is open among them.
+    pub fn args(&self, catalog: &Catalog) -> Map<String, Value> {
         let Self { segment, event, .. } = *self;
-        let mut args = super::args_of(catalog, segment, event);
-        args.extend(segment.correlation(event).map(|id| ("correlation".into(), id.into())));
-        args.extend(segment.stack(event).map(|stack| {
-            ("stack".into(), functions_of(catalog, stack).map(|(function, _)| function).collect())
-        }));
-        args.extend(event.open.then(|| ("open".into(), true.into())));
+        let mut args = args_of(catalog, segment, event);
+        if let Some(id) = segment.correlation(event) {
+            args.insert(ArgKey::Correlation.name().into(), id.into());
+        }
+        if let Some(stack) = segment.stack(event) {
+            args.insert("stack".into(), functions_of(catalog, stack).map(|(function, _)| function).collect());
+        }
+        if event.open {
+            args.insert("open".into(), true.into());
+        }
         args
     }
 }

@@ -2,8 +2,8 @@
 //! is always there, so any number of folders read as one data set.
 
 use super::columns::TableWriter;
-use super::jsonl::args_of;
-use crate::Selection;
+use crate::args::{Reading, args_of};
+use crate::selection::Selection;
 use crate::stacks::functions_of;
 use parquet::data_type::ByteArray;
 use parquet::errors::Result;
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use std::io;
 use std::path::Path;
 use trace_format::*;
+use trace_vocabulary::ArgKey;
 
 /// What every table of events begins with.
 const SHARED: &str = "host text, rank int?, pid int, tid int, source text, name text, \
@@ -19,7 +20,7 @@ const SHARED: &str = "host text, rank int?, pid int, tid int, source text, name 
 const TABLES: [(Kind, &str); 9] = [
     (Kind::RANGE, "domain text?, style text, depth int, args text?"),
     (Kind::MARK, "domain text?, args text?"),
-    (Kind::CALL, "correlation long?, stack text?"),
+    (Kind::CALL, "correlation long?, stack text?, args text?"),
     (
         Kind::GPU,
         "work text, device int, device_name text, queue long, correlation long?, launch_ns long?, bytes long?, args text?",
@@ -27,7 +28,7 @@ const TABLES: [(Kind, &str); 9] = [
     (Kind::FRAME, "surface long"),
     (Kind::SAMPLE, "module text, stack text, weight_ns long"),
     (Kind::SWITCH, "cpu int?, waker_tid int?"),
-    (Kind::COUNTER, "value long?, args text?"),
+    (Kind::COUNTER, "value long?, args text?, float_value double?, unit text?, device int?"),
     (Kind::GAP, "lost long"),
 ];
 const PROCESSES: &str =
@@ -47,8 +48,8 @@ struct Texts<'a> {
     stacks: FxHashMap<StackId, [ByteArray; 3]>,
 }
 
-/// A text that is never freed, so that each row's copy of it has no atomic count to keep.
-fn lasting(text: &str) -> ByteArray {
+/// A text that is never freed. Each row clones it, and a static one is cloned without an atomic reference count.
+fn leaked(text: &str) -> ByteArray {
     bytes::Bytes::from_static(String::from(text).leak().as_bytes()).into()
 }
 
@@ -58,7 +59,7 @@ impl Texts<'_> {
 
     #[inline]
     fn get(&mut self, id: TextId) -> ByteArray {
-        self.texts.entry(id).or_insert_with(|| lasting(&self.catalog[id])).clone()
+        self.texts.entry(id).or_insert_with(|| leaked(&self.catalog[id])).clone()
     }
 
     fn stack(&mut self, id: StackId) -> [ByteArray; 3] {
@@ -108,23 +109,28 @@ fn add_segment(
             .bool(event.open);
         let domain = (label.domain != TextId::NONE).then(|| texts.get(label.domain));
         let json = || {
-            let has_values = label.args.iter().chain(args).any(|arg| arg.value().is_some());
+            let has_values =
+                label.args.iter().chain(args).any(|arg| arg.value().is_some() || Link::of_arg(arg).is_some());
             has_values.then(|| {
                 serde_json::Value::from(args_of(catalog, segment, event)).to_string().into_bytes().into()
             })
         };
-        let (class, number) =
-            (|| texts.classes[usize::from(label.class.0)].clone(), |key| catalog.find_arg(args, key));
+        let (class, number) = (
+            || texts.classes[usize::from(label.class.0)].clone(),
+            |key: ArgKey| catalog.find_arg(args, key.name()),
+        );
         match track.kind {
             Kind::RANGE => row.text(domain).text(class()).int(u32::from(event.depth)).text(json()),
             Kind::MARK => row.text(domain).text(json()),
-            Kind::CALL => row.long(segment.correlation(event)).text(stack.map(|[.., whole]| whole)),
+            Kind::CALL => {
+                row.long(segment.correlation(event)).text(stack.map(|[.., whole]| whole)).text(json())
+            }
             Kind::GPU => {
                 let device = &catalog[track.device];
                 row.text(class()).int(device.number).text(texts.get(device.name)).long(track.number);
                 row.long(segment.correlation(event))
                     .long(launch.map(|launch| launch.start.0))
-                    .long(number("bytes"))
+                    .long(number(ArgKey::Bytes))
                     .text(json())
             }
             Kind::FRAME => row.long(track.number),
@@ -133,11 +139,19 @@ fn add_segment(
                 row.text(module).text(whole).long(catalog.sample_weight(event.label))
             }
             Kind::SWITCH => {
-                let cpu = catalog.find_arg(&label.args, "cpu").map(|cpu| cpu as u32);
+                let cpu = catalog.find_arg(&label.args, ArgKey::Cpu.name()).map(|cpu| cpu as u32);
                 row.int(cpu).int(segment.thread(event).map(|waker| catalog[waker].tid))
             }
-            Kind::COUNTER => row.long(number(counters::VALUE)).text(json()),
-            _ => row.long(number("lost").unwrap_or(0)),
+            Kind::COUNTER => {
+                // `float_value` has every reading, and `value` only those that are integers.
+                let reading = Reading::of(catalog, args);
+                let integer =
+                    if let Some(Reading::Integer(value)) = reading { Some(value as u64) } else { None };
+                row.long(integer).text(json()).double(reading.map(Reading::to_f64));
+                row.text(catalog.counter_unit(segment.track).map(ByteArray::from))
+                    .int((track.device != DeviceId::NONE).then(|| catalog[track.device].number))
+            }
+            _ => row.long(number(ArgKey::Lost).unwrap_or(0)),
         };
     }
     Ok(())
@@ -145,7 +159,7 @@ fn add_segment(
 
 fn write(trace: &Trace, selection: &Selection, progress: &dyn Fn(Nanos), folder: &Path) -> Result<()> {
     let (catalog, mut paths) = (trace.catalog(), parquet_files().map(|name| folder.join(name)));
-    let classes = (0..=u8::MAX).map(|code| lasting(Class(code).name())).collect();
+    let classes = (0..=u8::MAX).map(|code| leaked(Class(code).name())).collect();
     let mut texts = Texts { catalog, texts: FxHashMap::default(), classes, stacks: FxHashMap::default() };
     let tables = TABLES
         .iter()
@@ -158,7 +172,9 @@ fn write(trace: &Trace, selection: &Selection, progress: &dyn Fn(Nanos), folder:
             part,
             |track| selection.has_track(catalog, &catalog[track]),
             |segment| {
-                segment.events.last().inspect(|event| progress(event.end));
+                if let Some(event) = segment.events.last() {
+                    progress(event.end);
+                }
                 if let Some(place) = TABLES
                     .iter()
                     .position(|(kind, _)| *kind == catalog[segment.track].kind)

@@ -2,70 +2,74 @@
 //!
 //! Events are swept in order of their start, so only what each thread is in the middle of is held.
 
-use super::survey::Survey;
+use super::survey::{ApiLabel, Survey};
+use crate::recorded;
 use rustc_hash::FxHashMap;
 use trace_format::*;
+use trace_vocabulary::ApiKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Activity {
-    /// Or, without context switches, anything but a call.
+    /// Without context switches in the trace, this is any time outside a call.
     Running,
-    /// In this call of libc, if that is known, with this stack.
-    Blocked(LabelId, StackId),
+    /// Blocked in this call, if that is known, with this stack.
+    Blocked(ApiLabel, StackId),
     Preempted,
-    Api(LabelId),
-    /// Not the thread's doing: the work had been launched, and had not started.
+    Api(ApiLabel),
+    /// The thread had launched the work, and the GPU had not yet started it.
     Queued,
     /// The work's launch is not in the trace.
-    Unknown,
+    LaunchNotTraced,
+    /// The thread was in a state from a later version.
+    UnknownState,
 }
 
 /// Some time in one activity, or a sample of it.
 #[derive(Clone, Copy)]
-pub struct Slice {
+pub struct ActivitySlice {
     pub activity: Activity,
     pub time: u64,
     /// A sample's stack, and the nanoseconds that it stands for.
     pub sample: Option<(StackId, u64)>,
-    /// The innermost NVTX range.
-    pub range: LabelId,
+    /// The innermost of the program's own ranges.
+    pub range: ApiLabel,
     pub waker: ThreadId,
 }
 
-impl Slice {
+impl ActivitySlice {
     pub fn of(activity: Activity, time: u64) -> Self {
-        Self { activity, time, sample: None, range: LabelId::NONE, waker: ThreadId::NONE }
+        Self { activity, time, sample: None, range: ApiLabel::NONE, waker: ThreadId::NONE }
     }
 }
 
-/// Each thing that a thread is in the middle of comes with its end.
+/// The events that a thread is in the middle of, each with the time at which it ends.
 #[derive(Default)]
-struct Doing {
-    api: (Nanos, LabelId),
-    blocking: (Nanos, LabelId, StackId),
+struct ThreadState {
+    api: (Nanos, ApiLabel),
+    blocking: (Nanos, ApiLabel, StackId),
     state: (Nanos, Class, ThreadId),
-    ranges: Vec<(Nanos, LabelId)>,
+    ranges: Vec<(Nanos, ApiLabel)>,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
-    Api(LabelId),
-    Blocking(LabelId, StackId),
+enum ThreadEvent {
+    Api(ApiLabel),
+    Blocking(ApiLabel, StackId),
     State(Class, ThreadId),
-    Range(LabelId),
+    Range(ApiLabel),
     Sample(StackId, u64),
 }
 
-impl Doing {
-    fn take(&mut self, step: Step, event: &Event) {
+impl ThreadState {
+    fn take(&mut self, step: ThreadEvent, event: &Event) {
         match step {
             // The outer of two calls is the one that the program made.
-            Step::Api(label) if event.end > self.api.0 => self.api = (event.end, label),
-            Step::Blocking(label, stack) if event.end > self.blocking.0 => {
+            ThreadEvent::Api(label) if event.end > self.api.0 => self.api = (event.end, label),
+            ThreadEvent::Blocking(label, stack) if event.end > self.blocking.0 => {
                 self.blocking = (event.end, label, stack)
             }
-            Step::State(class, waker) => self.state = (event.end, class, waker),
-            Step::Range(label) => {
+            ThreadEvent::State(class, waker) => self.state = (event.end, class, waker),
+            ThreadEvent::Range(label) => {
                 while self.ranges.pop_if(|(end, _)| *end <= event.start).is_some() {}
                 self.ranges.push((event.end, label));
             }
@@ -74,7 +78,7 @@ impl Doing {
     }
 
     /// What it is doing at `now`, as a slice that lasts until that changes or `limit`.
-    fn at(&mut self, now: Nanos, limit: Nanos) -> Slice {
+    fn at(&mut self, now: Nanos, limit: Nanos) -> ActivitySlice {
         while self.ranges.pop_if(|(end, _)| *end <= now).is_some() {}
         let (range_end, range) = self.ranges.last().copied().unwrap_or_default();
         let (_, state, waker) = if self.state.0 > now { self.state } else { Default::default() };
@@ -82,29 +86,30 @@ impl Doing {
             Class::PREEMPTED | Class::RUNNABLE => Activity::Preempted,
             _ if self.api.0 > now => Activity::Api(self.api.1),
             _ if self.blocking.0 > now => Activity::Blocked(self.blocking.1, self.blocking.2),
-            Class::BLOCKED => Activity::Blocked(LabelId::NONE, StackId::NONE),
+            Class::BLOCKED => Activity::Blocked(ApiLabel::NONE, StackId::NONE),
+            _ if !state.is_known() => Activity::UnknownState,
             _ => Activity::Running,
         };
         let ends =
             [self.api.0, self.blocking.0, self.state.0, range_end].into_iter().filter(|&end| end > now);
-        Slice { activity, time: ends.fold(limit, Nanos::min).since(now), sample: None, range, waker }
+        ActivitySlice { activity, time: ends.fold(limit, Nanos::min).since(now), sample: None, range, waker }
     }
 }
 
-pub struct Sweep<'a> {
+pub struct ActivitySweep<'a> {
     catalog: &'a Catalog,
     events: Merge<'a>,
-    next: Option<(ThreadId, Step, Event)>,
-    threads: FxHashMap<ThreadId, Doing>,
+    next: Option<(ThreadId, ThreadEvent, Event)>,
+    threads: FxHashMap<ThreadId, ThreadState>,
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> ActivitySweep<'a> {
     /// Only the `wanted` threads can be asked about.
     pub fn new(survey: &Survey<'a>, wanted: impl Fn(ThreadId) -> bool + 'a) -> Self {
         let catalog = survey.catalog;
         let events = survey.in_order(survey.selection.window, move |track| {
-            let is_nested = track.kind == Kind::RANGE && &catalog[track.source] == "nvtx";
-            (is_nested || matches!(track.kind, Kind::CALL | Kind::SWITCH | Kind::SAMPLE))
+            let is_range = recorded::is_annotation_ranges(catalog, track);
+            (is_range || matches!(track.kind, Kind::CALL | Kind::SWITCH | Kind::SAMPLE))
                 && wanted(track.thread)
         });
         let mut sweep = Self { catalog, events, next: None, threads: FxHashMap::default() };
@@ -115,21 +120,23 @@ impl<'a> Sweep<'a> {
     fn advance(&mut self) {
         self.next = self.events.next_event().map(|(segment, event)| {
             let (track, stack) = (&self.catalog[segment.track], || segment.stack(&event).unwrap_or_default());
+            let label = ApiLabel::of(track, &event);
             let step = match track.kind {
-                Kind::RANGE => Step::Range(event.label),
-                Kind::SAMPLE => Step::Sample(stack(), self.catalog.sample_weight(event.label)),
-                Kind::SWITCH => {
-                    Step::State(self.catalog[event.label].class, segment.thread(&event).unwrap_or_default())
-                }
-                _ if &self.catalog[track.source] == "osrt" => Step::Blocking(event.label, stack()),
-                _ => Step::Api(event.label),
+                Kind::RANGE => ThreadEvent::Range(label),
+                Kind::SAMPLE => ThreadEvent::Sample(stack(), self.catalog.sample_weight(event.label)),
+                Kind::SWITCH => ThreadEvent::State(
+                    self.catalog[event.label].class,
+                    segment.thread(&event).unwrap_or_default(),
+                ),
+                _ if self.catalog.is_from(track, ApiKind::Blocking) => ThreadEvent::Blocking(label, stack()),
+                _ => ThreadEvent::Api(label),
             };
             (track.thread, step, event)
         });
     }
 
     /// Gives slices that add up to `stretch`, in order. It must not begin before the last one ended.
-    pub fn split(&mut self, thread: ThreadId, stretch: Window, mut visit: impl FnMut(Slice)) {
+    pub fn split(&mut self, thread: ThreadId, stretch: Window, mut visit: impl FnMut(ActivitySlice)) {
         let (mut own, mut now) = (self.threads.remove(&thread).unwrap_or_default(), stretch.from);
         loop {
             let next = self.next.filter(|(.., event)| event.start < stretch.to);
@@ -146,8 +153,8 @@ impl<'a> Sweep<'a> {
             }
             let Some((_, step, event)) = next else { break };
             match step {
-                Step::Sample(stack, weight) if event.start >= stretch.from => {
-                    visit(Slice { sample: Some((stack, weight)), ..own.at(now, now) })
+                ThreadEvent::Sample(stack, weight) if event.start >= stretch.from => {
+                    visit(ActivitySlice { sample: Some((stack, weight)), ..own.at(now, now) })
                 }
                 _ => own.take(step, &event),
             }

@@ -2,13 +2,15 @@
 
 use super::survey::Survey;
 use super::words::{counted, time};
-use crate::{Input, Warning, recorded};
+use crate::input::Input;
+use crate::recorded;
 use trace_format::{Kind, Shed};
+use trace_vocabulary::{ApiKind, WarningCode};
 
 pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     let mut notes = if survey.is_empty() { Vec::new() } else { unrecorded(input, survey) };
     let name = &input.name;
-    if input.is_warned(|code| code == "truncated") {
+    if input.is_truncated() {
         notes.push(format!("{name} has no end, so nothing is known of what came last, of calls that never returned, or of a straggler"));
     }
     let shed = Shed::ALL.into_iter().filter(|&what| what != Shed::Samples);
@@ -19,43 +21,43 @@ pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     }
     let lost = match survey.lost {
         0 => input
-            .is_warned(|code| code != "truncated" && Warning::is_uncounted_loss(code))
+            .has_warning(|code| code != WarningCode::Truncated && code.is_uncounted_loss())
             .then(|| "an unknown number of events".into()),
         count => Some(counted(count, "event")),
     };
-    notes.extend(lost.map(|lost| format!("{name} lost {lost}, so costs may be too low; time in which GPU work may have been lost is not called idle")));
+    if let Some(lost) = lost {
+        notes.push(format!("{name} lost {lost}, so costs may be too low; time in which GPU work may have been lost does not count as idle"));
+    }
     notes
 }
 
 fn unrecorded(input: &Input, survey: &Survey) -> Vec<String> {
-    let (catalog, is_denied) = (survey.catalog, input.is_warned(|code| code == "perf-denied"));
+    let (catalog, is_denied) = (survey.catalog, input.has_warning(|code| code == WarningCode::PerfDenied));
     let by_perf = |flag| if is_denied { "the warning perf-denied says how to allow them" } else { flag };
-    let notes = [
-        (
-            !recorded::samples(catalog),
-            "there are no CPU samples, so no running function can be named",
-            by_perf("record with `-s process-tree`"),
-        ),
-        (
-            !survey.has(Kind::SWITCH, ""),
-            "there are no context switches, so waits for a CPU cannot be seen",
-            by_perf("record with `--cpuctxsw process-tree`"),
-        ),
-        (
-            !recorded::api(catalog, "osrt"),
-            "there are no blocking calls, so locks and hangs cannot be seen",
-            "launch the program with osrt among the APIs of -t",
-        ),
-        (
-            !recorded::GPU_APIS.iter().any(|api| recorded::api(catalog, api)),
-            "no GPU API was traced, so nothing is known of any GPU",
-            "launch the program with its API among those of -t",
-        ),
-        (
-            survey.devices.values().any(|gpu| !gpu.has_commands),
-            "OpenGL was timed by whole frames and groups, which hide the GPU's idle time",
-            "record with `--gpu-detail commands`",
-        ),
-    ];
-    notes.into_iter().filter(|(holds, ..)| *holds).map(|(_, lack, fix)| format!("{lack}; {fix}")).collect()
+    let mut notes = Vec::new();
+    if !recorded::samples(catalog) {
+        let fix = by_perf("record with `-s process-tree`");
+        notes.push(format!("there are no CPU samples, so no running function can be named; {fix}"));
+    }
+    if !recorded::has_track(catalog, Kind::SWITCH) {
+        let fix = by_perf("record with `--cpuctxsw process-tree`");
+        notes.push(format!("there are no context switches, so waits for a CPU cannot be seen; {fix}"));
+    }
+    if !recorded::api_of_kind(catalog, ApiKind::Blocking) {
+        let fix = recorded::how_to_record_blocking_calls();
+        notes.push(format!("there are no blocking calls, so locks and hangs cannot be seen; {fix}"));
+    }
+    if !recorded::api_of_kind(catalog, ApiKind::Gpu) {
+        notes.push(
+            "no GPU API was traced, so nothing is known of any GPU; record with `-t` and the name of its API"
+                .into(),
+        );
+    }
+    if let Some(gpu) = survey.devices.values().find(|gpu| !gpu.has_commands) {
+        let (api, fix) = (survey.title(gpu.source), "record with `--gpu-detail commands`");
+        notes.push(format!(
+            "{api} was timed by whole frames and groups, which hide the GPU's idle time; {fix}"
+        ));
+    }
+    notes
 }

@@ -1,13 +1,13 @@
 //! The functions that a finding's samples fell in.
 
-use super::words::{brief, leaders_above, ranked};
+use super::words::{ranked, short_name, top_shares_above};
 use crate::stacks::own_function;
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use trace_format::{Catalog, StackId};
 
 /// Samples, added up by stack.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Profile {
     stacks: FxHashMap<StackId, Weighted>,
     pub total: Weighted,
@@ -28,13 +28,13 @@ impl Profile {
     /// Each of the program's own functions with its nanoseconds, the heaviest first.
     pub fn functions(&self, catalog: &Catalog) -> Vec<(String, u64)> {
         let stacks = self.stacks.iter();
-        ranked(stacks.map(|(&stack, samples)| (brief(&own_function(catalog, stack)), samples.weight_ns)))
+        ranked(stacks.map(|(&stack, samples)| (short_name(&own_function(catalog, stack)), samples.weight_ns)))
     }
 
     /// Such as `parse 70%, solve 20%`, for up to three functions that weigh as much as a twentieth of the samples.
-    pub fn leaders(&self, catalog: &Catalog) -> String {
+    pub fn top_shares(&self, catalog: &Catalog) -> String {
         let Weighted { weight_ns, count } = self.total;
         let mean_ns = weight_ns / count.max(1);
-        leaders_above(&self.functions(catalog), weight_ns, count / 20 * mean_ns)
+        top_shares_above(&self.functions(catalog), weight_ns, count / 20 * mean_ns)
     }
 }

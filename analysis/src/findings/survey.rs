@@ -1,32 +1,55 @@
-//! What every rule needs to know first, and the reader that gives rules their segments.
+//! What every rule needs to know first: the steady state, the slow frames, and where events were lost.
 
-use super::{Finding, Role};
 use crate::distribution::{Budget, Distribution};
-use crate::reports::durations::is_memory;
-use crate::{Selection, recorded};
+use crate::frames::hitch_limit;
+use crate::gpu::work::{is_command, is_memory};
+use crate::selection::Selection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use trace_format::*;
+use trace_vocabulary::{ApiKind, ArgKey, FactKey, LossCause, Role, Source, WarningCode};
 
 /// GPU work is reported, or lost, up to about this long after it ran.
 const REPORTING_NS: u64 = 250_000_000;
 /// Less than this is never worth a finding.
-const LEAST_NS: u64 = 5_000_000;
+const MIN_NS: u64 = 5_000_000;
 
-/// A rule that needs no order.
-pub trait SegmentRule {
-    fn wants(survey: &Survey, track: &Track) -> bool;
-    /// Every one of `events` is selected.
-    fn see(&mut self, survey: &Survey, segment: &Segment, events: &[Event]);
-    fn findings(self, survey: &Survey) -> Vec<Finding>;
+/// Nobody sees a frame that is late by less than this, however quick the others are.
+const MIN_LATE_NS: u64 = 8_000_000;
+/// On one surface, any slow frames after this many are treated as normal ones.
+pub const MAX_SLOW_FRAMES: usize = 20_000;
+
+/// A call's or a range's label, with the API that it came from. Two APIs may use the same label.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ApiLabel {
+    pub label: LabelId,
+    pub source: TextId,
+}
+
+impl ApiLabel {
+    pub const NONE: Self = Self { label: LabelId::NONE, source: TextId::NONE };
+
+    pub fn of(track: &Track, event: &Event) -> Self {
+        Self { label: event.label, source: track.source }
+    }
+}
+
+/// A surface that has slow frames.
+pub struct UnevenSurface {
+    pub track: TrackId,
+    pub median_ns: u64,
+    /// A frame that takes longer than this is slow.
+    pub limit_ns: u64,
 }
 
 #[derive(Default)]
 pub struct Gpu {
     pub processes: FxHashSet<ProcessId>,
-    /// More is timed than whole frames and groups, which enclose the GPU's waits too.
+    /// Whether single commands were timed, and not only whole frames and debug groups.
     pub has_commands: bool,
     pub last_end: Nanos,
+    /// The API of its latest work.
+    pub source: TextId,
 }
 
 pub struct Survey<'a> {
@@ -35,22 +58,24 @@ pub struct Survey<'a> {
     pub selection: &'a Selection,
     pub span: Window,
     pub devices: BTreeMap<DeviceId, Gpu>,
-    pub frames: BTreeMap<TrackId, Distribution>,
+    frames: BTreeMap<TrackId, Distribution>,
+    pub uneven_surfaces: Vec<UnevenSurface>,
+    /// In order of their ends.
+    slow_frames: Vec<Window>,
     /// The threads that launch GPU work.
     pub launchers: FxHashSet<ThreadId>,
     /// Where each process's steady state begins: with its third frame, or else the first kernel that it repeats.
     steady: FxHashMap<ProcessId, Nanos>,
-    /// Where GPU work may be missing, in order and apart.
-    doubts: Vec<Window>,
+    /// Where GPU work may be missing. They are in order, and do not overlap.
+    loss_windows: Vec<Window>,
     pub lost: u64,
-    /// By label id.
-    roles: Vec<Role>,
+    roles: FxHashMap<ApiLabel, Role>,
 }
 
 /// The first three starts of each kernel, and of each process's frames.
-type Firsts = FxHashMap<(ProcessId, Kind, LabelId), [Nanos; 3]>;
+type FirstStarts = FxHashMap<(ProcessId, Kind, LabelId), [Nanos; 3]>;
 
-fn steady_states(firsts: Firsts) -> FxHashMap<ProcessId, Nanos> {
+fn steady_states(firsts: FirstStarts) -> FxHashMap<ProcessId, Nanos> {
     let mut choices = FxHashMap::<_, [Nanos; 3]>::default();
     for ((process, kind, _), [first, second, third]) in firsts {
         let own =
@@ -65,10 +90,13 @@ fn steady_states(firsts: Firsts) -> FxHashMap<ProcessId, Nanos> {
 impl<'a> Survey<'a> {
     pub fn take(trace: &'a Trace, selection: &'a Selection) -> Self {
         let (catalog, whole) = (trace.catalog(), trace.span());
-        let mut roles = Vec::new();
-        for (id, label) in catalog.labels().filter(|(_, label)| label.class == Class::PLAIN) {
-            roles.resize(id.0 as usize, Role::Other);
-            roles.push(Role::of(&catalog[label.name]));
+        let mut roles = FxHashMap::default();
+        for (label, Label { name, .. }) in catalog.labels().filter(|(_, label)| label.class == Class::PLAIN) {
+            for (&source, api) in catalog.apis() {
+                if let Some(role) = api.role_of(&catalog[*name]) {
+                    roles.insert(ApiLabel { label, source }, role);
+                }
+            }
         }
         let mut survey = Self {
             trace,
@@ -80,57 +108,109 @@ impl<'a> Survey<'a> {
             },
             devices: BTreeMap::new(),
             frames: BTreeMap::new(),
+            uneven_surfaces: Vec::new(),
+            slow_frames: Vec::new(),
             launchers: FxHashSet::default(),
             steady: FxHashMap::default(),
-            doubts: Vec::new(),
+            loss_windows: Vec::new(),
             lost: 0,
             roles,
         };
-        let (mut firsts, budget) = (Firsts::default(), Budget::default());
-        read(
+        let (mut firsts, budget) = (FirstStarts::default(), Budget::default());
+        read_segments(
             trace,
             selection,
             |track| matches!(track.kind, Kind::GPU | Kind::FRAME | Kind::GAP),
             |segment, events| {
-                events.iter().for_each(|event| survey.note(segment, event, &mut firsts, &budget));
+                for event in events {
+                    survey.note(segment, event, &mut firsts, &budget);
+                }
             },
         );
         // Where a window leaves out the start of a process, it leaves out its start-up too.
-        let is_window =
-            survey.span.from > whole.from || catalog.fact("window_start_ns").is_some_and(|at| at != "0");
+        let is_window = survey.span.from > whole.from
+            || catalog.fact(FactKey::WindowStartNs.name()).is_some_and(|at| at != "0");
         firsts.retain(|&(process, ..), _| !is_window || catalog[process].start > survey.span.from);
         survey.steady = steady_states(firsts);
-        survey.gather_doubts();
+        survey.gather_loss_windows();
+        survey.find_slow_frames();
         survey
     }
 
     /// Adds the losses that left no gap, and puts them all in order.
-    fn gather_doubts(&mut self) {
+    fn gather_loss_windows(&mut self) {
         let catalog = self.catalog;
-        self.doubts.extend(self.trace.damage().into_iter().filter_map(|damaged| damaged.events));
+        self.loss_windows.extend(self.trace.damage().into_iter().filter_map(|damaged| damaged.events));
         let uses_gpu = |process| self.devices.values().any(|gpu| gpu.processes.contains(&process));
-        if catalog
-            .warnings()
-            .any(|(_, warning)| &catalog[warning.code] == "ring-corrupt" && uses_gpu(warning.process))
-        {
-            self.doubts.push(self.span);
+        if catalog.warnings().any(|(_, warning)| {
+            &catalog[warning.code] == WarningCode::RingCorrupt.name() && uses_gpu(warning.process)
+        }) {
+            self.loss_windows.push(self.span);
         }
-        self.doubts.sort_unstable_by_key(|doubt| doubt.from);
-        self.doubts
-            .dedup_by(|next, kept| (next.from <= kept.to).then(|| kept.to = kept.to.max(next.to)).is_some());
+        self.loss_windows.sort_unstable_by_key(|window| window.from);
+        self.loss_windows.dedup_by(|next, kept| {
+            let overlaps = next.from <= kept.to;
+            if overlaps {
+                kept.to = kept.to.max(next.to);
+            }
+            overlaps
+        });
     }
 
-    fn note(&mut self, segment: &Segment, event: &Event, firsts: &mut Firsts, budget: &Budget) {
+    fn find_slow_frames(&mut self) {
+        for (&track, times) in &self.frames {
+            let times = times.statistics();
+            let limit_ns = hitch_limit(&times).max(times.median as u64 + MIN_LATE_NS);
+            if times.max <= limit_ns {
+                continue;
+            }
+            let (surface, mut slow) = (&self.catalog[track], Vec::new());
+            let mut frames = self.in_order(self.selection.window, move |other| other == surface);
+            while slow.len() < MAX_SLOW_FRAMES
+                && let Some((_, frame)) = frames.next_event()
+            {
+                if frame.duration() > limit_ns && self.is_steady_frame(surface, &frame) {
+                    slow.push(Window { from: frame.start, to: frame.end });
+                }
+            }
+            self.slow_frames.extend(slow);
+            self.uneven_surfaces.push(UnevenSurface { track, median_ns: times.median as u64, limit_ns });
+        }
+        self.slow_frames.sort_unstable_by_key(|frame| frame.to);
+    }
+
+    /// Whether a frame is in the steady state, and all of it was recorded.
+    pub fn is_steady_frame(&self, surface: &Track, frame: &Event) -> bool {
+        frame.start >= self.steady_from(surface.process)
+            && !frame.open
+            && !self.may_have_lost_work(Window { from: frame.start, to: frame.end })
+    }
+
+    pub fn is_mostly_in_slow_frame(&self, gap: Window) -> bool {
+        let next = self.slow_frames.get(self.slow_frames.partition_point(|frame| frame.to <= gap.from));
+        next.is_some_and(|frame| 2 * frame.overlap(gap.from, gap.to) > gap.to.since(gap.from))
+    }
+
+    /// Whether the events that a gap's track lost may have been GPU work.
+    fn may_be_gpu_work(&self, gaps: &Track) -> bool {
+        match self.catalog.api(gaps.source) {
+            Some(api) => api.kind == ApiKind::Gpu,
+            None => Source::from_name(&self.catalog[gaps.source]).is_none_or(|source| source == Source::Gpu),
+        }
+    }
+
+    fn note(&mut self, segment: &Segment, event: &Event, firsts: &mut FirstStarts, budget: &Budget) {
         let (track, label) = (&self.catalog[segment.track], &self.catalog[event.label]);
         match track.kind {
             Kind::GAP => {
-                self.lost =
-                    self.lost.saturating_add(self.catalog.find_arg(segment.args(event), "lost").unwrap_or(0));
-                // Work that was still running at the end leaves no gap before it.
-                if !matches!(&self.catalog[track.source], "nvtx" | "osrt" | "cpu")
-                    && self.catalog.loss_cause(event.label) != Some(trace_vocabulary::LossCause::InFlight)
+                self.lost = self.lost.saturating_add(
+                    self.catalog.find_arg(segment.args(event), ArgKey::Lost.name()).unwrap_or(0),
+                );
+                // Work that was still running at the end says nothing about the time before it.
+                if self.may_be_gpu_work(track)
+                    && self.catalog.loss_cause(event.label) != Some(LossCause::InFlight)
                 {
-                    self.doubts.push(Window {
+                    self.loss_windows.push(Window {
                         from: Nanos(event.start.0.saturating_sub(REPORTING_NS)),
                         to: event.end,
                     });
@@ -139,10 +219,12 @@ impl<'a> Survey<'a> {
             }
             Kind::FRAME if event.open => return,
             Kind::FRAME => self.frames.entry(segment.track).or_default().add(&[event.duration()], budget),
+            _ if !label.class.is_known() => return,
             _ => {
                 let device = self.devices.entry(track.device).or_default();
                 device.processes.insert(track.process);
-                device.has_commands |= !matches!(label.class, Class::FRAME | Class::GROUP);
+                device.has_commands |= is_command(label.class);
+                device.source = track.source;
                 device.last_end = device.last_end.max(event.end);
                 self.launchers.extend(segment.launch(event).map(|launch| launch.thread));
             }
@@ -154,20 +236,25 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// A process that only copies is in its steady state throughout.
+    /// Where a process's steady state begins. One that only copies memory is in its steady state throughout.
     pub fn steady_from(&self, process: ProcessId) -> Nanos {
         self.steady.get(&process).copied().unwrap_or(self.span.from)
     }
 
-    pub fn is_doubtful(&self, gap: Window) -> bool {
-        self.doubts
-            .get(self.doubts.partition_point(|doubt| doubt.to < gap.from))
-            .is_some_and(|doubt| doubt.from <= gap.to)
+    pub fn may_have_lost_work(&self, gap: Window) -> bool {
+        self.loss_windows
+            .get(self.loss_windows.partition_point(|window| window.to < gap.from))
+            .is_some_and(|window| window.from <= gap.to)
     }
 
     #[inline]
-    pub fn role(&self, label: LabelId) -> Role {
-        self.roles.get(label.0 as usize).copied().unwrap_or(Role::Other)
+    pub fn role(&self, call: ApiLabel) -> Option<Role> {
+        self.roles.get(&call).copied()
+    }
+
+    /// The name of a source in a sentence.
+    pub fn title(&self, source: TextId) -> &'a str {
+        self.catalog.api(source).map_or(&self.catalog[source], |api| &api.title)
     }
 
     pub fn name(&self, label: LabelId) -> &'a str {
@@ -178,18 +265,17 @@ impl<'a> Survey<'a> {
         self.span.to.since(self.span.from)
     }
 
-    /// Whether `cost` is at least so many hundredths of `whole`, and large enough to act on.
+    /// Whether `cost` is at least `percent` of `whole`, and large enough to act on.
     pub fn matters(cost: u64, percent: u64, whole: u64) -> bool {
-        cost >= LEAST_NS.max(whole / 100 * percent)
-    }
-
-    /// Whether any track is of this kind, and from this source if that is not empty.
-    pub fn has(&self, kind: Kind, source: &str) -> bool {
-        recorded::has_track(self.catalog, kind, source)
+        cost >= MIN_NS.max(whole / 100 * percent)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.trace.parts(self.selection.window, |kind| !matches!(kind, Kind::COUNTER | Kind::GAP)).is_empty()
+        self.trace
+            .parts(self.selection.window, |kind| {
+                kind.is_known() && !matches!(kind, Kind::COUNTER | Kind::GAP)
+            })
+            .is_empty()
     }
 
     /// The events of the `wanted` tracks, in order of their start.
@@ -198,17 +284,6 @@ impl<'a> Survey<'a> {
         let wanted = move |track: &Track| wanted(track) && selection.has_track(catalog, track);
         Merge::new(self.trace, Order::Start, window, move |kind| kinds.contains(&kind), wanted)
     }
-
-    pub fn apply<R: SegmentRule + Default>(&self) -> Vec<Finding> {
-        let mut rule = R::default();
-        read(
-            self.trace,
-            self.selection,
-            |track| R::wants(self, track),
-            |segment, events| rule.see(self, segment, events),
-        );
-        rule.findings(self)
-    }
 }
 
 fn kinds_of(catalog: &Catalog, wanted: impl Fn(&Track) -> bool) -> FxHashSet<Kind> {
@@ -216,7 +291,7 @@ fn kinds_of(catalog: &Catalog, wanted: impl Fn(&Track) -> bool) -> FxHashSet<Kin
 }
 
 /// Visits the segments of the `wanted` tracks, with those of their events that are selected.
-fn read(
+pub fn read_segments(
     trace: &Trace,
     selection: &Selection,
     wanted: impl Fn(&Track) -> bool,
@@ -224,20 +299,10 @@ fn read(
 ) {
     let (catalog, mut decoder, mut selected) = (trace.catalog(), Decoder::new(trace), Vec::new());
     let kinds = kinds_of(catalog, &wanted);
+    let is_wanted = |id: TrackId| wanted(&catalog[id]) && selection.has_track(catalog, &catalog[id]);
     for part in trace.parts(selection.window, |kind| kinds.contains(&kind)) {
-        decoder.read(
-            part,
-            |track| wanted(&catalog[track]) && selection.has_track(catalog, &catalog[track]),
-            |segment| {
-                if selection.window == Window::ALL {
-                    return visit(segment, &segment.events);
-                }
-                selected.clear();
-                selected.extend(
-                    segment.events.iter().filter(|event| selection.has_event(catalog, segment, event)),
-                );
-                visit(segment, &selected);
-            },
-        );
+        decoder.read(part, is_wanted, |segment| {
+            visit(segment, selection.events_of(catalog, segment, &mut selected))
+        });
     }
 }

@@ -1,9 +1,9 @@
 //! The phrases that findings are made of.
 
-use super::Role;
-use super::activity::Activity;
-use super::survey::Survey;
+use super::survey::{ApiLabel, Survey};
+use crate::names::without_serial;
 use crate::text;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use trace_format::{Catalog, ThreadId};
 
@@ -20,19 +20,12 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", text::count(count), if count == 1 { "" } else { "s" })
 }
 
-pub fn brief(function: &str) -> String {
+pub fn short_name(function: &str) -> String {
     text::shorten_function(function, 70).into()
 }
 
 pub fn thread_name(catalog: &Catalog, thread: ThreadId) -> String {
     format!("{} (tid {})", &catalog[catalog[thread].name], catalog[thread].tid)
-}
-
-/// PyTorch numbers every range, as in `aten::mm, seq = 3, op_id = 7`.
-pub fn without_serial(name: &str) -> &str {
-    [", seq = ", ", op_id = "]
-        .into_iter()
-        .fold(name, |name, mark| name.split_once(mark).map_or(name, |(before, _)| before))
 }
 
 /// The heaviest first, with equal names added up.
@@ -47,13 +40,13 @@ pub fn ranked(weights: impl IntoIterator<Item = (String, u64)>) -> Vec<(String, 
     sums
 }
 
-/// Such as `a 70%, b 20%`, for up to three that have a twentieth of `whole`.
-pub fn leaders(ranked: &[(String, u64)], whole: u64) -> String {
-    leaders_above(ranked, whole, whole / 20)
+/// Such as `a 70%, b 20%`, for the first and up to two more that have a twentieth of `whole`.
+pub fn top_shares(ranked: &[(String, u64)], whole: u64) -> String {
+    top_shares_above(ranked, whole, whole / 20)
 }
 
 /// The same for the first, and up to two more that weigh at least `least`.
-pub fn leaders_above(ranked: &[(String, u64)], whole: u64, least: u64) -> String {
+pub fn top_shares_above(ranked: &[(String, u64)], whole: u64, least: u64) -> String {
     let large =
         ranked.iter().enumerate().take(3).filter(|(place, (_, weight))| *place == 0 || *weight >= least);
     large
@@ -62,36 +55,15 @@ pub fn leaders_above(ranked: &[(String, u64)], whole: u64, least: u64) -> String
         .join(", ")
 }
 
-/// One thing to try, for a thread that held the GPU up in this way.
-pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
-    let role = if let Activity::Api(call) | Activity::Blocked(call, _) = activity {
-        survey.role(call)
-    } else {
-        Role::Other
-    };
-    match (activity, role) {
-        (Activity::Running, _) => {
-            "make that code quicker, or do it ahead on another thread while the GPU works"
-        }
-        (Activity::Preempted, _) => {
-            "give this thread a core of its own: run fewer threads or processes beside it, or pin it"
-        }
-        (Activity::Queued, _) => {
-            "keep more work queued, so that the driver's delay and waits for other queues are hidden"
-        }
-        (Activity::Unknown, _) => "record the API's calls too, from before these launches",
-        (_, Role::Sleep) => "take the sleep out, or wait for the event that it stands for",
-        (_, Role::Lock) => "hold that lock for less time elsewhere, or launch without taking it",
-        (_, Role::Await | Role::Join) => {
-            "speed up or add to the threads that it waits for, and let them work further ahead"
-        }
-        (Activity::Blocked(..), _) => "do this on another thread, ahead of when the GPU needs it",
-        (_, Role::Present) => {
-            "if the frame rate is the display's, nothing is wrong; otherwise keep another frame in flight"
-        }
-        (_, Role::Sync) => "launch the next work before waiting for the last",
-        (_, Role::Allocate) => "make these once, and reuse them",
-        (_, Role::Compile) => "compile at start-up or on another thread, and keep the result",
-        _ => "call it less often, with more work in each call",
+/// For each API that has any of these weighted ranges, a line such as `inside the NVTX range a 70%, b 20%`.
+pub fn enclosing_ranges(survey: &Survey, ranges: &FxHashMap<ApiLabel, u64>, whole: u64) -> Vec<String> {
+    let mut by_api = BTreeMap::<_, Vec<_>>::new();
+    for (range, &weight) in ranges.iter().filter(|(range, _)| **range != ApiLabel::NONE) {
+        let name = text::clip(without_serial(survey.name(range.label)), 60).into();
+        by_api.entry(survey.title(range.source)).or_default().push((name, weight));
     }
+    by_api
+        .into_iter()
+        .map(|(api, ranges)| format!("inside the {api} range {}", top_shares(&ranked(ranges), whole)))
+        .collect()
 }

@@ -1,308 +1,221 @@
-//! Writes a trace as a database. As in Nsight's, a table without rows is left out.
+//! Writes a trace as a database.
 
-use super::schema::{self, Table, global_id};
-use crate::Selection;
-use crate::export::{Pids, args_of, each_event};
+use super::export_setup::write_setup;
+use super::export_work::{WorkWriter, is_sync};
+use super::schema::{self, Table};
+use super::writer::{DatabaseWriter, row};
+use crate::args::{Reading, args_of};
+use crate::selection::{Selection, each_event};
 use crate::stacks::functions_at;
+use rusqlite::Connection;
 use rusqlite::types::Value as Field;
-use rusqlite::{Connection, Statement};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::hash_map::Entry;
 use std::io;
 use std::path::Path;
 use trace_format::*;
+use trace_vocabulary::ArgKey;
 
-/// A row's first columns. The rest are null.
-macro_rules! row {
-    ($($field:expr),* $(,)?) => { vec![$(Field::from($field)),*] };
-}
-
-struct Database<'a> {
-    connection: &'a Connection,
-    catalog: &'a Catalog,
-    pids: Pids,
-    inserts: FxHashMap<&'static str, Statement<'a>>,
-    strings: FxHashMap<String, i64>,
+struct EventWriter<'a> {
+    out: DatabaseWriter<'a>,
+    work: WorkWriter,
+    /// The domains and the stacks that have been written.
     domains: FxHashSet<(ProcessId, TextId)>,
-    devices: FxHashSet<(ProcessId, DeviceId)>,
     chains: FxHashSet<StackId>,
     samples: i64,
-    /// Where each thread's last turn on a CPU ended, until it is known why.
-    turns: FxHashMap<i64, (i64, Option<i64>)>,
+    /// By `globalTid`: when and where the thread last left a CPU. That row is written once its next state is known.
+    switched_out: FxHashMap<i64, (i64, Option<i64>)>,
 }
 
-/// `kernel` for `void space::kernel<int>(int*)`.
-fn short_name(name: &str) -> &str {
-    let bare = name.strip_prefix("void ").unwrap_or(name);
-    let bare = bare
-        .match_indices(['<', '('])
-        .find(|&(at, _)| !bare[at + 1..].starts_with("anonymous") && !bare[at + 1..].starts_with("unnamed>"))
-        .map_or(bare, |(at, _)| &bare[..at]);
-    bare.rsplit("::").next().filter(|short| !short.is_empty()).unwrap_or(name)
+/// An event, with what most of the tables want of it.
+struct Located<'a> {
+    segment: &'a Segment,
+    event: &'a Event,
+    track: &'a Track,
+    label: &'a Label,
+    source: &'a str,
+    name: &'a str,
+    start: i64,
+    end: i64,
+    global_tid: i64,
 }
 
-fn code_of(names: &[&str], name: &str) -> Option<i64> {
-    names.iter().position(|known| *known == name).map(|code| code as i64)
-}
-
-impl<'a> Database<'a> {
-    fn insert(&mut self, table: Table, mut row: Vec<Field>) -> rusqlite::Result<()> {
-        let insert = match self.inserts.entry(table.name) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let typed = |column: &str| {
-                    if column.contains(' ') { column.into() } else { format!("{column} INTEGER") }
-                };
-                let columns: Vec<String> = table.columns.split(", ").map(typed).collect();
-                self.connection
-                    .execute(&format!("CREATE TABLE {} ({})", table.name, columns.join(", ")), [])?;
-                let places = vec!["?"; columns.len()].join(",");
-                place.insert(
-                    self.connection.prepare(&format!("INSERT INTO {} VALUES ({places})", table.name))?,
-                )
-            }
-        };
-        row.resize(insert.parameter_count(), Field::Null);
-        insert.execute(rusqlite::params_from_iter(row)).map(drop)
-    }
-
-    fn string(&mut self, text: &str) -> rusqlite::Result<i64> {
-        if let Some(&known) = self.strings.get(text) {
-            return Ok(known);
-        }
-        let id = self.strings.len() as i64;
-        self.strings.insert(text.into(), id);
-        self.insert(schema::STRINGS, row![id, text.to_owned()]).map(|()| id)
-    }
-
-    fn global_id(&self, process: ProcessId, thread: ThreadId) -> i64 {
-        global_id(self.pids.of(process), self.catalog[thread].tid)
-    }
-
-    fn describe(&mut self, trace: &Trace, selection: &Selection) -> rusqlite::Result<()> {
-        let (catalog, Window { from, to }) = (self.catalog, trace.span());
-        self.string("")?;
-        // After an exec, the last program's names stand for the pid and its threads.
-        let processes = catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id));
-        let processes: std::collections::BTreeMap<_, _> =
-            processes.map(|(id, process)| (self.pids.of(id), process)).collect();
-        for (pid, process) in processes {
-            let ([name, host], rank) = (
-                [process.name, process.host].map(|id| catalog[id].to_owned()),
-                catalog[process.rank].parse::<i64>().ok(),
-            );
-            self.insert(schema::PROCESSES, row![global_id(pid, 0), pid, name, host, rank])?;
-        }
-        let threads = catalog.threads().filter(|(_, thread)| selection.has_process(catalog, thread.process));
-        let threads: std::collections::BTreeMap<_, _> =
-            threads.map(|(id, thread)| (self.global_id(thread.process, id), thread.name)).collect();
-        for (id, name) in threads {
-            let name = self.string(&catalog[name])?;
-            self.insert(schema::THREADS, row![name, None::<i64>, id])?;
-        }
-        for (_, device) in catalog.devices() {
-            self.insert(
-                schema::GPUS,
-                row![device.number, catalog[device.name].to_owned(), catalog[device.uuid].to_owned()],
-            )?;
-        }
-        if let Some(anchor) = catalog.anchors().first() {
-            let [utc, monotonic] =
-                [anchor.utc_ns, anchor.monotonic_ns].map(|time| time.wrapping_sub(anchor.at.0) as i64);
-            self.insert(schema::START_TIME, row![utc, monotonic])?;
-        }
-        self.insert(
-            schema::DETAILS,
-            row![global_id(0, 0), to.since(from) as i64, from.0 as i64, to.0 as i64],
-        )?;
-        for (key, value) in
-            [("EXPORT_PRODUCT_NAME", "trace"), ("EXPORT_PRODUCT_VERSION", env!("CARGO_PKG_VERSION"))]
-        {
-            self.insert(schema::EXPORT_FACTS, row![key.to_owned(), value.to_owned()])?;
-        }
-        for (key, value) in catalog.facts() {
-            self.insert(schema::CAPTURE_FACTS, row![key.to_owned(), value.to_owned()])?;
-        }
-        for (table, labels) in schema::ENUMS {
-            (0_i64..).zip(labels).try_for_each(|(id, &label)| {
-                self.insert(table, row![id, label.to_owned(), label.to_owned()])
-            })?;
-        }
-        Ok(())
-    }
-
+impl EventWriter<'_> {
     fn chain(&mut self, table: Table, id: i64, stack: StackId) -> rusqlite::Result<()> {
-        let catalog = self.catalog;
+        let catalog = self.out.catalog;
         let frames = catalog
             .unwind(stack)
             .flat_map(|at| functions_at(catalog, at).map(move |(function, _)| (function, &catalog[at])));
         for (depth, (function, location)) in (0_i64..).zip(frames) {
             let (symbol, module) =
-                (self.string(&function)?, self.string(&catalog[catalog[location.module].path])?);
-            self.insert(table, row![id, symbol, module, location.address as i64, depth])?;
+                (self.out.string(&function)?, self.out.string(&catalog[catalog[location.module].path])?);
+            self.out.insert(table, row![id, symbol, module, location.address as i64, depth])?;
         }
         Ok(())
     }
 
-    fn nvtx(&mut self, segment: &Segment, event: &Event, id: i64) -> rusqlite::Result<()> {
-        let (catalog, none) = (self.catalog, None::<i64>);
-        let (track, label, start) = (&catalog[segment.track], &catalog[event.label], event.start.0 as i64);
+    fn nvtx(&mut self, found: &Located, event_type: i64) -> rusqlite::Result<()> {
+        let &Located { segment, event, track, label, start, global_tid, .. } = found;
+        let (catalog, none) = (self.out.catalog, None::<i64>);
         if label.domain != TextId::NONE && self.domains.insert((track.process, label.domain)) {
             let name = catalog[label.domain].to_owned();
-            self.insert(
-                schema::NVTX,
-                row![start, none, schema::DOMAIN_NAMING, none, none, name, id, label.domain.0],
-            )?;
+            let row = row![start, none, schema::DOMAIN_NAMING, none, none, name, global_tid, label.domain.0];
+            self.out.insert(schema::NVTX, row)?;
         }
-        let kind = schema::EVENT_TYPES.iter().find(|(_, class)| *class == label.class).map(|(code, _)| *code);
-        let end = (track.kind == Kind::RANGE && !event.open).then_some(event.end.0 as i64);
-        let category = catalog.find_arg(&label.args, "category").map(|bits| bits as i64);
-        let color = catalog
-            .find_text(&label.args, "color")
-            .and_then(|text| i64::from_str_radix(text.get(1..)?, 16).ok());
+        let end = (track.kind == Kind::RANGE && !event.open).then_some(found.end);
+        let category = catalog.find_arg(&label.args, ArgKey::Category.name()).map(|bits| bits as i64);
+        let color = catalog.find_text(&label.args, ArgKey::Color.name());
+        let color = color.and_then(|text| i64::from_str_radix(text.get(1..)?, 16).ok());
         let mut row =
-            row![start, end, kind, category, color, catalog[label.name].to_owned(), id, label.domain.0];
-        row.extend(match segment.args(event) {
-            [] => Vec::new(),
-            [only] if &catalog[only.key] == "payload" => match only.value() {
-                Some(Value::Signed(value)) => row![none, value],
-                Some(Value::Float(value)) => row![none, none, value],
-                _ => row![only.bits as i64],
-            },
+            row![start, end, event_type, category, color, found.name.to_owned(), global_tid, label.domain.0];
+        let lone_payload = match segment.args(event) {
+            [only] if &catalog[only.key] == ArgKey::Payload.name() => only.value(),
+            _ => None,
+        };
+        match lone_payload {
+            Some(Value::Unsigned(value)) => row.extend(row![value as i64]),
+            Some(Value::Signed(value)) => row.extend(row![none, value]),
+            Some(Value::Float(value)) => row.extend(row![none, none, value]),
+            _ if segment.args(event).is_empty() => {}
             _ => {
-                row![none, none, none, serde_json::Value::from(args_of(catalog, segment, event)).to_string()]
+                let json = serde_json::Value::from(args_of(catalog, segment, event)).to_string();
+                row.extend(row![none, none, none, json]);
             }
-        });
-        self.insert(schema::NVTX, row)
+        }
+        self.out.insert(schema::NVTX, row)
     }
 
-    fn work(&mut self, segment: &Segment, event: &Event) -> rusqlite::Result<()> {
-        let catalog = self.catalog;
-        let (track, label, args) = (&catalog[segment.track], &catalog[event.label], segment.args(event));
-        let item = |key, item| {
-            args.iter().find(|arg| arg.item == item && &catalog[arg.key] == key).map(|arg| arg.bits as i64)
-        };
-        let text = |key| item(key, 0).map_or("", |id| &catalog[TextId(id as u32)]);
-        let (name, device) = (&catalog[label.name], catalog[track.device].number);
-        let queue = if track.kind == Kind::GPU { Some(track.number as i64) } else { item("queue", 0) };
-        let correlation = segment.correlation(event).map(|id| id as i64);
-        let mut row =
-            row![event.start.0 as i64, event.end.0 as i64, device, item("context", 0), queue, correlation];
-        row.extend(row![self.global_id(track.process, ThreadId::NONE), event.open]);
-        if let Some(&(_, table)) =
-            schema::WORKLOADS.iter().find(|(source, _)| *source == &catalog[track.source])
+    fn range_or_mark(&mut self, found: &Located) -> rusqlite::Result<()> {
+        let &Located { segment, event, track, label, source, name, start, end, global_tid } = found;
+        let catalog = self.out.catalog;
+        if source == schema::NVTX_API.name()
+            && let Some(&(event_type, _)) =
+                schema::EVENT_TYPES.iter().find(|(_, class)| *class == label.class)
         {
-            let more = serde_json::Value::from(args_of(catalog, segment, event)).to_string();
-            row.extend(row![self.string(name)?, self.string(label.class.name())?, item("bytes", 0), more]);
-            return self.insert(table, row);
+            return self.nvtx(found, event_type);
         }
-        if track.kind == Kind::GPU && self.devices.insert((track.process, track.device)) {
-            self.insert(schema::CUDA_DEVICES, row![device, device, self.pids.of(track.process)])?;
+        if is_sync(catalog, track, label.class) {
+            return self.work.add(&mut self.out, segment, event);
         }
-        let memory = |key| code_of(&schema::MEMORY_KINDS, text(key));
-        let (table, more) = match label.class {
-            Class::COPY => {
-                let kind = code_of(&schema::COPY_KINDS, text("direction")).unwrap_or(0);
-                (
-                    schema::COPIES,
-                    row![item("bytes", 0), kind, memory("source_memory"), memory("destination_memory")],
-                )
-            }
-            Class::FILL => (schema::FILLS, row![item("bytes", 0), memory("destination_memory")]),
-            Class::GRAPH => (schema::GRAPHS, row![item("graph", 0)]),
-            Class::WAIT => (schema::SYNCS, row![code_of(&schema::SYNC_KINDS, name)]),
-            _ => {
-                let shape = schema::KERNEL_SHAPE.map(|(key, place, _)| Field::from(item(key, place)));
-                (
-                    schema::KERNELS,
-                    [row![self.string(name)?, self.string(short_name(name))?], shape.into()].concat(),
-                )
-            }
-        };
-        row.extend(more);
-        self.insert(table, row)
+        let out = &mut self.out;
+        let is_group = track.kind == Kind::RANGE && label.class == Class::PUSH_POP;
+        if let Some(&(_, table)) = schema::GROUPS.iter().find(|(api, _)| is_group && api.name() == source) {
+            let row = row![start, end, global_tid, out.string(name)?];
+            return out.insert(table, row);
+        }
+        let mut row = row![start, end, global_tid];
+        for text in [source, name, &catalog[label.domain], &catalog[track.name]] {
+            row.push(out.string(text)?.into());
+        }
+        row.extend(row![track.kind.0, label.class.0, event.open, out.args_json(segment, event)]);
+        out.insert(schema::OTHER_RANGES, row)
     }
 
-    fn switch(&mut self, event: &Event, id: i64) -> rusqlite::Result<()> {
-        let label = &self.catalog[event.label];
-        if let Some((at, cpu)) = self.turns.remove(&id) {
-            let state = if label.class == Class::BLOCKED { schema::SLEEPING } else { schema::STILL_RUNNING };
-            self.insert(schema::SWITCHES, row![at, cpu, false, id, state])?;
+    fn call(&mut self, found: &Located) -> rusqlite::Result<()> {
+        let &Located { segment, event, source, name, start, end, global_tid, .. } = found;
+        let stack = segment.stack(event);
+        if let Some(stack) = stack
+            && self.chains.insert(stack)
+        {
+            self.chain(schema::CALL_CHAINS, stack.0.into(), stack)?;
+        }
+        let out = &mut self.out;
+        let known = schema::table_of_call(source, name);
+        let correlation = segment.correlation(event).map(|id| id as i64);
+        let result = out.catalog.find_arg(segment.args(event), ArgKey::Error.name()).unwrap_or(0) as i64;
+        let mut row =
+            row![start, end, known.map(|(_, class)| class), global_tid, correlation, out.string(name)?];
+        row.extend(row![result, 0, stack.map(|id| id.0), event.open]);
+        if let Some((table, _)) = known {
+            return out.insert(table, row);
+        }
+        row.extend(row![out.string(source)?, out.args_json(segment, event)]);
+        out.insert(schema::OTHER_CALLS, row)
+    }
+
+    fn switch(&mut self, &Located { label, start, end, global_tid, .. }: &Located) -> rusqlite::Result<()> {
+        if let Some((at, cpu)) = self.switched_out.remove(&global_tid) {
+            let state = match label.class {
+                Class::BLOCKED => schema::SLEEPING,
+                Class::RUNNING | Class::RUNNABLE | Class::PREEMPTED => schema::STILL_RUNNING,
+                _ => schema::UNKNOWN_STATE,
+            };
+            self.out.insert(schema::SWITCHES, row![at, cpu, false, global_tid, state])?;
         }
         if label.class != Class::RUNNING {
             return Ok(());
         }
-        let cpu = self.catalog.find_arg(&label.args, "cpu").map(|cpu| cpu as i64);
-        self.turns.insert(id, (event.end.0 as i64, cpu));
-        self.insert(schema::SWITCHES, row![event.start.0 as i64, cpu, true, id, schema::STILL_RUNNING])
+        let cpu = self.out.catalog.find_arg(&label.args, ArgKey::Cpu.name()).map(|cpu| cpu as i64);
+        self.switched_out.insert(global_tid, (end, cpu));
+        self.out.insert(schema::SWITCHES, row![start, cpu, true, global_tid, schema::STILL_RUNNING])
+    }
+
+    fn sample(
+        &mut self,
+        &Located { segment, event, start, global_tid, .. }: &Located,
+    ) -> rusqlite::Result<()> {
+        self.samples += 1;
+        self.chain(schema::SAMPLE_CHAINS, self.samples, segment.stack(event).unwrap_or_default())?;
+        let weight = self.out.catalog.stated_sample_weight(event.label).map(|weight| weight as i64);
+        self.out.insert(
+            schema::SAMPLES,
+            row![self.samples, start, global_tid, 1, None::<i64>, None::<i64>, weight],
+        )
+    }
+
+    /// Writes a row for each number in a reading.
+    fn counter(&mut self, found: &Located) -> rusqlite::Result<()> {
+        let &Located { segment, event, track, start, end, global_tid, .. } = found;
+        let (catalog, out) = (self.out.catalog, &mut self.out);
+        let device = (track.device != DeviceId::NONE).then(|| catalog[track.device].number);
+        for arg in segment.args(event) {
+            let value = match Reading::of_arg(arg) {
+                Some(Reading::Integer(value)) => Field::from(value),
+                Some(Reading::Float(value)) => Field::from(value),
+                None => continue,
+            };
+            let (name, unit) = match &catalog[arg.key] {
+                counters::VALUE => (found.name, catalog.counter_unit(segment.track)),
+                key => (key, None),
+            };
+            let (name, unit) = (out.string(name)?, unit.map(|unit| out.string(unit)).transpose()?);
+            out.insert(schema::COUNTERS, row![start, end, global_tid, name, value, unit, device])?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, segment: &Segment, event: &Event) -> rusqlite::Result<()> {
-        let catalog = self.catalog;
-        let (track, label, args) = (&catalog[segment.track], &catalog[event.label], segment.args(event));
-        let (source, name, id) =
-            (&catalog[track.source], &catalog[label.name], self.global_id(track.process, track.thread));
-        let (start, end, stack) = (event.start.0 as i64, event.end.0 as i64, segment.stack(event));
-        let number = |key| catalog.find_arg(args, key).map(|bits| bits as i64);
-        let (table, row) = match track.kind {
-            Kind::RANGE | Kind::MARK if source == "nvtx" => return self.nvtx(segment, event, id),
-            Kind::GPU => return self.work(segment, event),
-            Kind::SWITCH => return self.switch(event, id),
-            Kind::RANGE => match schema::GROUPS.iter().find(|(known, _)| *known == source) {
-                Some(&(_, table)) => (table, row![start, end, id, self.string(name)?]),
-                None => return self.work(segment, event),
-            },
-            Kind::CALL => {
-                let Some(&(_, table, class)) = schema::CALLS.iter().find(|(known, ..)| *known == source)
-                else {
-                    return Ok(());
-                };
-                if let Some(stack) = stack.filter(|&stack| self.chains.insert(stack)) {
-                    self.chain(schema::CALL_CHAINS, stack.0.into(), stack)?;
-                }
-                let class = if source == "cuda" && !name.starts_with("cuda") { 1 } else { class };
-                let (correlation, result) =
-                    (segment.correlation(event).map(|id| id as i64), number("error").unwrap_or(0));
-                (
-                    table,
-                    row![
-                        start,
-                        end,
-                        class,
-                        id,
-                        correlation,
-                        self.string(name)?,
-                        result,
-                        0,
-                        stack.map(|id| id.0),
-                        event.open
-                    ],
-                )
-            }
-            Kind::SAMPLE => {
-                self.samples += 1;
-                self.chain(schema::SAMPLE_CHAINS, self.samples, stack.unwrap_or_default())?;
-                let weight = catalog.stated_sample_weight(event.label).map(|weight| weight as i64);
-                (schema::SAMPLES, row![self.samples, start, id, 1, None::<i64>, None::<i64>, weight])
-            }
+        let (catalog, out) = (self.out.catalog, &mut self.out);
+        let (track, label) = (&catalog[segment.track], &catalog[event.label]);
+        let (source, name) = (&catalog[track.source], &catalog[label.name]);
+        let (start, end) = (event.start.0 as i64, event.end.0 as i64);
+        let global_tid = out.global_id(track.process, track.thread);
+        let found = Located { segment, event, track, label, source, name, start, end, global_tid };
+        match track.kind {
+            Kind::RANGE | Kind::MARK => self.range_or_mark(&found),
+            Kind::CALL => self.call(&found),
+            Kind::GPU => self.work.add(out, segment, event),
+            Kind::SWITCH => self.switch(&found),
+            Kind::SAMPLE => self.sample(&found),
+            Kind::COUNTER => self.counter(&found),
             Kind::FRAME => {
-                (schema::FRAMES, row![start, end, id, self.string(source)?, track.number as i64, event.open])
+                let row = row![start, end, global_tid, out.string(source)?, track.number as i64, event.open];
+                out.insert(schema::FRAMES, row)
             }
-            Kind::GAP => (
-                schema::LOSSES,
-                row![start, end, id, self.string(source)?, self.string(name)?, number("lost")],
-            ),
-            Kind::COUNTER => {
-                return args.iter().try_for_each(|arg| {
-                    let name = self.string(
-                        Some(&catalog[arg.key]).filter(|&key| key != counters::VALUE).unwrap_or(name),
-                    )?;
-                    self.insert(schema::COUNTERS, row![start, end, id, name, arg.bits as i64])
-                });
+            Kind::GAP => {
+                let lost = catalog.find_arg(segment.args(event), ArgKey::Lost.name()).map(|bits| bits as i64);
+                let row = row![start, end, global_tid, out.string(source)?, out.string(name)?, lost];
+                out.insert(schema::LOSSES, row)
             }
-            _ => return Ok(()),
-        };
-        self.insert(table, row)
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the switch that ended each thread's last turn on a CPU.
+    fn finish(mut self) -> rusqlite::Result<()> {
+        for (global_tid, (at, cpu)) in self.switched_out {
+            self.out.insert(schema::SWITCHES, row![at, cpu, false, global_tid, 0])?;
+        }
+        Ok(())
     }
 }
 
@@ -318,40 +231,18 @@ pub fn write_sqlite(
     connection
         .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
         .map_err(io::Error::other)?;
-    let mut database = Database {
-        connection: &connection,
-        catalog: trace.catalog(),
-        pids: Pids::new(trace.catalog()),
-        inserts: FxHashMap::default(),
-        strings: FxHashMap::default(),
+    let mut out = DatabaseWriter::new(&connection, trace.catalog());
+    write_setup(&mut out, trace, selection).map_err(io::Error::other)?;
+    let mut events = EventWriter {
+        out,
+        work: WorkWriter::default(),
         domains: FxHashSet::default(),
-        devices: FxHashSet::default(),
         chains: FxHashSet::default(),
         samples: 0,
-        turns: FxHashMap::default(),
+        switched_out: FxHashMap::default(),
     };
-    database.describe(trace, selection).map_err(io::Error::other)?;
     each_event(trace, selection, Order::Start, progress, |segment, event| {
-        database.add(segment, event).map_err(io::Error::other)
+        events.add(segment, event).map_err(io::Error::other)
     })?;
-    let mut last_turns = std::mem::take(&mut database.turns).into_iter();
-    let ended = last_turns
-        .try_for_each(|(id, (at, cpu))| database.insert(schema::SWITCHES, row![at, cpu, false, id, 0]));
-    ended.and_then(|()| connection.execute_batch("COMMIT")).map_err(io::Error::other)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_short_name_has_no_scope_arguments_or_parameters() {
-        for name in [
-            "k",
-            "k(int*)",
-            "void a::b::k<c::d, 3>(e::f)",
-            "void a::(anonymous namespace)::k<int>()",
-            "a::<unnamed>::k(int)",
-        ] {
-            assert_eq!(super::short_name(name), "k");
-        }
-    }
+    events.finish().and_then(|()| connection.execute_batch("COMMIT")).map_err(io::Error::other)
 }

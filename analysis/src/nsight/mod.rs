@@ -1,9 +1,9 @@
-//! Nsight Systems' SQLite schema, both ways. The tables that it lacks are in the same style.
+//! Nsight Systems' SQLite schema, written and read. What Nsight has no table for goes in tables of ours, in its style.
 
-mod export;
-mod import;
+pub mod export;
+mod export_setup;
+mod export_work;
+pub mod import;
 mod rows;
 mod schema;
-
-pub use export::write_sqlite;
-pub use import::import_sqlite;
+mod writer;

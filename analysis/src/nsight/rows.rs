@@ -7,17 +7,17 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::path::Path;
 
-pub struct Source(Connection);
+pub struct Database(Connection);
 
 /// A row, by column name. Whatever is missing or of the wrong type reads as null.
 pub struct Row<'a> {
     row: &'a rusqlite::Row<'a>,
-    places: &'a FxHashMap<String, usize>,
+    indexes: &'a FxHashMap<String, usize>,
 }
 
 impl Row<'_> {
     fn get(&self, column: &str) -> ValueRef<'_> {
-        self.places.get(column).map_or(ValueRef::Null, |&place| self.row.get_ref_unwrap(place))
+        self.indexes.get(column).map_or(ValueRef::Null, |&index| self.row.get_ref_unwrap(index))
     }
 
     pub fn number(&self, column: &str) -> Option<i64> {
@@ -33,7 +33,7 @@ impl Row<'_> {
     }
 }
 
-impl Source {
+impl Database {
     pub fn open(path: &Path) -> rusqlite::Result<Self> {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         // Sorting spills to a file, so that memory does not grow with the database.
@@ -75,10 +75,10 @@ impl Source {
         mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
         let mut statement = self.0.prepare(sql)?;
-        let places = statement.column_names().map(String::from).zip(0..).collect();
+        let indexes = statement.column_names().map(String::from).zip(0..).collect();
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            visit(&Row { row, places: &places })?;
+            visit(&Row { row, indexes: &indexes })?;
         }
         Ok(())
     }

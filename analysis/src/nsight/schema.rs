@@ -1,8 +1,12 @@
-//! The tables, and what their codes mean.
+//! The tables, and what their codes mean. This is the only file that knows which API has which of Nsight's tables.
+//!
+//! The events of any other API go in the `OTHER_` tables, which are ours and have a column for the source.
 
 use trace_format::Class;
+use trace_vocabulary::{Api, ArgKey, AttributeKey, CopyDirection, MemoryKind};
 
-/// A column is an integer unless it says otherwise. `isOpen` is ours: the event had not ended by `end`.
+/// A column is an integer unless it says otherwise. Nsight does not have `isOpen`, which is set when the event had not
+/// ended by `end`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Table {
     pub name: &'static str,
@@ -19,7 +23,13 @@ macro_rules! work {
     };
 }
 
-const CALL: &str = "start, end, eventClass, globalTid, correlationId, nameId, returnValue, nestingLevel, callchainId, isOpen";
+macro_rules! call {
+    ($more:literal) => {
+        concat!("start, end, eventClass, globalTid, correlationId, nameId, returnValue, nestingLevel, callchainId, isOpen", $more)
+    };
+}
+
+const CALL: &str = call!("");
 const WORKLOAD: &str = work!("nameId, kindId, bytes, args TEXT");
 const GROUP: &str = "start, end, globalTid, nameId";
 const CHAIN: &str = "id, symbol, module, originalIP, stackDepth";
@@ -65,24 +75,68 @@ pub const SAMPLES: Table =
 pub const SAMPLE_CHAINS: Table = table("SAMPLING_CALLCHAINS", CHAIN);
 pub const SWITCHES: Table = table("SCHED_EVENTS", "start, cpu, isSchedIn, globalTid, threadState");
 pub const FRAMES: Table = table("FRAMES", "start, end, globalPid, apiId, surface, isOpen");
-pub const COUNTERS: Table = table("COUNTERS", "start, end, globalTid, nameId, value");
+pub const COUNTERS: Table = table("COUNTERS", "start, end, globalTid, nameId, value, unitId, deviceId");
 pub const LOSSES: Table = table("LOST_EVENTS", "start, end, globalTid, sourceId, causeId, count");
 
-/// By source: the table of its calls, and their `eventClass`.
-pub const CALLS: [(&str, Table, u8); 5] = [
-    ("cuda", CUDA_CALLS, 0),
-    ("opencl", table("OPENCL_API", CALL), 98),
-    ("opengl", table("OPENGL_API", CALL), 2),
-    ("vulkan", table("VULKAN_API", CALL), 53),
-    ("osrt", table("OSRT_API", CALL), 27),
+pub const OTHER_CALLS: Table = table("OTHER_API_CALLS", call!(", sourceId, args TEXT"));
+/// Ranges and marks. `kindCode` and `classCode` are the codes of the trace format, and `trackId` is the track's name.
+pub const OTHER_RANGES: Table = table(
+    "OTHER_API_RANGES",
+    "start, end, globalTid, sourceId, nameId, domainId, trackId, kindCode, classCode, isOpen, args TEXT",
+);
+pub const OTHER_WORK: Table =
+    table("OTHER_API_WORKLOAD", work!("nameId, kindId, bytes, args TEXT, sourceId, classCode"));
+/// The attributes of each source, as a JSON object. They include its API's description.
+pub const SOURCES: Table = table("SOURCES", "name TEXT, attributes TEXT");
+
+/// The API whose work is in `KERNELS`, `COPIES`, `FILLS`, `GRAPHS` and `SYNCS`.
+pub const CUPTI_API: Api = Api::Cuda;
+/// The API whose ranges and marks are in `NVTX`.
+pub const NVTX_API: Api = Api::Nvtx;
+/// The only one of Nsight's tables of calls whose `callchainId` refers to `CALL_CHAINS`.
+pub const BLOCKING_CALLS: Table = table("OSRT_API", CALL);
+
+/// By API: the table of its calls, and their `eventClass`.
+pub const CALLS: [(Api, Table, u8); 5] = [
+    (Api::Cuda, CUDA_CALLS, 0),
+    (Api::OpenCl, table("OPENCL_API", CALL), 98),
+    (Api::OpenGl, table("OPENGL_API", CALL), 2),
+    (Api::Vulkan, table("VULKAN_API", CALL), 53),
+    (Api::Osrt, BLOCKING_CALLS, 27),
 ];
-pub const WORKLOADS: [(&str, Table); 3] = [
-    ("opencl", table("OPENCL_WORKLOAD", WORKLOAD)),
-    ("opengl", table("OPENGL_WORKLOAD", WORKLOAD)),
-    ("vulkan", table("VULKAN_WORKLOAD", WORKLOAD)),
+pub const WORKLOADS: [(Api, Table); 3] = [
+    (Api::OpenCl, table("OPENCL_WORKLOAD", WORKLOAD)),
+    (Api::OpenGl, table("OPENGL_WORKLOAD", WORKLOAD)),
+    (Api::Vulkan, table("VULKAN_WORKLOAD", WORKLOAD)),
 ];
-pub const GROUPS: [(&str, Table); 2] =
-    [("opengl", table("KHR_DEBUG_EVENTS", GROUP)), ("vulkan", table("VULKAN_DEBUG_API", GROUP))];
+pub const GROUPS: [(Api, Table); 2] =
+    [(Api::OpenGl, table("KHR_DEBUG_EVENTS", GROUP)), (Api::Vulkan, table("VULKAN_DEBUG_API", GROUP))];
+
+/// The table and the `eventClass` of a call. `None` if Nsight has no table for its source.
+pub fn table_of_call(source: &str, function: &str) -> Option<(Table, u8)> {
+    const DRIVER_CLASS: u8 = 1;
+    let &(api, table, class) = CALLS.iter().find(|(api, ..)| api.name() == source)?;
+    Some((table, if api == Api::Cuda && !function.starts_with("cuda") { DRIVER_CLASS } else { class }))
+}
+
+/// The names that the recorder gives to the rows of `COPIES`, `FILLS` and `GRAPHS`.
+pub fn copy_name(direction: CopyDirection) -> String {
+    format!("[CUDA memcpy {direction}]")
+}
+pub const FILL_NAME: &str = "[CUDA memset]";
+pub const GRAPH_NAME: &str = "[CUDA graph]";
+
+/// What to say of a database with no events.
+pub const NO_EVENTS_ADVICE: &str = "its CUDA, NVTX, OS runtime, graphics and CPU tables are missing or empty\ncapture again with `-t cuda,nvtx`";
+
+/// The columns of `GPUS` after the UUID, in order, and the attributes that they hold.
+pub const GPU_ATTRIBUTES: [(&str, AttributeKey); 5] = [
+    ("busLocation", AttributeKey::PciAddress),
+    ("smCount", AttributeKey::ComputeUnits),
+    ("totalMemory", AttributeKey::MemoryBytes),
+    ("chipName", AttributeKey::Chip),
+    ("memoryBandwidth", AttributeKey::MemoryBytesPerSecond),
+];
 
 /// Of `NVTX_EVENTS`.
 pub const EVENT_TYPES: [(i64, Class); 3] =
@@ -93,47 +147,58 @@ pub const DOMAIN_NAMING: i64 = 75;
 /// Of `SCHED_EVENTS`: a thread that leaves its CPU in the first state was preempted.
 pub const STILL_RUNNING: i64 = 1;
 pub const SLEEPING: i64 = 2;
+/// Nsight does not have this one. The thread went into a state from a later version of our format.
+pub const UNKNOWN_STATE: i64 = -1;
 
 /// Each of these is indexed by its code.
-pub const COPY_KINDS: [&str; 14] = [
-    "Unknown",
-    "Host-to-Device",
-    "Device-to-Host",
-    "Host-to-Array",
-    "Array-to-Host",
-    "Array-to-Array",
-    "Array-to-Device",
-    "Device-to-Array",
-    "Device-to-Device",
-    "Host-to-Host",
-    "Peer-to-Peer",
-    "Unified Host-to-Device",
-    "Unified Device-to-Host",
-    "Unified Device-to-Device",
-];
-pub const MEMORY_KINDS: [&str; 8] =
-    ["Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static", "Unknown"];
+pub const COPY_KINDS: [CopyDirection; 14] = {
+    use CopyDirection::*;
+    [
+        Unknown,
+        HostToDevice,
+        DeviceToHost,
+        HostToArray,
+        ArrayToHost,
+        ArrayToArray,
+        ArrayToDevice,
+        DeviceToArray,
+        DeviceToDevice,
+        HostToHost,
+        PeerToPeer,
+        UnifiedHostToDevice,
+        UnifiedDeviceToHost,
+        UnifiedDeviceToDevice,
+    ]
+};
+pub const MEMORY_KINDS: [MemoryKind; 8] = {
+    use MemoryKind::*;
+    [Pageable, Pinned, Device, Array, Managed, DeviceStatic, ManagedStatic, Unknown]
+};
 pub const SYNC_KINDS: [&str; 5] =
     ["[CUDA sync]", "[CUDA event sync]", "[CUDA stream wait]", "[CUDA stream sync]", "[CUDA context sync]"];
 
 const ENUM: &str = "id INTEGER PRIMARY KEY, name TEXT, label TEXT";
-pub const ENUMS: [(Table, &[&str]); 3] = [
-    (table("ENUM_CUDA_MEMCPY_OPER", ENUM), &COPY_KINDS),
-    (table("ENUM_CUDA_MEM_KIND", ENUM), &MEMORY_KINDS),
-    (table("ENUM_CUPTI_SYNC_TYPE", ENUM), &SYNC_KINDS),
-];
+
+/// The tables that say what those codes mean, each with its names.
+pub fn enums() -> [(Table, Vec<&'static str>); 3] {
+    [
+        (table("ENUM_CUDA_MEMCPY_OPER", ENUM), COPY_KINDS.map(CopyDirection::name).into()),
+        (table("ENUM_CUDA_MEM_KIND", ENUM), MEMORY_KINDS.map(MemoryKind::name).into()),
+        (table("ENUM_CUPTI_SYNC_TYPE", ENUM), SYNC_KINDS.into()),
+    ]
+}
 
 /// The kernel's own arguments, as ours (a key and an item) and as columns.
-pub const KERNEL_SHAPE: [(&str, u8, &str); 9] = [
-    ("registers", 0, "registersPerThread"),
-    ("grid", 1, "gridX"),
-    ("grid", 2, "gridY"),
-    ("grid", 3, "gridZ"),
-    ("block", 1, "blockX"),
-    ("block", 2, "blockY"),
-    ("block", 3, "blockZ"),
-    ("static_shared_bytes", 0, "staticSharedMemory"),
-    ("dynamic_shared_bytes", 0, "dynamicSharedMemory"),
+pub const KERNEL_SHAPE: [(ArgKey, u8, &str); 9] = [
+    (ArgKey::Registers, 0, "registersPerThread"),
+    (ArgKey::Grid, 1, "gridX"),
+    (ArgKey::Grid, 2, "gridY"),
+    (ArgKey::Grid, 3, "gridZ"),
+    (ArgKey::Block, 1, "blockX"),
+    (ArgKey::Block, 2, "blockY"),
+    (ArgKey::Block, 3, "blockZ"),
+    (ArgKey::StaticShared, 0, "staticSharedMemory"),
+    (ArgKey::DynamicShared, 0, "dynamicSharedMemory"),
 ];
 
 /// The bits of a `globalTid` that hold the tid, and above them as many for the pid.

@@ -1,6 +1,7 @@
 //! The reports on samples. Percentages and order go by the samples' weights, and the other columns are counts.
 
-use super::Data;
+use super::report::{Data, KnownApi, Report};
+use crate::accumulators::samples::SampleCounts;
 use crate::stacks::{functions_at, functions_of, module_at};
 use crate::table::{Cell, Row, Table, percent};
 use crate::tree::Tree;
@@ -14,20 +15,24 @@ const COUNT_COLUMNS: [&str; 4] = ["Self (%)", "Self Samples", "Total (%)", "Tota
 /// A tree leaves out branches with less than one in this many of the samples' weight.
 const SMALLEST_BRANCH: u64 = 1000;
 
-#[derive(Clone, Copy)]
-pub enum Samples {
-    Functions,
-    Modules,
-    Lines,
-    Threads,
-    TopDown,
-    BottomUp,
+pub fn reports(_: &[KnownApi]) -> Vec<Report> {
+    let reports = [
+        Report::new("cpu_sum", "Functions, by CPU samples", by_function),
+        Report::new("cpu_line_sum", "Source lines, by CPU samples", by_line),
+        Report::new("cpu_module_sum", "Modules, by CPU samples", by_module),
+        Report::new("cpu_thread_sum", "Threads, by CPU samples", by_thread),
+        Report::new("cpu_top_down", "Call tree: each function above those that it called", |data| {
+            tree(data, false)
+        }),
+        Report::new("cpu_bottom_up", "Call tree: each function above its callers", |data| tree(data, true)),
+    ];
+    reports.map(Report::accumulating::<SampleCounts>).into()
 }
 
 fn samples(data: Data<'_>) -> impl Iterator<Item = (&Catalog, ThreadId, StackId, Weighted)> {
-    data.totals.iter().flat_map(|totals| {
-        totals.samples.iter().map(|(&(thread, stack, weight), &count)| {
-            (totals.catalog, thread, stack, Weighted::new(count, weight))
+    data.scan.results().flat_map(|(_, catalog, SampleCounts(counts))| {
+        counts.iter().map(move |(&(thread, stack, weight), &count)| {
+            (catalog, thread, stack, Weighted::new(count, weight))
         })
     })
 }
@@ -104,63 +109,57 @@ fn tree(data: Data, from_leaves: bool) -> Table {
     Table::new(&[&COUNT_COLUMNS, &["Depth", "Function", "Module"]], rows.collect::<Vec<_>>())
 }
 
-impl Samples {
-    pub fn table(self, data: Data) -> Table {
-        match self {
-            Self::Functions => flat(
-                data,
-                &["Function", "Module"],
-                |catalog, _, stack| functions_of(catalog, stack),
-                |(function, module)| vec![Cell::Function(function), Cell::Text(module.into())],
-            ),
-            Self::Modules => flat(
-                data,
-                &["Module"],
-                |catalog, _, stack| {
-                    let modules =
-                        catalog.unwind(stack).map(|location| module_at(catalog, location)).enumerate();
-                    modules
-                        .filter(|&(depth, module)| depth == 0 || !module.is_empty())
-                        .map(|(_, module)| module)
-                },
-                |module| vec![Cell::Text(if module.is_empty() { "[unknown]" } else { module }.into())],
-            ),
-            Self::Lines => {
-                let lines = |catalog, _, stack| {
-                    let symbols = Catalog::unwind(catalog, stack).flat_map(move |at| {
-                        catalog[at].symbols.iter().map(Some).chain([None]).zip(functions_at(catalog, at))
-                    });
-                    symbols.map(move |(symbol, (function, _))| {
-                        (
-                            &catalog[symbol.map_or(TextId::NONE, |at| at.file)],
-                            symbol.map_or(0, |at| at.line),
-                            function,
-                        )
-                    })
-                };
-                let table = flat(data, &["File", "Line", "Function"], lines, |(file, line, function)| {
-                    vec![Cell::Path(file), Cell::Id(line.into()), Cell::Function(function)]
-                });
-                Table { rows: Box::new(table.rows.filter(|row| row[5] != Cell::Id(0))), ..table }
-            }
-            Self::Threads => flat(
-                data,
-                &["PID", "TID", "Process", "Name"],
-                |catalog, thread, _| {
-                    let (thread, process) = (&catalog[thread], &catalog[catalog[thread].process]);
-                    [(process.pid, thread.tid, &catalog[process.name], &catalog[thread.name])].into_iter()
-                },
-                |(pid, tid, process, name)| {
-                    vec![
-                        Cell::Id(pid.into()),
-                        Cell::Id(tid.into()),
-                        Cell::Text(process.into()),
-                        Cell::Text(name.into()),
-                    ]
-                },
-            ),
-            Self::TopDown => tree(data, false),
-            Self::BottomUp => tree(data, true),
-        }
-    }
+fn by_function(data: Data) -> Table {
+    flat(
+        data,
+        &["Function", "Module"],
+        |catalog, _, stack| functions_of(catalog, stack),
+        |(function, module)| vec![Cell::Function(function), Cell::Text(module.into())],
+    )
+}
+
+fn by_module(data: Data) -> Table {
+    flat(
+        data,
+        &["Module"],
+        |catalog, _, stack| {
+            let modules = catalog.unwind(stack).map(|location| module_at(catalog, location)).enumerate();
+            modules.filter(|&(depth, module)| depth == 0 || !module.is_empty()).map(|(_, module)| module)
+        },
+        |module| vec![Cell::Text(if module.is_empty() { "[unknown]" } else { module }.into())],
+    )
+}
+
+fn by_line(data: Data) -> Table {
+    let lines = |catalog, _, stack| {
+        let symbols = Catalog::unwind(catalog, stack).flat_map(move |at| {
+            catalog[at].symbols.iter().map(Some).chain([None]).zip(functions_at(catalog, at))
+        });
+        symbols.map(move |(symbol, (function, _))| {
+            (&catalog[symbol.map_or(TextId::NONE, |at| at.file)], symbol.map_or(0, |at| at.line), function)
+        })
+    };
+    let table = flat(data, &["File", "Line", "Function"], lines, |(file, line, function)| {
+        vec![Cell::Path(file), Cell::Id(line.into()), Cell::Function(function)]
+    });
+    Table { rows: Box::new(table.rows.filter(|row| row[5] != Cell::Id(0))), ..table }
+}
+
+fn by_thread(data: Data) -> Table {
+    flat(
+        data,
+        &["PID", "TID", "Process", "Name"],
+        |catalog, thread, _| {
+            let (thread, process) = (&catalog[thread], &catalog[catalog[thread].process]);
+            [(process.pid, thread.tid, &catalog[process.name], &catalog[thread.name])].into_iter()
+        },
+        |(pid, tid, process, name)| {
+            vec![
+                Cell::Id(pid.into()),
+                Cell::Id(tid.into()),
+                Cell::Text(process.into()),
+                Cell::Text(name.into()),
+            ]
+        },
+    )
 }

@@ -1,110 +1,184 @@
-//! The reports that add up spans by name.
+//! The reports that add up ranges, calls or GPU work by name.
 
-use super::Data;
+use super::report::{Data, KnownApi, Report};
+use crate::accumulators::spans::{CallTimes, GpuTimes, LabelTimes, RangeTimes};
 use crate::distribution::Distribution;
+use crate::gpu::work::is_memory;
+use crate::names::full_name;
 use crate::table::{Cell, SPREAD_COLUMNS, Table, percent, spread};
 use crate::text;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Catalog, Class, Kind, Label};
+use trace_format::{ApiDescription, Catalog, Class, Kind, TextId};
+use trace_vocabulary::ApiKind;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Durations {
-    Ranges,
-    Calls,
-    Kernels,
-    Memory,
-    /// All GPU work.
-    Work,
-    /// Debug groups, in GPU time.
-    Groups,
+/// How one of these reports differs from the others.
+struct ReportLayout {
+    count_column: &'static str,
+    /// What rows are grouped by besides their name, if anything, and then the name.
+    last_columns: &'static [&'static str],
+    /// The value of that grouping column for a class and a source. `None` leaves such spans out of the report.
+    group: fn(Class, &str) -> Option<Cow<'static, str>>,
 }
 
-pub fn is_memory(class: Class) -> bool {
-    matches!(class, Class::COPY | Class::FILL | Class::MAP)
+/// For a report that has no grouping column.
+fn only_if(is_included: bool) -> Option<Cow<'static, str>> {
+    is_included.then_some("".into())
 }
 
-/// `name`, or `domain:name`.
-pub fn full_name<'a>(catalog: &'a Catalog, label: &Label) -> Cow<'a, str> {
-    match (&catalog[label.domain], &catalog[label.name]) {
-        ("", name) => name.into(),
-        (domain, name) => format!("{domain}:{name}").into(),
-    }
+const RANGES: ReportLayout = ReportLayout {
+    count_column: "Instances",
+    last_columns: &["Style", "Range"],
+    // A wait that a driver reports is stored as a range, but the program did not mark it out.
+    group: |class, _| (class != Class::WAIT).then_some(class.name().into()),
+};
+const CALLS: ReportLayout =
+    ReportLayout { count_column: "Num Calls", last_columns: &["Name"], group: |_, _| only_if(true) };
+const DEBUG_GROUPS: ReportLayout = ReportLayout {
+    count_column: "Instances",
+    last_columns: &["Range"],
+    group: |class, _| only_if(class == Class::GROUP),
+};
+const KERNELS: ReportLayout = ReportLayout {
+    count_column: "Instances",
+    last_columns: &["Name"],
+    group: |class, _| only_if(class == Class::KERNEL),
+};
+const MEMORY: ReportLayout = ReportLayout {
+    count_column: "Count",
+    last_columns: &["Operation"],
+    group: |class, _| only_if(is_memory(class)),
+};
+const ALL_WORK: ReportLayout = ReportLayout {
+    count_column: "Instances",
+    last_columns: &["Category", "Operation"],
+    group: |class, source| {
+        Some(if is_memory(class) {
+            "MEMORY_OPER".into()
+        } else {
+            format!("{source}_{}", class.name()).to_uppercase().into()
+        })
+    },
+};
+
+/// The name that the description gives, or else the API's name with the usual ending.
+fn name_of(api: &ApiDescription, given: &str, ending: &str) -> String {
+    if given.is_empty() { format!("{}_{ending}", api.name) } else { given.into() }
 }
 
-impl Durations {
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::Ranges => Kind::RANGE,
-            Self::Calls => Kind::CALL,
-            Self::Kernels | Self::Memory | Self::Work | Self::Groups => Kind::GPU,
-        }
+fn ranges_of(known: &KnownApi, title_ending: &str) -> Option<Report> {
+    let api = &known.description;
+    if api.kind != ApiKind::Annotations
+        && api.ranges_report.is_empty()
+        && !known.track_kinds.contains(&Kind::RANGE)
+    {
+        return None;
     }
+    let title = format!("{} {}{title_ending}", api.title, api.ranges_word);
+    let report = Report::new(name_of(api, &api.ranges_report, "sum"), title, |data| {
+        table(data, RangeTimes::all(data.scan), &RANGES, Cell::Text)
+    });
+    Some(report.accumulating::<RangeTimes>().of_api(api).sheddable(Kind::RANGE))
+}
 
-    /// The column of the count, and those that come last.
-    fn columns(self) -> (&'static str, &'static [&'static str]) {
-        match self {
-            Self::Ranges => ("Instances", &["Style", "Range"]),
-            Self::Calls => ("Num Calls", &["Name"]),
-            Self::Kernels => ("Instances", &["Name"]),
-            Self::Memory => ("Count", &["Operation"]),
-            Self::Groups => ("Instances", &["Range"]),
-            Self::Work => ("Instances", &["Category", "Operation"]),
-        }
-    }
+/// For each API but those of GPUs, its ranges.
+pub fn range_reports(apis: &[KnownApi]) -> Vec<Report> {
+    apis.iter()
+        .filter(|api| api.description.kind != ApiKind::Gpu)
+        .filter_map(|api| ranges_of(api, ""))
+        .collect()
+}
 
-    /// What sets a row apart besides its name. `None` when spans of this class are not in the report.
-    fn group(self, class: Class, source: &str) -> Option<Cow<'static, str>> {
-        match self {
-            Self::Ranges => Some(class.name().into()),
-            Self::Calls => Some("".into()),
-            Self::Kernels => (class == Class::KERNEL).then_some("".into()),
-            Self::Memory => is_memory(class).then_some("".into()),
-            Self::Groups => (class == Class::GROUP).then_some("".into()),
-            Self::Work if is_memory(class) => Some("MEMORY_OPER".into()),
-            Self::Work => Some(format!("{source}_{}", class.name()).to_uppercase().into()),
-        }
-    }
-
-    pub fn table(self, data: Data) -> Table {
-        let (mut rows, mut open) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, u64>::new());
-        for totals in data.totals {
-            let families = totals
-                .families
-                .iter()
-                .filter(|((kind, source), _)| *kind == self.kind() && data.wants(source));
-            for (source, spans) in families
-                .flat_map(|((_, source), family)| family.spans.iter().map(move |spans| (source, spans)))
-            {
-                let label = &totals.catalog[spans.label];
-                let Some(group) = self.group(label.class, source) else { continue };
-                if spans.open > 0 {
-                    *open.entry(full_name(totals.catalog, label)).or_default() += spans.open;
-                }
-                if spans.durations.count() > 0 {
-                    rows.entry((full_name(totals.catalog, label), group)).or_default().push(&spans.durations);
-                }
-            }
-        }
-        let mut rows: Vec<_> =
-            rows.into_iter().map(|(key, parts)| (key, Distribution::joined(parts).statistics())).collect();
-        rows.sort_by_key(|(_, statistics)| Reverse(statistics.total));
-        let whole = rows.iter().map(|(_, statistics)| statistics.total as f64).sum();
-        let (count, last) = self.columns();
-        let rows = rows.into_iter().map(move |((name, group), statistics)| {
-            let mut row = vec![
-                percent(statistics.total, whole),
-                Cell::Nanos(statistics.total),
-                Cell::Count(statistics.count),
-            ];
-            row.extend(spread(&statistics));
-            row.extend((last.len() > 1).then_some(Cell::Text(group)));
-            row.push(if self.kind() == Kind::GPU { Cell::Function(name) } else { Cell::Text(name) });
-            row
+/// For each API, its calls. Blocking calls come first.
+pub fn call_reports(apis: &[KnownApi]) -> Vec<Report> {
+    let has_calls = |api: &&KnownApi| {
+        api.description.kind != ApiKind::Annotations || api.track_kinds.contains(&Kind::CALL)
+    };
+    let mut apis: Vec<_> = apis.iter().filter(has_calls).map(|api| &api.description).collect();
+    apis.sort_by_key(|api| api.kind != ApiKind::Blocking);
+    let report = |api: &ApiDescription| {
+        let title =
+            format!("{}{} calls", if api.kind == ApiKind::Blocking { "Blocking " } else { "" }, api.title);
+        let report = Report::new(name_of(api, &api.calls_report, "api_sum"), title, |data| {
+            table(data, CallTimes::all(data.scan), &CALLS, Cell::Text)
         });
-        let table = Table::new(&[&["Time (%)", "Total Time (ns)", count], &SPREAD_COLUMNS, last], rows);
-        Table { note: describe_open(&open), ..table }
+        report.accumulating::<CallTimes>().of_api(api).sheddable(Kind::CALL)
+    };
+    apis.into_iter().map(report).collect()
+}
+
+/// For each GPU API, its debug groups in CPU time and in GPU time.
+pub fn debug_group_reports(apis: &[KnownApi]) -> Vec<Report> {
+    let mut reports = Vec::new();
+    for known in apis.iter().filter(|api| api.description.kind == ApiKind::Gpu) {
+        let api = &known.description;
+        reports.extend(ranges_of(known, ", in CPU time"));
+        if !api.gpu_ranges_report.is_empty() || known.track_kinds.contains(&Kind::GPU) {
+            let name = name_of(api, &api.gpu_ranges_report, "gpu_range_sum");
+            let title = format!("{} {}, in GPU time", api.title, api.ranges_word);
+            let report = Report::new(name, title, |data| gpu_table(data, &DEBUG_GROUPS));
+            reports.push(report.accumulating::<GpuTimes>().of_api(api));
+        }
+    }
+    reports
+}
+
+/// The GPU work of all APIs together.
+pub fn gpu_reports(_: &[KnownApi]) -> Vec<Report> {
+    let reports = [
+        Report::new("gpu_sum", "GPU work", |data| gpu_table(data, &ALL_WORK)),
+        Report::new("gpu_kern_sum", "GPU kernels", |data| gpu_table(data, &KERNELS)),
+        Report::new("gpu_mem_time_sum", "GPU memory operations, by time", |data| gpu_table(data, &MEMORY)),
+    ];
+    reports.map(|report| report.accumulating::<GpuTimes>().with_copies_by_api()).into()
+}
+
+fn gpu_table<'a>(data: Data<'a>, layout: &'static ReportLayout) -> Table<'a> {
+    table(data, GpuTimes::all(data.scan), layout, Cell::Function)
+}
+
+fn table<'a>(
+    data: Data<'a>,
+    spans: impl Iterator<Item = (&'a Catalog, TextId, &'a LabelTimes)>,
+    layout: &'static ReportLayout,
+    name_cell: fn(Cow<'a, str>) -> Cell<'a>,
+) -> Table<'a> {
+    let (mut rows, mut open) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, u64>::new());
+    for (catalog, source, times) in spans {
+        let (source, label) = (&catalog[source], &catalog[times.label]);
+        if data.api.or(data.gpu_api).is_some_and(|api| api != source) {
+            continue;
+        }
+        let Some(group) = (layout.group)(label.class, source) else { continue };
+        if times.open > 0 {
+            *open.entry(full_name(catalog, label)).or_default() += times.open;
+        }
+        if times.durations.count() > 0 {
+            rows.entry((full_name(catalog, label), group)).or_default().push(&times.durations);
+        }
+    }
+    let mut rows: Vec<_> =
+        rows.into_iter().map(|(key, parts)| (key, Distribution::joined(parts).statistics())).collect();
+    rows.sort_by_key(|(_, statistics)| Reverse(statistics.total));
+    let whole = rows.iter().map(|(_, statistics)| statistics.total as f64).sum();
+    let rows = rows.into_iter().map(move |((name, group), statistics)| {
+        let mut row = vec![
+            percent(statistics.total, whole),
+            Cell::Nanos(statistics.total),
+            Cell::Count(statistics.count),
+        ];
+        row.extend(spread(&statistics));
+        if layout.last_columns.len() > 1 {
+            row.push(Cell::Text(group));
+        }
+        row.push(name_cell(name));
+        row
+    });
+    let first_columns = ["Time (%)", "Total Time (ns)", layout.count_column];
+    Table {
+        note: describe_open(&open),
+        ..Table::new(&[&first_columns, &SPREAD_COLUMNS, layout.last_columns], rows)
     }
 }
 

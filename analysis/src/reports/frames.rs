@@ -1,22 +1,22 @@
 //! Frames: the time from each present to the next, on each surface.
 
-use super::Data;
-use crate::distribution::{Distribution, Statistics};
+use super::report::{Data, KnownApi, Report};
+use crate::accumulators::frames::FrameTimes;
+use crate::distribution::Distribution;
+use crate::frames::hitch_limit;
 use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use std::collections::BTreeMap;
 
-/// A frame that takes longer is a hitch, unless the user has given a budget.
-pub fn hitch_limit(times: &Statistics) -> u64 {
-    (2.0 * times.median) as u64
+pub fn reports(_: &[KnownApi]) -> Vec<Report> {
+    vec![Report::new("frame_sum", "Frames", table).accumulating::<FrameTimes>()]
 }
 
-pub fn table(data: Data) -> Table {
+fn table(data: Data) -> Table {
     let mut surfaces = BTreeMap::<_, Vec<_>>::new();
-    for totals in data.totals {
-        totals
-            .frames
-            .iter()
-            .for_each(|(&track, frames)| surfaces.entry((totals.input, track)).or_default().push(frames));
+    for (input, _, FrameTimes(times)) in data.scan.results() {
+        for (&track, frames) in times {
+            surfaces.entry((input, track)).or_default().push(frames);
+        }
     }
     let rows = surfaces.into_iter().map(move |((input, track), parts)| {
         let (catalog, frames) = (data.inputs[input].trace.catalog(), Distribution::joined(parts));

@@ -1,38 +1,26 @@
-//! NVTX ranges projected onto the GPU: each spans the work that its thread launched inside it.
-//!
-//! Ranges and launches are swept together in order of their start, so only the ranges that are open are held.
+//! For each API of annotations: its ranges, by the GPU work that they launched.
 
-use super::Data;
-use super::durations::full_name;
-use crate::Selection;
+use super::report::{Data, KnownApi, Report};
 use crate::distribution::{Budget, Distribution};
+use crate::gpu::projection::project_ranges;
+use crate::names::full_name;
 use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
-use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{Event, Kind, Merge, Nanos, Order, ThreadId, Trace, TrackId, Window};
+use trace_format::{ApiDescription, Kind};
+use trace_vocabulary::ApiKind;
 
-pub struct Open {
-    pub range: Event,
-    /// Each queue that it launched work on, with the first start and the last end there.
-    pub queues: Vec<(TrackId, Nanos, Nanos)>,
-    operations: u64,
-}
-
-impl Open {
-    fn add(&mut self, queue: TrackId, work: &Event) {
-        match self.queues.iter_mut().find(|(known, ..)| *known == queue) {
-            Some((_, first, last)) => (*first, *last) = (work.start.min(*first), work.end.max(*last)),
-            None => self.queues.push((queue, work.start, work.end)),
-        }
-        self.operations += 1;
-    }
-
-    fn length(&self) -> u64 {
-        let (firsts, lasts) =
-            (self.queues.iter().map(|queue| queue.1), self.queues.iter().map(|queue| queue.2));
-        lasts.max().unwrap_or_default().since(firsts.min().unwrap_or_default())
-    }
+pub fn reports(apis: &[KnownApi]) -> Vec<Report> {
+    let report = |api: &ApiDescription| {
+        let title = format!("{} {}, by the GPU work that they launched", api.title, api.ranges_word);
+        let report = Report::new(format!("{}_gpu_proj_sum", api.name), title, table);
+        report.of_api(api).sheddable(Kind::RANGE).with_copies_by_api()
+    };
+    apis.iter()
+        .map(|api| &api.description)
+        .filter(|api| api.kind == ApiKind::Annotations)
+        .map(report)
+        .collect()
 }
 
 #[derive(Default)]
@@ -42,55 +30,11 @@ struct Projected {
     operations: u64,
 }
 
-/// Visits each range that is selected and launched any work, of one `source` or of all.
-pub fn sweep(trace: &Trace, selection: &Selection, source: Option<&str>, mut visit: impl FnMut(&Open)) {
-    let (catalog, window) = (trace.catalog(), selection.window);
-    let is_projected = |track: &trace_format::Track| {
-        track.kind == Kind::RANGE && &catalog[track.source] == "nvtx" && selection.has_track(catalog, track)
-    };
-    if !catalog.tracks().any(|(_, track)| track.kind == Kind::GPU)
-        || !catalog.tracks().any(|(_, track)| is_projected(track))
-    {
-        return;
-    }
-    // A range in the window may have launched work that is not.
-    let kinds = |kind| matches!(kind, Kind::RANGE | Kind::GPU);
-    let mut events = Merge::new(trace, Order::Launch, Window::ALL, kinds, |track| {
-        (track.kind == Kind::GPU && source.is_none_or(|source| source == &catalog[track.source]))
-            || is_projected(track)
-    });
-    let mut threads = FxHashMap::<ThreadId, Vec<Open>>::default();
-    let mut retire = |open: &mut Vec<Open>, now: Nanos| {
-        open.extract_if(.., |open| open.range.end < now)
-            .filter(|open| open.operations > 0)
-            .for_each(|open| visit(&open));
-    };
-    while let Some((segment, event)) = events.next_event() {
-        let track = &catalog[segment.track];
-        if let Some((launch, open)) =
-            segment.launch(&event).and_then(|launch| Some((launch, threads.get_mut(&launch.thread)?)))
-        {
-            retire(open, launch.start);
-            for open in open.iter_mut().filter(|open| launch.end <= open.range.end) {
-                open.add(segment.track, &event);
-            }
-        } else if track.kind == Kind::RANGE && !event.open && window.touches(event.start, event.end) {
-            let open = threads.entry(track.thread).or_default();
-            if open.len() == open.capacity() {
-                retire(open, event.start);
-                open.reserve(open.len().max(16));
-            }
-            open.push(Open { range: event, queues: Vec::new(), operations: 0 });
-        }
-    }
-    threads.values_mut().for_each(|open| retire(open, Nanos(u64::MAX)));
-}
-
-pub fn table(data: Data) -> Table {
+fn table(data: Data) -> Table {
     let (mut ranges, budget) = (BTreeMap::<_, Projected>::new(), Budget::default());
     for input in data.inputs {
         let catalog = input.trace.catalog();
-        sweep(&input.trace, data.selection, data.source, |open| {
+        project_ranges(&input.trace, data.selection, data.api, data.gpu_api, |open| {
             let label = &catalog[open.range.label];
             let projected = ranges.entry((full_name(catalog, label), label.class.name())).or_default();
             projected.lengths.add(&[open.length()], &budget);

@@ -1,74 +1,111 @@
 //! The summary: how long, how many events, which processes, and every warning.
 
-use super::Data;
-use super::busy::{self, Busy, Shares};
+use super::report::{Data, KnownApi, Report};
+use crate::accumulators::counts::{EventCounts, TotalCounts};
+use crate::args::attributes_of;
+use crate::gpu::busy::{BusyTime, busy_times};
+use crate::input::{Input, Warning};
+use crate::render::Format;
 use crate::table::{Cell, Table};
-use crate::{Input, Warning, text};
-use serde_json::{Value, json};
+use crate::{parallel, text};
+use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use trace_format::{Overhead, Shed};
+use trace_format::{Entity, Overhead, Shed};
+use trace_vocabulary::{FactKey, WarningCode};
 
-/// Of files, devices and processes, in the summary for people.
+/// The summary for people lists at most this many files, devices and processes.
 const SHOWN: usize = 8;
 
-struct Process<'a> {
+pub fn reports(_: &[KnownApi]) -> Vec<Report> {
+    let mut report = Report::new("summary", "The recording as a whole", |data| Summary::new(data).table());
+    report.write_document = Some(|data, format, out| match format {
+        Format::Json => writeln!(out, "{}", Summary::new(data).json()),
+        _ => Summary::new(data).write_readable(out),
+    });
+    vec![report.accumulating::<EventCounts>()]
+}
+
+struct DeviceLine<'a> {
+    number: u32,
+    name: &'a str,
+    uuid: &'a str,
+    busy: BusyTime,
+    attributes: Map<String, Value>,
+}
+
+fn device_lines(data: Data<'_>) -> Vec<DeviceLine<'_>> {
+    let times =
+        parallel::map(data.inputs, |input| busy_times(&input.trace, data.selection, |track| track.device));
+    let mut lines = Vec::new();
+    for (input, devices) in data.inputs.iter().zip(times) {
+        let catalog = input.trace.catalog();
+        lines.extend(devices.into_iter().map(|(id, busy)| DeviceLine {
+            number: catalog[id].number,
+            name: &catalog[catalog[id].name],
+            uuid: &catalog[catalog[id].uuid],
+            busy,
+            attributes: attributes_of(catalog, Entity::Device(id)),
+        }));
+    }
+    lines
+}
+
+struct ProcessLine<'a> {
     pid: u32,
     name: &'a str,
     host: &'a str,
     rank: Option<u32>,
     /// Why its API calls are missing, or nothing.
     untraced: &'a str,
+    attributes: Map<String, Value>,
 }
 
-pub struct Summary<'a> {
+struct Summary<'a> {
     inputs: &'a [Input],
     duration: u64,
     complete: bool,
     lost: u64,
     open: u64,
     events: BTreeMap<&'a str, u64>,
-    processes: Vec<Process<'a>>,
-    devices: Vec<Busy<'a>>,
-    /// Of the recordings that say.
+    processes: Vec<ProcessLine<'a>>,
+    devices: Vec<DeviceLine<'a>>,
+    /// Added up over the recordings that state it.
     overhead: Option<Overhead>,
     warnings: Vec<Warning>,
 }
 
 impl<'a> Summary<'a> {
-    pub(super) fn new(data: Data<'a>) -> Self {
+    fn new(data: Data<'a>) -> Self {
         let traces = || data.inputs.iter().map(|input| &input.trace);
-        let mut events = BTreeMap::new();
-        for (&source, count) in data.totals.iter().flat_map(|totals| &totals.events) {
-            *events.entry(source).or_default() += count;
-        }
+        let TotalCounts { events, lost, open } = TotalCounts::of(data.scan);
         let processes = traces().map(|trace| trace.catalog()).flat_map(|catalog| {
             catalog.processes().filter(|(id, _)| data.selection.has_process(catalog, *id)).map(
-                |(_, process)| Process {
+                |(id, process)| ProcessLine {
                     pid: process.pid,
                     name: &catalog[process.name],
                     host: &catalog[process.host],
                     rank: catalog[process.rank].parse().ok(),
                     untraced: &catalog[process.untraced],
+                    attributes: attributes_of(catalog, Entity::Process(id)),
                 },
             )
         });
-        let families = data.totals.iter().flat_map(|totals| totals.families.values());
+
         Self {
             inputs: data.inputs,
             duration: traces()
                 .map(|trace| data.selection.window.overlap(trace.span().from, trace.duration()))
                 .max()
                 .unwrap_or(0),
-            complete: !data
-                .inputs
-                .iter()
-                .any(|input| input.is_warned(|code| matches!(code, "truncated" | "damaged"))),
-            lost: data.totals.iter().map(|totals| totals.lost).fold(0, u64::saturating_add),
-            open: families.flat_map(|family| &family.spans).map(|spans| spans.open).sum(),
+            complete: !data.inputs.iter().any(|input| {
+                input.has_warning(|code| matches!(code, WarningCode::Truncated | WarningCode::Damaged))
+            }),
+            lost,
+            open,
             events,
             processes: processes.collect(),
-            devices: busy::devices(data),
+            devices: device_lines(data),
             overhead: traces().filter_map(|trace| Overhead::of(trace.catalog())).reduce(Overhead::join),
             warnings: data.inputs.iter().flat_map(Input::warnings).collect(),
         }
@@ -78,13 +115,13 @@ impl<'a> Summary<'a> {
         100.0 * nanoseconds as f64 / self.duration.max(1) as f64
     }
 
-    pub fn json(&self) -> Value {
+    fn json(&self) -> Value {
         let processes = self.processes.iter().map(|process| {
             let mut object =
                 json!({"pid": process.pid, "name": process.name, "host": process.host, "rank": process.rank, "traced": process.untraced.is_empty()});
             if !process.untraced.is_empty() {
-                object["reason"] = process.untraced.into();
-            }
+                object["reason"] = process.untraced.into(); }
+if !process.attributes.is_empty() { object["attributes"] = process.attributes.clone().into(); }
             object
         });
         let warnings = self
@@ -94,12 +131,18 @@ impl<'a> Summary<'a> {
         let files = self.inputs.iter().map(|input| {
             input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
         });
-        let devices = self.devices.iter().map(|&Busy { number, name, uuid, shares: Shares { compute, copies, communication } }| {
+        let devices = self.devices.iter().map(|device| {
+            let BusyTime { compute, copies, communication } = device.busy;
             let busy = compute + copies + communication;
-            json!({
-                "id": number, "name": name, "uuid": uuid, "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
+            let mut object = json!({
+                "id": device.number, "name": device.name, "uuid": device.uuid,
+                "busy_ns": busy, "busy_percent": (self.share(busy) * 1e3).round() / 1e3,
                 "compute_ns": compute, "copy_ns": copies, "communication_ns": communication,
-            })
+            });
+            if !device.attributes.is_empty() {
+                object["attributes"] = device.attributes.clone().into();
+            }
+            object
         });
         let mut summary = json!({
             "duration_ns": self.duration,
@@ -131,17 +174,23 @@ impl<'a> Summary<'a> {
     }
 
     /// The JSON, with a row for each of its values, keyed by the path to it.
-    pub fn table(&self) -> Table<'a> {
+    fn table(&self) -> Table<'a> {
         fn flatten(path: String, value: Value, rows: &mut Vec<Vec<Cell>>) {
             let inner = |key: &dyn std::fmt::Display| {
                 if path.is_empty() { key.to_string() } else { format!("{path}.{key}") }
             };
             let cell = match value {
                 Value::Object(fields) => {
-                    return fields.into_iter().for_each(|(key, value)| flatten(inner(&key), value, rows));
+                    for (key, value) in fields {
+                        flatten(inner(&key), value, rows);
+                    }
+                    return;
                 }
                 Value::Array(items) => {
-                    return (0..).zip(items).for_each(|(key, value)| flatten(inner(&key), value, rows));
+                    for (key, value) in (0..).zip(items) {
+                        flatten(inner(&key), value, rows);
+                    }
+                    return;
                 }
                 Value::Null => Cell::Empty,
                 Value::String(text) => Cell::Text(text.into()),
@@ -154,9 +203,9 @@ impl<'a> Summary<'a> {
         Table::new(&[&["Key", "Value"]], rows)
     }
 
-    pub fn write_readable(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_readable(&self, out: &mut dyn Write) -> io::Result<()> {
         for input in self.inputs.iter().take(SHOWN) {
-            let command = input.trace.catalog().fact("command").unwrap_or_default();
+            let command = input.trace.catalog().fact(FactKey::Command.name()).unwrap_or_default();
             writeln!(out, "{}: {}", text::inert(&input.name), text::clip(&text::inert(command), 200))?;
         }
         if self.inputs.len() > SHOWN {
@@ -172,7 +221,7 @@ impl<'a> Summary<'a> {
         if self.open > 0 {
             line(
                 "open",
-                &format!("{} had not ended with their process or the recording", text::count(self.open)),
+                &format!("{} had not ended when their process or the recording did", text::count(self.open)),
             )?;
         }
         for (heading, cost) in self.overhead.iter().flat_map(text::overhead) {
@@ -180,7 +229,7 @@ impl<'a> Summary<'a> {
         }
         for device in self.devices.iter().take(SHOWN) {
             let [compute, copies, communication] =
-                [device.shares.compute, device.shares.copies, device.shares.communication]
+                [device.busy.compute, device.busy.copies, device.busy.communication]
                     .map(|time| self.share(time));
             let (name, busy) = (device.name, compute + copies + communication);
             let split =
@@ -190,14 +239,18 @@ impl<'a> Summary<'a> {
         if self.devices.len() > SHOWN {
             line("", &format!("and {} more GPUs", self.devices.len() - SHOWN))?;
         }
-        if let [input] = self.inputs {
-            input.trace.catalog().fact("clocks").map_or(Ok(()), |trust| line("clocks", trust))?;
+        if let [input] = self.inputs
+            && let Some(accuracy) = input.trace.catalog().fact(FactKey::Clocks.name())
+        {
+            line("clocks", accuracy)?;
         }
         let shown =
-            self.processes.iter().take(SHOWN).map(|Process { pid, name, untraced, .. }| match *untraced {
-                "" => format!("{name} ({pid})"),
-                reason => format!("{name} ({pid}, not traced: {reason})"),
-            });
+            self.processes.iter().take(SHOWN).map(
+                |ProcessLine { pid, name, untraced, .. }| match *untraced {
+                    "" => format!("{name} ({pid})"),
+                    reason => format!("{name} ({pid}, not traced: {reason})"),
+                },
+            );
         let more = self.processes.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
         line("processes", &shown.chain(more).collect::<Vec<_>>().join(", "))?;
         self.warnings

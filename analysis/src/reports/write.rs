@@ -1,126 +1,164 @@
-//! Makes the reports that were asked for, and writes them to one place, to a file each, or for a page.
+//! Makes the reports that were asked for, and writes them to one stream, to a file each, or for the viewer.
 
-use super::{Data, Query, Recipe, Report, summary};
+use super::list::all_reports;
+use super::report::{Data, Report, WriteDocument};
+use crate::input::Input;
 use crate::render::{self, Format};
-use crate::scan::scan;
+use crate::scan::Scan;
+use crate::selection::Selection;
 use crate::table::Table;
-use crate::{Input, Selection, text};
+use crate::text;
 use std::io::{self, Write};
-use trace_format::Kind;
 
 /// When no report is named, a table shows this many rows of each.
 const OVERVIEW_ROWS: usize = 15;
 
-/// False when it has nothing to say.
-fn has_content(table: &mut Table) -> bool {
-    let mut rows = std::mem::replace(&mut table.rows, Box::new(std::iter::empty())).peekable();
-    let has_rows = rows.peek().is_some();
-    table.rows = Box::new(rows);
-    has_rows || table.note.is_some()
+/// What to report.
+pub struct Query {
+    /// Names from [`report_names`](crate::report_names). When empty: the summary, then every report that has rows.
+    pub reports: Vec<String>,
+    pub selection: Selection,
+    pub format: Format,
+    /// A frame that takes longer is a hitch. By default, that is twice the median.
+    pub frame_budget: Option<std::time::Duration>,
 }
 
-impl Report {
-    /// `None` for a summary in a format in which it has a shape of its own.
-    fn rows<'a>(&self, data: Data<'a>, format: Format) -> Option<Table<'a>> {
-        (!matches!(self.recipe, Recipe::Summary) || matches!(format, Format::Csv | Format::Tsv))
-            .then(|| self.table(data))
+impl Query {
+    fn chosen(&self, inputs: &[Input]) -> Vec<Report> {
+        let mut all = all_reports(inputs);
+        if self.reports.is_empty() {
+            all.retain(|report| report.is_default);
+            return all;
+        }
+        self.reports
+            .iter()
+            .filter_map(|name| all.iter().find(|report| report.name == *name))
+            .cloned()
+            .collect()
     }
 
-    fn write(
-        &self,
-        table: Option<Table>,
-        data: Data,
-        format: Format,
-        most: usize,
-        out: &mut dyn Write,
-        remarks: &mut dyn Write,
-    ) -> io::Result<()> {
-        match table {
-            Some(table) => {
-                if let Some(note) = table.note.as_ref().filter(|_| format != Format::Table) {
-                    writeln!(remarks, "{}: {}", self.name, text::inert(note))?;
+    fn scan<'a>(&self, inputs: &'a [Input], reports: &[Report]) -> Scan<'a> {
+        Scan::run(inputs, &self.selection, reports.iter().flat_map(|report| &report.accumulators).copied())
+    }
+
+    fn data<'a>(&'a self, inputs: &'a [Input], scan: &'a Scan<'a>) -> Data<'a> {
+        let frame_budget_ns = self.frame_budget.map(|budget| budget.as_nanos() as u64);
+        Data { inputs, scan, selection: &self.selection, frame_budget_ns, api: None, gpu_api: None }
+    }
+}
+
+/// A report that is ready to be written in one format.
+struct Prepared<'a> {
+    report: &'a Report,
+    data: Data<'a>,
+    format: Format,
+    body: Body<'a>,
+}
+
+enum Body<'a> {
+    Table(Table<'a>),
+    Document(WriteDocument),
+}
+
+impl<'a> Prepared<'a> {
+    /// `None` for a report that was not asked for by name, and has nothing to say.
+    fn new(report: &'a Report, data: Data<'a>, query: &Query) -> Option<Self> {
+        let body = match report.write_document {
+            Some(write) if !matches!(query.format, Format::Csv | Format::Tsv) => Body::Document(write),
+            _ => {
+                let table = report.table(data);
+                let mut rows = table.rows.peekable();
+                if query.reports.is_empty() && rows.peek().is_none() && table.note.is_none() {
+                    return None;
                 }
-                render::write(table, format, most, out)
+                Body::Table(Table { rows: Box::new(rows), ..table })
             }
-            None if format == Format::Json => writeln!(out, "{}", summary::Summary::new(data).json()),
-            None => summary::Summary::new(data).write_readable(out),
+        };
+        Some(Self { report, data, format: query.format, body })
+    }
+
+    fn write(self, max_rows: usize, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
+        match self.body {
+            Body::Table(table) => {
+                if let Some(note) = table.note.as_ref().filter(|_| self.format != Format::Table) {
+                    writeln!(remarks, "{}: {}", self.report.name, text::inert(note))?;
+                }
+                render::write(table, self.format, max_rows, out)
+            }
+            Body::Document(write) => write(self.data, self.format, out),
         }
     }
 }
 
-/// Writes each report alone, to wherever `open` says for its name. With none named, that is each that has rows.
+/// Writes each report by itself, to the stream that `open` gives for its name.
 pub fn write_reports_apart<W: Write>(
     inputs: &[Input],
     query: &Query,
     remarks: &mut dyn Write,
     mut open: impl FnMut(&str) -> io::Result<W>,
 ) -> io::Result<()> {
-    let reports = query.chosen();
-    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = query.data(inputs, &totals);
-    for report in reports {
-        let mut table = report.rows(data, query.format);
-        if query.reports.is_empty() && !table.as_mut().is_none_or(has_content) {
-            continue;
+    let reports = query.chosen(inputs);
+    let scan = query.scan(inputs, &reports);
+    for report in &reports {
+        if let Some(prepared) = Prepared::new(report, query.data(inputs, &scan), query) {
+            let mut out = open(&report.name)?;
+            prepared.write(usize::MAX, &mut out, remarks)?;
+            out.flush()?;
         }
-        let mut out = open(report.name)?;
-        report.write(table, data, query.format, usize::MAX, &mut out, remarks)?;
-        out.flush()?;
     }
     Ok(())
 }
 
-/// Every report that has rows, for a page.
-pub fn readable(inputs: &[Input], selection: &Selection, most_rows: usize) -> serde_json::Value {
-    let totals = scan(inputs, selection, &|kind| kind != Kind::CPU);
-    let data = Data { inputs, totals: &totals, selection, frame_budget_ns: None, source: None };
-    let shown = Report::usual()
-        .filter(|report| !matches!(report.recipe, Recipe::Summary) && !report.is_repeat(&totals));
-    let tables = shown.filter_map(|report| {
-        let mut table = render::readable(report.table(data), most_rows)?;
-        (table["name"], table["title"]) = (report.name.into(), report.title.into());
+/// Every table that has rows, as JSON for the viewer.
+pub fn tables_for_viewer(inputs: &[Input], selection: Selection, max_rows: usize) -> serde_json::Value {
+    let query = Query { reports: Vec::new(), selection, format: Format::Table, frame_budget: None };
+    let mut reports = query.chosen(inputs);
+    reports.retain(|report| report.write_document.is_none());
+    let scan = query.scan(inputs, &reports);
+    let data = query.data(inputs, &scan);
+    let tables = reports.iter().filter(|report| !report.is_repeat(data)).filter_map(|report| {
+        let mut table = render::for_viewer(report.table(data), max_rows)?;
+        table["name"] = report.name.as_str().into();
+        table["title"] = report.title.as_str().into();
         Some(table)
     });
     tables.collect()
 }
 
-/// Writes reports on all the inputs together. Warnings that `out` has no place for go to `remarks`.
+/// Writes reports on all the inputs together. Notes and warnings that have no place in `out` go to `remarks`.
 pub fn write_reports(
     inputs: &[Input],
     query: &Query,
     out: &mut dyn Write,
     remarks: &mut dyn Write,
 ) -> io::Result<()> {
-    let (format, overview) = (query.format, query.reports.is_empty());
-    let reports = query.chosen();
-    let totals = scan(inputs, &query.selection, &|kind| reports.iter().any(|report| report.scans(kind)));
-    let data = query.data(inputs, &totals);
-    let (alone, mut first) = (reports.len() == 1, true);
+    let (format, is_overview) = (query.format, query.reports.is_empty());
+    let reports = query.chosen(inputs);
+    let scan = query.scan(inputs, &reports);
+    let data = query.data(inputs, &scan);
+    let (is_alone, mut is_first) = (reports.len() == 1, true);
     for report in &reports {
-        let is_summary = matches!(report.recipe, Recipe::Summary);
-        let mut table = report.rows(data, format);
-        if overview && !table.as_mut().is_none_or(has_content) {
+        if is_overview && format == Format::Table && report.is_repeat(data) {
             continue;
         }
-        let gap = if std::mem::take(&mut first) { "" } else { "\n" };
+        let Some(prepared) = Prepared::new(report, data, query) else { continue };
+        let gap = if is_first { "" } else { "\n" };
         match format {
-            Format::Table if is_summary => write!(out, "{gap}")?,
-            Format::Table if overview && report.is_repeat(&totals) => {
-                writeln!(out, "{gap}{} ({}) is all of it.", report.title, report.name)?;
-                continue;
-            }
+            Format::Table if report.write_document.is_some() => write!(out, "{gap}")?,
             Format::Table => writeln!(out, "{gap}{} ({})\n", report.title, report.name)?,
-            _ if alone => {}
-            Format::Json => write!(out, "{}\"{}\": ", if gap.is_empty() { "{" } else { "," }, report.name)?,
+            _ if is_alone => {}
+            Format::Json => write!(out, "{}\"{}\": ", if is_first { "{" } else { "," }, report.name)?,
             Format::Csv | Format::Tsv | Format::Markdown => writeln!(out, "{gap}# {}", report.name)?,
         }
-        report.write(table, data, format, if overview { OVERVIEW_ROWS } else { usize::MAX }, out, remarks)?;
+        is_first = false;
+        prepared.write(if is_overview { OVERVIEW_ROWS } else { usize::MAX }, out, remarks)?;
     }
-    if format == Format::Json && !alone {
+    if format == Format::Json && !is_alone {
         writeln!(out, "}}")?;
     }
     out.flush()?;
-    if !reports.iter().any(|report| matches!(report.recipe, Recipe::Summary)) {
+    // The summary, which is the only document, lists the warnings itself.
+    if reports.iter().all(|report| report.write_document.is_none()) {
         for warning in inputs.iter().flat_map(Input::warnings) {
             writeln!(remarks, "{}", text::warning(&warning.code, &warning.message))?;
         }

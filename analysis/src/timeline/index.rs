@@ -3,23 +3,23 @@
 use rustc_hash::FxHashMap;
 use trace_format::{Catalog, Cell, Decoder, Kind, LabelId, Nanos, Part, Trace, TrackId, Window};
 
-/// A segment.
-pub struct Piece {
+/// What is known of a segment without decoding it.
+pub struct SegmentOutline {
     pub part: Part,
     /// Of the events that end in it.
     pub start: Nanos,
     pub end: Nanos,
     pub events: u64,
-    /// The length of its longest cell that stands for several events: the detail that its summary lacks.
-    pub blur: u64,
-    /// Only one of the last of its track can hold an open event, which a summary does not show.
+    /// The length of its longest cell that stands for several events. A finer view needs the segment decoded.
+    pub widest_merged_cell: u64,
+    /// Whether it may hold an open event, which a summary does not show. Only a track's last two segments can.
     pub may_be_open: bool,
     pub cells: Box<[Cell]>,
 }
 
 #[derive(Default)]
 pub struct Index {
-    pieces: FxHashMap<TrackId, Vec<Piece>>,
+    outlines: FxHashMap<TrackId, Vec<SegmentOutline>>,
     sampled_ns: FxHashMap<TrackId, u64>,
 }
 
@@ -60,11 +60,9 @@ impl Index {
                 ),
             }
         }
-        index
-            .pieces
-            .values_mut()
-            .flat_map(|pieces| pieces.iter_mut().rev().take(2))
-            .for_each(|piece| piece.may_be_open = true);
+        for outline in index.outlines.values_mut().flat_map(|outlines| outlines.iter_mut().rev().take(2)) {
+            outline.may_be_open = true;
+        }
         index
     }
 
@@ -74,19 +72,19 @@ impl Index {
         else {
             return;
         };
-        let blur = cells
+        let widest_merged_cell = cells
             .iter()
             .filter(|cell| cell.count > 1)
             .map(|cell| cell.end.since(cell.start))
             .max()
             .unwrap_or(0);
         let events = cells.iter().map(|cell| u64::from(cell.count)).sum();
-        self.pieces.entry(track).or_default().push(Piece {
+        self.outlines.entry(track).or_default().push(SegmentOutline {
             part,
             start,
             end,
             events,
-            blur,
+            widest_merged_cell,
             may_be_open: false,
             cells: cells.into(),
         });
@@ -112,22 +110,25 @@ impl Index {
     }
 
     /// In file order.
-    pub fn pieces(&self, track: TrackId) -> &[Piece] {
-        self.pieces.get(&track).map_or(&[], Vec::as_slice)
+    pub fn outlines(&self, track: TrackId) -> &[SegmentOutline] {
+        self.outlines.get(&track).map_or(&[], Vec::as_slice)
     }
 
-    pub fn touching(&self, track: TrackId, window: Window) -> impl Iterator<Item = &Piece> {
-        self.pieces(track).iter().filter(move |piece| window.touches(piece.start, piece.end))
+    pub fn touching(&self, track: TrackId, window: Window) -> impl Iterator<Item = &SegmentOutline> {
+        self.outlines(track).iter().filter(move |outline| window.touches(outline.start, outline.end))
     }
 
     pub fn events(&self, track: TrackId) -> u64 {
-        self.pieces(track).iter().map(|piece| piece.events).sum()
+        self.outlines(track).iter().map(|outline| outline.events).sum()
     }
 
     /// The parts that hold events of some tracks in a window, each once.
     pub fn parts(&self, tracks: &[TrackId], window: Window) -> Vec<Part> {
-        let mut parts: Vec<_> =
-            tracks.iter().flat_map(|&track| self.touching(track, window)).map(|piece| piece.part).collect();
+        let mut parts: Vec<_> = tracks
+            .iter()
+            .flat_map(|&track| self.touching(track, window))
+            .map(|outline| outline.part)
+            .collect();
         parts.sort_unstable();
         parts.dedup();
         parts

@@ -2,28 +2,30 @@
 //! kind of event. What is busy comes first.
 
 use super::index::Index;
+use crate::recorded;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use trace_format::{Catalog, Kind, ProcessId, ThreadId, Track, TrackId, counters};
+use std::collections::{BTreeMap, BTreeSet};
+use trace_format::{Catalog, DeviceId, Kind, ProcessId, TextId, ThreadId, Track, TrackId, counters};
+use trace_vocabulary::{ApiKind, Description, Source, Unit};
 
-/// With no more threads than this, none is folded away.
+/// With no more threads than this, none is hidden as idle.
 const FEW_THREADS: usize = 6;
 
 pub struct Strip {
     pub kind: Kind,
-    /// It shows the ranges that launched its GPU track's work, and not the work.
-    pub is_projection: bool,
+    /// If it shows the ranges that launched its GPU track's work, and not the work: the source of those ranges.
+    pub projection_of: Option<TextId>,
     pub tracks: Vec<TrackId>,
     name: String,
-    /// As far as the summaries tell.
+    /// How deeply its events nest, as far as the summaries tell.
     depth: u16,
 }
 
 /// What a row is for. Rows come in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
+enum RowKind {
     Losses,
     Process,
     Frames(TrackId),
@@ -35,17 +37,17 @@ enum Subject {
 
 /// How much there is to see, compared field by field.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Activity {
-    /// It has more than every thread has: ranges, API calls, GPU work or losses.
-    is_marked: bool,
+struct Busyness {
+    /// It has ranges, API calls, GPU work or losses, and not only the samples and waits that every thread has.
+    has_api_events: bool,
     sampled_ns: u64,
     events: u64,
 }
 
-impl Activity {
+impl Busyness {
     fn and(self, other: Self) -> Self {
         Self {
-            is_marked: self.is_marked || other.is_marked,
+            has_api_events: self.has_api_events || other.has_api_events,
             sampled_ns: self.sampled_ns.saturating_add(other.sampled_ns),
             events: self.events + other.events,
         }
@@ -53,18 +55,18 @@ impl Activity {
 }
 
 struct Row {
-    subject: Subject,
+    kind: RowKind,
     name: String,
     note: String,
     strips: Vec<usize>,
-    activity: Activity,
+    busyness: Busyness,
 }
 
 struct Group {
     name: String,
     note: String,
     rows: Vec<Row>,
-    activity: Activity,
+    busyness: Busyness,
 }
 
 pub struct Layout {
@@ -74,75 +76,81 @@ pub struct Layout {
     groups: Vec<Group>,
 }
 
-fn subject_of(id: TrackId, track: &Track) -> Subject {
+fn row_kind_of(id: TrackId, track: &Track) -> RowKind {
     match track.kind {
-        Kind::GPU => Subject::Queue(id),
-        Kind::FRAME => Subject::Frames(id),
-        Kind::CPU => Subject::Cpu(track.number),
-        _ if track.thread != ThreadId::NONE => Subject::Thread(track.thread),
-        Kind::COUNTER => Subject::Counters,
-        Kind::GAP => Subject::Losses,
-        _ => Subject::Process,
+        Kind::GPU => RowKind::Queue(id),
+        Kind::FRAME => RowKind::Frames(id),
+        Kind::CPU => RowKind::Cpu(track.number),
+        _ if track.thread != ThreadId::NONE => RowKind::Thread(track.thread),
+        Kind::COUNTER => RowKind::Counters,
+        Kind::GAP => RowKind::Losses,
+        _ => RowKind::Process,
     }
 }
 
-fn title(source: &str) -> &str {
-    let titles = [
-        ("nvtx", "NVTX"),
-        ("cuda", "CUDA"),
-        ("opencl", "OpenCL"),
-        ("opengl", "OpenGL"),
-        ("vulkan", "Vulkan"),
-        ("osrt", "blocking"),
-    ];
-    titles.into_iter().find(|(name, _)| *name == source).map_or(source, |(_, title)| title)
+fn title(catalog: &Catalog, source: TextId) -> &str {
+    catalog.api(source).map_or(&catalog[source], |api| &api.title)
 }
 
-/// A strip's place in its row, and its name.
-fn place_of(catalog: &Catalog, track: &Track) -> (u8, String) {
-    let (source, name) = (&catalog[track.source], &catalog[track.name]);
+/// Where a strip comes in its row, and its name.
+fn strip_key(catalog: &Catalog, track: &Track) -> (u8, String) {
+    let (api, name) = (title(catalog, track.source), &catalog[track.name]);
     match track.kind {
         Kind::SWITCH => (0, "state".into()),
         Kind::GAP => (1, "lost events".into()),
-        Kind::RANGE if source == "nvtx" => (2, format!("NVTX {name}").trim_end().into()),
-        Kind::RANGE => (3, format!("{} ranges", title(source))),
-        Kind::MARK => (4, format!("{} marks", title(source))),
-        Kind::CALL => (5 + u8::from(source == "osrt"), format!("{} calls", title(source))),
+        Kind::RANGE if catalog.is_from(track, ApiKind::Annotations) => {
+            (2, format!("{api} {name}").trim_end().into())
+        }
+        Kind::RANGE => (3, format!("{api} ranges")),
+        Kind::MARK => (4, format!("{api} marks")),
+        Kind::CALL if catalog.is_from(track, ApiKind::Blocking) => (6, "blocking calls".into()),
+        Kind::CALL => (5, format!("{api} calls")),
         Kind::SAMPLE => (7, "samples".into()),
         Kind::COUNTER if name == counters::CPU_PERCENT || name == counters::THREAD_TIMES => {
             (0, "CPU use".into())
         }
         Kind::COUNTER if name == counters::RESIDENT_BYTES => (1, "memory".into()),
+        Kind::COUNTER if track.device != DeviceId::NONE => {
+            (2, format!("GPU {} {name}", catalog[track.device].number))
+        }
         Kind::COUNTER => (2, name.into()),
         Kind::GPU => (0, "GPU work".into()),
         _ => (0, String::new()),
     }
 }
 
-fn name_row(catalog: &Catalog, subject: Subject) -> (String, String) {
-    match subject {
-        Subject::Losses => ("Lost events".into(), String::new()),
-        Subject::Process => ("Whole process".into(), String::new()),
-        Subject::Frames(track) => ("Frames".into(), title(&catalog[catalog[track].source]).into()),
-        Subject::Queue(track) => {
+/// The name of a counter's unit, or nothing if it has none.
+fn unit_of(catalog: &Catalog, track: TrackId) -> &str {
+    // Its strip shows the share of the time that the thread ran.
+    if &catalog[catalog[track].name] == counters::THREAD_TIMES {
+        return Unit::Percent.name();
+    }
+    catalog.counter_unit(track).unwrap_or_default()
+}
+
+fn name_row(catalog: &Catalog, kind: RowKind) -> (String, String) {
+    match kind {
+        RowKind::Losses => ("Lost events".into(), String::new()),
+        RowKind::Process => ("Whole process".into(), String::new()),
+        RowKind::Frames(track) => ("Frames".into(), title(catalog, catalog[track].source).into()),
+        RowKind::Queue(track) => {
             let (track, device) = (&catalog[track], &catalog[catalog[track].device]);
-            let unnamed = || {
-                format!(
-                    "{} {}",
-                    if &catalog[track.source] == "cuda" { "stream" } else { "queue" },
-                    track.number
-                )
+            let word =
+                catalog.api(track.source).map_or(Description::DEFAULT.queue_word, |api| &api.queue_word);
+            // A queue that the program did not name has no name, or only the word for a queue.
+            let name = match &catalog[track.name] {
+                name if ["", Description::DEFAULT.queue_word, word].contains(&name) => {
+                    format!("{word} {}", track.number)
+                }
+                name => name.into(),
             };
-            let name = Some(&catalog[track.name])
-                .filter(|name| !["", "queue", "stream"].contains(name))
-                .map_or_else(unnamed, String::from);
             (format!("GPU {}, {name}", device.number), catalog[device.name].into())
         }
-        Subject::Thread(thread) => {
+        RowKind::Thread(thread) => {
             (catalog[catalog[thread].name].into(), format!("tid {}", catalog[thread].tid))
         }
-        Subject::Counters => ("Counters".into(), String::new()),
-        Subject::Cpu(number) => (format!("CPU {number}"), String::new()),
+        RowKind::Counters => ("Counters".into(), String::new()),
+        RowKind::Cpu(number) => (format!("CPU {number}"), String::new()),
     }
 }
 
@@ -150,12 +158,14 @@ impl Layout {
     pub fn new(catalog: &Catalog, index: &Index) -> Self {
         let mut tree = BTreeMap::<
             (ProcessId, bool),
-            BTreeMap<Subject, BTreeMap<(u8, String, Kind), Vec<TrackId>>>,
+            BTreeMap<RowKind, BTreeMap<(u8, String, Kind), Vec<TrackId>>>,
         >::new();
-        for (id, track) in catalog.tracks().filter(|(id, _)| !index.pieces(*id).is_empty()) {
-            let (rank, name) = place_of(catalog, track);
+        for (id, track) in
+            catalog.tracks().filter(|(id, track)| track.kind.is_known() && !index.outlines(*id).is_empty())
+        {
+            let (rank, name) = strip_key(catalog, track);
             let rows = tree.entry((track.process, track.kind == Kind::CPU)).or_default();
-            rows.entry(subject_of(id, track))
+            rows.entry(row_kind_of(id, track))
                 .or_default()
                 .entry((rank, name, track.kind))
                 .or_default()
@@ -163,20 +173,24 @@ impl Layout {
         }
         let mut layout =
             Self { strips: Vec::new(), events: 0, strip_of: FxHashMap::default(), groups: Vec::new() };
-        for ((process, is_cpus), subjects) in tree {
-            let has_ranges = subjects.values().flat_map(BTreeMap::keys).any(|(rank, ..)| *rank == 2);
-            let mut rows: Vec<_> = subjects
+        for ((process, is_cpus), row_kinds) in tree {
+            let tracks = row_kinds.values().flat_map(BTreeMap::values).flatten().map(|&id| &catalog[id]);
+            let annotations: BTreeSet<_> = tracks
+                .filter(|track| recorded::is_annotation_ranges(catalog, track))
+                .map(|track| track.source)
+                .collect();
+            let mut rows: Vec<_> = row_kinds
                 .into_iter()
-                .map(|(subject, strips)| layout.row(catalog, index, subject, strips, has_ranges))
+                .map(|(kind, strips)| layout.row(catalog, index, kind, strips, &annotations))
                 .collect();
             // Threads and queues by how busy they are, each among their own kind.
-            rows.sort_by_key(|row| match row.subject {
-                Subject::Thread(_) => (Subject::Thread(ThreadId::NONE), Reverse(row.activity)),
-                Subject::Queue(_) => (Subject::Queue(TrackId::NONE), Reverse(row.activity)),
-                other => (other, Reverse(row.activity)),
+            rows.sort_by_key(|row| match row.kind {
+                RowKind::Thread(_) => (RowKind::Thread(ThreadId::NONE), Reverse(row.busyness)),
+                RowKind::Queue(_) => (RowKind::Queue(TrackId::NONE), Reverse(row.busyness)),
+                other => (other, Reverse(row.busyness)),
             });
-            let (activity, process) = (
-                rows.iter().map(|row| row.activity).fold(Activity::default(), Activity::and),
+            let (busyness, process) = (
+                rows.iter().map(|row| row.busyness).fold(Busyness::default(), Busyness::and),
                 &catalog[process],
             );
             let (name, note) = match (&catalog[process.name], &catalog[process.rank]) {
@@ -185,9 +199,9 @@ impl Layout {
                 (name, "") => (name.into(), format!("pid {}", process.pid)),
                 (name, rank) => (name.into(), format!("rank {rank}, pid {}", process.pid)),
             };
-            layout.groups.push(Group { name, note, rows, activity });
+            layout.groups.push(Group { name, note, rows, busyness });
         }
-        layout.groups.sort_by_key(|group| Reverse(group.activity));
+        layout.groups.sort_by_key(|group| Reverse(group.busyness));
         layout
     }
 
@@ -195,42 +209,59 @@ impl Layout {
         &mut self,
         catalog: &Catalog,
         index: &Index,
-        subject: Subject,
+        row_kind: RowKind,
         strips: BTreeMap<(u8, String, Kind), Vec<TrackId>>,
-        has_ranges: bool,
+        annotations: &BTreeSet<TextId>,
     ) -> Row {
-        let (first, mut activity) = (self.strips.len(), Activity::default());
+        let (first, mut busyness) = (self.strips.len(), Busyness::default());
         for ((_, name, kind), tracks) in strips {
             let events =
                 tracks.iter().map(|&track| index.events(track)).sum::<u64>() * u64::from(kind != Kind::CPU);
-            let is_marked =
-                kind == Kind::GAP || !matches!(&catalog[catalog[tracks[0]].source], "cpu" | "osrt");
-            activity = activity.and(Activity {
-                is_marked,
+            let example = &catalog[tracks[0]];
+            let has_api_events = kind == Kind::GAP
+                || !(&catalog[example.source] == Source::Cpu.name()
+                    || catalog.is_from(example, ApiKind::Blocking));
+            busyness = busyness.and(Busyness {
+                has_api_events,
                 sampled_ns: tracks.iter().map(|&track| index.sampled_ns(track)).fold(0, u64::saturating_add),
                 events,
             });
             self.events += if kind == Kind::GAP { 0 } else { events };
-            if kind == Kind::GPU && has_ranges {
+            for &source in annotations.iter().filter(|_| kind == Kind::GPU) {
                 self.strips.push(Strip {
                     kind,
-                    is_projection: true,
+                    projection_of: Some(source),
                     tracks: tracks.clone(),
-                    name: "NVTX, projected".into(),
+                    name: format!("{}, projected", title(catalog, source)),
                     depth: 0,
                 });
             }
-            let cells = tracks.iter().flat_map(|&track| index.pieces(track)).flat_map(|piece| &piece.cells);
+            let cells =
+                tracks.iter().flat_map(|&track| index.outlines(track)).flat_map(|outline| &outline.cells);
             let depth = cells.map(|cell| cell.depth).max().unwrap_or(0);
             self.strip_of.extend(tracks.iter().map(|&track| (track, self.strips.len())));
-            self.strips.push(Strip { kind, is_projection: false, tracks, name, depth });
+            self.strips.push(Strip { kind, projection_of: None, tracks, name, depth });
         }
-        let (name, note) = name_row(catalog, subject);
-        Row { subject, name, note, strips: (first..self.strips.len()).collect(), activity }
+        let (name, note) = name_row(catalog, row_kind);
+        Row { kind: row_kind, name, note, strips: (first..self.strips.len()).collect(), busyness }
     }
 
     pub fn strip_of(&self, track: TrackId) -> Option<usize> {
         self.strip_of.get(&track).copied()
+    }
+
+    fn describe_strip(&self, catalog: &Catalog, id: usize) -> Value {
+        let Strip { kind, projection_of, name, depth, tracks } = &self.strips[id];
+        let track = &catalog[tracks[0]];
+        json!({
+            "id": id,
+            "kind": if projection_of.is_some() { "projection" } else { kind.name() },
+            "source": &catalog[track.source],
+            "name": name,
+            "lanes": depth + 1,
+            "isBlocking": recorded::is_blocking_calls(catalog, track),
+            "unit": unit_of(catalog, tracks[0]),
+        })
     }
 
     pub fn describe(&self, catalog: &Catalog) -> Value {
@@ -238,18 +269,18 @@ impl Layout {
             self.groups
                 .iter()
                 .flat_map(|group| &group.rows)
-                .filter(|row| matches!(row.subject, Subject::Thread(_)))
+                .filter(|row| matches!(row.kind, RowKind::Thread(_)))
         };
-        let busiest = threads().map(|row| row.activity).fold(Activity::default(), |most, one| Activity {
-            is_marked: false,
+        let busiest = threads().map(|row| row.busyness).fold(Busyness::default(), |most, one| Busyness {
+            has_api_events: false,
             sampled_ns: most.sampled_ns.max(one.sampled_ns),
             events: most.events.max(one.events),
         });
         let are_many = threads().count() > FEW_THREADS;
-        // Under a hundredth of the busiest thread's sampled time or, with no samples, of its events.
-        let is_idle = |Activity { is_marked, sampled_ns, events }| {
+        // A thread or a process is idle if it has under a hundredth of the busiest thread's sampled time or, with no samples, of its events.
+        let is_idle = |Busyness { has_api_events, sampled_ns, events }| {
             are_many
-                && !is_marked
+                && !has_api_events
                 && if busiest.sampled_ns > 0 {
                     u64::saturating_mul(sampled_ns, 100) < busiest.sampled_ns
                 } else {
@@ -258,15 +289,13 @@ impl Layout {
         };
         let groups = self.groups.iter().map(|group| {
             let rows = group.rows.iter().map(|row| {
-                let strips = row.strips.iter().map(|&id| {
-                    let Strip { kind, is_projection, name, depth, tracks } = &self.strips[id];
- let source = &catalog[catalog[tracks[0]].source];
-                    json!({"id": id, "kind": if *is_projection { "projection" } else { kind.name() }, "source": source, "name": name, "lanes": depth + 1})
-                });
-                let idle = matches!(row.subject, Subject::Thread(_)) && is_idle(row.activity) && !is_idle(group.activity);
+                let strips = row.strips.iter().map(|&id| self.describe_strip(catalog, id));
+                let idle = matches!(row.kind, RowKind::Thread(_))
+                    && is_idle(row.busyness)
+                    && !is_idle(group.busyness);
                 json!({"name": row.name, "note": row.note, "idle": idle, "strips": strips.collect::<Value>()})
             });
-            let idle = is_idle(group.activity) && !matches!(group.rows[0].subject, Subject::Cpu(_));
+            let idle = is_idle(group.busyness) && !matches!(group.rows[0].kind, RowKind::Cpu(_));
             json!({"name": group.name, "note": group.note, "idle": idle, "rows": rows.collect::<Value>()})
         });
         groups.collect()

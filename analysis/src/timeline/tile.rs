@@ -1,9 +1,11 @@
 //! What some strips look like between two moments, at some number of pixels.
 
-use super::fold::{Block, Folder, SMALL_PIXELS};
-use super::index::Piece;
-use super::{Timeline, series};
-use crate::reports::durations::full_name;
+use super::blocks::{Block, BlockMerger, SMALL_PIXELS};
+use super::index::SegmentOutline;
+use super::model::Timeline;
+use super::series;
+use crate::names::full_name;
+use crate::text::shorten_function;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -22,50 +24,60 @@ impl Timeline<'_> {
     /// Each strip's lanes, or `None` for one that is not ready.
     fn gather(&self, strips: &[usize], window: Window, pixels: u64) -> Vec<Option<Vec<Vec<Block>>>> {
         let small_ns = window.to.since(window.from) / pixels * SMALL_PIXELS;
-        let (mut folders, mut pieces, mut places) =
+        let (mut mergers, mut outlines, mut places) =
             (Vec::new(), BTreeMap::<_, Vec<_>>::new(), FxHashMap::default());
         for (place, &id) in strips.iter().enumerate() {
             let strip = &self.layout.strips[id];
-            let mut folder = Some(Folder::new(window, pixels, strip.kind == Kind::COUNTER));
-            if strip.is_projection || series::is_kept_whole(strip.kind) {
-                folder = folder.zip(self.series(id)).map(|(mut folder, blocks)| {
-                    blocks.iter().for_each(|&block| folder.add(block));
-                    folder
+            let mut merger = Some(BlockMerger::new(window, pixels, strip.kind == Kind::COUNTER));
+            if strip.projection_of.is_some() || series::is_kept_whole(strip.kind) {
+                merger = merger.zip(self.series(id)).map(|(mut merger, blocks)| {
+                    for &block in blocks.iter() {
+                        merger.add(block);
+                    }
+                    merger
                 });
             } else {
                 for &track in &strip.tracks {
                     places.insert(track, place);
-                    self.index
-                        .touching(track, window)
-                        .for_each(|piece| pieces.entry(piece.part).or_default().push((track, piece)));
+                    for outline in self.index.touching(track, window) {
+                        outlines.entry(outline.part).or_default().push((track, outline));
+                    }
                 }
             }
-            folders.push(folder);
+            mergers.push(merger);
         }
 
-        let need = |piece: &Piece| {
-            piece.blur.max(u64::from(piece.may_be_open) * piece.end.since(piece.start).min(small_ns + 1))
+        // Decode the parts whose summaries are coarsest first, until the rest are fine enough or the budget is spent.
+        let need = |outline: &SegmentOutline| {
+            outline
+                .widest_merged_cell
+                .max(u64::from(outline.may_be_open) * outline.end.since(outline.start).min(small_ns + 1))
         };
-        let mut coarsest: Vec<_> = pieces
+        let mut coarsest: Vec<_> = outlines
             .iter()
-            .map(|(&part, pieces)| (pieces.iter().map(|(_, piece)| need(piece)).max().unwrap_or(0), part))
+            .map(|(&part, outlines)| {
+                (outlines.iter().map(|(_, outline)| need(outline)).max().unwrap_or(0), part)
+            })
             .collect();
         coarsest.sort_unstable_by_key(|&entry| Reverse(entry));
         let mut spent = 0;
-        let affordable = coarsest.into_iter().take_while(|(blur, part)| {
-            let cost = FRAME_COST + pieces[part].iter().map(|(_, piece)| piece.events).sum::<u64>();
-            spent += cost;
-            *blur > small_ns && spent - cost < BUDGET
-        });
-        let to_decode: FxHashSet<_> = affordable.map(|(_, part)| part).collect();
+        let mut to_decode = FxHashSet::default();
+        for (coarseness, part) in coarsest {
+            if coarseness <= small_ns || spent >= BUDGET {
+                break;
+            }
+            spent += FRAME_COST + outlines[&part].iter().map(|(_, outline)| outline.events).sum::<u64>();
+            to_decode.insert(part);
+        }
 
         let (catalog, mut decoder) = (self.catalog(), Decoder::new(&self.input.trace));
-        for (part, pieces) in pieces {
+        for (part, outlines) in outlines {
             if !to_decode.contains(&part) {
-                for (folder, piece) in pieces.iter().map(|(track, piece)| (places[track], piece)) {
-                    folders[folder].iter_mut().for_each(|folder| {
-                        piece.cells.iter().for_each(|cell| folder.add(Block::of_cell(cell)))
-                    });
+                for (merger, outline) in outlines.iter().map(|(track, outline)| (places[track], outline)) {
+                    let Some(merger) = &mut mergers[merger] else { continue };
+                    for cell in &outline.cells {
+                        merger.add(Block::of_cell(cell));
+                    }
                 }
                 continue;
             }
@@ -73,19 +85,22 @@ impl Timeline<'_> {
                 part,
                 |track| places.contains_key(&track),
                 |segment| {
-                    let Some(folder) = &mut folders[places[&segment.track]] else { return };
+                    let Some(merger) = &mut mergers[places[&segment.track]] else { return };
                     if catalog[segment.track].kind != Kind::SWITCH {
-                        return segment.events.iter().for_each(|event| folder.add(Block::of_event(event)));
+                        for event in &segment.events {
+                            merger.add(Block::of_event(event));
+                        }
+                        return;
                     }
                     for event in &segment.events {
                         let running =
                             if catalog[event.label].class == Class::RUNNING { event.duration() } else { 0 };
-                        folder.add(Block { amount: running, ..Block::of_event(event) });
+                        merger.add(Block { amount: running, ..Block::of_event(event) });
                     }
                 },
             );
         }
-        folders.into_iter().map(|folder| folder.map(Folder::lanes)).collect()
+        mergers.into_iter().map(|merger| merger.map(BlockMerger::lanes)).collect()
     }
 
     /// Each lane is a flat list, six numbers to a block.
@@ -100,11 +115,16 @@ impl Timeline<'_> {
                 {
                     let _ = write!(
                         text,
-                        "{}{start},{},{},{count},{amount},{flags}",
+                        "{}{start},{},{},{count},",
                         if number > 0 { "," } else { "" },
                         end - start,
                         label.0
                     );
+                    let _ = if self.layout.strips[*id].kind == Kind::COUNTER {
+                        write!(text, "{},{flags}", f64::from_bits(*amount))
+                    } else {
+                        write!(text, "{amount},{flags}")
+                    };
                     labels.insert(*label);
                 }
                 text.push(']');
@@ -113,8 +133,7 @@ impl Timeline<'_> {
         }
         let catalog = self.catalog();
         let labels = labels.into_iter().map(|id| {
-            let name =
-                crate::text::shorten_function(&full_name(catalog, &catalog[id]), NAME_LETTERS).into_owned();
+            let name = shorten_function(&full_name(catalog, &catalog[id]), NAME_LETTERS).into_owned();
             (id.0.to_string(), json!({"name": name, "class": catalog[id].class.name()}))
         });
         text + &format!(r#"}},"labels":{}}}"#, labels.collect::<Value>())
@@ -131,21 +150,24 @@ impl Timeline<'_> {
             .strips
             .iter()
             .enumerate()
-            .filter(|(_, strip)| is_shown(strip.kind) && !strip.is_projection);
+            .filter(|(_, strip)| is_shown(strip.kind) && strip.projection_of.is_none());
         let strips: Vec<_> = shown.map(|(id, _)| id).collect();
         let (width, mut rows) =
             (window.to.since(from) as f64 / OVERVIEW_PIXELS as f64, [[0.0; OVERVIEW_PIXELS as usize]; 2]);
         for (&id, lanes) in strips.iter().zip(self.gather(&strips, window, OVERVIEW_PIXELS * SMALL_PIXELS)) {
             let is_gpu = self.layout.strips[id].kind == Kind::GPU;
             for block in lanes.iter().flatten().take(if is_gpu { 1 } else { usize::MAX }).flatten() {
+                if is_gpu && !self.catalog()[block.label].class.is_known() {
+                    continue;
+                }
                 let end = if is_gpu || block.count > 1 { block.end } else { block.start };
                 let [first, last] = [block.start, end].map(|time| {
                     ((time.saturating_sub(from.0) as f64 / width) as usize).min(OVERVIEW_PIXELS as usize - 1)
                 });
                 let amount = if is_gpu { block.amount as f64 / width } else { block.count.into() };
-                rows[usize::from(is_gpu)][first..=last]
-                    .iter_mut()
-                    .for_each(|sum| *sum += amount / (last - first + 1) as f64);
+                for sum in &mut rows[usize::from(is_gpu)][first..=last] {
+                    *sum += amount / (last - first + 1) as f64;
+                }
             }
         }
         json!({"cpu": rows[0][..], "gpu": rows[1][..]})

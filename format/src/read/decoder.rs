@@ -11,6 +11,7 @@ use crate::model::TrackId;
 use crate::payload::ArchivedEventsPayload;
 
 #[doc(hidden)]
+#[derive(Clone, Copy)]
 pub enum Decoded<'a> {
     Events(&'a Segment),
     Durations(&'a Durations),
@@ -44,7 +45,7 @@ impl<'a> Decoder<'a> {
         });
     }
 
-    /// The same, but of a track for which `durations_will_do` it may give those alone.
+    /// The same, but for a track that passes `durations_will_do` it may give only the spans' durations, which is quicker.
     #[doc(hidden)]
     pub fn skim(
         &mut self,

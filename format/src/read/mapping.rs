@@ -8,10 +8,10 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// A fault can map as much as one huge page around the address that was read.
+/// A page fault can map as much as one huge page around the address that was read.
 const FAULT_REACH: usize = 2 << 20;
 
-/// How many such stretches may be read before the pages are given back.
+/// How many stretches of that size may be read before the pages are given back to the kernel.
 const STRETCHES_HELD: usize = 4;
 
 pub struct Mapping {

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-/// The most events and arguments to hold at once. Hundreds of threads flat out stay below it.
+/// The most events and arguments to hold at once. Even hundreds of fully busy threads stay below it.
 const MAX_HELD: usize = 1 << 24;
 
 /// Which of its times an event is sorted by.
@@ -25,7 +25,7 @@ pub enum Order {
 }
 
 impl Order {
-    /// Twice the time, which leaves a bit for breaking ties.
+    /// The sort key. It is twice the time, which leaves the lowest bit free for breaking ties.
     #[inline]
     fn key(self, segment: &Segment, event: &Event) -> u64 {
         match self {

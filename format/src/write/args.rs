@@ -3,7 +3,7 @@
 use crate::model::Arg;
 use rustc_hash::FxHashMap;
 
-/// Only this many columns start with room for a busy track's rows, since names can be endless.
+/// Only this many columns get room reserved in advance, since a program can use any number of argument names.
 const ROOMY_COLUMNS: usize = 8;
 
 pub struct ArgValues {

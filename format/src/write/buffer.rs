@@ -11,18 +11,19 @@ pub const SEGMENT_STEPS: usize = limits::SEGMENT_STEPS / 4;
 /// A segment also ends at this many arguments.
 const SEGMENT_ARGS: usize = 1 << 16;
 
-/// For eight steps, with a bit set for each begin: the lowest that the depth goes from 0, and where it ends.
-const SWINGS: [[i8; 2]; 256] = {
-    let (mut swings, mut at) = ([[0; 2]; 256], 0);
+/// Indexed by eight steps, with a bit set for each begin. Starting from depth 0, it gives the lowest depth that those
+/// steps reach, and the depth after them.
+const DEPTH_CHANGES: [[i8; 2]; 256] = {
+    let (mut changes, mut at) = ([[0; 2]; 256], 0);
     while at < 256 * 8 {
-        let [lowest, depth] = &mut swings[at / 8];
+        let [lowest, depth] = &mut changes[at / 8];
         *depth += if (at / 8) >> (at % 8) & 1 == 1 { 1 } else { -1 };
         if *depth < *lowest {
             *lowest = *depth;
         }
         at += 1;
     }
-    swings
+    changes
 };
 
 /// Begins and ends of ranges, for `SegmentWriter::extend`. Their number is fixed so that loops over them vectorise.
@@ -138,7 +139,7 @@ impl TrackBuffer {
         run: impl Fn(&T) -> Option<Run>,
     ) -> (usize, usize) {
         let Steps { codes, times, finished, .. } = &mut self.steps;
-        // A range that has arguments ends the slow way.
+        // Stop before the end of a range that has arguments, which only `end` can write.
         let floor = self.open_args.last().map_or(floor, |&(depth, _)| depth.max(floor));
         let (mut depth, before) = (self.depth, codes.len());
         for item in items.iter().take((SEGMENT_STEPS - before) / Run::STEPS) {
@@ -146,7 +147,7 @@ impl TrackBuffer {
             let begins =
                 run.labels.iter().rfold(0, |bits, &label| bits << 1 | u32::from(label != LabelId::NONE));
             let ([fall, net], [later_fall, later_net]) =
-                (SWINGS[begins as usize & 255], SWINGS[begins as usize >> 8]);
+                (DEPTH_CHANGES[begins as usize & 255], DEPTH_CHANGES[begins as usize >> 8]);
             if depth < floor + (-fall.min(net + later_fall)) as usize {
                 break;
             }

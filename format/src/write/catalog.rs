@@ -1,8 +1,8 @@
 //! The definitions that events refer to, on their way into a file.
 
 use super::attributes::AttributeTable;
+use super::definitions::Definitions;
 use super::table::Table;
-use crate::column::Column;
 use crate::description::to_attributes;
 use crate::entity::Entity;
 use crate::limits;
@@ -349,39 +349,41 @@ impl CatalogWriter {
     pub(super) fn take(&mut self) -> (Vec<CatalogPayload>, Vec<AttributesPayload>) {
         // Each table is taken after all those that refer to it.
         let mut texts = Vec::new();
-        let mut tracks = self.tracks.take();
+        let tracks = self.tracks.take();
         for Entry { value: track, .. } in &tracks {
             self.processes.need(track.process.0);
             self.threads.need(track.thread.0);
             self.devices.need(track.device.0);
             texts.extend([track.source, track.name]);
         }
-        let mut threads = self.threads.take();
+        let threads = self.threads.take();
         for Entry { value: thread, .. } in &threads {
             self.processes.need(thread.process.0);
             texts.push(thread.name);
         }
-        let mut warnings = self.warnings.take();
+        let warnings = self.warnings.take();
         for Entry { value: warning, .. } in &warnings {
             self.processes.need(warning.process.0);
             texts.extend([warning.code, warning.message]);
         }
-        let mut labels = self.labels.take();
+        let labels = self.labels.take();
         for Entry { value: label, .. } in &labels {
-            label.args.iter().for_each(|arg| self.need_arg(arg));
+            for arg in &label.args {
+                self.need_arg(arg);
+            }
             texts.extend([label.name, label.domain]);
         }
-        let mut stacks = self.stacks.take();
+        let stacks = self.stacks.take();
         for stack in &stacks {
             self.locations.need(stack.value.location.0);
         }
-        let mut locations = self.locations.take();
+        let locations = self.locations.take();
         for Entry { value: location, .. } in &locations {
             self.modules.need(location.module.0);
             texts.extend(location.symbols.iter().flat_map(|symbol| [symbol.function, symbol.file]));
         }
-        let (mut processes, mut devices) = (self.processes.take(), self.devices.take());
-        let (mut modules, mut facts) = (self.modules.take(), self.facts.take());
+        let (processes, devices) = (self.processes.take(), self.devices.take());
+        let (modules, facts) = (self.modules.take(), self.facts.take());
         texts.extend(
             processes.iter().flat_map(|Entry { value: p, .. }| [p.name, p.path, p.host, p.rank, p.untraced]),
         );
@@ -399,62 +401,23 @@ impl CatalogWriter {
         for text in texts {
             self.texts.need(text.0);
         }
-        let mut texts = self.texts.take();
+        let texts = self.texts.take();
 
-        let mut payloads = Vec::new();
-        loop {
-            let mut room = Room(limits::PAYLOAD_BYTES / 4);
-            let texts = room.take(&mut texts, |text| text.value.len());
-            let stacks = room.take(&mut stacks, |_| 0);
-            let column =
-                |field: fn(&Entry<Stack>) -> u32| stacks.iter().map(move |stack| field(stack).into());
-            let payload = CatalogPayload {
-                stack_ids: Column::delta(&column(|stack| stack.id).collect::<Vec<_>>()),
-                stack_callers: Column::plain(
-                    &column(|s| s.id.wrapping_sub(s.value.caller.0)).collect::<Vec<u64>>(),
-                ),
-                stack_locations: Column::plain(&column(|stack| stack.value.location.0).collect::<Vec<u64>>()),
-                processes: room.take(&mut processes, |_| 0),
-                threads: room.take(&mut threads, |_| 0),
-                devices: room.take(&mut devices, |_| 0),
-                tracks: room.take(&mut tracks, |_| 0),
-                labels: room.take(&mut labels, |label| size_of_val(&label.value.args[..])),
-                modules: room.take(&mut modules, |_| 0),
-                locations: room.take(&mut locations, |location| size_of_val(&location.value.symbols[..])),
-                warnings: room.take(&mut warnings, |_| 0),
-                facts: room.take(&mut facts, |_| 0),
-                anchors: room.take(&mut self.anchors, |_| 0),
-                ..text_columns(&texts)
-            };
-            if room.0 == limits::PAYLOAD_BYTES / 4 {
-                return (payloads, attributes);
-            }
-            payloads.push(payload);
-        }
-    }
-}
-
-/// A payload that defines only strings.
-pub(crate) fn text_columns(texts: &[Entry<impl AsRef<str>>]) -> CatalogPayload {
-    CatalogPayload {
-        text_ids: Column::delta(&texts.iter().map(|text| text.id).collect::<Vec<_>>()),
-        text_lengths: Column::plain(
-            &texts.iter().map(|text| text.value.as_ref().len() as u64).collect::<Vec<_>>(),
-        ),
-        text_bytes: texts.iter().flat_map(|text| text.value.as_ref().bytes()).collect(),
-        ..CatalogPayload::default()
-    }
-}
-
-/// The bytes left in a payload.
-struct Room(usize);
-
-impl Room {
-    /// Takes as many items from the front as fit.
-    fn take<T>(&mut self, items: &mut Vec<T>, extra_bytes: impl Fn(&T) -> usize) -> Vec<T> {
-        let mut fits =
-            |item: &&T| self.0.checked_sub(size_of::<T>() + extra_bytes(item)).map(|left| self.0 = left);
-        let count = items.iter().take_while(|item| fits(item).is_some()).count();
-        items.drain(..count).collect()
+        let anchors = std::mem::take(&mut self.anchors);
+        let due = Definitions {
+            texts,
+            stacks,
+            processes,
+            threads,
+            devices,
+            tracks,
+            labels,
+            modules,
+            locations,
+            warnings,
+            facts,
+            anchors,
+        };
+        (due.into_payloads(), attributes)
     }
 }

@@ -36,7 +36,7 @@ impl<W: Write> FileSink<W> {
         })
     }
 
-    /// Leaves the output as it is, without its end, and carries on in another, even after an error.
+    /// Switches to a new output, and leaves the old one without its end frame. It clears any error.
     #[doc(hidden)]
     pub fn start_again(&mut self, out: W) {
         (self.out, self.offset, self.last_index) = (out, frame::FILE_HEADER, 0);
@@ -69,7 +69,7 @@ impl<W: Write> FileSink<W> {
         self.submit(Batch(Contents::EndOfFile(duration)));
     }
 
-    /// So far, which leaves out what the writer has not flushed.
+    /// How many bytes have been written. That leaves out events that the writer has not flushed.
     pub fn bytes_written(&self) -> u64 {
         self.offset as u64
     }

@@ -8,6 +8,7 @@ mod attributes;
 pub(crate) mod batch;
 mod buffer;
 pub(crate) mod catalog;
+pub(crate) mod definitions;
 pub(crate) mod encode;
 mod epoch;
 pub(crate) mod file;

@@ -24,7 +24,7 @@ pub(super) struct SealedSegment {
 pub struct Segments(pub(super) Vec<SealedSegment>);
 
 impl Segments {
-    /// Looks up what their summaries need to know. Call it before encoding them.
+    /// Looks up the kinds and classes that their summaries need. Call it before encoding them.
     pub fn describe(&mut self, catalog: &CatalogWriter) {
         for SealedSegment { track, kind, labels, running, .. } in &mut self.0 {
             *kind = catalog.track(*track).kind;
@@ -112,9 +112,8 @@ impl SegmentWriter {
         self.with_buffer(track, |buffer| buffer.end(if open { step::CUT } else { step::END }, at, args))
     }
 
-    /// The fast way to add ranges with no arguments. It takes `items` for as long as `run` makes sense of
-    /// them and they need no more than storing, and returns how many it took and how many ranges began.
-    /// It leaves at least `floor` ranges open.
+    /// The fast way to add ranges that have no arguments. It takes `items` until `run` gives `None`, the segment is full,
+    /// or fewer than `floor` ranges would be left open. Returns how many items it took and how many ranges began.
     #[inline(always)]
     pub fn extend<T>(
         &mut self,
@@ -203,7 +202,7 @@ impl SegmentWriter {
         self.end_frame();
     }
 
-    /// For the start of another file, after a flush: a segment with no steps still says which ranges are open.
+    /// Writes an empty segment for each track that has open ranges, so that a new file knows of them. Flush first.
     pub fn restate_open_ranges(&mut self) {
         for track in self.active.clone() {
             self.seal_even_empty(track, false);
@@ -219,7 +218,7 @@ impl SegmentWriter {
         *other.prepare_buffer(track) = *buffer;
     }
 
-    /// Ends a track's segment. One that `is_busy` gets room for another of the same size.
+    /// Ends a track's segment. If the track `is_busy`, room is reserved for a full next segment.
     fn seal(&mut self, track: TrackId, is_busy: bool) {
         if self.buffers[track.0 as usize].as_ref().is_some_and(|buffer| !buffer.steps.codes.is_empty()) {
             self.seal_even_empty(track, is_busy);

@@ -5,7 +5,8 @@ use super::writer::Writer;
 use crate::model::{Arg, Class, Device, DeviceId, Kind, LabelId, Nanos, TrackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Quiet tracks' segments end this often, so that a window of time touches few of them.
+/// The writer is flushed this often. Otherwise a quiet track's segment would span a long time, and have to be read for
+/// almost any window.
 const FLUSH_NS: u64 = 1_000_000_000;
 
 /// An event, whole.

@@ -110,9 +110,11 @@ impl GrowingCell {
     }
 }
 
-/// A thread is always in some state, so all of their time would say nothing.
+/// A thread is always in some state, so every cell of states would be fully busy. Count only the time running.
 fn count_only_running(segment: &SealedSegment, cells: &mut [Cell]) {
-    cells.iter_mut().for_each(|cell| cell.busy_ns = 0);
+    for cell in cells.iter_mut() {
+        cell.busy_ns = 0;
+    }
     for (&[begin, _], &[start, end]) in
         segment.steps.codes.as_chunks().0.iter().zip(segment.steps.times.as_chunks().0)
     {

@@ -1,9 +1,9 @@
-// The server's questions, and the shapes of its answers. Times are nanoseconds from the start of the recording.
+// The server's routes, and the shapes of its answers. Times are nanoseconds from the start of the recording.
 
 import { byId } from "./dom.js";
 
 /**
- * @typedef {{id: number, kind: string, source: string, name: string, lanes: number}} Strip
+ * @typedef {{id: number, kind: string, source: string, name: string, lanes: number, isBlocking: boolean, unit: string}} Strip
  * @typedef {{name: string, note: string, idle: boolean, strips: Strip[]}} Row
  * @typedef {{name: string, note: string, idle: boolean, rows: Row[]}} Group
  * @typedef {{code: string, message: string}} Warning
@@ -13,8 +13,8 @@ import { byId } from "./dom.js";
  * @typedef {{pending: boolean, strips: Record<number, number[][]>, labels: Record<number, Label>}} Tile
  * @typedef {{strip: number, label: number, start: number, end: number, name: string}} Place
  * @typedef {{how: string, isCause: boolean, place: Place}} Link
- * @typedef {{function: string, module: string, source: string}} Frame
- * @typedef {{place: Place, kind: string, open: boolean, args: Record<string, string>, stack: Frame[], links: Link[]}} Detail
+ * @typedef {{function: string, module: string, source: string, language: string}} Frame
+ * @typedef {{place: Place, kind: string, open: boolean, args: Record<string, string>, attributes: Record<string, string>, stack: Frame[], links: Link[]}} Detail
  * @typedef {{name: string, title: string, columns: string[], numeric: boolean[], rows: string[][], note: string | null}} Report
  * @typedef {{name: string, module: string, depth: number, left: number, weight: number, total: number}} Box
  * @typedef {{weight: number, total: number, boxes: Box[]}} Flame

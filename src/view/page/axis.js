@@ -6,7 +6,7 @@ import { duration, moment } from "./format.js";
 import { view, xOf } from "./view.js";
 
 /**
- * Round moments, far enough apart for their labels.
+ * The times of the ticks: round numbers, far enough apart for their labels.
  * @param {number} width
  * @returns {{times: number[], step: number}}
  */

@@ -1,12 +1,12 @@
 // One event: the tip that follows the pointer, and the panel of its arguments, links and stack.
 
-/** @import { Detail, Place } from "./api.js" */
+/** @import { Detail, Place, Strip } from "./api.js" */
 /** @import { Band } from "./layout.js" */
 /** @import { Block } from "./tiles.js" */
 import { ask } from "./api.js";
 import { button, byId, element, showPanel } from "./dom.js";
-import { count, duration, moment } from "./format.js";
-import { reading } from "./paint.js";
+import { count, duration, moment, quantity } from "./format.js";
+
 import { reveal } from "./stage.js";
 import { labelOf } from "./tiles.js";
 import { changed, show, view } from "./view.js";
@@ -15,13 +15,13 @@ import { changed, show, view } from "./view.js";
 let asked = 0;
 
 /**
- * @param {string} kind
+ * @param {Strip} strip
  * @param {Block} block
  * @returns {[string, string]}
  */
-function tipOf(kind, block) {
+function tipOf({ kind, unit }, block) {
   const [{ name }, length] = [labelOf(block.label), block.end - block.start];
-  if (kind === "counter") return [reading(block), name];
+  if (kind === "counter") return [quantity(block.amount, unit), name];
   if (kind === "gap") return [`${count(block.amount)} events lost`, name];
   if (kind === "sample") return [block.count > 1 ? `${count(block.count)} samples` : "sample", "click for its stack"];
   if (block.count > 1 && kind === "switch")
@@ -42,7 +42,7 @@ export function hover(found, pointer) {
   const tip = byId("tip");
   tip.hidden = !found;
   if (!found) return;
-  const [title, more] = tipOf(found.band.strip.kind, found.block);
+  const [title, more] = tipOf(found.band.strip, found.block);
   tip.replaceChildren(element("strong", "", title), element("div", "faint", more));
   // It is measured where it has room.
   tip.style.left = "0";
@@ -63,8 +63,11 @@ const column = (title, className, content) =>
 const table = (rows) =>
   rows.length ? [element("table", "", ...rows.map((cells) => element("tr", "", ...cells)))] : [];
 
+/** @param {string[][]} entries */
+const pairs = (entries) => table(entries.map(([key, value]) => [element("th", "", key), element("td", "", value)]));
+
 /** @param {Detail} detail */
-function describe({ place, kind, open, args, stack, links }) {
+function describe({ place, kind, open, args, attributes, stack, links }) {
   const length =
     place.end > place.start
       ? [["duration", duration(place.end - place.start) + (open ? ", and it never ended" : "")]]
@@ -74,11 +77,13 @@ function describe({ place, kind, open, args, stack, links }) {
     element("td", "", frame.function),
     element("td", "faint", frame.module),
     element("td", "faint", frame.source),
+    element("td", "faint", frame.language),
   ]);
   const content = element(
     "div",
     "columns",
-    ...column(kind, "facts", table(facts.map(([key, value]) => [element("th", "", key), element("td", "", value)]))),
+    ...column(kind, "facts", pairs(facts)),
+    ...column("Attributes", "attributes", pairs(Object.entries(attributes))),
     ...column(
       "Links",
       "links",

@@ -38,7 +38,7 @@ export function button(text, action) {
 }
 
 /**
- * Clears a canvas and fits it to its place, so that it can be drawn on in the page's own pixels.
+ * Clears a canvas and sizes it to its element, so that it can be drawn on in CSS pixels.
  * @param {string} id
  * @returns {{pen: CanvasRenderingContext2D, width: number, height: number}}
  */

@@ -7,8 +7,9 @@
  */
 function scaled(value, units) {
   let unit = 0;
-  for (; value >= 999.5 && unit + 1 < units.length; unit++) value /= 1000;
-  const decimals = unit === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= 1000;
+  const magnitude = Math.abs(value);
+  const decimals = unit === 0 || magnitude >= 99.95 ? 0 : magnitude >= 9.995 ? 1 : 2;
   return `${value.toFixed(decimals)} ${units[unit]}`;
 }
 
@@ -16,10 +17,27 @@ function scaled(value, units) {
 export const duration = (nanoseconds) => scaled(nanoseconds, ["ns", "µs", "ms", "s"]);
 
 /** @param {number} bytes */
-export const size = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB", "TB"]);
+const size = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB", "TB"]);
 
 /** @param {number} number */
 export const count = (number) => number.toLocaleString("en-US");
+
+/**
+ * A counter's reading. A unit that this version does not know is shown by its name.
+ * @param {number} value
+ * @param {string} unit
+ * @returns {string}
+ */
+export function quantity(value, unit) {
+  if (unit === "bytes") return size(value);
+  if (unit === "bytes/s") return `${size(value)}/s`;
+  if (unit === "ns") return duration(value);
+  const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
+  const number = value.toLocaleString("en-US", digits);
+  if (unit === "percent") return `${number}%`;
+  if (unit === "celsius") return `${number} °C`;
+  return unit === "" || unit === "count" ? number : `${number} ${unit}`;
+}
 
 /**
  * @param {number} number

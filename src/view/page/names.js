@@ -1,4 +1,4 @@
-// The column of names. Only the entries on screen have elements, and each keeps its own while it looks the same.
+// The column of names. Only the entries on screen have elements, and an element is reused until its entry changes.
 
 /** @import { Entry } from "./layout.js" */
 import { button, byId, element } from "./dom.js";
@@ -24,7 +24,7 @@ function describe({ type, key, name, note, isOpen, isPinned, height, bands }) {
   if (type === "row") title.append(button(isPinned ? "unpin" : "pin", () => toggle(view.pinned, key)));
   const made = element("div", isPinned ? `${type} pinned` : type, title);
   made.style.height = `${height}px`;
-  // A strip that is beside the row's name needs no other.
+  // A strip that is drawn beside the row's name needs no name of its own.
   for (const { strip, top } of bands.filter((band) => band.top > 10)) {
     const label = element("span", "strip", strip.name);
     label.style.top = `${top + (strip.kind === "sample" ? -2 : 1)}px`;

@@ -3,7 +3,7 @@
 /** @import { Band } from "./layout.js" */
 /** @import { Block } from "./tiles.js" */
 import { colorOf, mutedColorOf, themed } from "./colors.js";
-import { count, duration, size } from "./format.js";
+import { count, duration, quantity } from "./format.js";
 import { labelOf, lanesOf } from "./tiles.js";
 import { view, xOf } from "./view.js";
 
@@ -104,33 +104,31 @@ const PAINTERS = {
 };
 
 /**
- * @param {Block} block
- * @returns {string}
- */
-export function reading(block) {
-  return labelOf(block.label).name === "resident_bytes" ? size(block.amount) : `${count(block.amount)}%`;
-}
-
-/**
  * @param {CanvasRenderingContext2D} pen
  * @param {Block[]} blocks
+ * @param {string} unit
  * @param {number} top
  * @param {number} height
  * @param {number} width
  */
-function counter(pen, blocks, top, height, width) {
+function counter(pen, blocks, unit, top, height, width) {
   if (!blocks.length) return;
   const highest = blocks.reduce((most, block) => (block.amount > most.amount ? block : most));
+  // The scale always includes zero, which is the line that the bars stand on or hang from.
+  const floor = blocks.reduce((least, block) => Math.min(least, block.amount), 0);
+  const range = Math.max(highest.amount, 0) - floor || 1;
+  /** @param {number} amount */
+  const yOf = (amount) => top + height - Math.max(1, Math.round((height * (amount - floor)) / range));
   pen.fillStyle = themed("accent");
   for (const block of blocks) {
     const [left, right] = edges(block, width);
-    const tall = Math.max(1, Math.round((height * block.amount) / Math.max(1, highest.amount)));
+    const y = yOf(block.amount);
     pen.globalAlpha = 0.25;
-    pen.fillRect(left, top + height - tall, right - left, tall);
+    pen.fillRect(left, y, right - left, yOf(0) + 1 - y);
     pen.globalAlpha = 1;
-    pen.fillRect(left, top + height - tall, right - left, 1);
+    pen.fillRect(left, y, right - left, 1);
   }
-  const text = `up to ${reading(highest)}`;
+  const text = `up to ${quantity(highest.amount, unit)}`;
   pen.fillStyle = themed("back");
   pen.fillRect(0, top + height - 14, pen.measureText(text).width + 8, 14);
   write(pen, text, { left: 0, right: width, top: top + height - 14, height: 14 }, themed("faint"));
@@ -143,7 +141,8 @@ function counter(pen, blocks, top, height, width) {
  * @param {number} width
  */
 export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width) {
-  if (strip.kind === "counter") return counter(pen, lanesOf(strip.id).flat(), top + offset, laneHeight - 1, width);
+  if (strip.kind === "counter")
+    return counter(pen, lanesOf(strip.id).flat(), strip.unit, top + offset, laneHeight - 1, width);
   const [painter, search] = [PAINTERS[strip.kind] ?? span, view.search.toLowerCase()];
   lanesOf(strip.id)
     .slice(0, lanes)
@@ -156,7 +155,7 @@ export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width
           pen,
           block,
           { left, right, top: top + offset + lane * laneHeight, height: laneHeight - 1 },
-          strip.source === "osrt",
+          strip.isBlocking,
         );
       }
     });

@@ -33,7 +33,7 @@ function findBand(entries, strip) {
 const yOf = (entry) => entry.top - (entry.isPinned ? 0 : view.scroll);
 
 /**
- * Where an event is on the canvas, or would be if that were larger.
+ * Where an event is on the canvas, even if that is outside the visible part.
  * @param {Entry[]} entries
  * @param {Place} place
  */

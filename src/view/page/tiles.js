@@ -1,4 +1,4 @@
-// The blocks of the strips on screen. One question is out at a time, and until it is answered the last answer is drawn.
+// The blocks of the strips on screen. Only one request is sent at a time. Until it is answered, the last answer is drawn.
 
 /** @import { Label, Strip } from "./api.js" */
 import { ask, whole } from "./api.js";

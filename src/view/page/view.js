@@ -1,18 +1,18 @@
-// What is being looked at. It is kept in the address, so a view can be reloaded or passed on.
+// What is being looked at. It is kept in the URL, so a view can be reloaded or shared.
 
 /** @import { Detail, Span } from "./api.js" */
 
 const SHORTEST = 20;
 
 export const view = {
-  /** Of the whole recording. */
+  /** The span of the whole recording. */
   start: 0,
   duration: 1,
   from: 0,
   to: 1,
-  /** The keys of the groups, rows and folds that are not as they began. @type {Set<string>} */
+  /** The keys of the groups, rows and folds that the user has opened or closed. @type {Set<string>} */
   toggled: new Set(),
-  /** The keys of rows. @type {Set<string>} */
+  /** The keys of the pinned rows. @type {Set<string>} */
   pinned: new Set(),
   /** @type {Span | null} */
   selection: null,
@@ -113,7 +113,7 @@ function save() {
 }
 
 /**
- * Takes the view from the address, leaving out whatever makes no sense.
+ * Restores the view from the URL, and ignores any part of it that is invalid.
  * @returns {number[] | null} The strip, label, start and end of the event that was selected.
  */
 export function load() {

@@ -1,8 +1,9 @@
 //! `oversubscribed`: stretches with at least twice as many runnable threads as cores.
 
-use crate::findings::Finding;
+use crate::findings::finding::Finding;
 use crate::findings::profile::Profile;
-use crate::findings::survey::{SegmentRule, Survey};
+use crate::findings::rule::SegmentRule;
+use crate::findings::survey::Survey;
 use crate::findings::words::{counted, share, time};
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
@@ -44,7 +45,9 @@ impl SegmentRule for Crowding {
                     *machine.waiting.entry(track.thread).or_default() += event.duration()
                 }
                 _ => {
-                    if let Some(stack) = segment.stack(event) {
+                    if track.kind == Kind::SAMPLE
+                        && let Some(stack) = segment.stack(event)
+                    {
                         machine.samples.add(stack, Weighted::new(1, catalog.sample_weight(event.label)));
                     }
                     continue;
@@ -61,35 +64,49 @@ impl SegmentRule for Crowding {
     }
 
     fn findings(self, survey: &Survey) -> Vec<Finding> {
+        self.0.into_values().filter_map(|machine| machine.finding(survey)).collect()
+    }
+}
+
+impl Machine {
+    fn finding(self, survey: &Survey) -> Option<Finding> {
+        let Self { demand, waiting, cores, samples } = self;
         let (catalog, width) = (survey.catalog, bin_width(survey));
-        let found = self.0.into_values().filter_map(|Machine { demand, waiting, cores, samples }| {
-            // A core that was only touched, as before the program pinned itself, is not one that the crowd could use.
-            let cores = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
-            let is_crowded = |demand: u64| demand as f64 >= 1.95 * (cores * width) as f64;
-            let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(demand[bin])).collect();
-            let (length, longest) = (crowded.len() as u64 * width, crowded.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len())?);
-            let mean = crowded.iter().map(|&bin| demand[bin] as f64).sum::<f64>() / length as f64;
-            let functions = samples.functions(catalog);
-            let running = functions.first().map_or(String::new(), |(function, _)| format!(", mostly to run {function}"));
-            let mut evidence = vec![format!(
-                "for {} of the run; {} waited {} for a CPU in all",
-                share(length, survey.length()),
-                counted(waiting.len() as u64, "thread"),
-                time(waiting.values().sum())
-            )];
-            evidence.extend((!functions.is_empty()).then(|| format!("of all samples: {}", samples.leaders(catalog))));
-            let [from, to] = [longest[0], longest[0] + longest.len()].map(|bin| Nanos(survey.span.from.0 + bin as u64 * width).min(survey.span.to));
-            Survey::matters(length, 20, survey.length()).then(|| Finding {
-                rule: "oversubscribed",
-                // The share of that time for which each of those threads was kept waiting.
-                cost_ns: (length as f64 * (1.0 - cores as f64 / mean)) as u64,
-                at: Window { from, to },
-                thread: waiting.iter().max_by_key(|(_, time)| **time).map_or(ThreadId::NONE, |(thread, _)| *thread),
-                cause: format!("{mean:.1} threads were competing for {}{running}", counted(cores, "core")),
-                evidence,
-                advice: format!("run about {cores} at a time, as with OMP_NUM_THREADS or a pool's size, or give the job more cores"),
-            })
-        });
-        found.collect()
+        // Leave out a core that was hardly used, as when the program ran there before it pinned itself.
+        let cores = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
+        let is_crowded = |demand: u64| demand as f64 >= 1.95 * (cores * width) as f64;
+        let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(demand[bin])).collect();
+        let longest = crowded.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len())?;
+        let length = crowded.len() as u64 * width;
+        if !Survey::matters(length, 20, survey.length()) {
+            return None;
+        }
+        let mean = crowded.iter().map(|&bin| demand[bin] as f64).sum::<f64>() / length as f64;
+        let mut cause = format!("{mean:.1} threads were competing for {}", counted(cores, "core"));
+        let mut evidence = vec![format!(
+            "for {} of the run; {} waited {} for a CPU in all",
+            share(length, survey.length()),
+            counted(waiting.len() as u64, "thread"),
+            time(waiting.values().sum())
+        )];
+        if let Some((function, _)) = samples.functions(catalog).first() {
+            cause += &format!(", mostly to run {function}");
+            evidence.push(format!("of all samples: {}", samples.top_shares(catalog)));
+        }
+        let start_of = |bin: usize| Nanos(survey.span.from.0 + bin as u64 * width).min(survey.span.to);
+        let how = "as with OMP_NUM_THREADS or a pool's size";
+        Some(Finding {
+            rule: "oversubscribed",
+            // The part of that time for which each of those threads was kept waiting.
+            cost_ns: (length as f64 * (1.0 - cores as f64 / mean)) as u64,
+            at: Window { from: start_of(longest[0]), to: start_of(longest[0] + longest.len()) },
+            thread: waiting
+                .iter()
+                .max_by_key(|(_, time)| **time)
+                .map_or(ThreadId::NONE, |(thread, _)| *thread),
+            cause,
+            evidence,
+            advice: format!("run about {cores} at a time, {how}, or give the job more cores"),
+        })
     }
 }

@@ -1,32 +1,18 @@
 //! `hitch`: frames that took over twice the median, grouped by what differed most from a normal frame.
 
-use crate::findings::activity::{Activity, Sweep};
-use crate::findings::evidence::{Entry, Ledger, Toll};
-use crate::findings::survey::Survey;
-use crate::findings::words::{advice, brief, counted, time};
-use crate::findings::{Finding, Role};
-use crate::reports::frames::hitch_limit;
+use crate::findings::activity::{Activity, ActivitySweep};
+use crate::findings::advice::advice;
+use crate::findings::evidence::{Cost, CostByActivity, NamedActivity};
+use crate::findings::finding::Finding;
+use crate::findings::survey::{ApiLabel, MAX_SLOW_FRAMES, Survey, UnevenSurface};
+use crate::findings::words::{counted, short_name, time};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use trace_format::*;
+use trace_vocabulary::Role;
 
-/// Nobody sees a frame that is late by less, however quick the others are.
-const LEAST_LATE_NS: u64 = 8_000_000;
-/// Later hitches than these are not told apart from normal frames.
-const MAX_HITCHES: usize = 20_000;
-
-/// Gives the hitches' frames too, in order.
-pub fn find(survey: &Survey) -> (Vec<Finding>, Vec<Window>) {
-    let (mut findings, mut frames) = (Vec::new(), Vec::new());
-    for (&track, times) in &survey.frames {
-        let times = times.statistics();
-        let limit = hitch_limit(&times).max(times.median as u64 + LEAST_LATE_NS);
-        if times.max > limit {
-            findings.extend(examine(survey, track, times.median as u64, limit, &mut frames));
-        }
-    }
-    frames.sort_unstable_by_key(|frame| frame.to);
-    (findings, frames)
+pub fn find(survey: &Survey) -> Vec<Finding> {
+    survey.uneven_surfaces.iter().flat_map(|surface| examine(survey, surface)).collect()
 }
 
 /// The thread of a process that presents most.
@@ -34,10 +20,9 @@ fn presenter(survey: &Survey, process: ProcessId) -> ThreadId {
     let (mut decoder, mut counts) = (Decoder::new(survey.trace), FxHashMap::<_, u64>::default());
     let parts = survey.trace.parts(survey.selection.window, |kind| kind == Kind::CALL);
     for summary in parts.into_iter().flat_map(|part| decoder.summaries(part).unwrap_or_default()) {
-        let (track, presents) = (
-            &survey.catalog[summary.track],
-            summary.counts.iter().filter(|(call, _)| survey.role(*call) == Role::Present),
-        );
+        let track = &survey.catalog[summary.track];
+        let is_present = |label| survey.role(ApiLabel { label, source: track.source }) == Some(Role::Present);
+        let presents = summary.counts.iter().filter(|(call, _)| is_present(*call));
         if track.process == process && track.kind == Kind::CALL {
             *counts.entry(track.thread).or_default() +=
                 presents.map(|&(_, count)| u64::from(count)).sum::<u64>();
@@ -46,11 +31,14 @@ fn presenter(survey: &Survey, process: ProcessId) -> ThreadId {
     counts.into_iter().max_by_key(|&(_, count)| count).map_or(ThreadId::NONE, |(thread, _)| thread)
 }
 
-/// The piece of a process's GPU work that fills most of a frame, the innermost of those that are about as long.
+/// The piece of a process's GPU work that fills most of a frame. Of those that are about as long, it is the innermost.
 fn longest_work(survey: &Survey, process: ProcessId, frame: Window) -> Option<(LabelId, u64)> {
     let (mut events, mut longest) =
         (survey.in_order(frame, move |track| track.kind == Kind::GPU && track.process == process), None);
     while let Some((_, work)) = events.next_event() {
+        if !survey.catalog[work.label].class.is_known() {
+            continue;
+        }
         let (length, is_whole) =
             (frame.overlap(work.start, work.end), survey.catalog[work.label].class == Class::FRAME);
         if longest.is_none_or(|(_, best)| length > if is_whole { best } else { best / 10 * 8 }) {
@@ -60,91 +48,132 @@ fn longest_work(survey: &Survey, process: ProcessId, frame: Window) -> Option<(L
     longest
 }
 
-fn examine(
-    survey: &Survey,
-    surface: TrackId,
-    median: u64,
-    limit: u64,
-    slow: &mut Vec<Window>,
-) -> Vec<Finding> {
-    let (catalog, track) = (survey.catalog, &survey.catalog[surface]);
-    let (thread, steady) = (presenter(survey, track.process), survey.steady_from(track.process));
-    let (mut sweep, mut frames) = (
-        Sweep::new(survey, move |other| other == thread),
-        survey.in_order(survey.selection.window, move |other| other == track),
-    );
-    let (mut normal, mut normal_count, mut hitches) = (Ledger::default(), 0, Vec::new());
+/// What the presenting thread did in a surface's frames.
+struct FrameActivities {
+    /// The mean time of each activity in a normal frame, by its words.
+    normal: BTreeMap<String, u64>,
+    slow: Vec<(Window, Vec<NamedActivity>)>,
+}
+
+fn sweep_frames(survey: &Survey, surface: &UnevenSurface, thread: ThreadId) -> FrameActivities {
+    let track = &survey.catalog[surface.track];
+    let mut sweep = ActivitySweep::new(survey, move |other| other == thread);
+    let mut frames = survey.in_order(survey.selection.window, move |other| other == track);
+    let (mut normal, mut normal_count, mut slow) = (CostByActivity::default(), 0, Vec::new());
     while let Some((_, frame)) = frames.next_event() {
+        if !survey.is_steady_frame(track, &frame) {
+            continue;
+        }
         let at = Window { from: frame.start, to: frame.end };
-        let mut own = (frame.duration() > limit && hitches.len() < MAX_HITCHES).then(Ledger::default);
-        if frame.start >= steady && !frame.open && !survey.is_doubtful(at) {
-            let ledger = own.as_mut().unwrap_or(&mut normal);
-            sweep.split(thread, at, |slice| ledger.add(slice));
-            ledger.close(at, thread);
-            normal_count += u64::from(own.is_none());
-            hitches.extend(own.map(|own| (at, own.entries(survey))));
+        let mut add_frame = |costs: &mut CostByActivity| {
+            sweep.split(thread, at, |slice| costs.add(slice));
+            costs.close(at, thread);
+        };
+        if frame.duration() > surface.limit_ns && slow.len() < MAX_SLOW_FRAMES {
+            let mut costs = CostByActivity::default();
+            add_frame(&mut costs);
+            slow.push((at, costs.entries(survey)));
+        } else {
+            add_frame(&mut normal);
+            normal_count += 1;
         }
     }
-    slow.extend(hitches.iter().map(|(at, _)| *at));
-
-    let normal: BTreeMap<_, _> = normal
+    let means = normal
         .entries(survey)
         .into_iter()
-        .map(|entry| (entry.words, entry.account.toll.time / normal_count.max(1)))
-        .collect();
-    let usual = |entry: &Entry| normal.get(&entry.words).copied().unwrap_or(0);
-    let mut groups = BTreeMap::<String, (Entry, Toll)>::new();
-    for (at, entries) in hitches {
-        let Some(entry) =
-            entries.into_iter().max_by_key(|entry| entry.account.toll.time.saturating_sub(usual(entry)))
-        else {
-            continue;
-        };
-        let (joined, late) = groups.entry(entry.phrase(catalog)).or_insert_with(|| {
-            (
-                Entry { activity: entry.activity, words: entry.words.clone(), account: Default::default() },
-                Toll::default(),
-            )
-        });
-        // Compilation has a rule of its own, which is to come first.
-        let most = if matches!(entry.activity, Activity::Api(call) if survey.role(call) == Role::Compile) {
-            entry.account.toll.time
+        .map(|entry| (entry.words, entry.spent.cost.time / normal_count.max(1)));
+    FrameActivities { normal: means.collect(), slow }
+}
+
+fn role_of(activity: Activity, survey: &Survey) -> Option<Role> {
+    if let Activity::Api(call) = activity { survey.role(call) } else { None }
+}
+
+/// What bounded some slow frames, and what to try. It may add to `evidence`.
+fn bottleneck(
+    survey: &Survey,
+    process: ProcessId,
+    activity: Activity,
+    late: &Cost,
+    evidence: &mut Vec<String>,
+) -> (String, &'static str) {
+    if activity == Activity::Running {
+        return ("CPU-bound".into(), "spread that code over several frames, or move it to another thread");
+    }
+    if !matches!(role_of(activity, survey), Some(Role::Sync | Role::Present)) {
+        return ("CPU-bound".into(), advice(activity, survey));
+    }
+    if let Some((label, length)) =
+        longest_work(survey, process, late.at).filter(|&(_, length)| length >= late.worst / 2)
+    {
+        let name = short_name(survey.name(label));
+        evidence.push(format!("in the worst, {name} took {} on the GPU", time(length)));
+        // A debug group or a kernel has a name that the program gave it.
+        let advice = if matches!(survey.catalog[label].class, Class::GROUP | Class::KERNEL) {
+            "spread that work over several frames, or give it less to do"
         } else {
-            u64::MAX
+            "name the work with debug groups or labels, or record with `--gpu-detail commands`, to see which part"
         };
-        late.add(at.to.since(at.from).saturating_sub(median).min(most), at, thread);
-        joined.account.join(entry.account);
+        (format!("GPU-bound, by {name}"), advice)
+    } else if survey.devices.values().any(|gpu| gpu.processes.contains(&process)) {
+        (
+            "bound by neither CPU nor GPU work".into(),
+            "look at the compositor, the display, and other users of the GPU",
+        )
+    } else {
+        (
+            "waiting for the GPU or the display".into(),
+            "no GPU work was timed, so the two cannot be told apart; record on a driver that has timestamp queries",
+        )
+    }
+}
+
+fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
+    let process = survey.catalog[surface.track].process;
+    let thread = presenter(survey, process);
+    let FrameActivities { normal, slow } = sweep_frames(survey, surface, thread);
+    let usual = |entry: &NamedActivity| normal.get(&entry.words).copied().unwrap_or(0);
+
+    // Each slow frame goes to the activity that grew most in it.
+    let mut groups = BTreeMap::<String, (NamedActivity, Cost)>::new();
+    for (at, entries) in slow {
+        let growth = |entry: &NamedActivity| entry.spent.cost.time.saturating_sub(usual(entry));
+        let Some(entry) = entries.into_iter().max_by_key(growth) else { continue };
+        let (joined, late) = groups.entry(entry.phrase(survey.catalog)).or_insert_with(|| {
+            let empty = NamedActivity {
+                activity: entry.activity,
+                words: entry.words.clone(),
+                spent: Default::default(),
+            };
+            (empty, Cost::default())
+        });
+        let mut lateness = at.to.since(at.from).saturating_sub(surface.median_ns);
+        // Compilation has a rule of its own. This cost must not be higher, so that that finding is not ranked below.
+        if role_of(entry.activity, survey) == Some(Role::Compile) {
+            lateness = lateness.min(entry.spent.cost.time);
+        }
+        late.add(lateness, at, thread);
+        joined.spent.join(entry.spent);
     }
 
-    let large = groups
-        .into_iter()
-        .filter(|(_, (_, late))| Survey::matters(late.time, 1, survey.span.to.since(steady)));
-    let found = large.map(|(phrase, (entry, late))| {
+    let (steady, mut findings) = (survey.span.to.since(survey.steady_from(process)), Vec::new());
+    for (phrase, (entry, late)) in
+        groups.into_iter().filter(|(_, (_, late))| Survey::matters(late.time, 1, steady))
+    {
+        let (worst, each) = (time(late.at.to.since(late.at.from)), time(entry.spent.cost.time / late.count));
         let mut evidence = vec![
-            format!("the worst took {}, and the median frame {}", time(late.at.to.since(late.at.from)), time(median)),
-            format!("it was {} for {} in each, and for {} in a normal frame", entry.words, time(entry.account.toll.time / late.count), time(usual(&entry))),
-        ];
-        evidence.extend(entry.account.evidence(entry.activity, survey));
-        let waits = matches!(entry.activity, Activity::Api(call) if matches!(survey.role(call), Role::Sync | Role::Present));
-        let work = waits.then(|| longest_work(survey, track.process, late.at)).flatten().filter(|&(_, length)| length >= late.worst / 2);
-        let (bound, advice) = match work {
-            Some((label, length)) => {
-                evidence.push(format!("in the worst, {} took {} on the GPU", brief(survey.name(label)), time(length)));
-                let is_named = !survey.name(label).starts_with('[');
-                let advice = if is_named { "spread that work over several frames, or give it less to do" } else {
-                    "name the work with debug groups or labels, or record with `--gpu-detail commands`, to see which part"
-                };
-                (format!("GPU-bound, by {}", brief(survey.name(label))), advice)
-            }
-            None if waits && !survey.devices.values().any(|gpu| gpu.processes.contains(&track.process)) => (
-                "waiting for the GPU or the display".into(),
-                "no GPU work was timed, so the two cannot be told apart; record on a driver that has timestamp queries",
+            format!("the worst took {worst}, and the median frame {}", time(surface.median_ns)),
+            format!(
+                "it was {} for {each} in each, and for {} in a normal frame",
+                entry.words,
+                time(usual(&entry))
             ),
-            None if waits => ("bound by neither CPU nor GPU work".into(), "look at the compositor, the display, and other users of the GPU"),
-            None if entry.activity == Activity::Running => ("CPU-bound".into(), "spread that code over several frames, or move it to another thread"),
-            None => ("CPU-bound".into(), advice(entry.activity, survey)),
-        };
-        late.finding("hitch", format!("{} late, {bound}: the presenting thread was {phrase}", counted(late.count, "frame")), evidence, advice)
-    });
-    found.collect()
+        ];
+        evidence.extend(entry.spent.evidence(entry.activity, survey));
+        let (bound, advice) = bottleneck(survey, process, entry.activity, &late, &mut evidence);
+        let cause =
+            format!("{} late, {bound}: the presenting thread was {phrase}", counted(late.count, "frame"));
+        findings.push(late.finding("hitch", cause, evidence, advice));
+    }
+    findings
 }

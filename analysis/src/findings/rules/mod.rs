@@ -1,24 +1,32 @@
-//! A module for each rule.
+//! The list of rules. Each has a file here.
 
 mod compile;
-pub mod copies;
+mod copies;
 mod crowding;
-pub mod hitches;
-pub mod idle;
-pub mod kernel;
-pub mod launches;
+mod hitches;
+mod idle;
+mod kernel;
+mod launches;
 mod locks;
-pub mod startup;
-pub mod straggler;
+mod startup;
+mod straggler;
 mod stuck;
-pub mod sync;
+mod sync;
 
-use super::Finding;
-use super::survey::Survey;
+use super::rule::{Rule, new_gpu_rule, over_segments};
 
-pub const OVER_SEGMENTS: [fn(&Survey) -> Vec<Finding>; 4] = [
-    |survey| survey.apply::<compile::Compilations>(),
-    |survey| survey.apply::<locks::Locks>(),
-    |survey| survey.apply::<stuck::Stuck>(),
-    |survey| survey.apply::<crowding::Crowding>(),
+/// A short gap in a GPU's work goes to the first of the GPU rules that claims it.
+pub const RULES: &[Rule] = &[
+    Rule::OneTrace(over_segments::<compile::Compilations>),
+    Rule::OneTrace(over_segments::<locks::Locks>),
+    Rule::OneTrace(over_segments::<stuck::Stuck>),
+    Rule::OneTrace(over_segments::<crowding::Crowding>),
+    Rule::OneTrace(hitches::find),
+    Rule::Gpu(new_gpu_rule::<startup::Startup>),
+    Rule::Gpu(new_gpu_rule::<idle::Idle>),
+    Rule::Gpu(new_gpu_rule::<copies::Copies>),
+    Rule::Gpu(new_gpu_rule::<sync::Syncs>),
+    Rule::Gpu(new_gpu_rule::<launches::Launches>),
+    Rule::Gpu(new_gpu_rule::<kernel::Kernels>),
+    Rule::AllTraces(straggler::find),
 ];

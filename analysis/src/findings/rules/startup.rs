@@ -1,42 +1,53 @@
 //! `startup`: the time before the steady state. Every program has some, so only a long one is a finding.
 
-use crate::findings::Finding;
-use crate::findings::device::Subject;
-use crate::findings::evidence::Ledger;
+use crate::findings::evidence::{CostByActivity, NamedActivity};
+use crate::findings::finding::Finding;
+use crate::findings::rule::{GpuRule, GpuSummary, Phase};
 use crate::findings::survey::Survey;
 use crate::findings::words::time;
-use trace_format::Window;
 
 const LONG_NS: u64 = 10_000_000_000;
 
 #[derive(Default)]
-pub struct Startup(pub Ledger);
+pub struct Startup(CostByActivity);
 
-impl Startup {
-    /// Gives the finding, and a clause for the overview.
-    pub fn conclude(self, survey: &Survey, gpu: &Subject, at: Window) -> (Option<Finding>, String) {
-        let (entries, length) = (self.0.entries(survey), at.to.since(at.from));
-        let Some(first) = entries.first().filter(|_| Survey::matters(length, 1, survey.length())) else {
-            return (None, String::new());
-        };
-        let parts = entries
-            .iter()
-            .take(3)
-            .map(|entry| format!("{} {}", time(entry.account.toll.time), entry.phrase(survey.catalog)));
-        let parts: Vec<_> = parts.collect();
-        let finding = (length >= LONG_NS.max(gpu.steady)).then(|| Finding {
+fn length_of(gpu: &GpuSummary) -> u64 {
+    gpu.startup.to.since(gpu.startup.from)
+}
+
+fn describe(activity: &NamedActivity, survey: &Survey) -> String {
+    format!("{} {}", time(activity.spent.cost.time), activity.phrase(survey.catalog))
+}
+
+impl GpuRule for Startup {
+    fn idle_costs(&mut self, phase: Phase) -> Option<&mut CostByActivity> {
+        (phase == Phase::Startup).then_some(&mut self.0)
+    }
+
+    fn remark(&self, survey: &Survey, gpu: &GpuSummary) -> Option<String> {
+        if !Survey::matters(length_of(gpu), 1, survey.length()) {
+            return None;
+        }
+        let longest = describe(self.0.clone().entries(survey).first()?, survey);
+        Some(format!(", after {} of start-up ({longest})", time(length_of(gpu))))
+    }
+
+    fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding> {
+        let (activities, length) = (std::mem::take(&mut self.0).entries(survey), length_of(gpu));
+        let is_long = length >= LONG_NS.max(gpu.steady) && Survey::matters(length, 1, survey.length());
+        let Some(longest) = activities.first().filter(|_| is_long) else { return Vec::new() };
+        vec![Finding {
             rule: "startup",
             cost_ns: length,
-            at,
-            thread: first.account.toll.thread,
+            at: gpu.startup,
+            thread: longest.spent.cost.thread,
             cause: format!(
                 "start-up took longer than {}'s steady state, mostly {}",
                 gpu.name,
-                first.phrase(survey.catalog)
+                longest.phrase(survey.catalog)
             ),
-            evidence: parts.clone(),
+            evidence: activities.iter().take(3).map(|activity| describe(activity, survey)).collect(),
             advice: "cache what it builds and loads, or leave it out of the recording with --delay".into(),
-        });
-        (finding, format!(", after {} of start-up ({})", time(length), parts[0]))
+        }]
     }
 }

@@ -1,19 +1,50 @@
-//! `blocked-at-end`: calls that had been waiting for a good while when the recording or their process ended.
+//! `blocked-at-end`: calls that had been waiting for a long time when the recording or their process ended.
 
-use crate::findings::evidence::Toll;
-use crate::findings::survey::{SegmentRule, Survey};
-use crate::findings::words::{brief, thread_name, time};
-use crate::findings::{Finding, Role};
+use crate::findings::evidence::Cost;
+use crate::findings::finding::Finding;
+use crate::findings::rule::SegmentRule;
+use crate::findings::survey::{ApiLabel, Survey};
+use crate::findings::words::{short_name, thread_name, time};
 use crate::stacks::{is_inside_library, own_function};
 use std::collections::BTreeMap;
 use trace_format::{Event, Kind, Segment, StackId, ThreadId, Track};
+use trace_vocabulary::Role;
 
-const LEAST_NS: u64 = 100_000_000;
+const MIN_NS: u64 = 100_000_000;
 const SHOWN: usize = 6;
 
-/// By thread: the outermost call, and the stack of whichever has one.
+/// A thread's outermost unfinished call.
+struct StuckCall {
+    thread: ThreadId,
+    call: Event,
+    role: Option<Role>,
+    /// The stack of whichever of the thread's unfinished calls has one.
+    stack: StackId,
+}
+
 #[derive(Default)]
-pub struct Stuck(BTreeMap<ThreadId, (Event, StackId)>);
+pub struct Stuck(BTreeMap<ThreadId, StuckCall>);
+
+impl StuckCall {
+    /// A pool's workers wait for work until the end, and a parent for its children. Neither is a fault by itself.
+    fn is_suspect(&self, survey: &Survey) -> bool {
+        let catalog = survey.catalog;
+        let is_main = catalog[self.thread].tid == catalog[catalog[self.thread].process].pid;
+        match self.role {
+            Some(Role::Lock | Role::Sync) => is_main || !is_inside_library(catalog, self.stack),
+            Some(Role::Join) => false,
+            _ => is_main && self.call.duration() >= survey.length() / 4,
+        }
+    }
+
+    fn call_site(&self, survey: &Survey) -> String {
+        let name = survey.name(self.call.label);
+        match self.stack {
+            StackId::NONE => name.into(),
+            stack => format!("{name}, called from {}", short_name(&own_function(survey.catalog, stack))),
+        }
+    }
+}
 
 impl SegmentRule for Stuck {
     fn wants(_: &Survey, track: &Track) -> bool {
@@ -22,65 +53,50 @@ impl SegmentRule for Stuck {
 
     fn see(&mut self, survey: &Survey, segment: &Segment, events: &[Event]) {
         let track = &survey.catalog[segment.track];
-        let end = survey.trace.end_of(track.process);
-        // A call that began before a window, or was left by a jump, is marked open too.
-        let is_last = |call: &&Event| call.open && call.end >= end;
-        for call in
-            events.iter().filter(is_last).filter(|call| call.duration() >= LEAST_NS.max(survey.length() / 50))
-        {
-            let (outer, stack) = self.0.entry(track.thread).or_insert((*call, StackId::NONE));
-            (*outer, *stack) = (
-                std::cmp::min_by_key(*outer, *call, |call| call.start),
-                segment.stack(call).unwrap_or(*stack),
-            );
+        let (end, min_ns) = (survey.trace.end_of(track.process), MIN_NS.max(survey.length() / 50));
+        // A call that began before a capture window, or was left by a jump, is marked open too. So check its end.
+        for &call in events.iter().filter(|call| call.open && call.end >= end && call.duration() >= min_ns) {
+            let (thread, role) = (track.thread, survey.role(ApiLabel::of(track, &call)));
+            let known =
+                self.0.entry(thread).or_insert(StuckCall { thread, call, role, stack: StackId::NONE });
+            if call.start < known.call.start {
+                (known.call, known.role) = (call, role);
+            }
+            known.stack = segment.stack(&call).unwrap_or(known.stack);
         }
     }
 
     fn findings(self, survey: &Survey) -> Vec<Finding> {
         let catalog = survey.catalog;
-        let is_main = |thread: ThreadId| catalog[thread].tid == catalog[catalog[thread].process].pid;
-        // A pool's workers wait for work until the end, and a parent for its children. Neither is a fault by itself.
-        let is_telling = |thread, call: &Event, stack| match survey.role(call.label) {
-            Role::Lock | Role::Sync => is_main(thread) || !is_inside_library(catalog, stack),
-            Role::Join => false,
-            _ => is_main(thread) && call.duration() >= survey.length() / 4,
-        };
-        let (mut telling, others): (Vec<_>, Vec<_>) =
-            self.0.into_iter().partition(|(thread, (call, stack))| is_telling(*thread, call, *stack));
-        telling.sort_by_key(|(_, (call, _))| (survey.role(call.label) != Role::Lock, call.start));
-        let Some(&(thread, (call, stack))) = telling.first() else { return Vec::new() };
-        let place = |call: &Event, stack| match stack {
-            StackId::NONE => survey.name(call.label).into(),
-            _ => format!("{}, called from {}", survey.name(call.label), brief(&own_function(catalog, stack))),
-        };
-        let locked = telling.iter().filter(|(_, (call, _))| survey.role(call.label) == Role::Lock).count();
-        let shown = telling
-            .iter()
-            .chain(others.iter().filter(|(_, (_, stack))| !is_inside_library(catalog, *stack)))
-            .take(SHOWN);
-        let evidence = shown.map(|(thread, (call, stack))| {
+        let (mut suspects, others): (Vec<_>, Vec<_>) =
+            self.0.into_values().partition(|stuck| stuck.is_suspect(survey));
+        suspects.sort_by_key(|stuck| (stuck.role != Some(Role::Lock), stuck.call.start));
+        let Some(first) = suspects.first() else { return Vec::new() };
+        let others = others.iter().filter(|stuck| !is_inside_library(catalog, stuck.stack));
+        let evidence = suspects.iter().chain(others).take(SHOWN).map(|stuck| {
             format!(
                 "{} for {} in {}",
-                thread_name(catalog, *thread),
-                time(call.duration()),
-                place(call, *stack)
+                thread_name(catalog, stuck.thread),
+                time(stuck.call.duration()),
+                stuck.call_site(survey)
             )
         });
-        let advice = match (locked, survey.role(call.label)) {
+        let locked = suspects.iter().filter(|stuck| stuck.role == Some(Role::Lock)).count();
+        let advice = match (locked, first.role) {
             (2.., _) => "this looks like a deadlock; take the locks in one order everywhere",
             (1, _) => "find the path on which that lock is not released",
-            (_, Role::Sync) => {
+            (_, Some(Role::Sync)) => {
                 "look for GPU work that never ends, or that waits for an event or a rank that never comes"
             }
             _ => "unless it was simply idle, find what should have woken it",
         };
-        let mut toll = Toll::default();
-        toll.add_event(&call, thread);
+        let mut cost = Cost::default();
+        cost.add_event(&first.call, first.thread);
         let cause = format!(
             "at the end, {} was still blocked in {}",
-            thread_name(catalog, thread),
-            place(&call, stack)
+            thread_name(catalog, first.thread),
+            first.call_site(survey)
         );
-        vec![toll.finding("blocked-at-end", cause, evidence.collect(), advice)]
+        vec![cost.finding("blocked-at-end", cause, evidence.collect(), advice)]
     }
 }

@@ -1,9 +1,9 @@
-//! Folds events that are too small to see into counted blocks, and gives overlapping ones lanes.
+//! Merges events that are too small to see into counted blocks, and gives overlapping ones lanes.
 
 use std::cmp::Reverse;
 use trace_format::{Cell, Event, LabelId, Window};
 
-/// An event narrower than this many pixels is folded with its neighbours, into a block that is no wider.
+/// An event narrower than this many pixels is merged with its neighbours, into a block that is no wider.
 pub const SMALL_PIXELS: u64 = 3;
 /// Whatever would go deeper shares the last lane.
 const LANES: usize = 32;
@@ -18,8 +18,8 @@ pub const HITCH: u8 = 2;
 pub struct Block {
     pub start: u64,
     pub end: u64,
-    /// The time that its events cover. For a thread's state that is the time running, for a gap the events lost,
-    /// and for a counter the highest reading.
+    /// The time that its events cover. For a thread's state that is the time running, and for a gap the events lost.
+    /// For a counter it is the bits of an `f64`, which is the highest reading.
     pub amount: u64,
     pub count: u32,
     /// Of its longest event.
@@ -53,18 +53,18 @@ impl Block {
     }
 }
 
-/// Gathers one strip's blocks. They fold best when each depth comes in order of time.
-pub struct Folder {
+/// Gathers one strip's blocks. They merge best when each depth comes in order of time.
+pub struct BlockMerger {
     window: Window,
     small_ns: u64,
-    /// A counter's readings are not added up.
+    /// For a counter, whose merged block has the highest of its readings and not their sum.
     keeps_highest: bool,
     /// By depth: the block that is still growing, and the length of its longest event.
     growing: [Option<(Block, u64)>; LANES],
     done: Vec<Block>,
 }
 
-impl Folder {
+impl BlockMerger {
     pub fn new(window: Window, pixels: u64, keeps_highest: bool) -> Self {
         let small_ns =
             (u128::from(window.to.since(window.from)) * u128::from(SMALL_PIXELS) / u128::from(pixels)) as u64;
@@ -82,7 +82,7 @@ impl Folder {
         {
             (grown.start, grown.end) = (grown.start.min(block.start), grown.end.max(block.end));
             grown.amount = if self.keeps_highest {
-                grown.amount.max(block.amount)
+                f64::from_bits(grown.amount).max(f64::from_bits(block.amount)).to_bits()
             } else {
                 grown.amount.saturating_add(block.amount)
             };
@@ -101,7 +101,7 @@ impl Folder {
     pub fn lanes(mut self) -> Vec<Vec<Block>> {
         self.done.extend(self.growing.iter().flatten().map(|(block, _)| *block));
         self.done.sort_unstable_by_key(|block| (block.start, block.depth, Reverse(block.end)));
-        let (mut lanes, mut taken_until) = (Vec::<Folder>::new(), [0; LANES]);
+        let (mut lanes, mut taken_until) = (Vec::<BlockMerger>::new(), [0; LANES]);
         for block in std::mem::take(&mut self.done) {
             let is_large = block.count == 1 && block.length() > self.small_ns;
             let first = usize::from(block.depth).min(LANES - 1);
@@ -116,7 +116,7 @@ impl Folder {
                 done: Vec::new(),
                 ..self
             });
-            // Events that came out of order, or from several tracks, get a second chance to fold.
+            // Events that came out of order, or from several tracks, get a second chance to merge.
             if lanes[lane].done.len() < MAX_BLOCKS {
                 lanes[lane].add(Block { depth: 0, ..block });
             } else if let Some(last) = lanes[lane].done.last_mut() {
@@ -146,12 +146,12 @@ mod tests {
 
         #[test]
         fn every_event_is_in_a_block_and_large_ones_never_share_a_place(spans in prop::collection::vec((0..100_000_u64, 0..14_u32), 0..300)) {
-            let mut folder = Folder::new(Window { from: Nanos(0), to: Nanos(100_000) }, 1000, false);
+            let mut merger = BlockMerger::new(Window { from: Nanos(0), to: Nanos(100_000) }, 1000, false);
             let spans: Vec<_> = spans.into_iter().map(|(start, power)| (start, start + (1 << power) - 1)).collect();
             for &(start, end) in &spans {
-                folder.add(Block { start, end, amount: end - start, count: 1, label: LabelId(1), depth: 0, flags: 0 });
+                merger.add(Block { start, end, amount: end - start, count: 1, label: LabelId(1), depth: 0, flags: 0 });
             }
-            let lanes = folder.lanes();
+            let lanes = merger.lanes();
             let blocks = || lanes.iter().flatten();
             prop_assert_eq!(blocks().map(|block| block.count as usize).sum::<usize>(), spans.len());
             prop_assert!(blocks().all(|block| block.count == 1 || block.length() <= 300));

@@ -1,14 +1,17 @@
 //! A database's strings, processes, threads, devices and stacks, each defined in the trace when it is first used.
 
-use crate::nsight::rows::{Row, Source};
+use super::json::args_from_json;
+use crate::nsight::rows::{Database, Row};
 use crate::nsight::schema::{self, ID_BITS};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use trace_format::*;
+use trace_vocabulary::{Api, AttributeKey};
 
 const ID_MASK: i64 = (1 << ID_BITS) - 1;
 
 #[derive(Default)]
-pub struct Subjects {
+pub struct Definitions {
     /// Added to every time, where some are negative.
     shift: i64,
     pub span: Window,
@@ -21,6 +24,8 @@ pub struct Subjects {
     /// A name and a UUID by id, and that id by pid and CUDA's number.
     gpus: FxHashMap<i64, [String; 2]>,
     cuda_devices: FxHashMap<(i64, i64), i64>,
+    /// By id, each as text or a number.
+    gpu_attributes: FxHashMap<i64, Vec<(AttributeKey, Property)>>,
     processes: FxHashMap<i64, ProcessId>,
     threads: FxHashMap<i64, ThreadId>,
     devices: FxHashMap<i64, DeviceId>,
@@ -30,9 +35,15 @@ pub struct Subjects {
     modules: FxHashMap<i64, ModuleId>,
 }
 
-/// Where an event goes.
+/// The value in one of a GPU's columns.
+enum Property {
+    Text(String),
+    Number(u64),
+}
+
+/// Says which track an event goes on.
 #[derive(Clone, Copy, Default)]
-pub struct Place<'a> {
+pub struct TrackKey<'a> {
     /// A `globalTid` or a `globalPid`.
     pub owner: i64,
     pub kind: Kind,
@@ -42,15 +53,15 @@ pub struct Place<'a> {
     pub number: u64,
 }
 
-impl Subjects {
-    pub fn read(source: &Source, (first, last): (i64, i64)) -> rusqlite::Result<Self> {
+impl Definitions {
+    pub fn read(database: &Database, (first, last): (i64, i64)) -> rusqlite::Result<Self> {
         let mut all = Self { shift: first.min(0).saturating_neg(), ..Self::default() };
         all.span = Window { from: all.time(first), to: all.time(last.max(first)) };
         let owned = |row: &Row, column| row.text(column).unwrap_or_default().into_owned();
-        source.each(schema::STRINGS, |row| {
+        database.each(schema::STRINGS, |row| {
             all.strings.extend(row.number("id").map(|id| (id, owned(row, "value"))))
         })?;
-        source.each(schema::PROCESSES, |row| {
+        database.each(schema::PROCESSES, |row| {
             let names = [
                 owned(row, "name"),
                 owned(row, "host"),
@@ -58,23 +69,30 @@ impl Subjects {
             ];
             all.process_names.extend(row.number("globalPid").map(|id| (id >> ID_BITS, names)));
         })?;
-        source.each(schema::THREADS, |row| {
+        database.each(schema::THREADS, |row| {
             let name = all.string(row, "nameId").to_owned();
             all.thread_names.extend(row.number("globalTid").map(|id| (id, name)));
         })?;
-        source.each(schema::GPUS, |row| {
-            all.gpus.extend(row.number("id").map(|id| (id, [owned(row, "name"), owned(row, "uuid")])))
+        database.each(schema::GPUS, |row| {
+            let Some(id) = row.number("id") else { return };
+            all.gpus.insert(id, [owned(row, "name"), owned(row, "uuid")]);
+            let properties = schema::GPU_ATTRIBUTES.into_iter().filter_map(|(column, key)| {
+                let number = row.number(column).map(|number| Property::Number(number as u64));
+                Some((key, number.or_else(|| Some(Property::Text(row.text(column)?.into())))?))
+            });
+            all.gpu_attributes.insert(id, properties.collect());
         })?;
-        source.each(schema::CUDA_DEVICES, |row| {
+        database.each(schema::CUDA_DEVICES, |row| {
             all.cuda_devices.extend(row.number("pid").zip(row.number("cudaId")).zip(row.number("gpuId")));
         })?;
-        if source.has(schema::NVTX, &["eventType"])? {
+        if database.has(schema::NVTX, &["eventType"])? {
             let namings = format!(
-                "SELECT * FROM NVTX_EVENTS WHERE eventType IN ({}, {})",
+                "SELECT * FROM {} WHERE eventType IN ({}, {})",
+                schema::NVTX.name,
                 schema::THREAD_NAMING,
                 schema::DOMAIN_NAMING
             );
-            source.query(&namings, |row| {
+            database.query(&namings, |row| {
                 let (id, name) = (row.number("globalTid").unwrap_or(0), all.nvtx_text(row));
                 match row.number("eventType") {
                     Some(schema::THREAD_NAMING) => all.thread_names.insert(id, name),
@@ -84,6 +102,24 @@ impl Subjects {
             })?;
         }
         Ok(all)
+    }
+
+    /// Stores what the database says of its sources. An API that it does not describe gets this version's description.
+    pub fn describe_sources(&self, database: &Database, out: &mut CatalogWriter) -> rusqlite::Result<()> {
+        let mut undescribed: BTreeSet<_> = self.tracks.keys().map(|&(_, _, source, ..)| source).collect();
+        database.each(schema::SOURCES, |row| {
+            let source = out.text(&row.text("name").unwrap_or_default());
+            undescribed.remove(&source);
+            for arg in args_from_json(&row.text("attributes").unwrap_or_default(), out) {
+                out.set_attribute_arg(Entity::Source(source), arg);
+            }
+        })?;
+        for source in undescribed {
+            if let Some(api) = Api::from_name(out.text_of(source)) {
+                out.describe_api(api.description());
+            }
+        }
+        Ok(())
     }
 
     pub fn time(&self, stamp: i64) -> Nanos {
@@ -132,13 +168,22 @@ impl Subjects {
         let id = self.cuda_devices.get(&(owner >> ID_BITS & ID_MASK, number)).copied().unwrap_or(number);
         *self.devices.entry(id).or_insert_with(|| {
             let [name, uuid] = self.gpus.remove(&id).unwrap_or(["GPU".into(), String::new()]);
-            out.device(number as u32, &name, &uuid)
+            let device = out.device(number as u32, &name, &uuid);
+            let catalog = &mut out.writer.catalog;
+            for (key, property) in self.gpu_attributes.remove(&id).unwrap_or_default() {
+                let value = match property {
+                    Property::Text(text) => Value::Text(catalog.text(&text)),
+                    Property::Number(number) => Value::Unsigned(number),
+                };
+                catalog.set_attribute(Entity::Device(device), key.name(), value);
+            }
+            device
         })
     }
 
     pub fn track(
         &mut self,
-        Place { owner, kind, source, name, device, number }: Place,
+        TrackKey { owner, kind, source, name, device, number }: TrackKey,
         out: &mut CatalogWriter,
     ) -> TrackId {
         let (source, name) = (out.text(source), out.text(name));

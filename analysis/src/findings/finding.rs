@@ -1,0 +1,26 @@
+//! One thing that cost a run its time.
+
+use serde_json::{Value, json};
+use trace_format::{ThreadId, Window};
+
+pub struct Finding {
+    /// A stable name.
+    pub rule: &'static str,
+    pub cost_ns: u64,
+    /// Its worst instance.
+    pub at: Window,
+    pub thread: ThreadId,
+    /// One sentence, with the function or call at fault.
+    pub cause: String,
+    pub evidence: Vec<String>,
+    pub advice: String,
+}
+
+impl Finding {
+    pub fn json(&self) -> Value {
+        json!({
+            "rule": self.rule, "cost_ns": self.cost_ns, "start_ns": self.at.from.0, "end_ns": self.at.to.0,
+            "cause": self.cause, "advice": self.advice, "evidence": self.evidence,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Sums over GPU work that reports, findings and the viewer share.
+
+pub mod busy;
+pub mod projection;
+pub mod work;
