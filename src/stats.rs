@@ -15,7 +15,8 @@ pub struct Arguments {
     /// The traces to report on. Several are added together
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The reports to print. A trace also has reports on any other API that it holds [default: the summary, then every report that has rows]
+    /// The reports to print. A trace also has reports on any other API that it holds
+    /// [default: the summary, then every report that has rows]
     #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = ReportName)]
     reports: Vec<String>,
     /// The output format. A table has readable units; the others have nanoseconds [default: table, or csv with -o]

@@ -54,13 +54,15 @@ pub fn plain_text(value: &Json) -> String {
 
 /// An object for each of an event's links.
 pub fn links_of(catalog: &Catalog, segment: &Segment, event: &Event) -> Vec<Json> {
-    let describe = |link: Link| json!({"kind": &catalog[link.kind], "id": link.id, "end": link.end.name(), "scope": link.scope.name()});
+    let describe = |Link { kind, id, end, scope }| json!({"kind": &catalog[kind], "id": id, "end": end.name(), "scope": scope.name()});
     segment.links(event).map(describe).collect()
 }
 
 /// What exports show as an event's arguments: its own, its label's, its links, and some fields of its track.
 pub fn args_of(catalog: &Catalog, segment: &Segment, event: &Event) -> Map<String, Json> {
-    let (track, label, mut object) = (&catalog[segment.track], &catalog[event.label], Map::new());
+    let (track, label) = (&catalog[segment.track], &catalog[event.label]);
+    // GPU work has the most, and growing a map is slow.
+    let mut object = if track.kind == Kind::GPU { Map::with_capacity(14) } else { Map::new() };
     if label.domain != TextId::NONE {
         object.insert("domain".into(), catalog[label.domain].into());
     }

@@ -55,7 +55,8 @@ impl Alignment {
                 text::duration(errors.iter().rev().take(2).sum::<u64>() as f64)
             ),
             [first, ..] => format!(
-                "these {machines} machines line up by UTC, but {} of them, such as {first}, did not say how accurate their clock was; \
+                "these {machines} machines line up by UTC, but {} of them, such as {first}, \
+                 did not say how accurate their clock was; \
                  NTP is usually good to a few ms and PTP to a few µs, so do not trust a finer order between machines",
                 unsure.len()
             ),

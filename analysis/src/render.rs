@@ -121,7 +121,9 @@ pub fn for_viewer(table: Table, max_rows: usize) -> Option<Value> {
         (0..table.columns.len()).map(|column| rows.iter().all(|row| row[column].name().is_none())).collect();
     let rows: Vec<Vec<_>> =
         rows.iter().take(max_rows).map(|row| row.iter().map(Cell::for_people).collect()).collect();
-    (!rows.is_empty() || note.is_some()).then(|| serde_json::json!({"columns": without_units(&table.columns), "numeric": numeric, "rows": rows, "note": note}))
+    let columns = without_units(&table.columns);
+    (!rows.is_empty() || note.is_some())
+        .then(|| serde_json::json!({"columns": columns, "numeric": numeric, "rows": rows, "note": note}))
 }
 
 /// Text that Markdown will show as it is, even in a table.

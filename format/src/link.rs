@@ -33,6 +33,7 @@ pub enum LinkScope {
     Job,
 }
 
+/// In the order of their codes, which follow each other.
 const TYPES: [(ArgType, LinkEnd, LinkScope); 4] = [
     (ArgType::LINK_OUT, LinkEnd::Out, LinkScope::Process),
     (ArgType::LINK_IN, LinkEnd::In, LinkScope::Process),
@@ -51,7 +52,7 @@ impl Link {
     /// `None` for any other argument.
     #[inline]
     pub fn of_arg(arg: &Arg) -> Option<Self> {
-        let (_, end, scope) = TYPES.into_iter().find(|&(kind, ..)| kind == arg.kind)?;
+        let (_, end, scope) = *TYPES.get(usize::from(arg.kind.0.wrapping_sub(ArgType::LINK_OUT.0)))?;
         Some(Self { kind: arg.key, id: arg.bits, end, scope })
     }
 }

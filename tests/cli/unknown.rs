@@ -182,9 +182,11 @@ fn exports_skip_an_unknown_kind_and_argument_and_mark_an_unknown_class() {
         &["SELECT value FROM COUNTERS ORDER BY start", "SELECT count(bytes) FROM OTHER_API_WORKLOAD"],
     );
     assert_eq!(Value::from(found), json!([readings, [[0]]]));
-    let found = scratch.query("duckdb", &[
-        "SELECT count(source), count(bytes), count(value), count(float_value) FROM read_parquet('parquet/*.parquet', union_by_name = true)",
-    ]);
+    let found = scratch.query(
+        "duckdb",
+        &["SELECT count(source), count(bytes), count(value), count(float_value) \
+             FROM read_parquet('parquet/*.parquet', union_by_name = true)"],
+    );
     assert_eq!(found[0], json!([[events.len(), 0, 0, POWER.len()]]));
     for format in ["folded", "flamegraph"] {
         let flags = ["--format", format, "--blocked"];

@@ -151,7 +151,7 @@ fn write_processes(
     Ok(())
 }
 
-/// A flow id for whatever does not fit beside a process's id. Its top bit is set, so it differs from those that do.
+/// A flow id for a link, or for a correlation id that is too large to share 64 bits with its process's id.
 fn hashed_flow(key: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
@@ -159,7 +159,7 @@ fn hashed_flow(key: impl Hash) -> u64 {
 }
 
 fn launch_flow(process: ProcessId, correlation: u64) -> u64 {
-    const CORRELATION_BITS: u32 = 41;
+    const CORRELATION_BITS: u32 = 42;
     if correlation >> CORRELATION_BITS == 0 {
         u64::from(process.0) << CORRELATION_BITS | correlation
     } else {

@@ -7,4 +7,5 @@ pub mod jsonl;
 mod lanes;
 pub mod parquet;
 pub mod perfetto;
+mod perfetto_events;
 mod perfetto_protos;

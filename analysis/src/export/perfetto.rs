@@ -1,46 +1,23 @@
 //! Perfetto's own format: a stream of `TracePacket`s with track events.
 
 use super::lanes::{Lane, LaneWriter, Slice, assign_lanes};
+use super::perfetto_events::{EventType, encode_event};
 use super::perfetto_protos::{
-    COUNTER, CounterDescriptor, DebugAnnotation, EventPacket, INCREMENTAL_STATE_CLEARED, INSTANT,
-    InternedData, InternedName, NEEDS_INCREMENTAL_STATE, ProcessDescriptor, SLICE_BEGIN, SLICE_END,
-    SetupPacket, TRACE_PACKET_FIELD, ThreadDescriptor, TrackDescriptor, TrackEvent, UNIT_COUNT,
-    UNIT_SIZE_BYTES, UNIT_TIME_NS, encode_plain_event,
+    CounterDescriptor, INCREMENTAL_STATE_CLEARED, InternedData, InternedName, ProcessDescriptor, SEQUENCE,
+    SetupPacket, TRACE_PACKET_FIELD, ThreadDescriptor, TrackDescriptor, UNIT_COUNT, UNIT_SIZE_BYTES,
+    UNIT_TIME_NS,
 };
 use crate::args::Reading;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 use std::io::{self, Write};
 use trace_format::{Catalog, LabelId, Nanos, TextId, Trace};
 use trace_vocabulary::Unit;
 
 /// The numbers of processes' tracks start here, above those of lanes.
 const PROCESS_TRACKS: u64 = 1 << 40;
-/// All our packets are in one sequence, so they share one set of interned names.
-const SEQUENCE: u32 = 1;
+
 const FLUSH_BYTES: usize = 1 << 16;
-
-fn annotation(name: Option<String>, value: Value) -> DebugAnnotation {
-    let mut annotation = DebugAnnotation { name, ..DebugAnnotation::default() };
-    match value {
-        Value::Bool(truth) => annotation.bool_value = Some(truth),
-        Value::Number(number) if number.is_i64() => annotation.int_value = number.as_i64(),
-        Value::Number(number) if number.is_u64() => annotation.uint_value = number.as_u64(),
-        Value::Number(number) => annotation.double_value = number.as_f64(),
-        Value::String(text) => annotation.string_value = Some(text),
-        Value::Null => annotation.string_value = Some(String::new()),
-        Value::Array(items) => {
-            annotation.array_values = items.into_iter().map(|item| self::annotation(None, item)).collect()
-        }
-        Value::Object(fields) => annotation.dict_entries = annotations(fields),
-    }
-    annotation
-}
-
-fn annotations(fields: serde_json::Map<String, Value>) -> Vec<DebugAnnotation> {
-    fields.into_iter().map(|(key, value)| annotation(Some(key), value)).collect()
-}
 
 fn counter_descriptor(unit_name: Option<&str>) -> CounterDescriptor {
     let unit = match unit_name.and_then(Unit::from_name) {
@@ -75,12 +52,6 @@ struct Perfetto<'a> {
 
 impl Perfetto<'_> {
     #[inline]
-    fn packet(&mut self, packet: &impl prost::Message) -> io::Result<()> {
-        prost::encoding::message::encode(TRACE_PACKET_FIELD, packet, &mut self.buffer);
-        self.flush_if_full()
-    }
-
-    #[inline]
     fn flush_if_full(&mut self) -> io::Result<()> {
         if self.buffer.len() >= FLUSH_BYTES {
             self.out.write_all(&self.buffer)?;
@@ -90,33 +61,13 @@ impl Perfetto<'_> {
     }
 
     fn setup(&mut self, packet: SetupPacket) -> io::Result<()> {
-        self.packet(&SetupPacket { trusted_packet_sequence_id: SEQUENCE, ..packet })
+        let packet = SetupPacket { trusted_packet_sequence_id: SEQUENCE, ..packet };
+        prost::encoding::message::encode(TRACE_PACKET_FIELD, &packet, &mut self.buffer);
+        self.flush_if_full()
     }
 
     fn track(&mut self, track: TrackDescriptor) -> io::Result<()> {
         self.setup(SetupPacket { track_descriptor: Some(track), ..SetupPacket::default() })
-    }
-
-    fn event(&mut self, lane: &Lane, at: Nanos, event: TrackEvent) -> io::Result<()> {
-        self.packet(&EventPacket {
-            timestamp: at.0,
-            trusted_packet_sequence_id: SEQUENCE,
-            track_event: TrackEvent { track_uuid: lane.number, ..event },
-            sequence_flags: NEEDS_INCREMENTAL_STATE,
-        })
-    }
-
-    /// The same for an event with no more than a category and a name, which is most events of a large trace.
-    #[inline]
-    fn plain_event(
-        &mut self,
-        lane: &Lane,
-        at: Nanos,
-        kind: i32,
-        numbers: Option<[u64; 2]>,
-    ) -> io::Result<()> {
-        encode_plain_event(&mut self.buffer, SEQUENCE, at.0, lane.number, kind, numbers);
-        self.flush_if_full()
     }
 
     /// The numbers of a slice's category and name.
@@ -166,38 +117,28 @@ impl LaneWriter for Perfetto<'_> {
     }
 
     fn begin(&mut self, lane: &Lane, slice: &Slice) -> io::Result<()> {
-        let numbers @ [category, name] = self.numbers_of(slice)?;
-        let kind = if slice.event.duration() > 0 { SLICE_BEGIN } else { INSTANT };
-        if !slice.has_args(self.catalog) {
-            return self.plain_event(lane, slice.event.start, kind, Some(numbers));
-        }
-        let event = TrackEvent {
-            r#type: kind,
-            category_iid: Some(category),
-            name_iid: Some(name),
-            // Perfetto draws an arrow from each slice that has a flow id to the next one that has it.
-            flow_ids: slice
-                .flow
-                .into_iter()
-                .chain(slice.link_flows(self.catalog).map(|(_, flow)| flow))
-                .collect(),
-            debug_annotations: annotations(slice.args(self.catalog)),
-            ..TrackEvent::default()
-        };
-        self.event(lane, slice.event.start, event)
+        let (catalog, numbers) = (self.catalog, self.numbers_of(slice)?);
+        let kind = if slice.event.duration() > 0 { EventType::SliceBegin } else { EventType::Instant };
+        encode_event(&mut self.buffer, lane.number, slice.event.start, kind, |event| {
+            event.category_and_name(numbers);
+            if slice.has_args(catalog) {
+                for flow in slice.flow.into_iter().chain(slice.link_flows(catalog).map(|(_, flow)| flow)) {
+                    event.flow(flow);
+                }
+                event.args(&slice.args(catalog));
+            }
+        });
+        self.flush_if_full()
     }
 
     fn end(&mut self, lane: &Lane, at: Nanos) -> io::Result<()> {
-        self.plain_event(lane, at, SLICE_END, None)
+        encode_event(&mut self.buffer, lane.number, at, EventType::SliceEnd, |_| ());
+        self.flush_if_full()
     }
 
     fn reading(&mut self, lane: &Lane, at: Nanos, value: Reading) -> io::Result<()> {
-        let mut event = TrackEvent { r#type: COUNTER, ..TrackEvent::default() };
-        match value {
-            Reading::Integer(value) => event.counter_value = Some(value),
-            Reading::Float(value) => event.double_counter_value = Some(value),
-        }
-        self.event(lane, at, event)
+        encode_event(&mut self.buffer, lane.number, at, EventType::Counter, |event| event.reading(value));
+        self.flush_if_full()
     }
 }
 

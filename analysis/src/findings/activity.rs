@@ -100,7 +100,9 @@ pub struct ActivitySweep<'a> {
     catalog: &'a Catalog,
     events: Merge<'a>,
     next: Option<(ThreadId, ThreadEvent, Event)>,
-    threads: FxHashMap<ThreadId, ThreadState>,
+    /// The thread that was asked about last, which is usually the next one too. It is not in `others`.
+    current: (ThreadId, ThreadState),
+    others: FxHashMap<ThreadId, ThreadState>,
 }
 
 impl<'a> ActivitySweep<'a> {
@@ -112,7 +114,8 @@ impl<'a> ActivitySweep<'a> {
             (is_range || matches!(track.kind, Kind::CALL | Kind::SWITCH | Kind::SAMPLE))
                 && wanted(track.thread)
         });
-        let mut sweep = Self { catalog, events, next: None, threads: FxHashMap::default() };
+        let mut sweep =
+            Self { catalog, events, next: None, current: Default::default(), others: FxHashMap::default() };
         sweep.advance();
         sweep
     }
@@ -137,29 +140,33 @@ impl<'a> ActivitySweep<'a> {
 
     /// Gives slices that add up to `stretch`, in order. It must not begin before the last one ended.
     pub fn split(&mut self, thread: ThreadId, stretch: Window, mut visit: impl FnMut(ActivitySlice)) {
-        let (mut own, mut now) = (self.threads.remove(&thread).unwrap_or_default(), stretch.from);
+        if self.current.0 != thread {
+            let state = self.others.remove(&thread).unwrap_or_default();
+            let (previous, its_state) = std::mem::replace(&mut self.current, (thread, state));
+            self.others.insert(previous, its_state);
+        }
+        let mut now = stretch.from;
         loop {
             let next = self.next.filter(|(.., event)| event.start < stretch.to);
             if let Some((other, step, event)) = next.filter(|&(whose, ..)| whose != thread) {
-                self.threads.entry(other).or_default().take(step, &event);
+                self.others.entry(other).or_default().take(step, &event);
                 self.advance();
                 continue;
             }
             let until = next.map_or(stretch.to, |(.., event)| event.start);
             while now < until {
-                let slice = own.at(now, until);
+                let slice = self.current.1.at(now, until);
                 now.0 += slice.time;
                 visit(slice);
             }
             let Some((_, step, event)) = next else { break };
             match step {
                 ThreadEvent::Sample(stack, weight) if event.start >= stretch.from => {
-                    visit(ActivitySlice { sample: Some((stack, weight)), ..own.at(now, now) })
+                    visit(ActivitySlice { sample: Some((stack, weight)), ..self.current.1.at(now, now) })
                 }
-                _ => own.take(step, &event),
+                _ => self.current.1.take(step, &event),
             }
             self.advance();
         }
-        self.threads.insert(thread, own);
     }
 }

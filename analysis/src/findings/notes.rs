@@ -11,13 +11,15 @@ pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     let mut notes = if survey.is_empty() { Vec::new() } else { unrecorded(input, survey) };
     let name = &input.name;
     if input.is_truncated() {
-        notes.push(format!("{name} has no end, so nothing is known of what came last, of calls that never returned, or of a straggler"));
+        let unknown = "of what came last, of calls that never returned, or of a straggler";
+        notes.push(format!("{name} has no end, so nothing is known {unknown}"));
     }
     let shed = Shed::ALL.into_iter().filter(|&what| what != Shed::Samples);
     if let Some(from) =
         shed.filter_map(|what| what.time_in(survey.catalog)).min().filter(|&from| from < survey.span.to)
     {
-        notes.push(format!("{name} shed detail for --max-overhead, so a cause after {} may be missed, and costs may be too low", time(from.0)));
+        let effect = format!("a cause after {} may be missed, and costs may be too low", time(from.0));
+        notes.push(format!("{name} shed detail for --max-overhead, so {effect}"));
     }
     let lost = match survey.lost {
         0 => input
@@ -26,7 +28,8 @@ pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
         count => Some(counted(count, "event")),
     };
     if let Some(lost) = lost {
-        notes.push(format!("{name} lost {lost}, so costs may be too low; time in which GPU work may have been lost does not count as idle"));
+        let caution = "time in which GPU work may have been lost does not count as idle";
+        notes.push(format!("{name} lost {lost}, so costs may be too low; {caution}"));
     }
     notes
 }

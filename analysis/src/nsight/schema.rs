@@ -25,7 +25,11 @@ macro_rules! work {
 
 macro_rules! call {
     ($more:literal) => {
-        concat!("start, end, eventClass, globalTid, correlationId, nameId, returnValue, nestingLevel, callchainId, isOpen", $more)
+        concat!(
+            "start, end, eventClass, globalTid, correlationId, nameId, returnValue, nestingLevel, \
+             callchainId, isOpen",
+            $more
+        )
     };
 }
 
@@ -127,7 +131,8 @@ pub const FILL_NAME: &str = "[CUDA memset]";
 pub const GRAPH_NAME: &str = "[CUDA graph]";
 
 /// What to say of a database with no events.
-pub const NO_EVENTS_ADVICE: &str = "its CUDA, NVTX, OS runtime, graphics and CPU tables are missing or empty\ncapture again with `-t cuda,nvtx`";
+pub const NO_EVENTS_ADVICE: &str = "its CUDA, NVTX, OS runtime, graphics and CPU tables are missing or empty\n\
+     capture again with `-t cuda,nvtx`";
 
 /// The columns of `GPUS` after the UUID, in order, and the attributes that they hold.
 pub const GPU_ATTRIBUTES: [(&str, AttributeKey); 5] = [

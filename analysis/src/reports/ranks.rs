@@ -19,7 +19,10 @@ fn table(data: Data) -> Table {
     let note = ranks.straggler().map(|rank| {
         let (number, excess) =
             (rank.number.unwrap_or_default(), text::duration((rank.working() - median) as f64));
-        format!("rank {number} is the straggler: it worked {excess} longer than the median rank, not counting waits for other ranks")
+        format!(
+            "rank {number} is the straggler: it worked {excess} longer than the median rank, \
+             not counting waits for other ranks"
+        )
     });
     let rows = ranks.0.iter().zip(ranks.worst_ranges()).enumerate().map(|(place, (rank, range))| {
         let mut row = vec![rank.number.map_or(Cell::Empty, Cell::Id), Cell::Text(rank.host.into())];

@@ -117,11 +117,16 @@ impl<'a> Summary<'a> {
 
     fn json(&self) -> Value {
         let processes = self.processes.iter().map(|process| {
-            let mut object =
-                json!({"pid": process.pid, "name": process.name, "host": process.host, "rank": process.rank, "traced": process.untraced.is_empty()});
+            let mut object = json!({
+                "pid": process.pid, "name": process.name, "host": process.host, "rank": process.rank,
+                "traced": process.untraced.is_empty(),
+            });
             if !process.untraced.is_empty() {
-                object["reason"] = process.untraced.into(); }
-if !process.attributes.is_empty() { object["attributes"] = process.attributes.clone().into(); }
+                object["reason"] = process.untraced.into();
+            }
+            if !process.attributes.is_empty() {
+                object["attributes"] = process.attributes.clone().into();
+            }
             object
         });
         let warnings = self

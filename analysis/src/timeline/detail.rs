@@ -107,13 +107,16 @@ impl Timeline<'_> {
     fn stack_frames(&self, stack: StackId) -> Vec<Value> {
         let (catalog, mut frames) = (self.catalog(), Vec::new());
         for at in catalog.unwind(stack) {
-            let language =
-                catalog.find_text(catalog.attributes(Entity::Location(at)), AttributeKey::Language.name());
+            let language = catalog
+                .find_text(catalog.attributes(Entity::Location(at)), AttributeKey::Language.name())
+                .unwrap_or_default();
             for (index, (function, module)) in functions_at(catalog, at).enumerate() {
                 let symbol = catalog[at].symbols.get(index).filter(|symbol| symbol.line > 0);
                 let source = symbol
                     .map_or(String::new(), |symbol| format!("{}:{}", &catalog[symbol.file], symbol.line));
-                frames.push(json!({"function": function, "module": module, "source": source, "language": language.unwrap_or_default()}));
+                frames.push(
+                    json!({"function": function, "module": module, "source": source, "language": language}),
+                );
             }
         }
         frames

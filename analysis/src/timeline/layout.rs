@@ -277,7 +277,8 @@ impl Layout {
             events: most.events.max(one.events),
         });
         let are_many = threads().count() > FEW_THREADS;
-        // A thread or a process is idle if it has under a hundredth of the busiest thread's sampled time or, with no samples, of its events.
+        // A thread or a process is idle if it has under a hundredth of the busiest thread's sampled time. In a trace
+        // with no samples, the number of events is compared instead.
         let is_idle = |Busyness { has_api_events, sampled_ns, events }| {
             are_many
                 && !has_api_events

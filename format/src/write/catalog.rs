@@ -97,8 +97,8 @@ impl CatalogWriter {
         self.intern(text, 1)
     }
 
-    /// For strings of which a program can make any number, such as the names of ranges. They may fill only half of the table, which leaves room
-    /// for the names of functions and threads and for warnings.
+    /// For strings of which a program can make any number, such as the names of ranges. They may fill only half of the
+    /// table, which leaves room for the names of functions and threads, and for warnings.
     #[doc(hidden)]
     pub fn program_text(&mut self, text: &str) -> TextId {
         self.intern(text, 2)

@@ -148,7 +148,7 @@ fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
             (empty, Cost::default())
         });
         let mut lateness = at.to.since(at.from).saturating_sub(surface.median_ns);
-        // Compilation has a rule of its own. This cost must not be higher, so that that finding is not ranked below.
+        // Compilation has a rule of its own. Cap this cost, so that the hitch does not outrank that finding.
         if role_of(entry.activity, survey) == Some(Role::Compile) {
             lateness = lateness.min(entry.spent.cost.time);
         }
