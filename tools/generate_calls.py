@@ -2,7 +2,7 @@
 """Writes the tables of wrapped functions in vocabulary/src/apis/functions from Khronos's definitions.
 
 A line is a function's name and a letter for each argument: `i` for an integer or pointer, `f` for
-floating point, and `e` for the place where an OpenCL command returns its event. A final `F` marks
+floating point, and `e` for the place where an OpenCL command returns its event. A final `>f` marks
 a floating-point result. That is all that the agent needs to pass a call on unchanged.
 
 With --check, it writes nothing, and fails if an installed definition is missing from a table or differs.
@@ -37,7 +37,7 @@ def read_registry(path: Path) -> dict[str, str]:
         # Vulkan SC has variants of some commands and parameters.
         parts = [part for part in command if part.tag in ("proto", "param") and part.get("api") != "vulkansc"]
         result, *parameters = ("f" if FLOATS.fullmatch("".join(part.itertext())) else "i" for part in parts)
-        shapes.setdefault(command.findtext("proto/name", ""), "".join(parameters) + "F" * (result == "f"))
+        shapes.setdefault(command.findtext("proto/name", ""), "".join(parameters) + ">f" * (result == "f"))
     return shapes
 
 

@@ -2,7 +2,7 @@
 //!
 //! The table takes no lock, so it is whole in a child that was forked at any moment.
 
-use crate::names;
+use crate::hash::hash;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
@@ -23,7 +23,7 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 static BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// A string's number. 0 is the empty string.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interned(pub u32);
 
 impl Interned {
@@ -31,7 +31,7 @@ impl Interned {
     pub const OVERFLOW: Self = Self(u32::MAX);
 
     pub fn new(text: &[u8]) -> Self {
-        let bucket = &HEADS[names::hash(text, [0; 2]) as usize % BUCKETS];
+        let bucket = &HEADS[hash(text, [0; 2]) as usize % BUCKETS];
         let mut fresh = None;
         loop {
             let head = Self(bucket.load(Acquire));
@@ -72,7 +72,7 @@ impl Interned {
 }
 
 /// A map from numbers to values that last as long as the process. Like the strings, it takes no lock.
-pub struct Registry<T>([AtomicPtr<Node<T>>; 256]);
+pub struct Registry<T, const BUCKETS: usize = 256>([AtomicPtr<Node<T>>; BUCKETS]);
 
 struct Node<T> {
     key: u128,
@@ -80,13 +80,13 @@ struct Node<T> {
     next: *mut Node<T>,
 }
 
-impl<T: Sync> Registry<T> {
+impl<T: Sync, const BUCKETS: usize> Registry<T, BUCKETS> {
     pub const fn new() -> Self {
-        Self([const { AtomicPtr::new(std::ptr::null_mut()) }; 256])
+        Self([const { AtomicPtr::new(std::ptr::null_mut()) }; BUCKETS])
     }
 
     fn bucket(&self, key: u128) -> &AtomicPtr<Node<T>> {
-        &self.0[names::hash(&key.to_ne_bytes(), [0; 2]) as usize % self.0.len()]
+        &self.0[hash(&key.to_ne_bytes(), [0; 2]) as usize % self.0.len()]
     }
 
     /// Hides any earlier value of that key.
@@ -104,5 +104,32 @@ impl<T: Sync> Registry<T> {
         let node = |pointer: *mut Node<T>| unsafe { pointer.as_ref() };
         let mut chain = std::iter::successors(node(self.bucket(key).load(Acquire)), |at| node(at.next));
         chain.find(|node| node.key == key).map(|node| &node.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_that_race_agree_on_each_string() {
+        let texts: Vec<_> = (0..5000).map(|number| format!("name {number}").into_bytes()).collect();
+        let intern_all = || texts.iter().map(|text| Interned::new(text)).collect::<Vec<_>>();
+        let (ours, theirs) = std::thread::scope(|scope| {
+            let other = scope.spawn(intern_all);
+            (intern_all(), other.join().unwrap())
+        });
+        assert_eq!(ours, theirs);
+        assert!(ours.iter().zip(&texts).all(|(string, text)| string.text() == text));
+        assert_eq!(Interned::new(b""), Interned(0));
+    }
+
+    #[test]
+    fn a_later_value_hides_an_earlier_one() {
+        let registry = Registry::<u32, 2>::new();
+        for (key, value) in [(1, 10), (2, 20), (3, 30), (1, 11)] {
+            registry.insert(key, value);
+        }
+        assert_eq!([1, 2, 3, 4].map(|key| registry.get(key).copied()), [Some(11), Some(20), Some(30), None]);
     }
 }

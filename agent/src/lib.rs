@@ -6,46 +6,90 @@
 //! * Whatever fails in here, the program's call still goes through, with `errno` as it would have been.
 //! * Ranges and wrapped calls take no lock and allocate nothing. Only registration and GPU bookkeeping may.
 //! * With no recorder to reach, it does nothing.
+//!
+//! Each API has a folder in `apis`. Everything else is the core, which knows of those folders only through the list
+//! that this file passes to [`scan::hook_new_libraries`].
 
-mod call;
-mod cuda;
-mod exec;
-mod gpu;
-mod hook;
-mod intern;
-mod libc;
-mod link;
-mod names;
-mod nvtx;
-mod opencl;
-mod opengl;
-mod settings;
+// The core, from the bottom up. Each module uses only those in the groups before it.
+mod hash;
 mod sys;
 mod text;
+
+mod intern;
+mod seccomp;
+mod tls;
+
+mod agent_file;
+mod session;
+
+mod clock;
+
+mod link;
+
 mod thread;
-mod vulkan;
+
+mod call;
+mod exec;
+mod ranges;
+
+mod gpu;
+mod hook;
+
+mod libc;
+
+mod scan;
+
+mod apis;
+
+use std::ffi::c_char;
+use trace_protocol::Session;
+
+/// Starts recording this process, with a session in the text form that the recorder writes. It may be called at any
+/// time at which `dlopen` may. Returns whether the process is now connected to a recorder.
+///
+/// A process has one session. Later calls only hook the libraries that have been loaded since.
+fn start(session: &[u8]) -> bool {
+    if session::adopt(session).is_none() {
+        return false;
+    }
+    let is_connected = link::arena().is_some();
+    scan::hook_new_libraries(&apis::ALL);
+    is_connected
+}
+
+/// [`start`], for whoever has loaded the agent into a process that is already running.
+///
+/// # Safety
+/// `session` must be null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn trace_agent_start(session: *const c_char) -> bool {
+    let _errno = sys::SavedErrno::new();
+    // SAFETY: the caller vouches for the string.
+    start(unsafe { sys::bytes_of(session) })
+}
+
+/// A program that the recorder launches finds its session in the environment, which it may change later.
+fn start_from_environment() {
+    if let Some(session) = session::text().or_else(|| sys::variable(Session::VARIABLE)) {
+        start(session);
+    }
+}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = construct;
 
-/// Other libraries' constructors may have run before this, so everything here also happens on first use.
 extern "C" fn construct() {
     let _errno = sys::SavedErrno::new();
+    start_from_environment();
     exec::prepare();
-    if settings::get().is_some() {
-        link::arena();
-        hook::scan();
-    }
 }
 
-/// By convention a shared library's `_init` calls this, after relocation and before its constructors.
-/// That is the moment to hook a library that has just been loaded, however it was.
+/// By convention a shared library's `_init` calls this, after relocation and before its constructors. That is the
+/// moment to hook a library that has just been loaded, however it was. It usually comes before our own constructor.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
     let _errno = sys::SavedErrno::new();
-    if settings::get().is_some() {
-        link::tell_of_library();
-        hook::scan();
-    }
+    link::note_library_load();
+    start_from_environment();
 }

@@ -5,9 +5,11 @@
 //!
 //! The agent and the collector are always built together, so nothing here is a stable interface.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod environment;
+#[allow(unsafe_code)]
+mod generated;
 mod hello;
 mod jetson;
 mod libc;

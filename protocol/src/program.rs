@@ -1,5 +1,8 @@
 //! Whether the agent can be loaded into a program, judged from its file without allocating.
 
+use crate::generated::*;
+use std::mem::offset_of;
+
 /// Why the agent cannot enter a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Obstacle {
@@ -44,13 +47,14 @@ pub enum Program<'a> {
     Blocked(Obstacle),
 }
 
-const MACHINE: u64 = if cfg!(target_arch = "x86_64") { 62 } else { 183 };
-const PT_DYNAMIC: u64 = 2;
-const PT_INTERP: u64 = 3;
-const DT_SONAME: u64 = 14;
+const MACHINE: u32 = if cfg!(target_arch = "x86_64") { EM_X86_64 } else { EM_AARCH64 };
 
-fn field(bytes: &[u8], at: usize, size: usize) -> u64 {
-    bytes[at..at + size].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+/// Reads a field from the bytes of a little-endian ELF struct.
+macro_rules! field {
+    ($bytes:expr, $type:ident.$field:ident) => {{
+        let size = size_of_val(&$type::default().$field);
+        $bytes[offset_of!($type, $field)..][..size].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    }};
 }
 
 impl<'a> Program<'a> {
@@ -62,20 +66,25 @@ impl<'a> Program<'a> {
                 head[2..length].split(|byte| byte.is_ascii_whitespace()).filter(|word| !word.is_empty());
             return words.next().map_or(Self::Loadable(b""), Self::Script);
         }
-        if length < 52 || !head.starts_with(b"\x7fELF") {
+        if length < size_of::<Elf32_Ehdr>() || !head.starts_with(b"\x7fELF") {
             return Self::Loadable(b"");
         }
-        if head[4] != 2 || head[5] != 1 || field(head, 18, 2) != MACHINE || length < 64 {
+        let is_ours = u32::from(head[EI_CLASS as usize]) == ELFCLASS64
+            && u32::from(head[EI_DATA as usize]) == ELFDATA2LSB
+            && length >= size_of::<Elf64_Ehdr>()
+            && field!(head, Elf64_Ehdr.e_machine) == MACHINE.into();
+        if !is_ours {
             return Self::Blocked(Obstacle::WrongArch);
         }
         let mut dynamic = 0..0;
-        for number in 0..field(head, 56, 2) {
-            let mut segment = [0; 56];
-            if read_at(&mut segment, field(head, 32, 8).wrapping_add(56 * number)) < segment.len() {
+        for number in 0..field!(head, Elf64_Ehdr.e_phnum) {
+            let mut segment = [0; size_of::<Elf64_Phdr>()];
+            let at = field!(head, Elf64_Ehdr.e_phoff).wrapping_add(segment.len() as u64 * number);
+            if read_at(&mut segment, at) < segment.len() {
                 return Self::Loadable(b"");
             }
-            let (offset, size) = (field(&segment, 8, 8), field(&segment, 32, 8));
-            match field(&segment, 0, 4) {
+            let (offset, size) = (field!(segment, Elf64_Phdr.p_offset), field!(segment, Elf64_Phdr.p_filesz));
+            match field!(segment, Elf64_Phdr.p_type) as u32 {
                 PT_INTERP => {
                     let length = read_at(&mut head[..size.min(256) as usize], offset);
                     let path = head[..length].split(|&byte| byte == 0).next().unwrap_or_default();
@@ -87,9 +96,10 @@ impl<'a> Program<'a> {
             }
         }
         // The dynamic loader can be run as a program. It needs no interpreter, but unlike a static PIE it has a name.
-        let mut tag = [0; 8];
-        let named =
-            dynamic.step_by(16).any(|at| read_at(&mut tag, at) == 8 && field(&tag, 0, 8) == DT_SONAME);
-        if named { Self::Loadable(b"") } else { Self::Blocked(Obstacle::Static) }
+        let mut entry = [0; size_of::<Elf64_Dyn>()];
+        let has_name = dynamic.step_by(entry.len()).any(|at| {
+            read_at(&mut entry, at) == entry.len() && field!(entry, Elf64_Dyn.d_tag) == DT_SONAME.into()
+        });
+        if has_name { Self::Loadable(b"") } else { Self::Blocked(Obstacle::Static) }
     }
 }

@@ -51,5 +51,7 @@ pub use known_stacks::{KnownStacks, KnownStacksWriter, StackWord};
 pub use loss::{Loss, LossReader, Losses};
 pub use message::{Message, Status, Work};
 pub use producer::Producer;
-pub use record::{CallStart, LANES, MAX_DEPTH, MAX_NAME, NAME_SLOTS, Packed, Record, STACK_WORDS, Site};
+pub use record::{
+    CallStart, LANES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, NAME_SLOTS, Packed, Record, STACK_WORDS, Site,
+};
 pub use word::Word;

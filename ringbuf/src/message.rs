@@ -184,8 +184,8 @@ messages! {
     /// The ring has a new owner.
     0 ThreadStart { tid: u32 }
     1 ThreadName { tid: u32, name: &'a [u8] }
-    /// Fills a name slot. Ranges of this name go on the stack `lane`, and all its events share `args`.
-    2 Name { slot: u16, lane: u16, domain: &'a [u8], text: &'a [u8], args: Args<'a> }
+    /// Fills a name slot. Ranges of this name are from `api` and go in `lane`, and all its events share `args`.
+    2 Name { api: Api, slot: u16, lane: u16, domain: &'a [u8], text: &'a [u8], args: Args<'a> }
     /// The arguments of the next record, which is published with them.
     3 Args { args: Args<'a> }
     /// The stack of the next record, a call, from `sp` upwards.

@@ -15,8 +15,10 @@ use trace_vocabulary::CallId;
 
 /// How many names a ring knows at once.
 pub const NAME_SLOTS: usize = 1 << 10;
-/// How many independent stacks of ranges a thread can have.
-pub const LANES: usize = 256;
+/// How many lanes a thread can have. A lane is a stack of nested ranges, and each domain has its own.
+pub const LANES: usize = 512;
+/// How many named domains a process can have. The other lanes are for the default domain and for those past this limit.
+pub const MAX_DOMAINS: usize = 256;
 /// How deeply the ranges of one lane can nest.
 pub const MAX_DEPTH: usize = 4096;
 /// The longest name, in bytes.

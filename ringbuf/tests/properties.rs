@@ -96,7 +96,7 @@ proptest! {
         let packed_args = writer.finish();
         prop_assert_eq!(packed_args.iter().collect::<Result<Vec<_>, _>>().unwrap(), args);
 
-        let message = Message::Name { slot: 1023, lane: 3, domain: &name, text: &text, args: packed_args };
+        let message = Message::Name { api: trace_vocabulary::Api::Nvtx, slot: 1023, lane: 3, domain: &name, text: &text, args: packed_args };
         let mut words = Vec::new();
         message.put(&mut |word| words.push(word));
         prop_assert_eq!(words.len(), message.words());

@@ -21,25 +21,36 @@ fn for_each_release(check: impl Fn(&Scratch, &str)) {
 }
 
 #[test]
-fn every_offset_and_constant_matches_each_set_of_headers() {
-    let abi = fs::read_to_string(repository("agent/src/cuda/abi.rs")).unwrap();
-    let assertions = abi
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.starts_with("pub const") || line.starts_with(char::is_numeric))
-        .map(|line| {
-            let (code, expression) =
-                line.split_once(" // ").unwrap_or_else(|| panic!("nothing checks `{line}`"));
-            let value =
-                code.split_once(" => ").map_or_else(|| code.split_once(" = ").unwrap().1, |(value, _)| value);
-            format!(
-                "_Static_assert(({expression}) == {}, {expression:?});\n",
-                value.trim().trim_end_matches(';')
-            )
-        });
-    let (scratch, assertions) = (Scratch::new(), assertions.collect::<Vec<_>>());
-    assert!(assertions.len() > 80);
-    fs::write(scratch.path("abi.c"), format!("#include \"records.h\"\n{}", assertions.concat())).unwrap();
+fn every_field_and_constant_that_the_agent_uses_is_the_same_in_each_set_of_headers() {
+    let source = |name| fs::read_to_string(repository(&format!("agent/src/apis/cuda/{name}.rs"))).unwrap();
+    let (bindings, records) = (source("generated"), source("records").replace('\n', " "));
+    let mut conditions = Vec::new();
+    for constant in bindings.split("pub const ").skip(1) {
+        let (name, rest) = constant.split_once(':').unwrap();
+        let value = rest.split(['=', ';']).nth(1).unwrap().trim();
+        // CUDA 11 lacks these, and there it does no harm to ask for them.
+        let is_newer =
+            name.contains("_STATE") && !name.contains("Ctx") || name.ends_with("cuKernelGetAttribute");
+        let name = if is_newer { format!("SINCE_12({name}, {value})") } else { name.into() };
+        conditions.push(format!("{name} == {value}"));
+    }
+    for alias in records.split(" type ").skip(1) {
+        let (name, old) = alias.split_once(';').unwrap().0.split_once(" = ").unwrap();
+        let mut fields = Vec::new();
+        for rest in records.split(&format!("record as {name}")).skip(1) {
+            match rest.split_once(')').unwrap().0.strip_prefix(':') {
+                Some(list) => fields.extend(list.split(',').map(|field| field.trim().trim_end_matches('_'))),
+                None => fields.extend(["start", "end", "deviceId", "contextId", "streamId", "correlationId"]),
+            }
+        }
+        assert!(fields.len() >= 3, "{name}");
+        conditions.extend(fields.iter().map(|field| format!("SAME_FIELD({old}, {name}, {field})")));
+    }
+    assert!(conditions.len() > 100, "{conditions:?}");
+    let assertions: String =
+        conditions.iter().map(|condition| format!("_Static_assert({condition}, {condition:?});\n")).collect();
+    let scratch = Scratch::new();
+    fs::write(scratch.path("abi.c"), format!("#include \"records.h\"\n{assertions}")).unwrap();
     for release in RELEASES {
         succeed(scratch.command("cc").args(compiler_flags(release)).args(["-fsyntax-only", "abi.c"]));
     }

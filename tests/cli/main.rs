@@ -1,5 +1,6 @@
 //! The `trace` binary, end to end, on real programs and real drivers.
 
+mod agent_start;
 mod blocking;
 mod capture;
 mod commands;

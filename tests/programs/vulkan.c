@@ -4,19 +4,6 @@
 #include <vulkan/vk_layer.h>
 
 /* What the agent assumes of the headers. */
-AT(VkPhysicalDeviceProperties, deviceName, 20); AT(VkPhysicalDeviceProperties, limits.timestampPeriod, 720);
-IS(sizeof(VkPhysicalDeviceProperties), 824); IS(sizeof(VkQueueFamilyProperties), 24); AT(VkQueueFamilyProperties, timestampValidBits, 8);
-IS(sizeof(VkSubmitInfo), 72); AT(VkSubmitInfo, commandBufferCount, 40); AT(VkSubmitInfo, pCommandBuffers, 48);
-IS(sizeof(VkSubmitInfo2), 64); AT(VkSubmitInfo2, commandBufferInfoCount, 32); AT(VkSubmitInfo2, flags, 16);
-IS(sizeof(VkCommandBufferSubmitInfo), 32); IS(VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, 1000314006);
-IS(VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO, 1000060005); IS(VK_STRUCTURE_TYPE_PROTECTED_SUBMIT_INFO, 1000145000);
-AT(VkPresentInfoKHR, swapchainCount, 32); AT(VkPresentInfoKHR, pSwapchains, 40); AT(VkDeviceQueueInfo2, queueFamilyIndex, 20);
-AT(VkDebugUtilsObjectNameInfoEXT, objectHandle, 24); AT(VkDebugUtilsObjectNameInfoEXT, pObjectName, 32); AT(VkDebugUtilsLabelEXT, pLabelName, 16);
-IS(VK_OBJECT_TYPE_QUEUE, 4); IS(VK_OBJECT_TYPE_COMMAND_BUFFER, 6); IS(VK_OBJECT_TYPE_RENDER_PASS, 18); IS(VK_OBJECT_TYPE_PIPELINE, 19);
-AT(VkCommandPoolCreateInfo, queueFamilyIndex, 20); AT(VkCommandBufferAllocateInfo, commandBufferCount, 28); AT(VkRenderPassBeginInfo, renderPass, 16);
-AT(VkRenderingInfo, flags, 16); IS(VK_RENDERING_SUSPENDING_BIT, 2); IS(VK_RENDERING_RESUMING_BIT, 4); IS(VK_ERROR_INCOMPATIBLE_DRIVER, -9);
-IS(VK_COMMAND_POOL_CREATE_PROTECTED_BIT, 4); IS(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, 4); IS(VK_PIPELINE_BIND_POINT_COMPUTE, 1);
-AT(VkLayerDeviceCreateInfo, function, 16); AT(VkLayerDeviceCreateInfo, u, 24); AT(VkNegotiateLayerInterface, pfnGetInstanceProcAddr, 24);
 
 /* An empty compute shader, in SPIR-V. */
 static const uint32_t SHADER[] = {0x07230203, 0x10000, 0, 5, 0, 0x20011, 1, 0x3000e, 0, 1, 0x5000f, 5, 1, 0x6e69616d, 0, 0x60010, 1, 17,

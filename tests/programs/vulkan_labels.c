@@ -2,14 +2,6 @@
 #include "vulkan_setup.h"
 #include <stddef.h>
 
-AT(VkRenderingInfo, viewMask, 40); AT(VkCommandBufferInheritanceRenderingInfo, viewMask, 20); AT(VkSubpassBeginInfo, contents, 16);
-AT(VkRenderPassMultiviewCreateInfo, subpassCount, 16); AT(VkRenderPassMultiviewCreateInfo, pViewMasks, 24);
-AT(VkRenderPassCreateInfo2, subpassCount, 32); AT(VkRenderPassCreateInfo2, pSubpasses, 40);
-AT(VkSubpassDescription2, viewMask, 24); IS(sizeof(VkSubpassDescription2), 88); AT(VkCommandBufferBeginInfo, pInheritanceInfo, 24);
-IS(VK_STRUCTURE_TYPE_RENDER_PASS_MULTIVIEW_CREATE_INFO, 1000053000); IS(VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT, 2);
-IS(VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_RENDERING_INFO, 1000044004); AT(VkProtectedSubmitInfo, protectedSubmit, 16);
-IS(VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS, 1); IS(VK_RENDERING_CONTENTS_SECONDARY_COMMAND_BUFFERS_BIT, 1);
-
 static VkDevice device;
 static VkQueue queue;
 static VkCommandPool pool;

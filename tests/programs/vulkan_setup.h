@@ -10,9 +10,6 @@
     } while (0)
 #define INFO(type, name, ...) (&(type){.sType = VK_STRUCTURE_TYPE_##name, __VA_ARGS__})
 #define EXTENSION(name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))
-/* These assert what the agent assumes of the headers. */
-#define AT(type, field, offset) _Static_assert(offsetof(type, field) == offset, #field)
-#define IS(constant, value) _Static_assert((constant) == value, #constant)
 
 static VkInstance instance;
 

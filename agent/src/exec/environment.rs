@@ -1,28 +1,28 @@
 //! Puts our variables back into a child's environment, or takes the preload out of it.
 
-use super::List;
-use crate::sys;
+use super::next;
 use crate::text::Text;
-use crate::{link, settings};
+use crate::{agent_file, link, session, sys};
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
-use std::sync::OnceLock;
 use trace_protocol::{Obstacle, Variable};
 
-pub fn agent_path() -> Option<&'static CStr> {
-    static PATH: OnceLock<Option<&CStr>> = OnceLock::new();
-    *PATH.get_or_init(|| sys::file_holding(agent_path as *const () as usize))
-}
+/// A null-terminated array of C strings, such as an environment.
+pub type List = *const *const c_char;
 
 /// What a child needs. Nothing once the recording is over.
 fn variables(is_recording: bool) -> impl Iterator<Item = Variable<'static>> {
-    let known = settings::get().zip(agent_path()).filter(|_| is_recording);
-    known.into_iter().flat_map(|(session, agent)| Variable::all(session, settings::text(), agent.to_bytes()))
+    let known = session::get().zip(agent_file::path()).filter(|_| is_recording);
+    known.into_iter().flat_map(|(session, agent)| {
+        Variable::all(session, session::text().unwrap_or_default(), agent.to_bytes())
+    })
 }
 
+/// The value that `environment` has for a variable.
+///
 /// # Safety
 /// `environment` must be null or valid, and outlive the result.
-unsafe fn present<'a>(environment: List, variable: &Variable) -> Option<&'a [u8]> {
+unsafe fn value_in<'a>(environment: List, variable: &Variable) -> Option<&'a [u8]> {
     // SAFETY: the caller vouches for it. The loader takes the last of several entries, so we do too.
     unsafe { sys::strings(environment) }.filter_map(|entry| sys::value_of(entry, variable.name)).last()
 }
@@ -36,12 +36,17 @@ pub unsafe fn with_environment(
     obstacle: Option<Obstacle>,
     run: impl FnOnce(List) -> usize,
 ) -> usize {
+    // The agent has not looked for its session yet, so the child inherits whatever there is.
+    if session::text().is_none() && !next::is_prepared() {
+        return run(given);
+    }
     // With no recorder, nobody has looked whether the program could load the agent, and it has no use for it.
     let is_recording = link::is_recording();
     let no_preload = !is_recording || obstacle.is_some_and(Obstacle::forbids_preload);
     // SAFETY: the caller vouches for the environment, and each array has room for it and all of ours.
     unsafe {
-        if !no_preload && variables(true).all(|variable| variable.extend(present(given, &variable)).is_none())
+        if !no_preload
+            && variables(true).all(|variable| variable.extend(value_in(given, &variable)).is_none())
         {
             return run(given);
         }
@@ -65,10 +70,11 @@ unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
     let mut text = Text::<BYTES>::new();
     // Each changed variable's name, and where its new entry starts in `text` unless it is to go.
     let mut changes = [None; Variable::MAX];
-    let leftover = agent_path().filter(|_| !is_recording).map(|agent| Variable::preload(agent.to_bytes()));
+    let leftover =
+        agent_file::path().filter(|_| !is_recording).map(|agent| Variable::preload(agent.to_bytes()));
     for (variable, change) in variables(is_recording).chain(leftover).zip(&mut changes) {
         // SAFETY: the caller vouches for the environment.
-        let (present, start) = (unsafe { present(given, &variable) }, text.bytes().len());
+        let (present, start) = (unsafe { value_in(given, &variable) }, text.bytes().len());
         let name = [variable.name.as_bytes(), b"="];
         if no_preload && variable.name == Variable::PRELOAD {
             let others =
@@ -105,12 +111,12 @@ unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
 /// # Safety
 /// `environment` must be null or valid.
 pub unsafe fn shell_exports<const N: usize>(environment: List, script: &mut Text<N>) {
-    if settings::get().is_none() || !super::target::agent_in_reach() {
+    if session::get().is_none() || !agent_file::is_readable() {
         return;
     }
     for variable in variables(link::is_recording()) {
         // SAFETY: the caller vouches for the environment.
-        let Some(pieces) = variable.extend(unsafe { present(environment, &variable) }) else { continue };
+        let Some(pieces) = variable.extend(unsafe { value_in(environment, &variable) }) else { continue };
         [b"export ", variable.name.as_bytes(), b"='"].into_iter().for_each(|piece| script.push(piece));
         for byte in pieces.into_iter().flatten() {
             script.push(if *byte == b'\'' { b"'\\''" } else { std::slice::from_ref(byte) });

@@ -4,87 +4,22 @@
 //! run in a `vfork` child, so they use nothing but the stack.
 
 mod environment;
+mod next;
 mod target;
 
-pub use environment::agent_path;
-pub use target::agent_in_reach;
+pub use next::prepare;
 
-use crate::link;
-use crate::sys;
+use crate::sys::c::AT_FDCWD;
 use crate::text::Text;
-use environment::with_environment;
+use crate::{link, sys};
+use environment::{List, with_environment};
+use next::{EXECV, EXECVE, EXECVEAT, EXECVP, EXECVPE, FEXECVE, Next, POPEN, SPAWN, SPAWNP, SYSTEM};
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use target::Target;
 use trace_protocol::Hello;
 
 type Path = *const c_char;
-type List = *const *const c_char;
-
-/// The definition that the program would have reached without us.
-struct Next {
-    name: &'static CStr,
-    address: AtomicUsize,
-}
-
-impl Next {
-    const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0) }
-    }
-
-    fn address(&self) -> Option<usize> {
-        if self.address.load(Relaxed) == 0 {
-            // SAFETY: the names are C strings.
-            let found = unsafe {
-                let found = sys::dlsym(sys::RTLD_NEXT, self.name.as_ptr());
-                // Before glibc 2.36, RTLD_NEXT finds the oldest version, and `posix_spawn` has two on x86-64.
-                let versioned =
-                    cfg!(target_arch = "x86_64") && self.name.to_bytes().starts_with(b"posix_spawn");
-                let version =
-                    |version: &CStr| sys::dlvsym(sys::RTLD_NEXT, self.name.as_ptr(), version.as_ptr());
-                if versioned && found == version(c"GLIBC_2.2.5") { version(c"GLIBC_2.15") } else { found }
-            };
-            self.address.store(found, Relaxed);
-        }
-        Some(self.address.load(Relaxed)).filter(|&address| address != 0)
-    }
-
-    /// Calls it, or fails as a function that does not exist.
-    ///
-    /// # Safety
-    /// The arguments must be valid for it. Those past its own are ignored.
-    unsafe fn call<const N: usize>(&self, given: [usize; N]) -> usize {
-        type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
-        let Some(address) = self.address() else {
-            sys::set_errno(sys::ENOSYS);
-            return usize::MAX;
-        };
-        let [a, b, c, d, e, f] = std::array::from_fn(|place| given.get(place).copied().unwrap_or(0));
-        // SAFETY: each of these functions takes at most six words, all in registers.
-        unsafe { std::mem::transmute::<usize, Function>(address)(a, b, c, d, e, f) }
-    }
-}
-
-static EXECVE: Next = Next::new(c"execve");
-static EXECV: Next = Next::new(c"execv");
-static EXECVP: Next = Next::new(c"execvp");
-static EXECVPE: Next = Next::new(c"execvpe");
-static FEXECVE: Next = Next::new(c"fexecve");
-static EXECVEAT: Next = Next::new(c"execveat");
-static SPAWN: Next = Next::new(c"posix_spawn");
-static SPAWNP: Next = Next::new(c"posix_spawnp");
-static SYSTEM: Next = Next::new(c"system");
-static POPEN: Next = Next::new(c"popen");
-
-/// Looks up all that the wrappers need, since `dlsym` is not safe after a fork.
-pub fn prepare() {
-    environment::agent_path();
-    // `execveat` is left for its first use: an older glibc lacks it, and the failure would show in `dlerror`.
-    for next in [&EXECVE, &EXECV, &EXECVP, &EXECVPE, &FEXECVE, &SPAWN, &SPAWNP, &SYSTEM, &POPEN] {
-        next.address();
-    }
-}
 
 fn environ() -> List {
     // SAFETY: it is read as libc's own exec functions read it.
@@ -107,9 +42,7 @@ unsafe fn replace_image(target: Target, given: List, run: impl FnOnce(List) -> u
 unsafe extern "C" fn execve(path: Path, args: List, given: List) -> c_int {
     // SAFETY: the program vouches for its arguments, and only the environment changes.
     unsafe {
-        replace_image(Target::at(sys::AT_FDCWD, path), given, |env| {
-            EXECVE.call([path as _, args as _, env as _])
-        })
+        replace_image(Target::at(AT_FDCWD, path), given, |env| EXECVE.call([path as _, args as _, env as _]))
     }
 }
 
@@ -119,7 +52,7 @@ unsafe extern "C" fn execv(path: Path, args: List) -> c_int {
     unsafe {
         let run =
             |env| if env == environ() { &EXECV } else { &EXECVE }.call([path as _, args as _, env as _]);
-        replace_image(Target::at(sys::AT_FDCWD, path), environ(), run)
+        replace_image(Target::at(AT_FDCWD, path), environ(), run)
     }
 }
 
@@ -145,7 +78,7 @@ unsafe extern "C" fn execvp(file: Path, args: List) -> c_int {
 unsafe extern "C" fn fexecve(file: c_int, args: List, given: List) -> c_int {
     // SAFETY: as in `execve`.
     unsafe {
-        replace_image(Target::at(file as _, c"".as_ptr()), given, |env| {
+        replace_image(Target::at(file, c"".as_ptr()), given, |env| {
             FEXECVE.call([file as _, args as _, env as _])
         })
     }
@@ -156,14 +89,14 @@ unsafe extern "C" fn execveat(folder: c_int, path: Path, args: List, given: List
     // SAFETY: as in `execve`.
     unsafe {
         let run = |env| EXECVEAT.call([folder as _, path as _, args as _, env as _, flags as _]);
-        replace_image(Target::at(folder as _, path), given, run)
+        replace_image(Target::at(folder, path), given, run)
     }
 }
 
 unsafe extern "C" fn execl_list(path: Path, args: List) -> c_int {
     // SAFETY: as in `execve`. This is the body of `execv`, which another library may have wrapped too.
     unsafe {
-        replace_image(Target::at(sys::AT_FDCWD, path), environ(), |env| {
+        replace_image(Target::at(AT_FDCWD, path), environ(), |env| {
             EXECVE.call([path as _, args as _, env as _])
         })
     }
@@ -180,9 +113,7 @@ unsafe extern "C" fn execle_list(path: Path, args: List) -> c_int {
     // SAFETY: as in `execl_list`. The environment follows the null that ends the arguments.
     unsafe {
         let given = *args.add(sys::strings(args).count() + 1).cast();
-        replace_image(Target::at(sys::AT_FDCWD, path), given, |env| {
-            EXECVE.call([path as _, args as _, env as _])
-        })
+        replace_image(Target::at(AT_FDCWD, path), given, |env| EXECVE.call([path as _, args as _, env as _]))
     }
 }
 
@@ -237,13 +168,7 @@ unsafe extern "C" fn posix_spawn(
 ) -> c_int {
     // SAFETY: the program vouches for its arguments.
     unsafe {
-        spawn(
-            &SPAWN,
-            Target::at(sys::AT_FDCWD, path),
-            pid,
-            [path as _, actions, attributes, args as _],
-            given,
-        )
+        spawn(&SPAWN, Target::at(AT_FDCWD, path), pid, [path as _, actions, attributes, args as _], given)
     }
 }
 

@@ -1,31 +1,18 @@
 //! Looks at the program that is about to be run.
 
-use super::Path;
-use super::environment::agent_path;
-use crate::libc::sandbox;
-use crate::sys::{self, AT_FDCWD, Descriptor, Number, syscall};
+use crate::sys::c::AT_FDCWD;
+use crate::sys::{self, Descriptor, c, syscall};
 use crate::text::Text;
-use crate::{link, settings};
-use std::ffi::CStr;
+use crate::{agent_file, link, seccomp, session};
+use std::ffi::{CStr, c_char};
 use trace_protocol::{LibcNeed, Obstacle, Program};
 
-const R_OK: usize = 4;
-const X_OK: usize = 1;
 /// The kernel follows this many `#!` lines.
 const MAX_INTERPRETERS: usize = 4;
 
 pub struct Target {
     pub path: Text<512>,
     pub obstacle: Option<Obstacle>,
-}
-
-fn accessible(folder: usize, path: Path, mode: usize) -> bool {
-    // SAFETY: the kernel checks the pointer.
-    unsafe { syscall(Number::Faccessat, [folder, path as usize, mode]) }.is_ok()
-}
-
-pub fn agent_in_reach() -> bool {
-    !sandbox::is_confined() && agent_path().is_some_and(|agent| accessible(AT_FDCWD, agent.as_ptr(), R_OK))
 }
 
 impl Target {
@@ -36,8 +23,8 @@ impl Target {
     ///
     /// # Safety
     /// `path` must be null or a C string.
-    pub unsafe fn at(folder: usize, path: Path) -> Self {
-        if sandbox::is_confined() {
+    pub unsafe fn at(folder: i32, path: *const c_char) -> Self {
+        if seccomp::is_confined() {
             return Self { path: Text::of(&[b"?"]), obstacle: Some(Obstacle::Seccomp) };
         }
         if path.is_null() || !link::is_recording() {
@@ -45,14 +32,14 @@ impl Target {
         }
         // SAFETY: the caller vouches for the string.
         let mut path = unsafe { CStr::from_ptr(path) };
-        let by_descriptor = Text::<32>::format(format_args!("/proc/self/fd/{}", folder as i32));
+        let by_descriptor = Text::<32>::format(format_args!("/proc/self/fd/{folder}"));
         if path.is_empty() {
             path = by_descriptor.c_str();
         }
-        if !accessible(folder, path.as_ptr(), X_OK) {
+        if !sys::is_accessible(folder, path, c::X_OK) {
             return Self::NONE;
         }
-        let obstacle = if agent_in_reach() {
+        let obstacle = if agent_file::is_readable() {
             inspect(folder, path, MAX_INTERPRETERS)
         } else {
             Some(Obstacle::AgentOutOfReach)
@@ -64,7 +51,7 @@ impl Target {
     ///
     /// # Safety
     /// `file` must be null or a C string.
-    pub unsafe fn on_path(file: Path) -> Self {
+    pub unsafe fn on_path(file: *const c_char) -> Self {
         // SAFETY: the caller vouches for the string, and each candidate is one too.
         unsafe {
             if file.is_null() || CStr::from_ptr(file).to_bytes().contains(&b'/') {
@@ -86,7 +73,7 @@ impl Target {
 
 /// What `statx` says of a regular file. Opening anything else could have effects.
 struct RegularFile<'a> {
-    folder: usize,
+    folder: i32,
     path: &'a CStr,
     owner: u32,
     group: u32,
@@ -95,40 +82,26 @@ struct RegularFile<'a> {
 }
 
 impl<'a> RegularFile<'a> {
-    fn at(folder: usize, path: &'a CStr) -> Option<Self> {
-        const STATX_TYPE_MODE_UID_GID_INO: usize = 0x11b;
-        let mut status = [0_u32; 64];
-        let args = [folder, path.as_ptr() as _, 0, STATX_TYPE_MODE_UID_GID_INO, status.as_mut_ptr() as _];
-        // SAFETY: the path is a C string, and `status` has the size of a statx.
-        unsafe { syscall(Number::Statx, args) }.ok()?;
-        let (mode, inode) = (status[7] & 0xffff, u64::from(status[8]) | u64::from(status[9]) << 32);
-        (mode & 0o170000 == 0o100000).then_some(Self {
-            folder,
-            path,
-            owner: status[5],
-            group: status[6],
-            mode,
-            inode,
-        })
+    fn at(folder: i32, path: &'a CStr) -> Option<Self> {
+        let wanted = c::STATX_TYPE | c::STATX_MODE | c::STATX_UID | c::STATX_GID | c::STATX_INO;
+        let mut status = c::statx::default();
+        // SAFETY: the path is a C string, and the call only fills the struct.
+        unsafe { syscall!(SYS_statx, folder, path.as_ptr(), 0, wanted, &raw mut status) }.ok()?;
+        let (owner, group, mode, inode) =
+            (status.stx_uid, status.stx_gid, status.stx_mode.into(), status.stx_ino);
+        (mode & c::S_IFMT == c::S_IFREG).then_some(Self { folder, path, owner, group, mode, inode })
     }
 
     /// Fills a buffer from an offset, and says how many bytes it got.
     fn reader(&self) -> impl Fn(&mut [u8], u64) -> usize {
-        let args = [self.folder, self.path.as_ptr() as _, sys::O_CLOEXEC | sys::O_NONBLOCK];
-        // SAFETY: the path is a C string.
-        let file = unsafe { syscall(Number::Openat, args) }.map(Descriptor);
-        move |buffer, offset| {
-            let Ok(file) = &file else { return 0 };
-            // SAFETY: the kernel writes at most the buffer's length.
-            unsafe { syscall(Number::Pread, [file.0, buffer.as_mut_ptr() as _, buffer.len(), offset as _]) }
-                .unwrap_or(0)
-        }
+        let file = Descriptor::open(self.folder, self.path, c::O_NONBLOCK);
+        move |buffer, offset| file.as_ref().map_or(0, |file| file.read_at(buffer, offset))
     }
 }
 
 #[inline(never)]
 fn has_old_libc(loader: &[u8]) -> bool {
-    let Some(need) = settings::get().map(|session| session.libc).filter(|_| !loader.is_empty()) else {
+    let Some(need) = session::get().map(|session| session.libc).filter(|_| !loader.is_empty()) else {
         return false;
     };
     let verdict = LibcNeed::places(loader).iter().find_map(|pieces| {
@@ -139,7 +112,7 @@ fn has_old_libc(loader: &[u8]) -> bool {
     verdict == Some(true)
 }
 
-fn inspect(folder: usize, path: &CStr, interpreters: usize) -> Option<Obstacle> {
+fn inspect(folder: i32, path: &CStr, interpreters: usize) -> Option<Obstacle> {
     let file @ RegularFile { owner, group, mode, .. } = RegularFile::at(folder, path)?;
     match Program::inspect(&mut [0; 256], file.reader()) {
         Program::Blocked(obstacle) => Some(obstacle),
@@ -148,9 +121,11 @@ fn inspect(folder: usize, path: &CStr, interpreters: usize) -> Option<Obstacle> 
         }
         Program::Loadable(loader) if has_old_libc(loader) => Some(Obstacle::OldLibc),
         Program::Loadable(_) => {
-            let user = if mode & 0o4000 != 0 { owner } else { sys::id(Number::Geteuid) };
-            let group = if mode & 0o2010 == 0o2010 { group } else { sys::id(Number::Getegid) };
-            (user != sys::id(Number::Getuid) || group != sys::id(Number::Getgid)).then_some(Obstacle::Setuid)
+            let user = if mode & c::S_ISUID != 0 { owner } else { sys::id(c::SYS_geteuid) };
+            // Without the right to execute, the set-group-id bit means something else.
+            let sets_group = c::S_ISGID | c::S_IXGRP;
+            let group = if mode & sets_group == sets_group { group } else { sys::id(c::SYS_getegid) };
+            (user != sys::id(c::SYS_getuid) || group != sys::id(c::SYS_getgid)).then_some(Obstacle::Setuid)
         }
     }
 }

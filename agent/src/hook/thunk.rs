@@ -4,7 +4,7 @@
 //! registers untouched, and on the stack the hook, the caller's return address and the caller's own stack
 //! arguments. The thunks are ordinary code in this file: nothing is ever made executable at run time.
 
-use super::wrapper::{self, Handler};
+use super::invocation::{Hook, Library};
 use std::arch::global_asm;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
@@ -14,25 +14,6 @@ use trace_vocabulary::{Api, CallId};
 
 const THUNKS: usize = 1 << 14;
 const THUNK_BYTES: usize = 16;
-
-/// Which loaded library a function is in: its base address.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Library(pub usize);
-
-#[repr(C, align(64))]
-pub struct Hook {
-    /// The thunks call this, so it is the first field.
-    wrapper: usize,
-    pub real: usize,
-    pub call: CallId,
-    /// The number, plus 1, of the previous hook for the same call.
-    previous: u32,
-    pub provider: Library,
-    pub handler: Option<Handler>,
-    pub shape: &'static str,
-    /// For a lock: the function that takes it without waiting.
-    pub attempt: usize,
-}
 
 struct Hooks([UnsafeCell<MaybeUninit<Hook>>; THUNKS]);
 
@@ -130,32 +111,16 @@ pub fn existing(call: CallId, real: usize) -> Option<usize> {
     hooks_of(call).find(|(hook, _)| hook.real == real).map(|(_, thunk)| thunk)
 }
 
-/// The thunk for `real`, which is the same however the program came by it. `None` when they have run out.
-pub fn stand_in(call: CallId, real: usize, library: Library) -> Option<usize> {
-    if is_thunk(real) {
-        return Some(real);
+/// The thunk for a hook's function, which is made unless it has one already. `None` when they have run out.
+pub fn find_or_add_thunk(hook: Hook) -> Option<usize> {
+    if let Some(thunk) = existing(hook.call, hook.real) {
+        return Some(thunk);
     }
-    existing(call, real).or_else(|| {
-        let signature = call.signature()?;
-        let handler = super::handler(signature);
-        let wrapper = wrapper::choose(signature.shape, handler.is_some())?;
-        add(Hook { handler, shape: signature.shape, ..Hook::new(wrapper, real, call, library) })
-    })
-}
-
-impl Hook {
-    pub fn new(wrapper: usize, real: usize, call: CallId, provider: Library) -> Self {
-        Self { wrapper, real, call, previous: 0, provider, handler: None, shape: "", attempt: 0 }
-    }
-}
-
-/// Gives a hook a thunk. `None` when they have run out.
-pub fn add(hook: Hook) -> Option<usize> {
     let number = USED.fetch_add(1, Relaxed);
     let place = HOOKS.0.get(number)?;
     let _ = NEWEST[usize::from(hook.call.0)].fetch_update(AcqRel, Acquire, |previous| {
         // SAFETY: the number is ours alone, and unpublished until this update succeeds.
-        unsafe { (*place.get()).write(Hook { previous, ..hook }) };
+        unsafe { (*place.get()).write(hook).previous = previous };
         Some(number as u32 + 1)
     });
     Some(first_thunk() + number * THUNK_BYTES)

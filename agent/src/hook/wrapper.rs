@@ -1,90 +1,24 @@
 //! The wrappers that thunks call.
 //!
-//! To the calling convention, two functions differ only in how many words they take from the stack. So one
-//! wrapper for each such count serves every function: it passes on all the argument registers and exactly
-//! the function's own stack words, and so never reads past the top of a small stack.
+//! To the calling convention, two functions differ only in how many words they take from the stack, and in which
+//! registers hold their result. So one wrapper for each such pair serves every function. It passes on all the argument
+//! registers and exactly the function's own stack words, and so never reads past the top of a small stack.
 
-use super::thunk::Hook;
+use super::invocation::{Hook, Invocation};
+use super::shape::{Abi, Layout, ResultIn};
 use crate::call::Call;
-use crate::{settings, sys};
-use trace_ringbuf::{Args, CallStart, Ticks};
 
-const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
-const FLOAT_REGISTERS: usize = 8;
-const MAX_WORDS: usize = 28;
+// Each of these is returned in the registers that one kind of `ResultIn` names. A `float` travels as the low half of
+// a `double`, whose bits are only moved.
+#[repr(C)]
+struct TwoIntegers(usize, usize);
+#[repr(C)]
+struct Floats([f64; if cfg!(target_arch = "x86_64") { 2 } else { 4 }]);
+#[repr(C)]
+struct IntegerAndFloat(usize, f64);
 
-/// Does what one function needs besides being timed. It must call the real function, and return its result.
-///
-/// # Safety
-/// The invocation must be of the function that the handler was chosen for.
-pub type Handler = unsafe fn(&mut Invocation) -> usize;
-
-/// A call that has reached a handler.
-pub struct Invocation {
-    pub hook: &'static Hook,
-    /// The address that the call returns to.
-    pub caller: usize,
-    /// The integer and pointer arguments, in order. A 32-bit one may have rubbish in its upper half.
-    pub args: [usize; MAX_WORDS],
-    floats: [f64; FLOAT_REGISTERS],
-    call_real: unsafe fn(&Invocation) -> usize,
-    /// What the program should find in `errno`, whatever the handler does in between.
-    errno: sys::SavedErrno,
-}
-
-/// A call that has returned, and is recorded when [`Returned::record`] is called.
-pub struct Returned {
-    pub result: usize,
-    pub end: Ticks,
-    call: Call,
-}
-
-impl Returned {
-    /// `None` when the call is not being recorded.
-    pub fn start(&self) -> Option<CallStart> {
-        self.call.start()
-    }
-
-    /// Records the call, and gives its result.
-    pub fn record(self, args: Args) -> usize {
-        self.call.leave(self.end, args);
-        self.result
-    }
-}
-
-impl Invocation {
-    /// Calls the real function with `args` as they now stand, and records nothing.
-    ///
-    /// # Safety
-    /// Any argument that was changed must still be valid for the function.
-    pub unsafe fn forward(&mut self) -> usize {
-        sys::set_errno(self.errno.0);
-        // SAFETY: `call_real` has the function's own shape, and the caller vouches for the arguments.
-        let result = unsafe { (self.call_real)(self) };
-        self.errno.0 = sys::SavedErrno::new().0;
-        result
-    }
-
-    /// Calls and times the real function.
-    ///
-    /// # Safety
-    /// As for [`forward`](Self::forward).
-    pub unsafe fn timed(&mut self) -> Returned {
-        let call = Call::enter(self.hook.call, std::ptr::from_mut(self) as usize, false);
-        // SAFETY: the caller vouches for the arguments.
-        let result = unsafe { self.forward() };
-        Returned { result, end: settings::now(), call }
-    }
-
-    /// Calls, times and records the real function.
-    ///
-    /// # Safety
-    /// As for [`forward`](Self::forward).
-    pub unsafe fn recorded(&mut self) -> usize {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.timed() }.record(Args::default())
-    }
-}
+/// The address of a wrapper for one number of stack words.
+type Chooser = fn(ResultIn, has_handler: bool) -> Option<*const ()>;
 
 macro_rules! word {
     ($name:ident) => {
@@ -92,22 +26,22 @@ macro_rules! word {
     };
 }
 
-/// Adds to `$table` the wrappers for the stack words so far, then those for each further word.
+/// Adds to `$table` the [`Chooser`] for the stack words so far, then one for each further word.
 macro_rules! wrappers {
     ([$($register:ident)*] [$($stack:ident)*] [$($more:ident)*] [$($table:expr),*]) => {
         wrappers!(@next [$($register)*] [$($stack)*] [$($more)*] [$($table,)* {
-            type Real = unsafe extern "C-unwind" fn(
+            type Real<R> = unsafe extern "C-unwind" fn(
                 $(word!($register),)* f64, f64, f64, f64, f64, f64, f64, f64, $(word!($stack),)*
-            ) -> usize;
+            ) -> R;
 
-            unsafe extern "C-unwind" fn plain(
+            unsafe extern "C-unwind" fn timed<R>(
                 $($register: usize,)* f0: f64, f1: f64, f2: f64, f3: f64, f4: f64, f5: f64, f6: f64, f7: f64,
                 hook: &'static Hook, _caller: usize, $($stack: usize,)*
-            ) -> usize {
+            ) -> R {
                 let _call = Call::enter(hook.call, stack_pointer(), true);
                 // SAFETY: the function gets the registers and stack words that its caller gave.
                 unsafe {
-                    let real = std::mem::transmute::<usize, Real>(hook.real);
+                    let real = std::mem::transmute::<usize, Real<R>>(hook.real);
                     real($($register,)* f0, f1, f2, f3, f4, f5, f6, f7, $($stack,)*)
                 }
             }
@@ -115,9 +49,9 @@ macro_rules! wrappers {
             unsafe fn call_real(invocation: &Invocation) -> usize {
                 let [$($register,)* $($stack,)* ..] = invocation.args;
                 let [f0, f1, f2, f3, f4, f5, f6, f7] = invocation.floats;
-                // SAFETY: as in `plain`, with changes that the handler vouches for.
+                // SAFETY: as in `timed`, with changes that the handler vouches for.
                 unsafe {
-                    let real = std::mem::transmute::<usize, Real>(invocation.hook.real);
+                    let real = std::mem::transmute::<usize, Real<usize>>(invocation.hook.real);
                     real($($register,)* f0, f1, f2, f3, f4, f5, f6, f7, $($stack,)*)
                 }
             }
@@ -126,11 +60,19 @@ macro_rules! wrappers {
                 $($register: usize,)* f0: f64, f1: f64, f2: f64, f3: f64, f4: f64, f5: f64, f6: f64, f7: f64,
                 hook: &'static Hook, caller: usize, $($stack: usize,)*
             ) -> usize {
+                let floats = [f0, f1, f2, f3, f4, f5, f6, f7];
                 // SAFETY: the arguments are those of a call to the hook's function.
-                unsafe { handle(hook, caller, &[$($register,)* $($stack,)*], [f0, f1, f2, f3, f4, f5, f6, f7], call_real) }
+                unsafe { Invocation::handle(hook, caller, &[$($register,)* $($stack,)*], floats, call_real) }
             }
 
-            [plain as *const (), handled as *const ()]
+            (|result, has_handler| Some(match (result, has_handler) {
+                (ResultIn::Integer, true) => handled as *const (),
+                (_, true) => return None,
+                (ResultIn::Integer, _) => timed::<usize> as *const (),
+                (ResultIn::TwoIntegers, _) => timed::<TwoIntegers> as *const (),
+                (ResultIn::Floats, _) => timed::<Floats> as *const (),
+                (ResultIn::IntegerAndFloat, _) => timed::<IntegerAndFloat> as *const (),
+            })) as Chooser
         }])
     };
     (@next $registers:tt $stack:tt [] [$($table:expr),*]) => {
@@ -142,7 +84,7 @@ macro_rules! wrappers {
 }
 
 #[inline(always)]
-pub fn stack_pointer() -> usize {
+fn stack_pointer() -> usize {
     let pointer;
     // SAFETY: it only reads a register.
     unsafe {
@@ -154,46 +96,9 @@ pub fn stack_pointer() -> usize {
     pointer
 }
 
-/// # Safety
-/// The arguments must be those of a call to the hook's function, and `call_real` must have its shape.
-unsafe fn handle(
-    hook: &'static Hook,
-    caller: usize,
-    words: &[usize],
-    floats: [f64; FLOAT_REGISTERS],
-    call_real: unsafe fn(&Invocation) -> usize,
-) -> usize {
-    let mut invocation =
-        Invocation { hook, caller, args: [0; MAX_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
-    invocation.args[..words.len()].copy_from_slice(words);
-    let passed_on = crate::thread::lock().is_ok_and(|thread| thread.calls.is_passed_on(hook.call));
-    // SAFETY: the handler was chosen for this function.
-    unsafe { hook.handler.filter(|_| !passed_on).unwrap_or(Invocation::forward)(&mut invocation) }
-}
-
-/// For the one function that returns a float, which takes three integers.
-unsafe extern "C-unwind" fn returning_float(
-    a0: usize,
-    a1: usize,
-    a2: usize,
-    _: usize,
-    _: usize,
-    _: usize,
-    #[cfg(target_arch = "aarch64")] _: usize,
-    #[cfg(target_arch = "aarch64")] _: usize,
-    hook: &'static Hook,
-) -> f32 {
-    let _call = Call::enter(hook.call, stack_pointer(), true);
-    // SAFETY: the function gets what its caller gave.
-    unsafe {
-        std::mem::transmute::<usize, unsafe extern "C-unwind" fn(usize, usize, usize) -> f32>(hook.real)(
-            a0, a1, a2,
-        )
-    }
-}
-
-/// The address of the wrapper for a function of this shape.
-pub fn choose(shape: &str, handled: bool) -> Option<usize> {
+/// The address of the wrapper for a function of this shape. There is none for a function that takes over 18 words from
+/// the stack, or that has a handler and returns anything but an integer or a pointer.
+pub fn choose(shape: &str, has_handler: bool) -> Option<usize> {
     macro_rules! table {
         ($($register:ident)*) => {
             wrappers!([$($register)*] [] [s0 s1 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 s12 s13 s14 s15 s16 s17] [])
@@ -203,11 +108,85 @@ pub fn choose(shape: &str, handled: bool) -> Option<usize> {
     let table = table!(a0 a1 a2 a3 a4 a5);
     #[cfg(target_arch = "aarch64")]
     let table = table!(a0 a1 a2 a3 a4 a5 a6 a7);
-    if shape.ends_with('F') {
-        return (shape == "iiiF").then_some(returning_float as *const () as usize);
+    let Layout { stack_words, result } = Layout::of(shape, Abi::OURS)?;
+    table.get(stack_words)?(result, has_handler).map(|wrapper| wrapper as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::invocation::{Handler, Library};
+    use super::super::thunk::find_or_add_thunk;
+    use super::*;
+    use trace_vocabulary::{Api, CallId};
+
+    /// Calls a C function of the given shape through a real thunk, and compares the result with that of a direct call.
+    macro_rules! assert_passes {
+        ($shape:literal, $handler:expr, fn($($name:ident: $type:ty = $value:expr),*) -> $result:ty $body:block) => {{
+            #[allow(clippy::too_many_arguments)]
+            extern "C" fn real($($name: $type),*) -> $result $body
+            let handler: Option<Handler> = $handler;
+            let wrapper = choose($shape, handler.is_some()).unwrap();
+            let mut hook = Hook::new(wrapper, real as *const () as usize, CallId(1), Library(0));
+            hook.handler = handler;
+            // SAFETY: a thunk has the signature of its function.
+            let thunk: extern "C" fn($($type),*) -> $result = unsafe { std::mem::transmute(find_or_add_thunk(hook).unwrap()) };
+            assert_eq!(thunk($($value),*), real($($value),*), "{}", $shape);
+        }};
     }
-    let floats = shape.bytes().filter(|&letter| letter == b'f').count();
-    let stack_words =
-        (shape.len() - floats).saturating_sub(INTEGER_REGISTERS) + floats.saturating_sub(FLOAT_REGISTERS);
-    table.get(stack_words).map(|wrappers| wrappers[usize::from(handled)] as usize)
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[repr(C)]
+    struct Pair<A, B>(A, B);
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[repr(C)]
+    struct Array<T, const N: usize>([T; N]);
+
+    #[test]
+    fn floats_and_structs_come_back_unchanged() {
+        assert_passes!("i>f", None, fn(a: i64 = 3) -> f64 { a as f64 + 0.25 });
+        assert_passes!("gg>g", None, fn(a: f32 = 1.5, b: f32 = -4.0) -> f32 { a * b });
+        assert_passes!("i>{www}", None, fn(a: u32 = 7) -> Array<u32, 3> { Array([a, a + 1, a + 2]) });
+        assert_passes!("f>{ff}", None, fn(a: f64 = 0.5) -> Pair<f64, f64> { Pair(a, -a) });
+        assert_passes!("g>{gggg}", None, fn(a: f32 = 0.5) -> Array<f32, 4> { Array([a, 2.0, 3.0, -a]) });
+        assert_passes!("if>{fi}", None, fn(a: i64 = 9, b: f64 = 2.5) -> Pair<f64, i64> { Pair(b, a) });
+        assert_passes!(
+            "iiiiii>{fff}",
+            None,
+            fn(a: i64 = 1, b: i64 = 2, c: i64 = 3, d: i64 = 4, e: i64 = 5, f: i64 = 6) -> Array<f64, 3> {
+                Array([(a + 10 * b) as f64, (c + 10 * d) as f64, (e + 10 * f) as f64])
+            }
+        );
+    }
+
+    #[test]
+    fn structs_arrive_whole_with_or_without_a_handler() {
+        for handler in [None, Some(Invocation::recorded as Handler)] {
+            assert_passes!(
+                "i{iii}{www}{ff}iii{ii}w",
+                handler,
+                fn(a: u64 = 1,
+                 id: Array<u64, 3> = Array([2, 3, 4]),
+                 grid: Array<u32, 3> = Array([5, 6, 7]),
+                 point: Pair<f64, f64> = Pair(8.0, 9.0),
+                 b: u64 = 10,
+                 c: u64 = 11,
+                 d: u64 = 12,
+                 pair: Pair<u64, u64> = Pair(13, 14),
+                 e: u32 = 15)
+                 -> u64 {
+                    let text = format!("{a} {id:?} {grid:?} {point:?} {b} {c} {d} {pair:?} {e}");
+                    crate::hash::hash(text.as_bytes(), [0; 2])
+                }
+            );
+        }
+    }
+
+    #[test]
+    fn every_function_in_the_table_has_a_wrapper() {
+        for (call, name) in Api::ALL.into_iter().flat_map(CallId::all) {
+            assert!(choose(call.signature().unwrap().shape, false).is_some(), "{name}");
+        }
+        assert_eq!((choose(&"i".repeat(40), false), choose(">f", true)), (None, None));
+    }
 }

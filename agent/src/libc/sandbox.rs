@@ -1,61 +1,33 @@
-//! Stands the agent down when the program confines itself, since seccomp may kill it for a call of ours.
-//!
-//! Under a filter the agent makes no system call, so the rings that exist go on and no new one is made. Strict
-//! mode also forbids reading the CPU's counter. A program that starts under a filter which the recorder does not
-//! share never gets as far as this: see [`is_inherited`].
+//! Watches the calls with which a program puts itself under seccomp, and stops the agent's system calls in time.
 
-use super::Arguments;
-use crate::sys::{self, Descriptor, Number, syscall};
-use crate::{settings, thread};
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use trace_protocol::FilterCount;
+use super::wrapper::Arguments;
+use crate::seccomp::{self, Confinement};
+use crate::sys::c;
+use crate::{session, thread};
 use trace_ringbuf::{Message, Status};
 use trace_vocabulary::Api;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Confinement {
-    None,
-    SystemCalls,
-    ClockToo,
-}
-
-/// For the whole process and its forks, though a filter may bind one thread only.
-static LEVEL: AtomicU8 = AtomicU8::new(Confinement::None as u8);
-
-pub fn is_confined() -> bool {
-    LEVEL.load(Relaxed) != Confinement::None as u8
-}
-
-/// Whether this thread may have been forbidden to read the time.
-pub fn forbids_clock() -> bool {
-    LEVEL.load(Relaxed) == Confinement::ClockToo as u8 && !thread::has_ring()
-}
-
+/// What a call of `prctl` would forbid.
 pub fn of_prctl([option, mode, filter, ..]: Arguments) -> Confinement {
-    const PR_SET_SECCOMP: u32 = 22;
-    const PR_SET_TSC: u32 = 26;
-    const PR_TSC_SIGSEGV: u32 = 2;
     match (option as u32, mode as u32) {
-        // Its modes count from 1.
-        (PR_SET_SECCOMP, mode) => {
-            of_seccomp(mode.wrapping_sub(1) as usize, 0, if mode == 1 { 0 } else { filter })
-        }
-        (PR_SET_TSC, PR_TSC_SIGSEGV) => Confinement::ClockToo,
+        (c::PR_SET_SECCOMP, c::SECCOMP_MODE_STRICT) => of_seccomp(c::SECCOMP_SET_MODE_STRICT, 0, 0),
+        (c::PR_SET_SECCOMP, c::SECCOMP_MODE_FILTER) => of_seccomp(c::SECCOMP_SET_MODE_FILTER, 0, filter),
+        (c::PR_SET_TSC, c::PR_TSC_SIGSEGV) => Confinement::ClockToo,
         _ => Confinement::None,
     }
 }
 
-/// Libraries probe for seccomp with calls that are bound to fail, and those confine nothing.
-pub fn of_seccomp(operation: usize, flags: usize, filter: usize) -> Confinement {
-    const SET_MODE_STRICT: u32 = 0;
-    const SET_MODE_FILTER: u32 = 1;
-    match (operation as u32, flags as u32, filter) {
-        (SET_MODE_STRICT, 0, 0) => Confinement::ClockToo,
+/// What a call of `seccomp` would forbid. Libraries probe for it with calls that are bound to fail, which forbid nothing.
+pub fn of_seccomp(operation: u32, flags: u32, filter: usize) -> Confinement {
+    match (operation, flags, filter) {
+        (c::SECCOMP_SET_MODE_STRICT, 0, 0) => Confinement::ClockToo,
         // Without the counter, reading the time may take a system call.
-        (SET_MODE_FILTER, _, 1..) if settings::get().is_some_and(|session| !session.use_counter) => {
+        (c::SECCOMP_SET_MODE_FILTER, _, 1..)
+            if session::get().is_some_and(|session| !session.use_counter) =>
+        {
             Confinement::ClockToo
         }
-        (SET_MODE_FILTER, _, 1..) => Confinement::SystemCalls,
+        (c::SECCOMP_SET_MODE_FILTER, _, 1..) => Confinement::SystemCalls,
         _ => Confinement::None,
     }
 }
@@ -65,37 +37,37 @@ pub fn around(confinement: Confinement, real: impl FnOnce() -> usize) -> usize {
     if confinement == Confinement::None {
         return real();
     }
-    // This is the last chance to get a ring.
+    // This is the thread's last chance to get a ring.
     drop(thread::lock());
-    let before = LEVEL.fetch_max(confinement as u8, Relaxed);
-    let result = real();
-    if result as i32 == -1 {
-        LEVEL.store(before, Relaxed);
-        return result;
-    }
-    thread::report(Message::Status { api: Api::Osrt, status: Status::Confined, detail: b"" });
-    if confinement == Confinement::ClockToo {
-        thread::silence();
+    let mut result = 0;
+    let succeeded = seccomp::enter(confinement, || {
+        result = real();
+        result as i32 != -1
+    });
+    if succeeded {
+        thread::report(Message::Status { api: Api::Osrt, status: Status::Confined, detail: b"" });
+        if confinement == Confinement::ClockToo {
+            thread::silence();
+        }
     }
     result
 }
 
-/// Whether the process began under more than the recorder's `filters`. It asks with only those calls that the
-/// dynamic loader has just made.
-pub fn is_inherited(filters: u32) -> bool {
-    let (mut count, mut piece, mut offset) = (FilterCount::default(), [0_u8; 1024], 0);
-    let path = c"/proc/self/status".as_ptr() as usize;
-    // SAFETY: the path is a C string, and the kernel writes at most the buffer's length.
-    unsafe {
-        let Ok(file) = syscall(Number::Openat, [sys::AT_FDCWD, path, sys::O_CLOEXEC]).map(Descriptor) else {
-            return false;
-        };
-        while let Ok(length @ 1..) =
-            syscall(Number::Pread, [file.0, piece.as_mut_ptr() as _, piece.len(), offset])
-        {
-            count.read(&piece[..length]);
-            offset += length;
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_call_that_can_succeed_confines() {
+        let prctl =
+            |option: u32, mode: u32, filter| of_prctl([option as usize, mode as usize, filter, 0, 0, 0]);
+        assert_eq!(prctl(c::PR_SET_SECCOMP, c::SECCOMP_MODE_FILTER, 0x1000), Confinement::SystemCalls);
+        assert_eq!(prctl(c::PR_SET_SECCOMP, c::SECCOMP_MODE_FILTER, 0), Confinement::None);
+        // Strict mode ignores whatever is left in the third register.
+        assert_eq!(prctl(c::PR_SET_SECCOMP, c::SECCOMP_MODE_STRICT, 0x1000), Confinement::ClockToo);
+        assert_eq!(prctl(c::PR_SET_TSC, c::PR_TSC_SIGSEGV, 0), Confinement::ClockToo);
+        assert_eq!(prctl(c::PR_SET_NAME, c::SECCOMP_MODE_STRICT, 0), Confinement::None);
+        // This is how libseccomp probes.
+        assert_eq!(of_seccomp(c::SECCOMP_SET_MODE_STRICT, 1, 0), Confinement::None);
     }
-    count.get() > filters
 }

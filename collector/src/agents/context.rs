@@ -3,7 +3,7 @@
 use crate::output::EventSink;
 use crate::stacks::StackResolver;
 use trace_format::{Class, LabelId, TextId};
-use trace_vocabulary::{Api, ArgKey, CallId};
+use trace_vocabulary::{Api, ApiKind, ArgKey, CallId};
 
 pub struct Context {
     pub sink: EventSink,
@@ -33,7 +33,8 @@ impl Context {
         if known.is_none() {
             let signature = call.signature()?;
             // A fortified build calls `__read_chk` where its source says `read`.
-            let inner = signature.name.strip_prefix("__").filter(|_| signature.api == Api::Osrt);
+            let inner =
+                signature.name.strip_prefix("__").filter(|_| signature.api.kind() == ApiKind::Blocking);
             let name =
                 inner.map_or(signature.name, |name| name.trim_end_matches("_chk").trim_end_matches("_2"));
             *known = Some((self.sink.catalog.label(name, Class::PLAIN, &[]), signature.api));

@@ -5,7 +5,7 @@ use crate::output::{Catalog, SubscriptionMask};
 use crate::symbols::demangle;
 use trace_format::{Arg, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, LANES, NAME_SLOTS};
-use trace_vocabulary::ArgKey;
+use trace_vocabulary::{Api, ArgKey};
 
 const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
 
@@ -37,7 +37,9 @@ pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result
 }
 
 /// What a slot holds.
-pub struct Name {
+pub struct SlotName {
+    /// The source of the ranges and marks that have this name.
+    pub api: Api,
     pub lane: usize,
     pub domain: String,
     pub topics: SubscriptionMask,
@@ -47,7 +49,7 @@ pub struct Name {
     label: Option<(Class, LabelId)>,
 }
 
-impl Name {
+impl SlotName {
     pub fn label(&mut self, class: Class, catalog: &Catalog) -> LabelId {
         let known = self.label.filter(|&(made_for, _)| made_for == class).map(|(_, label)| label);
         let label = known.unwrap_or_else(|| {
@@ -62,15 +64,15 @@ impl Name {
 
 /// A ring's name slots.
 #[derive(Default)]
-pub struct Slots(rustc_hash::FxHashMap<u16, Name>);
+pub struct Slots(rustc_hash::FxHashMap<u16, SlotName>);
 
 impl Slots {
     pub fn fill(
         &mut self,
+        api: Api,
         slot: u16,
         lane: u16,
-        domain: &[u8],
-        text: &[u8],
+        [domain, text]: [&[u8]; 2],
         args: Args,
         context: &mut Context,
     ) -> Result<(), Corrupt> {
@@ -80,13 +82,13 @@ impl Slots {
         }
         let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let topics = context.sink.notices.topics_of_range(&text, &domain);
-        let mut name = Name { topics, lane, domain, text, args: Vec::new(), label: None };
+        let mut name = SlotName { api, topics, lane, domain, text, args: Vec::new(), label: None };
         convert_args(args, context, &mut name.args)?;
         self.0.insert(slot as u16, name);
         Ok(())
     }
 
-    pub fn get(&mut self, slot: u16) -> Result<&mut Name, Corrupt> {
+    pub fn get(&mut self, slot: u16) -> Result<&mut SlotName, Corrupt> {
         self.0.get_mut(&slot).ok_or(NO_NAME)
     }
 }

@@ -3,7 +3,7 @@
 use crate::procfs;
 use std::io;
 use trace_protocol::Obstacle;
-use trace_ringbuf::{LANES, MAX_ASYNC_RANGES, MAX_DEPTH, MAX_NAME, MAX_RINGS};
+use trace_ringbuf::{MAX_ASYNC_RANGES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, MAX_RINGS};
 use trace_vocabulary::{Api, LossCause, WarningCode};
 
 pub const NEEDS_FOLDER: &str =
@@ -147,7 +147,7 @@ pub fn missing(cause: LossCause) -> String {
         LossCause::Shortened => format!(
             "a name was over {MAX_NAME} bytes, there were over {} domains or a million registered strings, or a payload \
              was too large or of an unknown type; the events are kept",
-            LANES - 2
+            MAX_DOMAINS
         ),
         LossCause::NoStack => "they came faster than they could be unwound; raise --buffer-size, lower --sampling-frequency, or use `-b fp`".into(),
         LossCause::Confined => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),

@@ -34,10 +34,10 @@ static int is_enabled(CUpti_ActivityKind kind) { return enabled >> kind & 1; }
 static size_t size_of(const void *record) {
     switch (((const CUpti_Activity *)record)->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(Kernel);
-    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(Copy);
-    case CUPTI_ACTIVITY_KIND_MEMCPY2: return sizeof(PeerCopy);
-    case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(Fill);
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(Sync);
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(Memcpy);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: return sizeof(PeerMemcpy);
+    case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(Memset);
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(Synchronisation);
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return sizeof(Graph);
     case CUPTI_ACTIVITY_KIND_DEVICE: return sizeof(Device);
     default: return sizeof(Call);

@@ -43,22 +43,22 @@ void standin_launch(const char *name, int device, int stream, long delay, long d
 
 void standin_memory(void) {
     uint64_t start = call(RUNTIME(cudaMemcpyAsync_v3020));
-    ADD(Copy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, MEMORY(4000000), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
+    ADD(Memcpy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, MEMORY(4000000), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
         .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
     start = call(RUNTIME(cudaMemcpyAsync_v3020));
-    ADD(Copy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, MEMORY(500), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH,
+    ADD(Memcpy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, MEMORY(500), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH,
         .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_PINNED);
     start = call(RUNTIME(cudaMemcpyAsync_v3020));
-    ADD(PeerCopy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY2, MEMORY(600), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
+    ADD(PeerMemcpy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY2, MEMORY(600), .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
         .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .dstDeviceId = 1);
     start = call(RUNTIME(cudaMemsetAsync_v3020));
-    ADD(Fill, .kind = CUPTI_ACTIVITY_KIND_MEMSET, MEMORY(700), .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
+    ADD(Memset, .kind = CUPTI_ACTIVITY_KIND_MEMSET, MEMORY(700), .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
 }
 
 /* It takes 4 ms from pageable memory, and a quarter of that from pinned. */
 void standin_upload(int is_pinned) {
     uint64_t start = call(RUNTIME(cudaMemcpyAsync_v3020)), length = is_pinned ? 1000000 : 4000000;
-    ADD(Copy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = 24000000, .start = start, .end = start + length, .contextId = 1, .streamId = 7,
+    ADD(Memcpy, .kind = CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = 24000000, .start = start, .end = start + length, .contextId = 1, .streamId = 7,
         .correlationId = last_correlation, .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
         .srcKind = is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE);
     usleep(length / 1000);
@@ -86,7 +86,7 @@ void standin_oddities(void) {
 void standin_synchronize(void) {
     usleep(2000);
     uint64_t start = call(RUNTIME(cudaStreamSynchronize_v3020));
-    ADD(Sync, .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, .type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
+    ADD(Synchronisation, .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, .type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
         .start = start, .end = start + 10, .contextId = 1, .streamId = 7, .correlationId = last_correlation);
 }
 

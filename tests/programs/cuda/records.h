@@ -5,26 +5,26 @@
 #if CUPTI_API_VERSION < 19
 #define SINCE_12(constant, otherwise) otherwise
 typedef CUpti_ActivityKernel8 Kernel;
-typedef CUpti_ActivityMemcpy5 Copy;
-typedef CUpti_ActivityMemcpyPtoP4 PeerCopy;
-typedef CUpti_ActivityMemset4 Fill;
-typedef CUpti_ActivitySynchronization Sync;
+typedef CUpti_ActivityMemcpy5 Memcpy;
+typedef CUpti_ActivityMemcpyPtoP4 PeerMemcpy;
+typedef CUpti_ActivityMemset4 Memset;
+typedef CUpti_ActivitySynchronization Synchronisation;
 typedef CUpti_ActivityGraphTrace Graph;
 typedef CUpti_ActivityDevice4 Device;
 #elif CUPTI_API_VERSION < 130000
 typedef CUpti_ActivityKernel9 Kernel;
-typedef CUpti_ActivityMemcpy6 Copy;
-typedef CUpti_ActivityMemcpyPtoP4 PeerCopy;
-typedef CUpti_ActivityMemset4 Fill;
-typedef CUpti_ActivitySynchronization2 Sync;
+typedef CUpti_ActivityMemcpy6 Memcpy;
+typedef CUpti_ActivityMemcpyPtoP4 PeerMemcpy;
+typedef CUpti_ActivityMemset4 Memset;
+typedef CUpti_ActivitySynchronization2 Synchronisation;
 typedef CUpti_ActivityGraphTrace2 Graph;
 typedef CUpti_ActivityDevice5 Device;
 #else
 typedef CUpti_ActivityKernel13 Kernel;
-typedef CUpti_ActivityMemcpy7 Copy;
-typedef CUpti_ActivityMemcpyPtoP5 PeerCopy;
-typedef CUpti_ActivityMemset5 Fill;
-typedef CUpti_ActivitySynchronization2 Sync;
+typedef CUpti_ActivityMemcpy7 Memcpy;
+typedef CUpti_ActivityMemcpyPtoP5 PeerMemcpy;
+typedef CUpti_ActivityMemset5 Memset;
+typedef CUpti_ActivitySynchronization2 Synchronisation;
 typedef CUpti_ActivityGraphTrace2 Graph;
 typedef CUpti_ActivityDevice6 Device;
 #endif
@@ -33,11 +33,9 @@ typedef CUpti_ActivityDevice6 Device;
 #endif
 typedef CUpti_ActivityAPI Call;
 
-/* For the assertions on agent/src/cuda/abi.rs: an offset, or -1 if the fields are not laid out alike. */
-#define IN_BOTH(a, b, field) (offsetof(a, field) == offsetof(b, field) ? (long)offsetof(a, field) : -1)
-#define IN_MEMORY_RECORDS(field) (IN_BOTH(Copy, PeerCopy, field) == IN_BOTH(Copy, Fill, field) ? IN_BOTH(Copy, Fill, field) : -1)
-#define THREE(type, x, y, z) \
-    (offsetof(type, y) == offsetof(type, x) + 4 && offsetof(type, z) == offsetof(type, x) + 8 ? (long)offsetof(type, x) : -1)
+/* Whether a field has the same place and size in the struct that the agent reads it by, and in the newest. */
+#define SAME_FIELD(old, new, field) \
+    (offsetof(old, field) == offsetof(new, field) && sizeof(((old *)0)->field) == sizeof(((new *)0)->field))
 
 /* What a stand-in CUPTI gives the stand-in driver once it has a client. */
 struct profiler {

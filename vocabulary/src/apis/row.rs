@@ -15,6 +15,8 @@ pub struct Row {
     pub variables: &'static [(&'static str, Setting)],
     /// Its library calls the agent once it is initialised, instead of being hooked as it loads.
     pub calls_the_agent: bool,
+    /// One of its libraries may pass a call on to another that is hooked too. Such a call is recorded once.
+    pub libraries_forward_calls: bool,
     /// Where `trace doctor` looks for its drivers.
     pub drivers: Drivers,
     pub advice: Advice,
@@ -60,6 +62,7 @@ impl Row {
         functions: Functions::NONE,
         variables: &[],
         calls_the_agent: false,
+        libraries_forward_calls: false,
         drivers: Drivers::NONE,
         advice: Advice::DEFAULT,
     };

@@ -117,6 +117,7 @@ apis! {
         },
         libraries: &["libGL", "libEGL", "libGLX", "libOpenGL", "libGLESv2", "libGLESv1_CM"],
         functions: functions!("opengl.txt"),
+        libraries_forward_calls: true,
         drivers: Drivers {
             variables: &["__EGL_VENDOR_LIBRARY_FILENAMES", "__EGL_VENDOR_LIBRARY_DIRS"],
             folders: &["/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d"],

@@ -6,7 +6,6 @@ use crate::agents::context::Context;
 use crate::agents::work;
 use trace_format::{Class, Kind};
 use trace_ringbuf::{Corrupt, Message, Ticks};
-use trace_vocabulary::Api;
 
 impl Ring {
     pub(super) fn handle_message(
@@ -24,15 +23,16 @@ impl Ring {
             Message::ThreadName { tid, name } => {
                 agent.threads.name_by_program(tid, &String::from_utf8_lossy(name))
             }
-            Message::Name { slot, lane, domain, text, args } => {
-                thread.slots.fill(slot, lane, domain, text, args, context)?;
+            Message::Name { api, slot, lane, domain, text, args } => {
+                thread.slots.fill(api, slot, lane, [domain, text], args, context)?;
                 thread.ranges.forget(slot);
             }
             Message::Start { id, slot, at } => {
                 let name = thread.slots.get(slot)?;
-                let make =
-                    || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.into(), "start/end");
-                let (track, at) = (track(&mut thread.async_ranges, make), sink.clock.of_ticks(at));
+                let api = name.api;
+                let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, api.into(), "start/end");
+                let (track, at) =
+                    (track(&mut thread.async_ranges[api as usize], make), sink.clock.of_ticks(at));
                 let (label, watched) =
                     (name.label(Class::START_END, &sink.catalog), sink.notices.begin(name.topics, at));
                 agent.state().async_ranges.start(
@@ -40,7 +40,7 @@ impl Ring {
                     Start { track, label, at, args: self.args.clone(), watched },
                     sink,
                 )?;
-                sink.tally.api[Api::Nvtx as usize] += 1;
+                sink.tally.api[api as usize] += 1;
             }
             Message::Stop { id, at } => {
                 agent.state().async_ranges.stop(id, sink.clock.of_ticks(at), &self.args, sink)?

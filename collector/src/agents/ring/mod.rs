@@ -27,15 +27,15 @@ struct RingThread {
     tid: u32,
     slots: Slots,
     ranges: runs::KnownRanges,
-    /// Of the last range that was begun.
-    last_lane: (u16, TrackId),
+    /// The lane, track and source of the last range that was begun.
+    last_lane: Option<(u16, TrackId, Api)>,
     /// The open ranges that are being watched, with their tracks and depths. They begin and end the slow way.
     watched: Vec<(TrackId, usize, WatchId)>,
     /// By lane.
     lanes: Vec<TrackId>,
     calls: [TrackId; Api::COUNT],
-    marks: TrackId,
-    async_ranges: TrackId,
+    marks: [TrackId; Api::COUNT],
+    async_ranges: [TrackId; Api::COUNT],
     /// Debug groups.
     groups: [TrackId; Api::COUNT],
 }
@@ -267,12 +267,12 @@ impl Ring {
         let thread = &mut self.thread;
         let name = thread.slots.get(slot)?;
         thread.lanes.resize(thread.lanes.len().max(name.lane + 1), TrackId::NONE);
-        let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, Api::Nvtx.into(), &name.domain);
+        let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, name.api.into(), &name.domain);
         let (track, label) =
             (track(&mut thread.lanes[name.lane], make), name.label(Class::PUSH_POP, &sink.catalog));
-        thread.last_lane = (name.lane as u16, track);
+        thread.last_lane = Some((name.lane as u16, track, name.api));
         sink.segments.begin(track, label, at, &self.args);
-        sink.tally.api[Api::Nvtx as usize] += 1;
+        sink.tally.api[name.api as usize] += 1;
         match sink.notices.begin(name.topics, at) {
             Some(_) if thread.watched.len() >= MAX_WATCHED => {
                 return Err(Corrupt("too many ranges are open"));
@@ -297,12 +297,13 @@ impl Ring {
 
     fn mark(&mut self, slot: u16, at: Nanos, Context { sink, .. }: &mut Context) -> Result<(), Corrupt> {
         let thread = &mut self.thread;
-        let label = thread.slots.get(slot)?.label(Class::PLAIN, &sink.catalog);
-        let track = track(&mut thread.marks, || {
-            sink.catalog.add_track(thread.owner, Kind::MARK, Api::Nvtx.into(), "")
+        let name = thread.slots.get(slot)?;
+        let label = name.label(Class::PLAIN, &sink.catalog);
+        let track = track(&mut thread.marks[name.api as usize], || {
+            sink.catalog.add_track(thread.owner, Kind::MARK, name.api.into(), "")
         });
         sink.instant(track, label, at, &self.args);
-        sink.tally.api[Api::Nvtx as usize] += 1;
+        sink.tally.api[name.api as usize] += 1;
         Ok(())
     }
 }

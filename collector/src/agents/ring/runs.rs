@@ -5,7 +5,6 @@ use crate::agents::context::Context;
 use crate::clock::Interpolation;
 use trace_format::{LabelId, Run, TrackId};
 use trace_ringbuf::{CallStart, NAME_SLOTS, Record, Ticks};
-use trace_vocabulary::Api;
 
 type Words = [u64; Run::STEPS];
 
@@ -53,7 +52,9 @@ impl Ring {
     /// Begins and ends on the lane that was used last, with known names.
     #[inline(never)]
     fn take_ranges(&mut self, runs: &[Words], line: Interpolation, context: &mut Context) -> usize {
-        let (Some(known), (lane, track)) = (self.thread.ranges.0.as_deref(), self.thread.last_lane) else {
+        let (Some(known), Some((lane, track, api))) =
+            (self.thread.ranges.0.as_deref(), self.thread.last_lane)
+        else {
             return 0;
         };
         let mark = (u32::from(lane) + 1) << LABEL_BITS;
@@ -75,7 +76,7 @@ impl Ring {
                 (are_known && Record::are_ranges(words)).then_some(Run { labels, times })
             },
         );
-        context.sink.tally.api[Api::Nvtx as usize] += begun as u64;
+        context.sink.tally.api[api as usize] += begun as u64;
         taken
     }
 

@@ -90,8 +90,13 @@ pub struct CallId(pub u16);
 pub struct Signature {
     pub api: Api,
     pub name: &'static str,
-    /// A letter for each argument: `i` for an integer or pointer, `f` for floating point, and `e` for the place where
-    /// OpenCL returns an event. A final `F` marks a floating-point result.
+    /// The types of its arguments. After a `>` comes that of its result, unless that is an integer, a pointer or nothing.
+    ///
+    /// `i` is an integer or a pointer, and `f` is a floating-point number. `e` is the pointer through which OpenCL
+    /// returns an event. A struct that is passed by value is its members between braces. There, sizes matter: `c`, `s`,
+    /// `w` and `i` are integers of 1, 2, 4 and 8 bytes, `g` is a `float` and `f` a `double`.
+    ///
+    /// So `double scale(void *, dim3)` is `i{www}>f`.
     pub shape: &'static str,
 }
 

@@ -1,0 +1,2 @@
+/* OpenGL's constants. tools/generate_bindings.py reads this. */
+#include <GL/glcorearb.h>

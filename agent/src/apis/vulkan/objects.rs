@@ -1,0 +1,67 @@
+//! Follows the program's devices and queues, and the names that it gives its objects.
+
+use super::generated::*;
+use super::marks::object_name;
+use super::queue::Queue;
+use super::{device, pending};
+use crate::hook::Invocation;
+
+/// The objects whose names appear in a trace.
+const NAMED: [VkObjectType; 4] = [
+    VK_OBJECT_TYPE_QUEUE,
+    VK_OBJECT_TYPE_COMMAND_BUFFER,
+    VK_OBJECT_TYPE_RENDER_PASS,
+    VK_OBJECT_TYPE_PIPELINE,
+];
+
+pub unsafe fn destroy(call: &mut Invocation) -> usize {
+    // SAFETY: the first argument is null or a live device, and the arguments are unchanged.
+    unsafe {
+        let known = device::with(call, |device| {
+            pending::collect(device, 1_000_000_000, |_| true);
+            device.driver.destroy_all();
+        });
+        if known.is_some() {
+            device::remove(call.args[0]);
+        }
+        call.recorded()
+    }
+}
+
+pub unsafe fn get_queue<const BY_STRUCT: bool>(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged, and the last now holds the queue.
+    unsafe {
+        let result = call.recorded();
+        let (family, queue) = if BY_STRUCT {
+            (call.argument::<VkDeviceQueueInfo2>(1).queueFamilyIndex, *call.argument::<VkQueue>(2))
+        } else {
+            (call.args[1] as u32, *call.argument::<VkQueue>(3))
+        };
+        device::with(call, |device| {
+            device.queues.entry(queue).or_insert_with(|| Queue::new(family));
+        });
+        result
+    }
+}
+
+pub unsafe fn name_object(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are a device and that struct, and are unchanged.
+    unsafe {
+        let info = call.argument::<VkDebugUtilsObjectNameInfoEXT>(1);
+        if NAMED.contains(&info.objectType) {
+            device::with(call, |device| {
+                device.names.insert(info.objectHandle as usize, object_name(info.pObjectName))
+            });
+        }
+        call.recorded()
+    }
+}
+
+/// The next object to get this handle must not inherit its name.
+pub unsafe fn destroy_named(call: &mut Invocation) -> usize {
+    // SAFETY: the first argument is a device, and the arguments are unchanged.
+    unsafe {
+        device::with(call, |device| device.names.remove(&call.args[1]));
+        call.recorded()
+    }
+}
