@@ -266,8 +266,8 @@ impl<'a, W: Word> Arena<'a, W> {
     }
 
     pub(crate) fn ring_header(&self, index: usize) -> &'a [W; ring::WORDS] {
-        let words = &self.header[header::WORDS + index * ring::WORDS..];
-        words.first_chunk().expect("the index is below the ring count")
+        let words = self.part(header::WORDS + index * ring::WORDS, ring::WORDS);
+        words.and_then(<[W]>::first_chunk).expect("the index is below the ring count")
     }
 
     /// A chunk's link and payload. `None` when the number, which came from shared memory, is out of range.

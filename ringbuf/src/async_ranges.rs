@@ -1,4 +1,4 @@
-//! Room for the ends of ranges that may end on any thread.
+//! Cells for the ends of async ranges, which may end on any thread.
 //!
 //! Such a range cannot reserve a word in the ring that will carry its end, since nobody knows which ring
 //! that is. It takes a cell instead. An end that finds its ring full is parked in the cell, for the

@@ -7,7 +7,7 @@ use crate::Word;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The bits above this one count the rings.
+/// The bits above this one count how often it has been rung.
 const ARMED: u64 = 1;
 
 pub struct Doorbell<'a, W: Word = AtomicU64>(pub(crate) &'a W);

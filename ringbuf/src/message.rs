@@ -107,7 +107,7 @@ impl Work {
     ];
 }
 
-/// News of how an API is faring.
+/// What the agent can tell the recorder about an API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     /// The program asked for a driver or a device and got none.
@@ -120,15 +120,15 @@ pub enum Status {
     Confined,
     /// It has changed its user or root, and its children cannot reach the recorder.
     OutOfReach,
-    /// There is no usable CUPTI.
+    /// The API's profiling library, such as CUPTI, cannot be found or used.
     Missing,
-    /// Someone else has CUPTI.
+    /// Another tool has the profiling library.
     Busy,
     /// From now on the driver holds events for a while, until `Flushed`.
     Buffering,
     Flushed,
     NoTimestamps,
-    /// CUPTI needs privileges that the process lacks.
+    /// The profiling library needs privileges that the process lacks.
     Denied,
 }
 

@@ -166,7 +166,7 @@ fn a_command_that_runs_its_program_elsewhere_says_so() {
         let recording = scratch.record(&[&scratch.build_as(name, "hello.c", &[]), "run", "app"]);
         assert!(
             recording.warnings() == ["runs-elsewhere"]
-                && recording.stderr.contains("run trace on the inside")
+                && recording.stderr.contains("run trace where the program runs")
         );
     }
 }

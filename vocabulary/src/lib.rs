@@ -23,8 +23,8 @@ mod sources;
 mod warnings;
 
 pub use apis::{
-    Advice, Api, ApiKind, Apis, CallId, Description, Drivers, ReportNames, Role, Row, Setting, Signature,
-    VULKAN_LAYER_SWITCH, library_stem,
+    Advice, Api, ApiKind, Apis, CallId, Description, Drivers, ProfilingLibrary, ReportNames, Role, Row,
+    Setting, Signature, VULKAN_LAYER_SWITCH, library_stem,
 };
 pub use args::{ArgKey, CopyDirection, MemoryKind};
 pub use attributes::{AttributeKey, CounterScope, Unit};

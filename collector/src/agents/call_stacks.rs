@@ -1,4 +1,4 @@
-//! The collector's account of the stacks that it has told one agent of, in the arena's
+//! The collector's own copy of the stacks that it has told one agent of, in the arena's
 //! [`KnownStacks`](trace_ringbuf::KnownStacks).
 
 use crate::modules::MapsVersion;

@@ -58,7 +58,7 @@ impl Doorbells {
         Ok(DoorbellThread { memory: memory.clone(), should_end })
     }
 
-    /// Forgets the rings so far.
+    /// Forgets that any doorbell has been rung.
     pub fn clear(&self) {
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }

@@ -31,6 +31,10 @@ impl Evidence {
         add(&mut self.statuses, (api, status, String::from_utf8_lossy(detail).into()));
     }
 
+    pub fn has_status(&self, api: Api, status: Status) -> bool {
+        self.statuses.iter().any(|&(about, said, _)| (about, said) == (api, status))
+    }
+
     pub(super) fn has_gpu_api(&self) -> bool {
         self.hooked.iter().any(|(api, ..)| api.is_gpu())
     }

@@ -13,7 +13,7 @@ const NO_QUEUE: Corrupt = Corrupt("a record uses a queue that was never describe
 
 /// Nanoseconds on a device's clock, with the bounds that the host saw.
 #[derive(Clone, Copy)]
-pub struct Stamps {
+pub struct DeviceTimes {
     /// Read no earlier than `launch`.
     pub queued: u64,
     pub start: u64,
@@ -25,9 +25,10 @@ pub struct Stamps {
 
 /// The offset from a device's clock to ours.
 ///
-/// Each command shows that the offset is at least `launch - queued`. We keep the best such lower bound,
-/// weakened by the drift since. Since it is never too high, work does not end after the wait for it; since
-/// it is at least the command's own bound, work does not start before its launch.
+/// A command is queued after its launch began, so the offset is at least `launch - queued`. We keep the highest such
+/// bound, and lower it by as much as the clocks may have drifted since. The estimate is then never too high, so work
+/// never ends after the wait that saw it finish. It is also at least each command's own bound, so work never starts
+/// before its launch.
 #[derive(Default)]
 struct DeviceClock {
     /// The bound, and the device's time when it was taken.
@@ -35,15 +36,15 @@ struct DeviceClock {
 }
 
 impl DeviceClock {
-    fn offset(&mut self, stamps: &Stamps) -> i128 {
-        let own = i128::from(stamps.launch.0) - i128::from(stamps.queued);
+    fn offset(&mut self, times: &DeviceTimes) -> i128 {
+        let own = i128::from(times.launch.0) - i128::from(times.queued);
         let older =
-            self.best.map(|(offset, at)| offset - i128::from(at.abs_diff(stamps.queued)) / DRIFT_DIVISOR);
+            self.best.map(|(offset, at)| offset - i128::from(at.abs_diff(times.queued)) / DRIFT_DIVISOR);
         // A bound that would put the start after the wait was taken before the clock jumped.
-        let ceiling = i128::from(stamps.seen.0) - i128::from(stamps.start);
+        let ceiling = i128::from(times.seen.0) - i128::from(times.start);
         older
             .filter(|&older| own < older && older <= ceiling)
-            .unwrap_or_else(|| self.best.insert((own, stamps.queued)).0)
+            .unwrap_or_else(|| self.best.insert((own, times.queued)).0)
     }
 }
 
@@ -59,16 +60,16 @@ struct Queue {
 
 impl Queue {
     /// The command's start and end: as long as the device says if that fits between its launch and `seen`.
-    fn place(&mut self, stamps: &Stamps, offset: i128) -> (Nanos, Nanos) {
-        let length = stamps.end.saturating_sub(stamps.start);
-        let mut start = Nanos((i128::from(stamps.start) + offset).clamp(0, Nanos::MAX.0.into()) as u64);
+    fn place(&mut self, times: &DeviceTimes, offset: i128) -> (Nanos, Nanos) {
+        let length = times.end.saturating_sub(times.start);
+        let mut start = Nanos((i128::from(times.start) + offset).clamp(0, Nanos::MAX.0.into()) as u64);
         // The offset moves a little between commands, which must not make neighbours overlap.
-        if stamps.start >= self.last_end.0 {
+        if times.start >= self.last_end.0 {
             start = start.max(self.last_end.1);
         }
-        let start = start.min(Nanos(stamps.seen.0.saturating_sub(length))).max(stamps.launch);
-        let end = Nanos(start.0.saturating_add(length)).min(stamps.seen).max(start);
-        self.last_end = (stamps.end, end);
+        let start = start.min(Nanos(times.seen.0.saturating_sub(length))).max(times.launch);
+        let end = Nanos(start.0.saturating_add(length)).min(times.seen).max(start);
+        self.last_end = (times.end, end);
         (start, end)
     }
 }
@@ -121,7 +122,7 @@ impl Queues {
         }
     }
 
-    /// Keeps apart the devices that were never named.
+    /// Gives a name to each device that the driver never described, so that reports can tell them apart.
     pub fn finish(&mut self, catalog: &Catalog) {
         for (api, number) in
             self.queues.iter().map(|((api, _), queue)| (*api, queue.device)).collect::<Vec<_>>()
@@ -141,11 +142,11 @@ impl Queues {
         &mut self,
         api: Api,
         queue: u64,
-        stamps: Stamps,
+        times: DeviceTimes,
     ) -> Result<(TrackId, Nanos, Nanos), Corrupt> {
         let queue = self.queues.get_mut(&(api, queue)).ok_or(NO_QUEUE)?;
-        let offset = self.clocks.entry((api, queue.clock)).or_default().offset(&stamps);
-        let (start, end) = queue.place(&stamps, offset);
+        let offset = self.clocks.entry((api, queue.clock)).or_default().offset(&times);
+        let (start, end) = queue.place(&times, offset);
         Ok((queue.track, start, end))
     }
 }
@@ -162,14 +163,14 @@ mod tests {
             let (launch, queued) = (now, now + 1000 + noise % 20_000);
             let (start, end) = (queued + 3000, queued + 3000 + noise % 5_000_000);
             now = end + 2000;
-            let stamps = Stamps {
+            let times = DeviceTimes {
                 queued: device(queued),
                 start: device(start),
                 end: device(end),
                 launch: Nanos(launch),
                 seen: Nanos(now),
             };
-            let placed = queue.place(&stamps, clock.offset(&stamps));
+            let placed = queue.place(&times, clock.offset(&times));
             assert!(launch <= placed.0.0 && placed.0 <= placed.1 && placed.1.0 <= now, "command {number}");
             worst = worst.max(placed.0.0.abs_diff(start));
         }

@@ -93,7 +93,7 @@ impl Agents {
     }
 
     /// Finds the new rings of one process, or of all, and sees how much each ring has waiting.
-    fn look(&mut self, only: Option<ProcessId>, is_last: bool) {
+    fn measure_backlog(&mut self, only: Option<ProcessId>, is_last: bool) {
         let is_wanted = |process: &ProcessId| only.is_none_or(|only| only == *process);
         for (&process, open) in self.open.iter_mut().filter(|(process, _)| is_wanted(process)) {
             let arena = open.agent.memory.arena();
@@ -111,7 +111,7 @@ impl Agents {
             for ring in
                 worker.rings.iter_mut().filter(|(process, _)| is_wanted(process)).flat_map(|(_, rings)| rings)
             {
-                ring.look(&mut worker.context, is_last);
+                ring.measure_backlog(&mut worker.context, is_last);
             }
         }
     }
@@ -120,14 +120,14 @@ impl Agents {
         self.pool.workers.iter().filter_map(move |worker| worker.rings.get(&process)).flatten()
     }
 
-    /// Gives the rings a round. The process table has published every mapping up to `settled`.
+    /// Drains the rings for one round. The process table has published every mapping up to `settled`.
     /// Returns the largest backlog that a ring had, in words.
     pub fn drain(&mut self, settled: Nanos) -> usize {
         for (stacks, sink) in self.resolvers() {
             stacks.set_settled(settled);
             stacks.retry(sink);
         }
-        self.look(None, false);
+        self.measure_backlog(None, false);
         let rings = self.pool.workers.iter().flat_map(|worker| worker.all_rings());
         let largest = rings.map(|ring| ring.backlog).max().unwrap_or(0);
         // This also tells each process's GPU work the time, for when it begins to wait for its launch.
@@ -141,8 +141,8 @@ impl Agents {
     }
 
     /// Takes what one process's rings have now, but no more than `max_words` of each.
-    fn catch_up(&mut self, process: ProcessId, max_words: usize, is_last: bool) {
-        self.look(Some(process), is_last);
+    fn drain_process(&mut self, process: ProcessId, max_words: usize, is_last: bool) {
+        self.measure_backlog(Some(process), is_last);
         // A large backlog is shared among the workers.
         while max_words > FULL_LOAD && self.rings_of(process).any(|ring| ring.backlog > FULL_LOAD) {
             self.pool.drain();
@@ -158,7 +158,7 @@ impl Agents {
     /// What a process has said up to now. If its program `has_ended`, all that it said is read first.
     pub fn status(&mut self, process: ProcessId, has_ended: bool) -> Option<AgentStatus> {
         let agent = self.open.get(&process)?.agent.clone();
-        self.catch_up(process, if has_ended { usize::MAX } else { FULL_LOAD }, false);
+        self.drain_process(process, if has_ended { usize::MAX } else { FULL_LOAD }, false);
         let obstacle_for_children = agent.state().evidence.obstacle_for_children();
         Some(AgentStatus { has_own_events: agent.has_own_events.load(Relaxed), obstacle_for_children })
     }
@@ -167,7 +167,7 @@ impl Agents {
     pub fn close(&mut self, process: ProcessId, at: Nanos) {
         let Some(agent) = self.open.get(&process).map(|open| open.agent.clone()) else { return };
         agent.memory.arena().stop();
-        self.catch_up(process, usize::MAX, true);
+        self.drain_process(process, usize::MAX, true);
         self.open.remove(&process);
         agent.poll(&mut self.pool.workers[0].context.sink, true);
         let end = self.rings_of(process).map(|ring| ring.latest).fold(at, Nanos::max);
@@ -223,7 +223,7 @@ impl Agents {
         }
     }
 
-    /// Asks every agent to wake us if it needs to. False when some agent could not, or needs to already.
+    /// Asks every agent to wake us if it needs to. False when some agent could not wake us, or has something for us already.
     pub fn arm_doorbells(&mut self) -> bool {
         if self.open.len() > MAX_DOORBELLS {
             return false;

@@ -30,9 +30,8 @@ struct Waiting {
     since: Nanos,
 }
 
-/// The low two bits of an id say which API's it is.
 fn place_of(correlation: u64) -> usize {
-    (correlation >> 2) as usize % REMEMBERED_CALLS
+    Api::serial_of(correlation) as usize % REMEMBERED_CALLS
 }
 
 #[derive(Default)]
@@ -102,17 +101,26 @@ impl Correlator {
     }
 
     /// Writes, in order, the work whose call has come or is not going to. `args` is scratch space.
-    fn write_waiting(&mut self, process: ProcessId, args: &mut Vec<Arg>, sink: &mut EventSink, last: bool) {
+    fn write_waiting(
+        &mut self,
+        process: ProcessId,
+        args: &mut Vec<Arg>,
+        sink: &mut EventSink,
+        is_last: bool,
+    ) {
         while let Some(front) = self.waiting.front() {
             let call = self.find(front.correlation);
             // Waiting any longer would let the calls of those behind it be forgotten.
-            let overtaken =
-                self.newest_call.saturating_sub(front.correlation) >> 2 > REMEMBERED_CALLS as u64 / 2;
-            let hopeless = last
+            let overtaken = Api::serial_of(self.newest_call)
+                .saturating_sub(Api::serial_of(front.correlation))
+                > REMEMBERED_CALLS as u64 / 2;
+            let has_waited_enough = is_last
                 || overtaken
                 || self.waiting.len() > MAX_WAITING
                 || self.now.since(front.since) > MAX_WAIT_NS;
-            let Some(front) = self.waiting.pop_front_if(|_| call.is_some() || hopeless) else { return };
+            let Some(front) = self.waiting.pop_front_if(|_| call.is_some() || has_waited_enough) else {
+                return;
+            };
             args.clear();
             args.extend(self.waiting_args.drain(..front.arg_count));
             self.write(process, front.work, call, args, sink);
@@ -138,24 +146,24 @@ impl Correlator {
             sink.tally.api[api as usize] += 1;
             return sink.span(track, label, start, end, false, args);
         };
-        // The driver's mapping of GPU time to ours can be off by microseconds. The duration is what it is sure of.
-        // Moving one piece must not put it on top of the next.
+        // The driver's mapping of GPU time to ours can be off by microseconds, but its durations are right. So work that
+        // seems to start before its launch is moved later whole, and so is any next piece that it would then overlap.
         let (reported, written) = self.last_ends.entry(queue).or_default();
         let behind = if start >= *reported { written.since(start) } else { 0 };
         let late = call.map_or(0, |call| call.start.since(start)).max(behind);
         (*reported, *written) = (end, Nanos(end.0 + late));
-        args.extend(
-            (late > 0).then(|| Arg::new(sink.catalog.text(ArgKey::ShiftedNs.name()), Value::Unsigned(late))),
-        );
+        if late > 0 {
+            args.push(Arg::new(sink.catalog.text(ArgKey::ShiftedNs.name()), Value::Unsigned(late)));
+        }
         let (start, end) = (Nanos(start.0 + late), Nanos(end.0 + late));
         args.extend(call.iter().flat_map(|call| call.args(start)));
         sink.span(queue, label, start, end, false, args);
         sink.tally.gpu += 1;
     }
 
-    /// Writes the work that has waited long enough or, the `last` time, all of it.
-    pub fn give_up_waiting(&mut self, process: ProcessId, sink: &mut EventSink, last: bool) {
+    /// Writes the work that has waited long enough or, if this `is_last`, all of it.
+    pub fn give_up_waiting(&mut self, process: ProcessId, sink: &mut EventSink, is_last: bool) {
         self.now = sink.clock.now();
-        self.write_waiting(process, &mut Vec::new(), sink, last);
+        self.write_waiting(process, &mut Vec::new(), sink, is_last);
     }
 }

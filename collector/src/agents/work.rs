@@ -2,7 +2,7 @@
 
 use super::agent::Agent;
 use super::context::Context;
-use super::gpu::Stamps;
+use super::gpu::DeviceTimes;
 use super::names::{Slots, convert_args};
 use super::reported;
 use super::surface::Surface;
@@ -44,8 +44,8 @@ pub fn record(
             let [called, launched, seen] =
                 [launch.at().near(now), launched, seen].map(|at| sink.clock.of_ticks(at));
             let launch = Launch::new(threads.by_inner_tid(tid).thread, call_label, called, launched);
-            let stamps = Stamps { queued, start, end, launch: launch.start, seen };
-            let (track, start, end) = state.queues.place(api, queue, stamps)?;
+            let times = DeviceTimes { queued, start, end, launch: launch.start, seen };
+            let (track, start, end) = state.queues.place(api, queue, times)?;
             let label = slots.get(slot)?.label(class_of(work), &sink.catalog);
             gathered.extend(launch.args(start));
             sink.span(track, label, start, end, false, gathered);

@@ -14,7 +14,7 @@ pub const FULL_LOAD: usize = 1 << 18;
 pub struct Worker {
     pub context: Context,
     pub rings: FxHashMap<ProcessId, Vec<Ring>>,
-    /// Room to work in.
+    /// Where records are copied to be parsed.
     pub buffer: Vec<u64>,
 }
 

@@ -4,7 +4,7 @@ use crate::procfs;
 use std::io;
 use trace_protocol::Obstacle;
 use trace_ringbuf::{MAX_ASYNC_RANGES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, MAX_RINGS};
-use trace_vocabulary::{Api, LossCause, WarningCode};
+use trace_vocabulary::{Api, LossCause, Source, WarningCode};
 
 pub const NEEDS_FOLDER: &str =
     "set TMPDIR to a writable folder that is not mounted noexec, and check `ulimit -f`";
@@ -63,7 +63,7 @@ pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
             WarningCode::AgentOutOfReach,
             [
                 "it runs as another user or under another root, from where the agent's private folder cannot be read",
-                "use `sudo trace record --run-as USER PROGRAM`, or run trace on the inside of the change",
+                "use `sudo trace record --run-as USER PROGRAM`, or start trace after the change of user or root",
             ],
         ),
     }
@@ -84,50 +84,26 @@ pub fn runs_elsewhere(command: &std::ffi::OsStr) -> Option<[String; 2]> {
     };
     Some([
         format!("{name} hands it to {runner}, where the agent cannot follow"),
-        format!("run trace on the inside, as in `{example}`"),
+        format!("run trace where the program runs, as in `{example}`"),
     ])
 }
 
-/// Why a program might not have used an API that was asked for, and what to try.
-pub fn not_loaded(api: Api) -> [&'static str; 2] {
-    let why = match api {
-        Api::Nvtx => "no NVTX function was called; a build with NVTX_DISABLE has none to call",
-        Api::OpenCl => "no process loaded libOpenCL",
-        Api::Cuda => "no process loaded libcuda",
-        Api::OpenGl => "no process loaded libGL, libEGL or libGLESv2",
-        Api::Vulkan => "no process loaded libvulkan",
-        Api::Osrt => "no process made a blocking call",
-    };
-    [why, "check that this run of the program uses it; `ldd PROGRAM` lists what it links"]
-}
-
-pub const CUPTI_MISSING: &str = "install the CUPTI of the program's CUDA release, from the toolkit or with `pip install nvidia-cuda-cupti-cu12` \
-                                 (`nvidia-cuda-cupti` for CUDA 13), and name it with --cupti";
-pub const CUPTI_DENIED: &str = "run trace with sudo; to try without, name the CUPTI with --cupti";
-pub const CUPTI_BUSY: &str = "CUPTI serves one client: switch off torch.profiler, Nsight or cuda-gdb for this run, or leave cuda out of -t";
-pub const TAIL_MISSING: [&str; 2] = [
-    "it ended without running its exit handlers, or outlived the recording, so CUPTI's last buffers were never delivered",
-    "they hold the last 200 ms or, on a GPU that never idles, the last few thousand launches; let it exit normally to keep them",
-];
-
-/// Whether there is an NVIDIA GPU for a driver to find: a discrete one, a Jetson's, or one through WSL.
-pub fn has_nvidia_device() -> bool {
-    trace_protocol::is_jetson()
-        || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::path::Path::new(path).exists())
-}
-
-pub fn init_failed(api: Api) -> &'static str {
-    match api {
-        Api::OpenCl => {
-            "install a driver (pocl-opencl-icd runs on any CPU) and check /etc/OpenCL/vendors and OCL_ICD_VENDORS; \
-             in a container, pass the GPU through"
-        }
-        _ => "install the GPU's driver; in a container, pass the GPU through",
+/// Why a program gave no events from an API that was asked for.
+pub fn why_not_loaded(api: Api) -> String {
+    match api.row().advice.not_loaded {
+        "" => format!("no process loaded {}", api.row().libraries.join(" or ")),
+        why => why.into(),
     }
 }
 
+pub const NOT_LOADED: &str = "check that this run of the program uses it; `ldd PROGRAM` lists what it links";
+
 /// Why events went missing, and what to do.
-pub fn missing(cause: LossCause) -> String {
+pub fn missing(cause: LossCause, source: Source) -> String {
+    let library = match source {
+        Source::Api(api) => api.row().advice.profiling_library.as_ref(),
+        _ => None,
+    };
     match cause {
         LossCause::RingFull => "a ring filled faster than it was drained; raise --buffer-size, or use --when-full wait".into(),
         LossCause::Interrupted => {
@@ -141,8 +117,8 @@ pub fn missing(cause: LossCause) -> String {
             "ranges nested over {MAX_DEPTH} deep, or over {MAX_ASYNC_RANGES} start/end ranges were open; look for a missing pop or end"
         ),
         LossCause::Driver => "the driver failed these commands, or had no times for them: they were unfinished, or were where no timestamp is allowed, or in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
-        LossCause::Dropped => "CUPTI ran out of room for its records, in host or device memory; leave it some of each".into(),
-        LossCause::UnknownRecord => "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release with --cupti".into(),
+        LossCause::Dropped => library.map_or("the driver had no room for their records", |library| library.dropped).into(),
+        LossCause::UnknownRecord => library.map_or("they are of kinds that trace did not ask for", |library| library.unknown_records).into(),
         LossCause::Unmatched => "each pop needs a push on the same thread and in the same domain, and each id ends once".into(),
         LossCause::Shortened => format!(
             "a name was over {MAX_NAME} bytes, there were over {} domains or a million registered strings, or a payload \

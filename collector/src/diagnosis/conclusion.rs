@@ -1,12 +1,13 @@
 //! The warnings that only the end of a recording can give, such as that an API was never used.
 
-use super::{Diagnosis, advice, losses};
+use super::state::Diagnosis;
+use super::{advice, losses};
 use crate::options::Options;
 use crate::outcome::ApiState;
 use crate::output::Tally;
 use crate::symbols::{BuildIdMismatch, Coverage, missing_symbol_warnings};
 use trace_format::ProcessId;
-use trace_vocabulary::{Api, WarningCode};
+use trace_vocabulary::{Api, ApiKind, WarningCode};
 
 impl Diagnosis {
     fn state(&self, api: Api, tally: &Tally) -> ApiState {
@@ -19,7 +20,7 @@ impl Diagnosis {
             ApiState::NeedsLaunch
         } else if self.unhooked.contains(api) {
             ApiState::NotHooked
-        } else if self.hooked.contains(api) || (api == Api::Osrt && self.saw_inside) {
+        } else if self.hooked.contains(api) || (api.kind() == ApiKind::Blocking && self.saw_inside) {
             ApiState::NeverCalled
         } else if self.saw_inside {
             ApiState::NotLoaded
@@ -86,15 +87,16 @@ impl Diagnosis {
     /// Warns of an API that gave nothing, if that could be a surprise. Returns the reason, in brief.
     fn explain(&mut self, api: Api, state: ApiState) -> Option<String> {
         let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
+        let not_loaded = advice::why_not_loaded(api);
         let (code, what, lines) = match state {
             ApiState::NeedsLaunch if named => {
                 return Some(format!("{title} calls need a launch: `trace record PROGRAM`"));
             }
-            ApiState::NeverCalled if api == Api::Osrt && named => {
+            ApiState::NeverCalled if api.kind() == ApiKind::Blocking && named => {
                 return Some("no blocking call lasted as long as --osrt-threshold".into());
             }
             ApiState::NotLoaded if named => {
-                (WarningCode::ApiNotLoaded, "was never loaded", advice::not_loaded(api))
+                (WarningCode::ApiNotLoaded, "was never loaded", [&*not_loaded, advice::NOT_LOADED])
             }
             ApiState::NeverCalled if named && self.has_windows => (
                 WarningCode::ApiNotCalled,

@@ -1,11 +1,16 @@
 //! What a process's agent said of each API, and which of its libraries went unhooked.
 
+use super::advice;
 use super::reach::{self, Reach};
-use super::{Diagnosis, advice};
+use super::state::Diagnosis;
 use crate::agents::Evidence;
 use crate::processes::{AgentHistory, ProcessIdentity};
 use trace_ringbuf::Status;
-use trace_vocabulary::{Api, Apis, WarningCode};
+use trace_vocabulary::{Api, WarningCode};
+
+fn events_are_missing(api: Api) -> String {
+    format!("{} events are missing from", api.title())
+}
 
 impl Diagnosis {
     pub(super) fn examine_hooks(
@@ -15,90 +20,18 @@ impl Diagnosis {
         history: &AgentHistory,
         evidence: &Evidence,
     ) {
-        let said = |api, wanted| {
-            evidence.statuses.iter().any(|&(about, status, _)| (about, status) == (api, wanted))
-        };
-        let missing = |api: Api| format!("{} events are missing from", api.title());
         for (api, status, detail) in &evidence.statuses {
             self.details.push(format!("{subject}: {}: {detail}", api.title()));
-            match status {
-                Status::InitFailed if !said(*api, Status::InitSucceeded) => {
-                    let headline = format!("{} found no driver or device in", api.title());
-                    self.find(
-                        WarningCode::GpuInitFailed,
-                        headline,
-                        subject,
-                        [detail, advice::init_failed(*api)],
-                    );
-                }
-                Status::Missing | Status::Busy | Status::Denied => {
-                    self.unhooked.insert(*api);
-                    let (code, fix) = match status {
-                        Status::Busy => (WarningCode::CuptiBusy, advice::CUPTI_BUSY),
-                        Status::Denied => (WarningCode::CuptiMissing, advice::CUPTI_DENIED),
-                        _ => (WarningCode::CuptiMissing, advice::CUPTI_MISSING),
-                    };
-                    self.find(code, missing(*api), subject, [detail, fix]);
-                }
-                Status::Buffering if !said(*api, Status::Flushed) => {
-                    self.find(
-                        WarningCode::TailMissing,
-                        format!("the last {} events may be missing from", api.title()),
-                        subject,
-                        advice::TAIL_MISSING,
-                    );
-                }
-                Status::NoTimestamps => {
-                    let fix = "GPU times need OpenGL 3.3 or a timer query extension, or a Vulkan graphics or compute queue with timestamps";
-                    self.find(
-                        WarningCode::NoTimestamps,
-                        format!("no {} GPU times from", api.title()),
-                        subject,
-                        [detail, fix],
-                    );
-                }
-                Status::Confined => {
-                    let why = "it put itself under seccomp, so the agent makes no more system calls there: new threads \
-                               and children give no events, and in strict mode nor does the thread that asked";
-                    self.find(
-                        WarningCode::Seccomp,
-                        "the agent stood down in".into(),
-                        subject,
-                        [why, advice::SECCOMP],
-                    );
-                }
-                Status::NotHooked => {
-                    self.unhooked.insert(*api);
-                    self.find(
-                        WarningCode::ApiNotHooked,
-                        missing(*api),
-                        subject,
-                        [detail, "everything else in it was recorded"],
-                    );
-                }
-                _ => {}
-            }
+            self.examine_status(subject, *api, *status, detail, evidence);
         }
-        // The CUDA driver comes to the agent when it is initialised, which it cannot be without a GPU.
-        let has_driver = history.libraries.iter().any(|(api, ..)| *api == Api::Cuda);
-        if has_driver && reach == Reach::Traced && self.traced.contains(Api::Cuda) {
-            self.hooked.insert(Api::Cuda);
-            if evidence.statuses.iter().all(|(api, ..)| *api != Api::Cuda) && !advice::has_nvidia_device() {
-                let lines =
-                    ["it loaded libcuda, but there is no /dev/nvidiactl", advice::init_failed(Api::Cuda)];
-                self.find(
-                    WarningCode::GpuInitFailed,
-                    "CUDA found no driver or device in".into(),
-                    subject,
-                    lines,
-                );
+        for (api, path) in reach::unhooked(history, evidence) {
+            if !self.traced.contains(api) || evidence.has_status(api, Status::NotHooked) {
+                continue;
             }
-        }
-        let traced =
-            self.traced.iter().filter(|&api| api != Api::Cuda || reach != Reach::Traced).collect::<Apis>();
-        for (api, path) in reach::unhooked(history, evidence)
-            .filter(|&(api, _)| traced.contains(api) && !said(api, Status::NotHooked))
-        {
+            if reach == Reach::Traced && api.row().calls_the_agent {
+                self.examine_injected_driver(subject, api, evidence);
+                continue;
+            }
             self.unhooked.insert(api);
             let (why, fix) = match reach {
                 Reach::Traced => (
@@ -108,12 +41,68 @@ impl Diagnosis {
                 ),
                 _ => ("the agent is not in that process", "see the other warning about it"),
             };
-            self.find(
-                WarningCode::ApiNotHooked,
-                missing(api),
-                subject,
-                [&format!("it mapped {}, but {why}", path.display()), fix],
-            );
+            let why = format!("it mapped {}, but {why}", path.display());
+            self.find(WarningCode::ApiNotHooked, events_are_missing(api), subject, [&why, fix]);
         }
+    }
+
+    fn examine_status(
+        &mut self,
+        subject: &ProcessIdentity,
+        api: Api,
+        status: Status,
+        detail: &str,
+        evidence: &Evidence,
+    ) {
+        let (title, advice) = (api.title(), &api.row().advice);
+        match (status, &advice.profiling_library) {
+            (Status::InitFailed, _) if !evidence.has_status(api, Status::InitSucceeded) => {
+                self.warn_of_no_driver(subject, api, detail)
+            }
+            (Status::Missing | Status::Busy | Status::Denied, Some(library)) => {
+                self.unhooked.insert(api);
+                let (code, fix) = match status {
+                    Status::Busy => library.busy,
+                    Status::Denied => library.denied,
+                    _ => library.missing,
+                };
+                self.find(code, events_are_missing(api), subject, [detail, fix]);
+            }
+            (Status::Buffering, Some(library)) if !evidence.has_status(api, Status::Flushed) => {
+                let headline = format!("the last {title} events may be missing from");
+                self.find(WarningCode::TailMissing, headline, subject, library.unflushed);
+            }
+            (Status::NoTimestamps, _) => {
+                let headline = format!("no {title} GPU times from");
+                self.find(WarningCode::NoTimestamps, headline, subject, [detail, advice.no_timestamps]);
+            }
+            (Status::Confined, _) => {
+                let why = "it put itself under seccomp, so the agent makes no more system calls there: new threads \
+                           and children give no events, and in strict mode nor does the thread that asked";
+                let headline = "API events may be missing from".into();
+                self.find(WarningCode::Seccomp, headline, subject, [why, advice::SECCOMP]);
+            }
+            (Status::NotHooked, _) => {
+                self.unhooked.insert(api);
+                let lines = [detail, "everything else in it was recorded"];
+                self.find(WarningCode::ApiNotHooked, events_are_missing(api), subject, lines);
+            }
+            _ => {}
+        }
+    }
+
+    /// The process loaded a driver that calls the agent once it is initialised, which it cannot be without a device.
+    fn examine_injected_driver(&mut self, subject: &ProcessIdentity, api: Api, evidence: &Evidence) {
+        self.hooked.insert(api);
+        let row = api.row();
+        if evidence.statuses.iter().all(|&(about, ..)| about != api) && !row.drivers.has_device() {
+            let why = format!("it loaded {}, but there is no {}", row.libraries[0], row.drivers.devices[0]);
+            self.warn_of_no_driver(subject, api, &why);
+        }
+    }
+
+    fn warn_of_no_driver(&mut self, subject: &ProcessIdentity, api: Api, why: &str) {
+        let headline = format!("{} found no driver or device in", api.title());
+        self.find(WarningCode::GpuInitFailed, headline, subject, [why, api.row().advice.no_driver]);
     }
 }

@@ -18,10 +18,10 @@ pub fn loss(cause: LossCause, source: Source, count: u64) -> Warning {
         LossCause::Limit => (WarningCode::LimitReached, format!("events were lost: {}", cause.title())),
         _ => (WarningCode::EventsLost, format!("events were lost: {}", cause.title())),
     };
-    Warning { code, message: format!("{count} {source} {what}\n{}", advice::missing(cause)) }
+    Warning { code, message: format!("{count} {source} {what}\n{}", advice::missing(cause, source)) }
 }
 
-/// Each of a recording's windows warns of its own gaps.
+/// With capture windows, each window's trace warns of its own lost events, so those are left out here.
 pub fn warn(has_windows: bool, tally: &Tally, warnings: &mut Warnings) {
     for (&(cause, source), &count) in &tally.missing {
         if !(has_windows && cause.loses_events()) {
@@ -31,7 +31,7 @@ pub fn warn(has_windows: bool, tally: &Tally, warnings: &mut Warnings) {
     }
 }
 
-/// Each wording is a string of the trace, so until `is_last` the count is brought up to date only when it has doubled.
+/// Each new wording adds a string to the trace. So until this `is_last`, the count is updated only when it has doubled.
 pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, warnings: &mut Warnings) {
     let count = warnings.catalog.with(|catalog| catalog.over_limit());
     if count > stored.map_or(0, |(_, told)| if is_last { 0 } else { 2 * told }) {

@@ -1,6 +1,6 @@
 //! The kernel, its limits, and a place for the agent.
 
-use super::{Check, Health};
+use super::check::{Check, Health};
 use crate::diagnosis::advice;
 use crate::kernel::KernelEvents;
 use crate::launch::Folder;
@@ -36,19 +36,15 @@ pub fn checks(options: &Options) -> Vec<Check> {
     let limit = getrlimit(Resource::Memlock)
         .current
         .map_or("unlimited".into(), |bytes| format!("{} KiB", bytes >> 10));
-    checks.push(
-        match sampling.is_none_or(|got| {
-            got.stack_bytes == options.stack_bytes && got.backtrace != Backtrace::FramePointers
-        }) {
-            true => Check::good("locked memory", format!("enough (ulimit -l is {limit})")),
-            false => Check::new(
-                "locked memory",
-                Health::Limited,
-                format!("ulimit -l is {limit}, so deep stacks will be cut short"),
-                "raise `ulimit -l` to 512 KiB a CPU",
-            ),
-        },
-    );
+    let has_whole_stacks = sampling.is_none_or(|got| {
+        got.stack_bytes == options.stack_bytes && got.backtrace != Backtrace::FramePointers
+    });
+    checks.push(if has_whole_stacks {
+        Check::good("locked memory", format!("enough (ulimit -l is {limit})"))
+    } else {
+        let finding = format!("ulimit -l is {limit}, so deep stacks will be cut short");
+        Check::new("locked memory", Health::Limited, finding, "raise `ulimit -l` to 512 KiB for each CPU")
+    });
     checks.push(
         match KernelEvents::open(&Options {
             samples: Some(Scope::SystemWide),
@@ -100,15 +96,12 @@ fn system() -> Check {
 
 fn clock() -> Check {
     let source = clock::source().unwrap_or("unknown".into());
-    match clock::counter_is_trusted() {
-        true => Check::good("clock", format!("the CPU's counter ({source})")),
-        false => Check::new(
-            "clock",
-            Health::Limited,
-            format!("the kernel keeps time by {source}, so each event costs a clock_gettime"),
-            "if the machine's counter is steady, boot it with clocksource=tsc",
-        ),
+    if clock::counter_is_trusted() {
+        return Check::good("clock", format!("the CPU's counter ({source})"));
     }
+    let finding =
+        format!("the kernel's clock source is {source}, so each event costs a call of clock_gettime");
+    Check::new("clock", Health::Limited, finding, "if the CPU's counter is stable, boot with clocksource=tsc")
 }
 
 fn agent(options: &Options) -> Check {

@@ -1,6 +1,6 @@
 //! Whether the agent can enter a program, and whether its functions will have names.
 
-use super::{Check, Health};
+use super::check::{Check, Health};
 use crate::diagnosis::advice;
 use crate::launch::program;
 use crate::symbols::{self, SymbolDetail};

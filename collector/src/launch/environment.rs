@@ -1,6 +1,6 @@
 //! The variables that bring the agent into the launched program.
 
-use super::Folder;
+use super::folder::Folder;
 use crate::clock::Clock;
 use crate::options::{Backtrace, Options, Trigger};
 use crate::procfs;

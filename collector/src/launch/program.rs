@@ -35,7 +35,7 @@ fn libc_of(loader: &[u8]) -> Option<(PathBuf, u64)> {
         .filter(|_| !loader.is_empty())
 }
 
-/// The recorder was built beside the agent, so its own libc will do.
+/// What the agent needs of glibc. The recorder was built with the agent, so its own libc is known to be new enough.
 pub fn libc_need(mut agent: &[u8]) -> LibcNeed {
     agent = &agent[..agent.len().min(32 << 10)];
     let minor = LibcNeed::newest_in(|buffer, offset| {

@@ -25,7 +25,7 @@ fn relayed() -> impl Iterator<Item = c_int> {
 }
 
 /// How long the witness waits, for a sender that signals processes one by one.
-const WITNESS_PATIENCE_NS: i64 = 30_000_000;
+const WITNESS_TIMEOUT_NS: i64 = 30_000_000;
 
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
@@ -57,7 +57,7 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     }
 }
 
-/// The signal settings that the recorder was started with, which are the program's by right.
+/// The signal settings that the recorder was started with, and which the program must get.
 #[derive(Clone, Copy)]
 pub struct Inherited {
     mask: libc::sigset_t,
@@ -91,7 +91,7 @@ pub struct Signals {
     /// It was started by `nohup`.
     pub ignores_hangup: bool,
     queue: File,
-    discovery: UnixStream,
+    witness: UnixStream,
     witness_pid: libc::pid_t,
 }
 
@@ -103,7 +103,7 @@ impl Signals {
         // With SIGXFSZ blocked, a file that reaches `ulimit -f` gives an error like any full disk.
         // The terminal's signals stop the recorder only by way of the program.
         let blocked = set_of(relayed().chain([libc::SIGCHLD, libc::SIGXFSZ, libc::SIGTTIN, libc::SIGTTOU]));
-        let (mut mask, (discovery, far_end)) = (set_of([]), UnixStream::pair()?);
+        let (mut mask, (witness, far_end)) = (set_of([]), UnixStream::pair()?);
         // SAFETY: the sets are valid, the new descriptor has no other owner, and the child only makes system calls.
         unsafe {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
@@ -111,7 +111,7 @@ impl Signals {
             // With no exit signal, the witness is no child as far as `wait` is concerned.
             let witness_pid = match libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) {
                 -1 => return Err(io::Error::last_os_error()),
-                0 => bear_witness(discovery.as_raw_fd(), far_end),
+                0 => run_witness(witness.as_raw_fd(), far_end),
                 pid => pid as libc::pid_t,
             };
             match libc::signalfd(-1, &blocked, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
@@ -120,7 +120,7 @@ impl Signals {
                     inherited: Inherited { mask, ignored },
                     ignores_hangup: is_ignored(libc::SIGHUP),
                     queue: File::from_raw_fd(queue),
-                    discovery,
+                    witness,
                     witness_pid,
                 }),
             }
@@ -149,10 +149,8 @@ impl Signals {
             let number = c_int::from(info[0]);
             if relayed().any(|known| known == number) {
                 let mut answer = [0];
-                let _ = self
-                    .discovery
-                    .write_all(&info[..1])
-                    .and_then(|()| self.discovery.read_exact(&mut answer));
+                let _ =
+                    self.witness.write_all(&info[..1]).and_then(|()| self.witness.read_exact(&mut answer));
                 return Some(Received {
                     number,
                     to_group: answer == [1],
@@ -181,15 +179,15 @@ impl Drop for Signals {
 }
 
 /// Answers, for each signal number, whether it is pending here. It ends when the recorder does.
-fn bear_witness(recorders_end: c_int, mut socket: UnixStream) -> ! {
+fn run_witness(recorders_end: c_int, mut socket: UnixStream) -> ! {
     // SAFETY: these are plain system calls on this process's own descriptors and signals.
     unsafe {
         libc::close(recorders_end);
         // Under another name, `pkill trace` reaches the recorder alone and so is passed on.
         libc::prctl(libc::PR_SET_NAME, c"signal-witness".as_ptr());
-        let (mut number, patience) = ([0], libc::timespec { tv_sec: 0, tv_nsec: WITNESS_PATIENCE_NS });
+        let (mut number, timeout) = ([0], libc::timespec { tv_sec: 0, tv_nsec: WITNESS_TIMEOUT_NS });
         while socket.read_exact(&mut number).is_ok() {
-            let got = libc::sigtimedwait(&set_of([number[0].into()]), std::ptr::null_mut(), &patience);
+            let got = libc::sigtimedwait(&set_of([number[0].into()]), std::ptr::null_mut(), &timeout);
             let _ = socket.write_all(&[u8::from(got > 0)]);
         }
         libc::_exit(0)

@@ -33,7 +33,7 @@ impl Recorder {
         priority::raise();
         loop {
             // A process's thread times vanish from /proc when it is reaped, so read them first.
-            if self.pipeline.polls_threads && self.family.as_ref().is_some_and(Family::has_news) {
+            if self.pipeline.polls_threads && self.family.as_ref().is_some_and(Family::has_ended_child) {
                 self.pipeline.poll_procfs(CHECK_NS);
             }
             let mut gone = self.family.as_mut().map_or(Vec::new(), |family| family.reap(&self.signals));

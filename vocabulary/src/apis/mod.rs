@@ -7,7 +7,7 @@ mod table;
 
 pub use description::{ApiKind, Description, ReportNames, Role};
 pub use functions::{CallId, Signature};
-pub use row::{Advice, Drivers, Row, Setting};
+pub use row::{Advice, Drivers, ProfilingLibrary, Row, Setting};
 pub use table::{Api, VULKAN_LAYER_SWITCH};
 
 impl Api {
@@ -52,14 +52,20 @@ impl Api {
     pub fn correlation(self, number: u64) -> u64 {
         correlation(self as u64, number)
     }
+
+    /// The serial number in a correlation id.
+    pub fn serial_of(correlation: u64) -> u64 {
+        (correlation >> 2) % (1 << NUMBER_BITS)
+    }
 }
 
 const _: () = assert!(Api::COUNT <= Api::MAX);
 
+const NUMBER_BITS: u32 = 46;
+
 /// Released traces have `number << 2 | api` for the first four APIs, so the rest of an API's number goes in the bits
 /// from 48 up. The whole id stays below 2^53, which JSON readers can hold exactly.
 fn correlation(api: u64, number: u64) -> u64 {
-    const NUMBER_BITS: u32 = 46;
     (api / 4) << (NUMBER_BITS + 2) | (number % (1 << NUMBER_BITS)) << 2 | (api % 4)
 }
 
@@ -114,6 +120,7 @@ mod tests {
         let ids: BTreeSet<_> =
             (0..Api::MAX as u64).flat_map(|api| numbers.map(|number| correlation(api, number))).collect();
         assert_eq!(ids.len(), Api::MAX * numbers.len());
+        assert_eq!(Api::serial_of(correlation(31, 12_345)), 12_345);
         assert!(ids.last().unwrap() < &(1 << 53));
     }
 

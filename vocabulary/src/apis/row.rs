@@ -2,6 +2,7 @@
 
 use super::Description;
 use super::functions::Functions;
+use crate::WarningCode;
 
 /// All that `trace` knows of one API, apart from the agent's code for it.
 pub struct Row {
@@ -34,7 +35,7 @@ pub enum Setting {
     Text(&'static str),
 }
 
-/// Where an API's loader finds drivers.
+/// Where an API's loader finds drivers. An API with no `folders` has one driver, which is its library.
 pub struct Drivers {
     /// Variables that list drivers' manifests, or folders of them. The first that is set replaces the folders below.
     pub variables: &'static [&'static str],
@@ -52,6 +53,33 @@ pub struct Advice {
     pub no_driver: &'static str,
     /// What GPU times need.
     pub no_timestamps: &'static str,
+    /// For an API whose events come through a separate profiling library.
+    pub profiling_library: Option<ProfilingLibrary>,
+}
+
+/// The warnings about a library, such as CUPTI, that reports an API's events to one tool at a time.
+pub struct ProfilingLibrary {
+    /// The code and the fix for when it cannot be found or used.
+    pub missing: (WarningCode, &'static str),
+    /// The same for when another tool has it.
+    pub busy: (WarningCode, &'static str),
+    /// The same for when it needs privileges.
+    pub denied: (WarningCode, &'static str),
+    /// Why its last events may be missing, and what to do.
+    pub unflushed: [&'static str; 2],
+    /// Why it dropped records, and what to do.
+    pub dropped: &'static str,
+    /// Why it sent records of unknown kinds, and what to do.
+    pub unknown_records: &'static str,
+}
+
+impl Drivers {
+    /// True when it lists no device files.
+    pub fn has_device(&self) -> bool {
+        self.devices.is_empty() || self.devices.iter().any(|path| std::path::Path::new(path).exists())
+    }
+
+    pub(super) const NONE: Self = Self { variables: &[], folders: &[], devices: &[] };
 }
 
 impl Row {
@@ -68,14 +96,11 @@ impl Row {
     };
 }
 
-impl Drivers {
-    pub(super) const NONE: Self = Self { variables: &[], folders: &[], devices: &[] };
-}
-
 impl Advice {
     pub(super) const DEFAULT: Self = Self {
         not_loaded: "",
         no_driver: "install the GPU's driver; in a container, pass the GPU through",
         no_timestamps: "use a driver that can time GPU work",
+        profiling_library: None,
     };
 }

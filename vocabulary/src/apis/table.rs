@@ -3,7 +3,8 @@
 //! A row's place is part of its correlation ids, so rows are never moved or removed.
 
 use super::functions::functions;
-use super::{Advice, ApiKind, Description, Drivers, ReportNames, Role, Row, Setting};
+use super::{Advice, ApiKind, Description, Drivers, ProfilingLibrary, ReportNames, Role, Row, Setting};
+use crate::WarningCode;
 
 /// The variable that switches our Vulkan layer on.
 pub const VULKAN_LAYER_SWITCH: &str = "TRACE_VULKAN";
@@ -68,6 +69,31 @@ apis! {
         calls_the_agent: true,
         // A discrete GPU, one through WSL, and a Jetson's.
         drivers: Drivers { devices: &["/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-ctrl-gpu"], ..Drivers::NONE },
+        advice: Advice {
+            profiling_library: Some(ProfilingLibrary {
+                missing: (
+                    WarningCode::CuptiMissing,
+                    "install the CUPTI of the program's CUDA release, from the toolkit or with `pip install \
+                     nvidia-cuda-cupti-cu12` (`nvidia-cuda-cupti` for CUDA 13), and name it with --cupti",
+                ),
+                busy: (
+                    WarningCode::CuptiBusy,
+                    "only one tool can use CUPTI at a time: switch off torch.profiler, Nsight or cuda-gdb for this run, \
+                     or leave cuda out of -t",
+                ),
+                denied: (WarningCode::CuptiMissing, "run trace with sudo; to try without, name the CUPTI with --cupti"),
+                unflushed: [
+                    "it ended without running its exit handlers, or outlived the recording, so CUPTI never delivered \
+                     its last buffers",
+                    "those hold the last 200 ms or, on a GPU that never idles, the last few thousand launches; let the \
+                     program exit normally to keep them",
+                ],
+                dropped: "CUPTI ran out of host or device memory for its records; leave some of each free",
+                unknown_records: "they are of kinds that trace did not ask for; try the CUPTI of another CUDA release \
+                                  with --cupti",
+            }),
+            ..Advice::DEFAULT
+        },
         ..Row::DEFAULT
     },
 

@@ -95,10 +95,10 @@ impl Ring {
     }
 
     /// Sees how much is waiting. It is done once a round, since each look slows the thread that writes.
-    pub fn look(&mut self, context: &mut Context, is_last: bool) {
+    pub fn measure_backlog(&mut self, context: &mut Context, is_last: bool) {
         let arena = self.agent.memory.arena();
         if self.is_quarantined {
-            // Each time, since the program may still be writing over it.
+            // This is repeated in every round, since the program may still be writing over the ring.
             return self.consumer.abandon(&arena);
         }
         match self.consumer.backlog(&arena) {
@@ -110,7 +110,7 @@ impl Ring {
         }
     }
 
-    /// Reads up to `max_words` of the backlog. `buffer` is room to work in.
+    /// Reads up to `max_words` of the backlog. It copies them into `buffer` to parse them.
     pub fn drain(&mut self, max_words: usize, buffer: &mut Vec<u64>, context: &mut Context) {
         let events_before = context.sink.tally.non_blocking_api_events();
         match self.read(self.backlog.min(max_words), buffer, context) {
@@ -185,7 +185,7 @@ impl Ring {
             if self.args.is_empty() {
                 self.take_runs(&mut words, now, context);
             }
-            // Something in the next run is out of the ordinary.
+            // The next run has a record that the quick path cannot take, so its records are taken one at a time.
             let after_run = words.len().saturating_sub(Run::STEPS);
             loop {
                 let unread = words;

@@ -1,4 +1,6 @@
-//! Takes runs of the commonest records, which is where a busy collector spends its time.
+//! The quick path for the commonest records, which is where a busy collector spends its time.
+//!
+//! A run is a fixed number of records of one sort. It is checked and converted as a whole, with vector instructions.
 
 use super::Ring;
 use crate::agents::context::Context;
@@ -23,7 +25,9 @@ impl KnownRanges {
     }
 
     pub fn forget(&mut self, slot: u16) {
-        self.0.as_mut().and_then(|known| known.get_mut(2 * usize::from(slot) + 1)).map(std::mem::take);
+        if let Some(entry) = self.0.as_mut().and_then(|known| known.get_mut(2 * usize::from(slot) + 1)) {
+            *entry = 0;
+        }
     }
 }
 

@@ -1,0 +1,114 @@
+//! What has been learnt so far of why events may be missing, and the warnings that say so.
+
+use super::warnings::{Warned, Warnings};
+use super::{advice, losses};
+use crate::launch::program;
+use crate::options::Options;
+use crate::output::Catalog;
+use crate::processes::ProcessIdentity;
+use std::io;
+use trace_format::ProcessId;
+use trace_protocol::LibcNeed;
+use trace_vocabulary::{Apis, WarningCode};
+
+/// Past this many different findings, more are only counted.
+const MAX_FINDINGS: usize = 100;
+
+/// A warning about a process, which stands for every process that earned the same one.
+struct Finding {
+    code: WarningCode,
+    /// Comes before the process's name.
+    headline: String,
+    subject: ProcessIdentity,
+    lines: [String; 2],
+    others: u64,
+    /// Its warning, and how many others that tells of.
+    stored: Option<(Warned, u64)>,
+}
+
+pub struct Diagnosis {
+    pub warnings: Warnings,
+    pub(super) libc: LibcNeed,
+    /// The APIs that `-t` named, if it was given.
+    pub(super) named: Option<Apis>,
+    pub(super) traced: Apis,
+    pub(super) launched: bool,
+    pub(super) has_windows: bool,
+    /// The warning that a table of the trace is full, and the count that it gives.
+    pub(super) overflow: Option<(Warned, u64)>,
+    findings: Vec<Finding>,
+    pub(super) hooked: Apis,
+    pub(super) unhooked: Apis,
+    /// Some process was open to inspection, by the agent or by its mappings.
+    pub(super) saw_inside: bool,
+    /// What the agents said, for `-vv`.
+    pub details: Vec<String>,
+}
+
+impl Diagnosis {
+    pub fn new(options: &Options, has_task_records: bool, catalog: Catalog) -> Self {
+        Self {
+            warnings: Warnings::new(catalog),
+            libc: program::libc_need(options.agent),
+            named: options.apis,
+            traced: options.traced_apis(),
+            launched: !options.command.is_empty(),
+            has_windows: options.capture.is_some(),
+            overflow: None,
+            findings: Vec::new(),
+            hooked: Apis::default(),
+            unhooked: Apis::default(),
+            saw_inside: has_task_records,
+            details: Vec::new(),
+        }
+    }
+
+    /// Warns of a process. `lines` say why, and what to do.
+    pub(super) fn find(
+        &mut self,
+        code: WarningCode,
+        headline: String,
+        subject: &ProcessIdentity,
+        lines: [&str; 2],
+    ) {
+        let full = self.findings.len() >= MAX_FINDINGS;
+        let same = |known: &&mut Finding| {
+            known.code == code
+                && (full
+                    || (known.headline == headline
+                        && known.subject.name == subject.name
+                        && known.lines == lines))
+        };
+        match self.findings.iter_mut().find(same) {
+            Some(known) => known.others += u64::from(known.subject.pid != subject.pid),
+            None => self.findings.push(Finding {
+                code,
+                headline,
+                subject: subject.clone(),
+                lines: lines.map(String::from),
+                others: 0,
+                stored: None,
+            }),
+        }
+    }
+
+    /// Stores the findings that are new or have grown, so that even a truncated trace has them.
+    pub fn store(&mut self) {
+        losses::warn_of_overflow(&mut self.overflow, false, &mut self.warnings);
+        for Finding { code, headline, subject, lines: [why, fix], others, stored } in &mut self.findings {
+            let more = if *others > 0 { format!(" and {others} more like it") } else { String::new() };
+            let lines = [&*format!("{headline} {subject}{more}"), why, fix];
+            let (warned, told) =
+                stored.get_or_insert_with(|| (self.warnings.add(*code, subject.id, &lines), *others));
+            if std::mem::replace(told, *others) != *others {
+                self.warnings.reword(*warned, &lines);
+            }
+        }
+    }
+
+    pub fn warn_of_perf(&mut self, error: &io::Error) {
+        let [why, fix] = advice::perf_denied(error);
+        let headline = "no CPU samples or context switches, because the kernel refused perf events; API tracing carried on, and threads' times came from /proc";
+        self.warnings.add(WarningCode::PerfDenied, ProcessId::NONE, &[headline, &why, &fix]);
+    }
+}
