@@ -32,7 +32,7 @@ fn every_field_and_constant_that_the_agent_uses_is_the_same_in_each_set_of_heade
         let is_newer =
             name.contains("_STATE") && !name.contains("Ctx") || name.ends_with("cuKernelGetAttribute");
         let name = if is_newer { format!("SINCE_12({name}, {value})") } else { name.into() };
-        conditions.push(format!("{name} == {value}"));
+        conditions.push(format!("(uint32_t){name} == {value}"));
     }
     for alias in records.split(" type ").skip(1) {
         let (name, old) = alias.split_once(';').unwrap().0.split_once(" = ").unwrap();
