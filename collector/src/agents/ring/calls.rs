@@ -1,6 +1,6 @@
 //! Writes a ring's calls, with their stacks, whether they have returned or are still in progress.
 
-use super::{Ring, track};
+use super::state::{BlockedCall, Ring, track};
 use crate::agents::context::Context;
 use crate::modules::AddressSpaceHistory;
 use crate::procfs;
@@ -15,13 +15,6 @@ use trace_ringbuf::{CallStart, Corrupt, STACK_WORDS, Site, Ticks};
 pub enum CallStack<'w> {
     Copy(Site, &'w [u64]),
     Known(u32),
-}
-
-/// A call that is in progress, and the stack that we read from its process.
-pub struct BlockedCall {
-    call: CallStart,
-    site: Site,
-    words: Vec<u64>,
 }
 
 impl Ring {

@@ -1,6 +1,6 @@
 //! Acts on a ring's long records.
 
-use super::{Ring, track};
+use super::state::{Ring, track};
 use crate::agents::async_ranges::Start;
 use crate::agents::context::Context;
 use crate::agents::work;

@@ -1,99 +1,27 @@
 //! Turns one ring's records into events.
 
 mod calls;
+mod known_ranges;
 mod messages;
 mod runs;
+mod state;
 
-use super::agent::{Agent, report_losses};
+pub use state::Ring;
+
+use super::agent::report_losses;
 use super::context::Context;
-use super::names::{Slots, convert_args};
-use crate::modules::AddressSpaceHistory;
-use crate::output::{Owner, WatchId};
-use calls::{BlockedCall, CallStack};
-use std::sync::Arc;
+use super::names::convert_args;
+use calls::CallStack;
+use state::track;
 use std::sync::atomic::Ordering::Relaxed;
-use trace_format::{Arg, Class, Kind, Nanos, Run, TrackId};
-use trace_ringbuf::{CallStart, Consumer, Corrupt, LossReader, Message, Record, Site, Stamp, Ticks};
-use trace_vocabulary::Api;
+use trace_format::{Class, Kind, Nanos, Run, TrackId};
+use trace_ringbuf::{Corrupt, Message, Record, Site, Stamp, Ticks};
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
 const BATCH_WORDS: usize = 8192;
 const MAX_WATCHED: usize = trace_ringbuf::LANES * trace_ringbuf::MAX_DEPTH;
 
-/// The thread that has the ring, and its tracks, each made on first use.
-#[derive(Default)]
-struct RingThread {
-    owner: Owner,
-    tid: u32,
-    slots: Slots,
-    ranges: runs::KnownRanges,
-    /// The lane, track and source of the last range that was begun.
-    last_lane: Option<(u16, TrackId, Api)>,
-    /// The open ranges that are being watched, with their tracks and depths. They begin and end the slow way.
-    watched: Vec<(TrackId, usize, WatchId)>,
-    /// By lane.
-    lanes: Vec<TrackId>,
-    calls: [TrackId; Api::COUNT],
-    marks: [TrackId; Api::COUNT],
-    async_ranges: [TrackId; Api::COUNT],
-    /// Debug groups.
-    groups: [TrackId; Api::COUNT],
-}
-
-#[inline]
-fn track(place: &mut TrackId, make: impl FnOnce() -> TrackId) -> TrackId {
-    if *place == TrackId::NONE {
-        *place = make();
-    }
-    *place
-}
-
-/// The reading side of one ring. A worker owns it, and writes its tracks.
-pub struct Ring {
-    agent: Arc<Agent>,
-    consumer: Consumer,
-    /// The words that were waiting when we last looked, less those that have been read since.
-    pub backlog: usize,
-    losses: LossReader,
-    /// The start of a record whose end has not been copied out yet.
-    partial: Vec<u64>,
-    thread: RingThread,
-    /// The arguments of the next record.
-    args: Vec<Arg>,
-    /// The process's mappings, fetched for the first stack of each turn.
-    spaces: Option<Arc<AddressSpaceHistory>>,
-    rebuilt_stack: Vec<u64>,
-    blocked: Option<BlockedCall>,
-    last_call: Option<CallStart>,
-    /// The time of the last record.
-    pub latest: Nanos,
-    is_quarantined: bool,
-}
-
 impl Ring {
-    pub fn new(agent: Arc<Agent>, index: usize) -> Self {
-        Self {
-            consumer: agent.memory.arena().consumer(index),
-            agent,
-            backlog: 0,
-            losses: LossReader::default(),
-            partial: Vec::new(),
-            thread: RingThread::default(),
-            args: Vec::new(),
-            spaces: None,
-            rebuilt_stack: Vec::new(),
-            blocked: None,
-            last_call: None,
-            latest: Nanos(0),
-            is_quarantined: false,
-        }
-    }
-
-    /// The tracks on which it may have ranges open.
-    pub fn nested_tracks(&self) -> impl Iterator<Item = TrackId> {
-        self.thread.lanes.iter().copied().filter(|&lane| lane != TrackId::NONE)
-    }
-
     /// Sees how much is waiting. It is done once a round, since each look slows the thread that writes.
     pub fn measure_backlog(&mut self, context: &mut Context, is_last: bool) {
         let arena = self.agent.memory.arena();
@@ -165,17 +93,6 @@ impl Ring {
     /// Writes the calls in progress as open at `at`, and goes on following them. Nested ranges need no such help.
     pub fn checkpoint_open_spans(&mut self, at: Nanos, context: &mut Context) {
         self.write_open_calls(at, context, |_, start| start <= at);
-    }
-
-    fn end_thread(&mut self, at: Nanos, Context { sink, .. }: &mut Context) {
-        for &(.., id) in &self.thread.watched {
-            sink.notices.end(Some(id), at);
-        }
-        for track in self.nested_tracks() {
-            sink.segments.cut(track, at);
-        }
-        sink.send_frames();
-        self.thread = RingThread { owner: self.thread.owner, ..RingThread::default() };
     }
 
     /// Handles every whole record, and returns the words left over.
