@@ -38,7 +38,8 @@ fn tokens_of(source: &str) -> Vec<String> {
 fn read_modules(folder: &Path, parent: &[String], modules: &mut BTreeMap<ModulePath, Vec<String>>) {
     for entry in std::fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
-        let name = path.file_stem().unwrap().to_str().unwrap();
+        // Bindings have a file for each architecture, and one module.
+        let name = path.file_stem().unwrap().to_str().unwrap().trim_end_matches("_x86_64");
         let module =
             if ["lib", "mod"].contains(&name) { parent.into() } else { [parent, &[name.into()]].concat() };
         if path.is_dir() {
