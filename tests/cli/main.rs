@@ -13,6 +13,7 @@ mod golden;
 mod gpu_reports;
 mod habits;
 mod invented;
+mod itt;
 mod lifetime;
 mod name_cache;
 mod new_apis;

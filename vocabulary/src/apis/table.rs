@@ -216,4 +216,15 @@ apis! {
         advice: Advice { not_loaded: "no process made a blocking call", ..Advice::DEFAULT },
         ..Row::DEFAULT
     },
+
+    Itt in itt => Row {
+        description: Description { name: "itt", title: "ITT", kind: ApiKind::Annotations, ranges_word: "tasks", ..Description::DEFAULT },
+        variables: &[("INTEL_LIBITTNOTIFY64", Setting::AgentPath)],
+        calls_the_agent: true,
+        advice: Advice {
+            not_loaded: "no ITT function was called; a build with INTEL_NO_ITTNOTIFY_API has none to call",
+            ..Advice::DEFAULT
+        },
+        ..Row::DEFAULT
+    },
 }

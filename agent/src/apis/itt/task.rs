@@ -1,0 +1,52 @@
+//! An ITT task or marker, as the core records it.
+
+use crate::intern::Interned;
+use crate::ranges::{self, Annotation, Domain, Prepared};
+use crate::thread::{Handle, NameDetails, Names, Ring, Scratch};
+use trace_ringbuf::Args;
+use trace_vocabulary::Api;
+
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub domain: Domain,
+    pub name: Interned,
+}
+
+impl Task {
+    /// A lane belongs to one API, so it alone sets our names apart from every other API's.
+    #[inline(always)]
+    fn handle(self) -> Handle {
+        Handle { address: self.name.0 as usize, variant: [self.domain.lane() as u64, 0] }
+    }
+
+    #[inline(always)]
+    pub fn begin(self) {
+        let recall = |names: &Names| names.recall_constant(self.handle());
+        if ranges::try_push(self.domain, recall).is_none() {
+            ranges::push(self);
+        }
+    }
+}
+
+impl Annotation for Task {
+    const API: Api = Api::Itt;
+
+    fn domain(&self) -> Domain {
+        self.domain
+    }
+
+    fn prepare<'s>(&self, ring: &mut Ring, names: &mut Names, _: &'s mut Scratch) -> Option<Prepared<'s>> {
+        let (handle, args) = (self.handle(), Args::default());
+        if let Some(slot) = names.recall_constant(handle) {
+            return Some(Prepared { slot, args, is_trigger: false });
+        }
+        let details =
+            NameDetails { api: Api::Itt, lane: self.domain.lane() as u16, domain: self.domain.name(), args };
+        let slot = names.slot(ring, self.name.text(), handle.variant, details)?;
+        let is_trigger = ranges::is_trigger(ring, self.name.text());
+        if !is_trigger {
+            names.remember(handle, slot, None);
+        }
+        Some(Prepared { slot, args, is_trigger })
+    }
+}
