@@ -1,4 +1,4 @@
-//! What a trace says of the circumstances of its recording.
+//! The facts that a trace holds about where and how it was recorded.
 
 use crate::options::Options;
 use trace_format::CatalogWriter;
@@ -33,7 +33,7 @@ pub fn rank() -> Option<String> {
     rank_by(|name| std::env::var(name).ok())
 }
 
-/// For when the launcher runs under the recorder, and not the other way round.
+/// A process's own rank. This is for when the recorder started the launcher, such as `mpirun`, and so has none itself.
 pub fn rank_of(pid: u32) -> Option<String> {
     let environment = crate::procfs::text(&format!("/proc/{pid}/environ"))?;
     rank_by(|name| {
@@ -59,8 +59,9 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
             &crate::clock::utc_error_ns().map_or("unknown".into(), |error| error.to_string()),
         );
     }
-    let boot = crate::procfs::text("/proc/sys/kernel/random/boot_id");
-    boot.inspect(|boot| catalog.add_fact(FactKey::Boot.name(), boot.trim()));
+    if let Some(boot) = crate::procfs::text("/proc/sys/kernel/random/boot_id") {
+        catalog.add_fact(FactKey::Boot.name(), boot.trim());
+    }
     catalog.add_fact(FactKey::Kernel.name(), &system.release().to_string_lossy());
     catalog.add_fact(FactKey::Architecture.name(), &system.machine().to_string_lossy());
     catalog.add_fact(FactKey::Recorder.name(), concat!("trace ", env!("CARGO_PKG_VERSION")));
@@ -84,9 +85,9 @@ pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     for name in TUNING_VARIABLES.into_iter().filter(|_| !options.command.is_empty()) {
         let given =
             options.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
-        given
-            .or_else(|| std::env::var(name).ok())
-            .inspect(|value| catalog.add_fact(&FactPrefix::Env.key(name), value));
+        if let Some(value) = given.or_else(|| std::env::var(name).ok()) {
+            catalog.add_fact(&FactPrefix::Env.key(name), &value);
+        }
     }
     options.facts.iter().for_each(|(key, value)| catalog.add_fact(&FactPrefix::Meta.key(key), value));
 }

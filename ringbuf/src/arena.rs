@@ -74,7 +74,7 @@ pub const MAX_ASYNC_RANGES: usize = 1 << 18;
 /// Room for a few thousand known stacks.
 const MAX_STACK_TABLE_WORDS: usize = 1 << 17;
 
-/// What a process says of itself as it makes its arena.
+/// What a process writes about itself in a new arena.
 #[derive(Clone, Copy, Debug)]
 pub struct Introduction {
     /// In its own pid namespace.

@@ -5,8 +5,8 @@ use crate::{Arena, CallStart, Losses, Site, Word};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// How far ahead of the cursor to ask for memory. The consumer's core had it last, and a store that has to
-/// wait for it holds up all those behind.
+/// How far ahead of the cursor to prefetch. The consumer's core had that memory last, and a store that has to wait for
+/// it holds up all the stores behind it.
 const PREFETCH_WORDS: usize = 64;
 
 #[inline(always)]
@@ -192,7 +192,7 @@ impl<'a, W: Word> Producer<'a, W> {
         self.arena.chunk(self.chunk).map_or(&[], |(_, payload)| &payload[used..])
     }
 
-    /// Out of line, since a caller's closure is copied for each field of each message.
+    /// It is not inlined, since the closure that calls it is copied for each field of each message.
     #[cold]
     #[inline(never)]
     fn next_chunk(&mut self) -> &'a [W] {
@@ -216,7 +216,7 @@ impl<'a, W: Word> Producer<'a, W> {
             }
             self.head += 1;
         });
-        // Published even when broken, so that the consumer meets the bad link and reports it.
+        // The head is published even after a bad link, so that the consumer meets the bad link and reports it.
         self.header[ring::HEAD].store(self.head, Release);
         let spare = self.free().saturating_sub(self.reserved + 1) / 2;
         self.window = cells.as_slice()[..cells.len().min(spare as usize)].iter();
@@ -248,7 +248,8 @@ impl<'a, W: Word> Producer<'a, W> {
 
     /// Whether `words` more would leave most of the ring's room for others.
     pub fn can_spare(&self, words: usize) -> bool {
-        /// However large the ring may grow. It is also all that a dead recorder can cost.
+        /// The limit on such writes, however large the ring may grow. So it is also the most memory that they can
+        /// take if the recorder has died.
         const MAX_BEHIND: u64 = 1 << 20;
         self.backlog() + words as u64 <= MAX_BEHIND.min(self.max_chunks * Self::PAYLOAD / 2)
     }

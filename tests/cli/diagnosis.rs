@@ -94,3 +94,11 @@ fn a_users_variables_are_extended_or_left_alone() {
     assert!(recording.stderr.contains("set LD_PRELOAD=libm.so.6:/"));
     assert_eq!(recording.warnings(), ["api-not-hooked"]);
 }
+
+#[test]
+fn the_manual_explains_every_warning_code() {
+    let page = std::fs::read_to_string(repository("docs/troubleshooting.md")).unwrap();
+    for code in trace_vocabulary::WarningCode::ALL {
+        assert!(page.contains(&format!("| `{code}` |")), "{code}");
+    }
+}
