@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use trace_format::{
-    Catalog, Class, DeviceId, Entity, Event, Kind, Link, LinkScope, Nanos, Order, ProcessId, Segment, Trace,
-    Track, TrackId,
+    Catalog, Class, DeviceId, Entity, Event, Kind, Link, LinkScope, Nanos, Order, ProcessId, Segment, TextId,
+    Trace, Track, TrackId,
 };
 use trace_vocabulary::ArgKey;
 
@@ -237,6 +237,17 @@ impl Slice<'_> {
     pub fn has_args(&self, catalog: &Catalog) -> bool {
         let Self { segment, event, .. } = *self;
         !segment.args(event).is_empty() || !catalog[event.label].args.is_empty() || event.open
+    }
+
+    /// Its correlation id, if it is a call and [`args`](Self::args) would give nothing else. Most launches are like that.
+    pub fn lone_correlation(&self, catalog: &Catalog) -> Option<u64> {
+        let Self { segment, event, .. } = *self;
+        let (track, label) = (&catalog[segment.track], &catalog[event.label]);
+        let is_bare_call = (track.kind, track.device, label.domain)
+            == (Kind::CALL, DeviceId::NONE, TextId::NONE)
+            && label.args.is_empty()
+            && !event.open;
+        segment.correlation(event).filter(|_| is_bare_call && segment.args(event).len() == 1)
     }
 
     /// Its arguments, with its correlation id, its stack and whether it is open among them.

@@ -12,7 +12,7 @@ use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use trace_format::{Catalog, LabelId, Nanos, TextId, Trace};
-use trace_vocabulary::Unit;
+use trace_vocabulary::{ArgKey, Unit};
 
 /// The numbers of processes' tracks start here, above those of lanes.
 const PROCESS_TRACKS: u64 = 1 << 40;
@@ -125,7 +125,10 @@ impl LaneWriter for Perfetto<'_> {
                 for flow in slice.flow.into_iter().chain(slice.link_flows(catalog).map(|(_, flow)| flow)) {
                     event.flow(flow);
                 }
-                event.args(&slice.args(catalog));
+                match slice.lone_correlation(catalog) {
+                    Some(id) => event.arg(ArgKey::Correlation.name(), &id.into()),
+                    None => event.args(&slice.args(catalog)),
+                }
             }
         });
         self.flush_if_full()

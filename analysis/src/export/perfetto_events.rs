@@ -101,6 +101,10 @@ impl EventEncoder<'_> {
         self.annotations(event::DEBUG_ANNOTATIONS, args);
     }
 
+    pub fn arg(&mut self, name: &str, value: &Value) {
+        self.annotation(event::DEBUG_ANNOTATIONS, name, value);
+    }
+
     pub fn reading(&mut self, reading: Reading) {
         match reading {
             Reading::Integer(value) => self.varint(event::COUNTER_VALUE, value as u64),
@@ -110,11 +114,15 @@ impl EventEncoder<'_> {
 
     fn annotations(&mut self, field: u32, values: &Map<String, Value>) {
         for (name, value) in values {
-            self.message(field, |out| {
-                out.string(annotation::NAME, name);
-                out.annotation_value(value);
-            });
+            self.annotation(field, name, value);
         }
+    }
+
+    fn annotation(&mut self, field: u32, name: &str, value: &Value) {
+        self.message(field, |out| {
+            out.string(annotation::NAME, name);
+            out.annotation_value(value);
+        });
     }
 
     fn annotation_value(&mut self, value: &Value) {
