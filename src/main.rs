@@ -48,7 +48,7 @@ enum Command {
     Import(import::Arguments),
     /// Put several traces on one timeline
     Merge(merge::Arguments),
-    /// Start recording in a session that is waiting
+    /// Start recording in a session that is stopped, as one is after --start-later
     Start(session::Arguments),
     /// Stop recording in a session, write the trace and print its path. The program keeps running
     Stop(session::Arguments),

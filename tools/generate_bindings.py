@@ -40,9 +40,10 @@ PREAMBLE = """//! Written by `tools/generate_bindings.py` from `bindings.h`. Do 
 
 """
 ITEM = re.compile(
-    r"(?:^#\[.*\n)*^(?:pub (?:const|type) (?s:.*?);|pub struct .*;|(?:pub|impl Default).*\{\n(?s:.*?)^\})\n", re.M
+    r"(?:^#\[.*\n)*^(?:pub (?:const|type) (?s:.*?);|pub struct .*;|(?:pub|impl Default).*\{\n(?s:.*?)^\})\n",
+    re.MULTILINE,
 )
-ITEM_NAME = re.compile(r"^(?:pub (?:const|type|struct|union)|impl Default for) (\w+)", re.M)
+ITEM_NAME = re.compile(r"^(?:pub (?:const|type|struct|union)|impl Default for) (\w+)", re.MULTILINE)
 WORD = re.compile(r"\w+")
 
 
@@ -66,13 +67,15 @@ def translate(header: Path, flags: list[str]) -> str:
     text = run(*BINDGEN, header, "--", *flags)
     # bindgen cannot evaluate a macro that has a cast, so a header restates each as a constant with this prefix.
     text = text.replace("pub const VALUE_OF_", "pub const ")
-    text = re.sub(r"^pub use self::(\w+) as (\w+);", r"pub type \2 = \1;", text, flags=re.M)
+    text = re.sub(r"^pub use self::(\w+) as (\w+);", r"pub type \2 = \1;", text, flags=re.MULTILINE)
     # Rust cannot both pack and align a struct. The agent only reads the fields of such structs, through pointers.
     text = re.sub(r"(#\[repr\(C, packed.*\n)#\[repr\(align.*\n", r"\1", text)
     # Its sign is all that would differ between architectures in NVTX's bindings.
-    text = re.sub(r"^pub type wchar_t = .*", "pub type wchar_t = u32;", text, flags=re.M)
+    text = re.sub(r"^pub type wchar_t = .*", "pub type wchar_t = u32;", text, flags=re.MULTILINE)
     # The agent never looks behind a handle, and keeps handles in tables that threads share.
-    return re.sub(r"^pub type (\w+) = \*mut (?:\1_T|\w+_st|_cl_\w+);", r"pub type \1 = usize;", text, flags=re.M)
+    return re.sub(
+        r"^pub type (\w+) = \*mut (?:\1_T|\w+_st|_cl_\w+);", r"pub type \1 = usize;", text, flags=re.MULTILINE
+    )
 
 
 def keep_used(bindings: str, code: str) -> str:

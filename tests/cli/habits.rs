@@ -61,7 +61,7 @@ fn threads_and_programs_that_start_under_a_filter_survive_and_are_named() {
     let scratch = Scratch::new();
     let recording = scratch.record(&[&scratch.build("habits.c", &[]), "sandbox"]);
     assert_eq!((&*recording.stdout, recording.ranges()), ("from a shell\n", counts(&[("before", 10)])));
-    assert!(recording.stderr.contains("1 nvtx events were lost: under seccomp"), "{}", recording.stderr);
+    assert!(recording.stderr.contains("1 nvtx event was lost: under seccomp"), "{}", recording.stderr);
     assert_eq!(
         recording.untraced(),
         [

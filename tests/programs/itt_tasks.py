@@ -10,10 +10,9 @@ import nvtx
 
 early = ittapi.task("step", domain="solver")
 for _ in range(10):
-    with early, nvtx.annotate("step", domain="solver"):
-        # Its domain and its name are made after ITT has loaded the agent.
-        with ittapi.task("inner <b>", domain="io"):
-            time.sleep(int(sys.argv[1]) / 1000)
+    # The last task's domain and name are made after ITT has loaded the agent, and the first's before.
+    with early, nvtx.annotate("step", domain="solver"), ittapi.task("inner <b>", domain="io"):
+        time.sleep(int(sys.argv[1]) / 1000)
 
 requests = [ittapi.overlapped_task(f"request {number}", domain="solver") for number in range(3)]
 for request in requests:

@@ -17,6 +17,8 @@ const ADDRESS_RELOCATIONS: [u32; 3] = if cfg!(target_arch = "x86_64") {
 #[derive(Clone, Copy)]
 pub struct Symbol<'a>(*mut Elf64_Sym, std::marker::PhantomData<&'a Object>);
 
+type Visitor<'a> = &'a mut dyn FnMut(Symbol);
+
 /// It is only ever borrowed from the loader, so all that it points to is mapped.
 #[repr(transparent)]
 pub struct Object(dl_phdr_info);
@@ -177,11 +179,11 @@ impl Object {
     }
 
     /// Finds every version of a function by its name, without going through the rest of the table.
-    pub fn finder(&self) -> Option<impl Fn(&str, &mut dyn FnMut(Symbol))> {
+    pub fn finder(&self) -> Option<impl Fn(&str, Visitor)> {
         let (symbols, string) = (self.table(c::DT_SYMTAB)? as *mut Elf64_Sym, self.strings()?);
         let table = self.table(c::DT_GNU_HASH)? as *const u32;
         // SAFETY: every read is inside the hash table, by its own header, or is of a symbol that it lists.
-        Some(move |name: &str, visit: &mut dyn FnMut(Symbol)| unsafe {
+        Some(move |name: &str, visit: Visitor| unsafe {
             let [bucket_count, first, filter_words, _] =
                 (*table.cast::<[u32; 4]>()).map(|field| field as usize);
             let hash =

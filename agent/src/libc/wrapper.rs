@@ -55,9 +55,10 @@ macro_rules! system_call_wrapper {
             #[cfg(target_arch = "x86_64")] a5: usize,
         ) -> usize {
             type Real = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, usize) -> usize;
-            // SAFETY: the function gets what its caller gave.
-            let $real =
-                || unsafe { std::mem::transmute::<usize, Real>(hook.real)(number, a0, a1, a2, a3, a4, a5) };
+            let $real = || {
+                // SAFETY: the function gets what its caller gave.
+                unsafe { std::mem::transmute::<usize, Real>(hook.real)(number, a0, a1, a2, a3, a4, a5) }
+            };
             let ($number, $args) = (number as u32, [a0, a1, a2, a3, a4, a5]);
             $body
         }

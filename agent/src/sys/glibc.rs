@@ -81,8 +81,8 @@ pub fn file_holding(address: usize) -> Option<&'static CStr> {
 /// # Safety
 /// `list` must be null or such an array, and outlive the iterator.
 pub unsafe fn pointers(list: *const *const c_char) -> impl Iterator<Item = *const c_char> + Clone {
-    // SAFETY: the walk stops at the array's terminator.
     (0..).map_while(move |place| {
+        // SAFETY: the walk stops at the array's terminator.
         unsafe { (!list.is_null()).then(|| *list.add(place)) }.filter(|entry| !entry.is_null())
     })
 }

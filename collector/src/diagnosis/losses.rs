@@ -8,15 +8,31 @@ use trace_format::ProcessId;
 use trace_vocabulary::{LossCause, Source, WarningCode};
 
 pub fn loss(cause: LossCause, source: Source, count: u64) -> Warning {
+    let by_count = |one: &'static str, many: &'static str| if count == 1 { one } else { many };
     let (code, what) = match cause {
-        LossCause::Unmatched => {
-            (WarningCode::UnmatchedEnd, "ends matched no open range, and were ignored".into())
+        LossCause::Unmatched => (
+            WarningCode::UnmatchedEnd,
+            by_count(
+                "end matched no open range, and was ignored",
+                "ends matched no open range, and were ignored",
+            )
+            .into(),
+        ),
+        LossCause::UnknownRecord => {
+            (WarningCode::UnknownRecords, by_count("record was skipped", "records were skipped").into())
         }
-        LossCause::UnknownRecord => (WarningCode::UnknownRecords, "records were skipped".into()),
-        LossCause::NoStack => (WarningCode::LimitReached, "events were kept without their stacks".into()),
-        LossCause::Shortened => (WarningCode::LimitReached, "names or payloads were shortened".into()),
-        LossCause::Limit => (WarningCode::LimitReached, format!("events were lost: {}", cause.title())),
-        _ => (WarningCode::EventsLost, format!("events were lost: {}", cause.title())),
+        LossCause::NoStack => (
+            WarningCode::LimitReached,
+            by_count("event was kept without its stack", "events were kept without their stacks").into(),
+        ),
+        LossCause::Shortened => (
+            WarningCode::LimitReached,
+            by_count("name or payload was shortened", "names or payloads were shortened").into(),
+        ),
+        _ => (
+            if cause == LossCause::Limit { WarningCode::LimitReached } else { WarningCode::EventsLost },
+            format!("{} lost: {}", by_count("event was", "events were"), cause.title()),
+        ),
     };
     Warning { code, message: format!("{count} {source} {what}\n{}", advice::missing(cause, source)) }
 }

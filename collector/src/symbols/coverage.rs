@@ -59,8 +59,8 @@ fn cause_and_fix(module: &Coverage) -> String {
         KERNEL_PATH => "the kernel hides its addresses\nrecord as root".into(),
         // The vDSO, and pages such as `[vsyscall]`.
         path if path.starts_with('[') && path != JIT_PATH => "this code is the kernel's, and has few symbols".into(),
-        JIT_PATH => "a runtime names the code that it generates in /tmp/perf-PID.map, but only when asked\n\
-            run `node --perf-basic-prof --interpreted-frames-native-stack`, `python -X perf`, \
+        JIT_PATH => "this code was compiled while the program ran, by a language's runtime or by a software GPU driver\n\
+            a runtime names such code in /tmp/perf-PID.map if you ask: run `node --perf-basic-prof --interpreted-frames-native-stack`, `python -X perf`, \
             `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`, or .NET with DOTNET_PerfMapEnabled=1"
             .into(),
         _ if module.build_id.is_empty() => "it is stripped and has no build id, or its file could not be read\n\

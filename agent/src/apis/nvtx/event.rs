@@ -105,10 +105,10 @@ impl<'a> NvtxEvent<'a> {
     /// # Safety
     /// `list` must be null or `count` valid payloads.
     pub unsafe fn of_payloads(domain: Domain, list: *const nvtxPayloadData_t, count: usize) -> Self {
-        // SAFETY: the caller vouches for the list.
         let payloads = if list.is_null() || count == 0 {
             &[]
         } else {
+            // SAFETY: the caller vouches for the list.
             unsafe { std::slice::from_raw_parts(list, count) }
         };
         Self { domain, style: Style::default(), number: 0, payloads }

@@ -59,9 +59,9 @@ fn copy(from: usize, out: &mut [u64; STACK_WORDS], ring: &Ring) -> usize {
         let [to, source] =
             [out.as_mut_ptr(), from as _].map(|base| c::iovec { iov_base: base.cast(), iov_len: bytes });
         // SAFETY: the kernel writes only to `to`, which lies within `out`.
-        if let Ok(bytes) =
-            unsafe { syscall!(SYS_process_vm_readv, ring.tid, &raw const to, 1, &raw const source, 1) }
-        {
+        let read =
+            unsafe { syscall!(SYS_process_vm_readv, ring.tid, &raw const to, 1, &raw const source, 1) };
+        if let Ok(bytes) = read {
             return bytes / 8;
         }
     }
