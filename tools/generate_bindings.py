@@ -11,12 +11,10 @@ It needs Debian's bindgen and libc6-dev-arm64-cross, and the headers that tests/
 import json
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / "target/test-tools"
-ITT_CRATE = 'ittapi-sys = "=0.5.0"'
 ARCHITECTURES = {
     "x86_64": ["--target=x86_64-linux-gnu"],
     "aarch64": ["--target=aarch64-linux-gnu", "-isystem/usr/aarch64-linux-gnu/include"],
@@ -53,11 +51,7 @@ def run(*command: str | Path) -> str:
 
 def itt_folders() -> list[Path]:
     """Intel publishes ITT's private headers only with its source, which its crate holds."""
-    with tempfile.TemporaryDirectory() as folder:
-        manifest = Path(folder, "Cargo.toml")
-        package = '[package]\nname = "fetch"\nedition = "2024"\n[lib]\npath = "lib.rs"\n'
-        manifest.write_text(f"{package}[dependencies]\n{ITT_CRATE}\n")
-        metadata = json.loads(run("cargo", "metadata", "--format-version=1", "--manifest-path", manifest))
+    metadata = json.loads(run("cargo", "metadata", "--format-version=1", "--manifest-path", ROOT / "Cargo.toml"))
     found = next(package for package in metadata["packages"] if package["name"] == "ittapi-sys")
     library = Path(found["manifest_path"]).parent / "c-library"
     return [library / "include", library / "src/ittnotify"]

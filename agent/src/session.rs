@@ -12,12 +12,15 @@ static SESSION: OnceLock<Option<Session<'static>>> = OnceLock::new();
 /// Makes `text` this process's session, unless it already has one. `None` when the agent must stay out: the text is
 /// not a session, or the process began under a seccomp filter that the recorder does not share.
 pub fn adopt(text: &[u8]) -> Option<&'static Session<'static>> {
-    let parse = || {
-        let copy = TEXT.get_or_init(|| Text::of(&[text]));
-        let session = Session::parse(str::from_utf8(copy.bytes()).ok()?)?;
-        (seccomp::filter_count() <= session.filters).then_some(session)
-    };
-    SESSION.get_or_init(parse).as_ref()
+    let parse = |text| Session::parse(str::from_utf8(text).ok()?);
+    if SESSION.get().is_none() {
+        // Text that makes no sense leaves room for a later call.
+        Session::parse(str::from_utf8(text).ok()?)?;
+    }
+    let copy = TEXT.get_or_init(|| Text::of(&[text]));
+    SESSION
+        .get_or_init(|| parse(copy.bytes()).filter(|session| seccomp::filter_count() <= session.filters))
+        .as_ref()
 }
 
 /// `None` when the program is not being recorded.

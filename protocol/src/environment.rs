@@ -35,6 +35,18 @@ impl<'a> Variable<'a> {
         Self::new(Self::PRELOAD, agent, b": ")
     }
 
+    /// Those that must not name the agent in a program that cannot load it, since something there would complain.
+    pub fn needing_agent(agent: &'a [u8]) -> impl Iterator<Item = Self> + use<'a> {
+        let of_apis = Api::ALL.into_iter().flat_map(|api| api.row().variables);
+        let strict = of_apis.filter(|(_, setting)| matches!(setting, Setting::AgentPathIfLoadable));
+        [Self::preload(agent)].into_iter().chain(strict.map(move |&(name, _)| Self::new(name, agent, b"")))
+    }
+
+    /// Whether it is one of [`needing_agent`](Self::needing_agent).
+    pub fn needs_agent(name: &str) -> bool {
+        Variable::needing_agent(b"").any(|variable| variable.name == name)
+    }
+
     /// What a program needs, given the path of the agent and the session as text.
     pub fn all(
         session: &Session<'a>,
@@ -50,7 +62,7 @@ impl<'a> Variable<'a> {
         let folder = session.folder().as_bytes();
         let of_apis = session.apis.iter().flat_map(|api| api.row().variables);
         always.into_iter().chain(of_apis.map(move |&(name, setting)| match setting {
-            Setting::AgentPath => Self::new(name, agent, b""),
+            Setting::AgentPath | Setting::AgentPathIfLoadable => Self::new(name, agent, b""),
             Setting::Text(text) => Self::new(name, text.as_bytes(), b""),
             Setting::RecordingFolder { when_empty } => {
                 Self { when_empty: when_empty.as_bytes(), ..Self::new(name, folder, b":") }

@@ -6,7 +6,7 @@ use crate::support::*;
 fn an_agent_that_is_loaded_into_a_running_process_records_from_when_it_is_given_a_session() {
     let scratch = Scratch::new();
     let recording = scratch.record(&[&scratch.build("late_start.c", &[])]);
-    assert_eq!(recording.stdout, "1\n");
+    assert_eq!(recording.stdout, "0 1\n");
     assert_eq!(recording.calls("osrt")["usleep"], 3);
 }
 

@@ -78,3 +78,54 @@ fn it_can_be_chosen_left_out_or_open_a_capture_window() {
     let unused = scratch.try_record(&["-t", "itt", "true"]);
     assert_eq!(unused.warnings(), ["api-not-loaded", "no-events"]);
 }
+
+/// Intel's C source for the part of ITT that programs link.
+fn linked_part() -> String {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.current_dir(repository("")).args([
+        "metadata",
+        "--format-version=1",
+        "--locked",
+        "--filter-platform=host-tuple",
+    ]);
+    let metadata: Value = succeed(&mut cargo).parse().unwrap();
+    let package =
+        metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "ittapi-sys");
+    package.unwrap()["manifest_path"].as_str().unwrap().replace("Cargo.toml", "c-library")
+}
+
+#[test]
+fn a_c_programs_markers_and_other_forms_of_task_are_recorded_or_warned_of() {
+    let (scratch, library) = (Scratch::new(), linked_part());
+    let (include, source) =
+        (format!("-isystem{library}/include"), format!("{library}/src/ittnotify/ittnotify_static.c"));
+    succeed(scratch.command("cc").args(["-c", "-o", "itt.o", &include, &source]));
+    let program = scratch.build("itt_forms.c", &[&include, "itt.o"]);
+    let expected = counts(&[("forms:outer", 1), ("forms:[function at 0x1234]", 3), ("forms:overlapped", 1)]);
+    for (arguments, warnings) in [(&[][..], &[][..]), (&["timed"], &["api-not-hooked"])] {
+        let recording = scratch.record(&[&[program.as_str()], arguments].concat());
+        assert_eq!((&*recording.stdout, tasks(&recording)), ("1\n", expected.clone()));
+        assert_eq!(recording.warnings(), warnings);
+        let events = recording.events_of("itt");
+        assert!(
+            events.iter().all(|event| !event.open)
+                && only(&events, "marker").end <= only(&events, "outer").end
+        );
+    }
+}
+
+#[test]
+fn a_program_that_cannot_load_the_agent_is_not_told_to() {
+    let scratch = Scratch::new();
+    std::fs::write(
+        scratch.path("show.c"),
+        "#include <stdlib.h>\nint main(void) { return getenv(\"INTEL_LIBITTNOTIFY64\") ? 7 : 0; }",
+    )
+    .unwrap();
+    succeed(scratch.command("musl-gcc").args(["-o", "on_musl", "show.c"]));
+    succeed(scratch.command("cc").args(["-o", "on_glibc", "show.c"]));
+    for (command, status) in [(&["./on_glibc"][..], 7), (&["./on_musl"], 0), (&["sh", "-c", "./on_musl"], 0)]
+    {
+        assert_eq!(scratch.try_record(command).status, Some(status), "{command:?}");
+    }
+}

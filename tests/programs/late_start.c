@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
     usleep(2000);
     bool (*start)(const char *) = (bool (*)(const char *))dlsym(dlopen(argv[1], RTLD_NOW), "trace_agent_start");
     usleep(2000);
+    printf("%d ", start("no session"));
     printf("%d\n", start(argv[2]));
     for (int i = 0; i < 3; i++) usleep(2000);
 }

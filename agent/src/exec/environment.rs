@@ -70,13 +70,15 @@ unsafe fn with_copy<const ENTRIES: usize, const BYTES: usize>(
     let mut text = Text::<BYTES>::new();
     // Each changed variable's name, and where its new entry starts in `text` unless it is to go.
     let mut changes = [None; Variable::MAX];
-    let leftover =
-        agent_file::path().filter(|_| !is_recording).map(|agent| Variable::preload(agent.to_bytes()));
+    let leftover = agent_file::path()
+        .filter(|_| !is_recording)
+        .into_iter()
+        .flat_map(|agent| Variable::needing_agent(agent.to_bytes()));
     for (variable, change) in variables(is_recording).chain(leftover).zip(&mut changes) {
         // SAFETY: the caller vouches for the environment.
         let (present, start) = (unsafe { value_in(given, &variable) }, text.bytes().len());
         let name = [variable.name.as_bytes(), b"="];
-        if no_preload && variable.name == Variable::PRELOAD {
+        if no_preload && Variable::needs_agent(variable.name) {
             let others =
                 variable.entries(present.unwrap_or_default()).filter(|&entry| entry != variable.value);
             for (place, entry) in others.enumerate() {

@@ -16,39 +16,46 @@ pub fn around(real: impl FnOnce() -> usize) -> usize {
     let result = real();
     if !agent_file::is_readable() {
         thread::report(Message::Status { api: Api::Osrt, status: Status::OutOfReach, detail: b"" });
-        withdraw_preload();
+        withdraw_variables();
     }
     result
 }
 
 /// `system` and `popen` pass on the environment as it is, and a loader complains of a preload that it cannot read.
-fn withdraw_preload() {
+fn withdraw_variables() {
     let Some(agent) = agent_file::path() else { return };
     // SAFETY: libc keeps `environ` valid. A string that holds our path was made at run time, so it is writable.
     unsafe {
         for entry in sys::pointers(sys::environ) {
-            blank_preload(entry.cast_mut(), agent.to_bytes());
+            withdraw_from(entry.cast_mut(), agent.to_bytes());
         }
     }
 }
 
-/// If `entry` sets `LD_PRELOAD`, writes separators over `agent` there. Making a shorter entry would need an allocation.
+/// Takes `agent` out of an environment's entry, in place, since making a shorter entry would need an allocation. In
+/// `LD_PRELOAD` it is overwritten with separators. A variable that names only the agent gets a name that nobody reads.
 ///
 /// # Safety
 /// `entry` must be a C string, which is writable if it holds `agent`.
-unsafe fn blank_preload(entry: *mut c_char, agent: &[u8]) {
-    // SAFETY: the caller vouches for the string. Each borrow of it ends before the write, which keeps its length.
-    unsafe {
-        while let Some(found) = find_preload(CStr::from_ptr(entry), agent) {
-            entry.add(found.start).write_bytes(b':', found.len());
+unsafe fn withdraw_from(entry: *mut c_char, agent: &[u8]) {
+    for variable in Variable::needing_agent(agent) {
+        // SAFETY: the caller vouches for the string. Each borrow of it ends before the write, which keeps its length.
+        unsafe {
+            while let Some(found) = find_agent(CStr::from_ptr(entry), &variable) {
+                if variable.name == Variable::PRELOAD {
+                    entry.add(found.start).write_bytes(b':', found.len());
+                } else {
+                    entry.write_bytes(b'_', 1);
+                }
+            }
         }
     }
 }
 
-/// Where `agent` is in an environment's entry, if that is for `LD_PRELOAD`.
-fn find_preload(entry: &CStr, agent: &[u8]) -> Option<Range<usize>> {
-    let list = sys::value_of(entry, Variable::PRELOAD)?;
-    let found = Variable::preload(agent).entries(list).find(|&library| library == agent)?;
+/// Where the agent's path is in an environment's entry, if that is for this variable.
+fn find_agent(entry: &CStr, variable: &Variable) -> Option<Range<usize>> {
+    let value = sys::value_of(entry, variable.name)?;
+    let found = variable.entries(value).find(|&library| library == variable.value)?;
     let start = found.as_ptr().addr() - entry.as_ptr().addr();
     Some(start..start + found.len())
 }
@@ -56,14 +63,16 @@ fn find_preload(entry: &CStr, agent: &[u8]) -> Option<Range<usize>> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn only_our_own_preload_is_blanked() {
+    fn only_our_own_path_is_withdrawn() {
         for (before, after) in [
             ("LD_PRELOAD=/a.so.1 /a.so:/b.so:/a.so", "LD_PRELOAD=/a.so.1 ::::::/b.so::::::"),
             ("LD_PRELOADED=/a.so", "LD_PRELOADED=/a.so"),
+            ("INTEL_LIBITTNOTIFY64=/a.so", "_NTEL_LIBITTNOTIFY64=/a.so"),
+            ("INTEL_LIBITTNOTIFY64=/b.so", "INTEL_LIBITTNOTIFY64=/b.so"),
         ] {
             let mut entry = format!("{before}\0").into_bytes();
             // SAFETY: it is a writable C string.
-            unsafe { super::blank_preload(entry.as_mut_ptr().cast(), b"/a.so") };
+            unsafe { super::withdraw_from(entry.as_mut_ptr().cast(), b"/a.so") };
             assert_eq!(String::from_utf8(entry).unwrap(), format!("{after}\0"));
         }
     }

@@ -43,8 +43,11 @@ pub fn checks() -> Vec<Check> {
     let mut variables = VARIABLES.map(|(name, effect)| (name, effect.to_owned())).to_vec();
     for api in Api::ALL {
         // Such a variable can name only one tool.
-        for (name, _) in
-            api.row().variables.iter().filter(|(_, setting)| matches!(setting, Setting::AgentPath))
+        for (name, _) in api
+            .row()
+            .variables
+            .iter()
+            .filter(|(_, setting)| matches!(setting, Setting::AgentPath | Setting::AgentPathIfLoadable))
         {
             variables.push((name, format!("{} events go there, and not to trace", api.title())));
         }

@@ -213,7 +213,7 @@ impl Recorder {
             );
         }
         if obstacle.is_some_and(|found| found.forbids_preload()) {
-            environment.changes.retain(|(name, _)| *name != Variable::PRELOAD);
+            environment.changes.retain(|(name, _)| !Variable::needs_agent(name));
         }
         let mut family = pipeline.with_table(|table, kernel, now| {
             let launch = || Family::launch(options, environment.changes, signals, files, observer);

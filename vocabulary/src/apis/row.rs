@@ -28,6 +28,8 @@ pub struct Row {
 pub enum Setting {
     /// The path of the agent's library.
     AgentPath,
+    /// The same, for an API that may complain if it cannot load the library. A program that could not gets no value.
+    AgentPathIfLoadable,
     /// The recording's own folder, added to a list of folders. An empty list stands for `when_empty`.
     RecordingFolder {
         when_empty: &'static str,

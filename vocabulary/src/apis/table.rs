@@ -219,7 +219,7 @@ apis! {
 
     Itt in itt => Row {
         description: Description { name: "itt", title: "ITT", kind: ApiKind::Annotations, ranges_word: "tasks", ..Description::DEFAULT },
-        variables: &[("INTEL_LIBITTNOTIFY64", Setting::AgentPath)],
+        variables: &[("INTEL_LIBITTNOTIFY64", Setting::AgentPathIfLoadable)],
         calls_the_agent: true,
         advice: Advice {
             not_loaded: "no ITT function was called; a build with INTEL_NO_ITTNOTIFY_API has none to call",

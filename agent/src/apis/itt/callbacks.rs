@@ -3,9 +3,7 @@
 use super::generated::{__itt_domain, __itt_id, __itt_string_handle};
 use super::handles::{create_domain, create_string, domain_of, name_of};
 use super::overlapped;
-use super::task::Task;
-use crate::intern::Interned;
-use crate::text::Text;
+use super::task::{Task, TaskName};
 use crate::{link, ranges, sys, thread};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,6 +12,9 @@ use trace_vocabulary::{Api, LossCause};
 
 type IttDomain = *mut __itt_domain;
 type IttString = *mut __itt_string_handle;
+
+/// Once an overlapped task has gone unrecorded, an end with no beginning may be that task's, and is no mistake.
+static HAS_UNRECORDED_OVERLAPPED: AtomicBool = AtomicBool::new(false);
 
 /// `None` for a function that is to go on doing nothing.
 pub fn find(name: &[u8]) -> Option<*const ()> {
@@ -27,8 +28,10 @@ pub fn find(name: &[u8]) -> Option<*const ()> {
         b"task_end" | b"task_end_ex" => end as _,
         b"task_begin_overlapped" => begin_overlapped as _,
         b"task_end_overlapped" => end_overlapped as _,
+        b"task_end_overlapped_ex" => end_overlapped_with_own_time as _,
         b"task_begin_ex" | b"task_begin_fn_ex" => begin_with_own_time as _,
-        b"task_begin_overlapped_ex" | b"task_end_overlapped_ex" | b"marker_ex" => report_own_times as _,
+        b"task_begin_overlapped_ex" => begin_overlapped_with_own_time as _,
+        b"marker_ex" => report_own_times as _,
         _ => return None,
     })
 }
@@ -37,14 +40,12 @@ pub fn find(name: &[u8]) -> Option<*const ()> {
 
 unsafe extern "C" fn begin(domain: IttDomain, _id: __itt_id, _parent: __itt_id, name: IttString) {
     // SAFETY: see above.
-    unsafe { Task { domain: domain_of(domain), name: name_of(name) } }.begin();
+    unsafe { Task { domain: domain_of(domain), name: TaskName::Text(name_of(name)) } }.begin();
 }
 
 unsafe extern "C" fn begin_function(domain: IttDomain, _id: __itt_id, _parent: __itt_id, function: usize) {
-    let _errno = sys::SavedErrno::new();
-    let name = Interned::new(Text::<40>::format(format_args!("[function at {function:#x}]")).bytes());
     // SAFETY: see above.
-    Task { domain: unsafe { domain_of(domain) }, name }.begin();
+    Task { domain: unsafe { domain_of(domain) }, name: TaskName::Function(function) }.begin();
 }
 
 unsafe extern "C" fn end(domain: IttDomain) {
@@ -57,8 +58,9 @@ unsafe extern "C" fn end(domain: IttDomain) {
 
 unsafe extern "C" fn begin_overlapped(domain: IttDomain, id: __itt_id, _parent: __itt_id, name: IttString) {
     // SAFETY: see above.
-    let task = unsafe { Task { domain: domain_of(domain), name: name_of(name) } };
+    let task = unsafe { Task { domain: domain_of(domain), name: TaskName::Text(name_of(name)) } };
     if !overlapped::insert(task.domain, id, || ranges::start(task)) {
+        HAS_UNRECORDED_OVERLAPPED.store(true, Relaxed);
         link::count_lost(LossCause::Limit, Api::Itt, 1);
     }
 }
@@ -67,13 +69,14 @@ unsafe extern "C" fn end_overlapped(domain: IttDomain, id: __itt_id) {
     // SAFETY: see above.
     match overlapped::remove(unsafe { domain_of(domain) }, id) {
         Some(range) => ranges::stop(Api::Itt, range, |_, _| Args::default()),
+        None if HAS_UNRECORDED_OVERLAPPED.load(Relaxed) => {}
         None => link::count_lost(LossCause::Unmatched, Api::Itt, 1),
     }
 }
 
 unsafe extern "C" fn mark(domain: IttDomain, _id: __itt_id, name: IttString) {
     // SAFETY: see above.
-    ranges::mark(unsafe { Task { domain: domain_of(domain), name: name_of(name) } });
+    ranges::mark(unsafe { Task { domain: domain_of(domain), name: TaskName::Text(name_of(name)) } });
 }
 
 unsafe extern "C" fn name_thread(name: *const c_char) {
@@ -89,6 +92,22 @@ unsafe extern "C" fn begin_with_own_time(domain: IttDomain) {
     // SAFETY: see above.
     ranges::skip(unsafe { domain_of(domain) });
     report_own_times();
+}
+
+extern "C" fn begin_overlapped_with_own_time() {
+    HAS_UNRECORDED_OVERLAPPED.store(true, Relaxed);
+    report_own_times();
+}
+
+/// If the task was begun in the usual way, it ends now.
+unsafe extern "C" fn end_overlapped_with_own_time(
+    domain: IttDomain,
+    _clock: usize,
+    _time: u64,
+    id: __itt_id,
+) {
+    // SAFETY: see above.
+    unsafe { end_overlapped(domain, id) }
 }
 
 extern "C" fn report_own_times() {

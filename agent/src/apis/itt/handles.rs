@@ -3,7 +3,7 @@
 //! They are structs that the program reads too. ITT's linked part makes those that come before its first event, and we
 //! make the rest. Each has a field that is reserved for the tool, in which we keep our own number for it.
 
-use super::generated::{__itt_domain, __itt_string_handle};
+use super::generated::{__itt_domain, __itt_global, __itt_string_handle};
 use crate::intern::{Interned, Registry};
 use crate::ranges::Domain;
 use crate::{link, sys};
@@ -58,7 +58,10 @@ unsafe fn find_or_make<T, const BUCKETS: usize>(
 pub unsafe extern "C" fn create_domain(name: *const c_char) -> *mut __itt_domain {
     // SAFETY: the caller vouches for the name. A program skips the events of a domain whose flags are 0.
     unsafe {
-        find_or_make(&DOMAINS, name, |copy, _| __itt_domain { flags: 1, nameA: copy, ..Default::default() })
+        find_or_make(&DOMAINS, name, |copy, name| {
+            let lane = Domain::named(Api::Itt, name).lane() as i32;
+            __itt_domain { flags: 1, nameA: copy, extra1: lane, ..Default::default() }
+        })
     }
 }
 
@@ -72,6 +75,25 @@ pub unsafe extern "C" fn create_string(name: *const c_char) -> *mut __itt_string
     };
     // SAFETY: the caller vouches for the name.
     unsafe { find_or_make(&STRINGS, name, make) }
+}
+
+/// Numbers those that ITT's linked part has made, so that their first use in a task allocates nothing.
+///
+/// # Safety
+/// `global` must be valid, and its lock held.
+pub unsafe fn adopt_existing(global: *const __itt_global) {
+    // SAFETY: the caller vouches for the lists.
+    unsafe {
+        let (mut domain, mut string) = ((*global).domain_list, (*global).string_list);
+        while !domain.is_null() {
+            domain_of(domain);
+            domain = (*domain).next;
+        }
+        while !string.is_null() {
+            name_of(string);
+            string = (*string).next;
+        }
+    }
 }
 
 /// The number in a reserved field. If that is still 0, `look_up` gives it.

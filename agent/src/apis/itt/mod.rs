@@ -31,6 +31,7 @@ unsafe extern "C" fn __itt_api_init(global: *const __itt_global) {
             let detail = format_args!("it uses version {version} of ITT, which trace does not know");
             return thread::report_status(Api::Itt, Status::NotHooked, detail);
         }
+        handles::adopt_existing(global);
         let entries = (0..).map(|place| &*(*global).api_list_ptr.add(place));
         for entry in entries.take_while(|entry| !entry.name.is_null()) {
             let ours = callbacks::find(sys::bytes_of(entry.name)).filter(|_| session::traces(Api::Itt));

@@ -2,21 +2,33 @@
 
 use crate::intern::Interned;
 use crate::ranges::{self, Annotation, Domain, Prepared};
+use crate::text::Text;
 use crate::thread::{Handle, NameDetails, Names, Ring, Scratch};
 use trace_ringbuf::Args;
 use trace_vocabulary::Api;
 
 #[derive(Clone, Copy)]
+pub enum TaskName {
+    Text(Interned),
+    /// The address of the function that the task runs.
+    Function(usize),
+}
+
+#[derive(Clone, Copy)]
 pub struct Task {
     pub domain: Domain,
-    pub name: Interned,
+    pub name: TaskName,
 }
 
 impl Task {
     /// A lane belongs to one API, so it alone sets our names apart from every other API's.
     #[inline(always)]
     fn handle(self) -> Handle {
-        Handle { address: self.name.0 as usize, variant: [self.domain.lane() as u64, 0] }
+        let (address, is_function) = match self.name {
+            TaskName::Text(text) => (text.0 as usize, false),
+            TaskName::Function(address) => (address, true),
+        };
+        Handle { address, variant: [self.domain.lane() as u64, is_function.into()] }
     }
 
     #[inline(always)]
@@ -42,8 +54,16 @@ impl Annotation for Task {
         }
         let details =
             NameDetails { api: Api::Itt, lane: self.domain.lane() as u16, domain: self.domain.name(), args };
-        let slot = names.slot(ring, self.name.text(), handle.variant, details)?;
-        let is_trigger = ranges::is_trigger(ring, self.name.text());
+        let formatted;
+        let text = match self.name {
+            TaskName::Text(text) => text.text(),
+            TaskName::Function(address) => {
+                formatted = Text::<40>::format(format_args!("[function at {address:#x}]"));
+                formatted.bytes()
+            }
+        };
+        let slot = names.slot(ring, text, handle.variant, details)?;
+        let is_trigger = ranges::is_trigger(ring, text);
         if !is_trigger {
             names.remember(handle, slot, None);
         }
