@@ -30,6 +30,9 @@ enum Format {
 pub struct Arguments {
     /// The trace to read
     file: PathBuf,
+    /// Catches `-f FORMAT`, which other commands take
+    #[arg(hide = true, value_name = "EXTRA", value_parser = refuse_extra_word)]
+    extra: Option<String>,
     /// The format to write
     #[arg(long)]
     format: Format,
@@ -46,8 +49,12 @@ pub struct Arguments {
     filters: inputs::Filters,
 }
 
+fn refuse_extra_word(_: &str) -> Result<String, &'static str> {
+    Err("export takes one trace, and its -f means --force-overwrite; choose a format with --format")
+}
+
 pub fn run(
-    Arguments { file, format, output, force_overwrite, blocked, filters }: Arguments,
+    Arguments { file, format, output, force_overwrite, blocked, filters, .. }: Arguments,
 ) -> Result<u8, Failure> {
     let input = inputs::open(&file)?;
     let (trace, selection) = (&input.trace, filters.selection(std::slice::from_ref(&input))?);

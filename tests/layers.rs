@@ -161,7 +161,8 @@ fn dependencies_in(package: &str) -> BTreeSet<(ModulePath, ModulePath)> {
 
 #[test]
 fn no_module_uses_one_that_uses_it() {
-    let found = ["agent", "analysis", "collector"].map(|package| (package, cycles(&dependencies_in(package))));
+    let found =
+        ["agent", "analysis", "collector"].map(|package| (package, cycles(&dependencies_in(package))));
     assert!(found.iter().all(|(_, cycles)| cycles.is_empty()), "{found:#?}");
 }
 

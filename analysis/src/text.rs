@@ -64,8 +64,9 @@ pub fn overhead(overhead: &Overhead) -> Vec<(&'static str, String)> {
     };
     let mut lines = vec![("recorder", format!("{} of CPU time in the whole run{beside}", time(*recorder)))];
     if let aside @ NOTABLE_NS.. = recorder.saturating_sub(*competing) {
-        let when = "on an idle CPU, or before or after the program, as when names are not yet cached";
-        lines.push(("", format!("{} of that was {when}", time(aside))));
+        let why =
+            "it ran on an idle CPU, or before or after the program (a first run looks up function names)";
+        lines.push(("", format!("{} of that did not slow the program: {why}", time(aside))));
     }
     let mut sources: Vec<_> = added_ns.iter().collect();
     sources.sort_by_key(|&(_, &added)| std::cmp::Reverse(added));

@@ -23,4 +23,4 @@ pub use jetson::is_jetson;
 pub use libc::LibcNeed;
 pub use program::{Obstacle, Program};
 pub use seccomp::FilterCount;
-pub use session::{Domains, GpuDetail, Session, digest};
+pub use session::{Domains, GpuDetail, Session, trigger_digest};

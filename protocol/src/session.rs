@@ -50,7 +50,7 @@ pub struct Session<'a> {
     /// How many seccomp filters the recorder is under.
     pub filters: u32,
     pub libc: LibcNeed,
-    /// The digest of the name of the NVTX range that opens a capture window, or 0.
+    /// The [`trigger_digest`] of the range that opens a capture window, or 0.
     pub trigger: u64,
     pub domains: Domains<'a>,
     pub socket: &'a str,
@@ -103,8 +103,14 @@ impl fmt::Display for Session<'_> {
     }
 }
 
+/// Stands for the range that opens a capture window. It leaves out all up to the last colon, since the user may have
+/// written `domain:name`. The recorder checks the whole name.
+pub fn trigger_digest(name: &[u8]) -> u64 {
+    digest(name.rsplit(|&byte| byte == b':').next().unwrap_or(name))
+}
+
 /// Stands for a name in a [`Session`]. It is FNV-1a, and never 0.
-pub fn digest(name: &[u8]) -> u64 {
+fn digest(name: &[u8]) -> u64 {
     let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     name.iter().fold(0xcbf2_9ce4_8422_2325, mix).max(1)
 }

@@ -29,7 +29,7 @@ pub struct CaptureFlags {
     #[arg(short, long, value_name = "TRIGGER", ignore_case = true)]
     capture_range: Option<CaptureRange>,
 
-    /// The range to record: NAME in the default domain, NAME@DOMAIN, or NAME@* in any
+    /// The NVTX range or ITT task to record: NAME in the default domain, DOMAIN:NAME or NAME@DOMAIN, or NAME@* in any
     #[arg(short = 'p', long, value_name = "RANGE", value_parser = |text: &str| range_name(text, Some("")))]
     nvtx_capture: Option<RangeName>,
 

@@ -88,15 +88,18 @@ pub fn event_counts(events: &BTreeMap<Source, u64>) -> String {
 /// Prints the summary that ends every recording. It describes the last trace, since earlier ones were announced as they
 /// were written.
 pub fn print_summary(path: &Path, outcome: &Outcome) {
+    let events_in_last_trace = |api| {
+        outcome.traces.last().and_then(|trace| trace.events.get(&Source::Api(api))).copied().unwrap_or(0)
+    };
     let states = outcome.apis.iter().filter(|(api, _)| api.is_gpu()).map(|(api, state)| {
         let state = match state {
-            ApiState::Used(events) => &format!("{} events", text::count(*events)),
+            ApiState::Used(_) => &format!("{} events", text::count(events_in_last_trace(*api))),
             ApiState::NeverCalled => "loaded but never called",
             ApiState::NotHooked => "loaded but not hooked",
             ApiState::NotLoaded => "not loaded",
             ApiState::Unknown => "unknown",
             ApiState::NotAsked => "left out by -t",
-            ApiState::NeedsLaunch => "needs a launch",
+            ApiState::NeedsLaunch => "not traced in a running process",
         };
         format!("{} {state}", api.title())
     });
@@ -107,11 +110,11 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         say(&format!("trace: wrote {} ({size}, {duration})", name(own.as_deref().unwrap_or(path))));
         if let Some(first) = earlier.first().and_then(|first| first.path.as_deref()) {
             let lost = text::count(earlier.iter().map(|trace| trace.lost).sum());
-            say(&format!(
-                "  before    {} more, starting with {}, which lost {lost} events",
-                earlier.len(),
-                name(first)
-            ));
+            let others = match earlier.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            say(&format!("  earlier   wrote {}{others}, with {lost} events lost", name(first)));
         }
         say(&format!("  events    {}", event_counts(events)));
         say(&format!("  lost      {}", text::count(*lost)));

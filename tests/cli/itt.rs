@@ -73,35 +73,25 @@ fn it_can_be_chosen_left_out_or_open_a_capture_window() {
     assert_eq!((tasks(&alone), alone.ranges()), (expected(), counts(&[])));
     let without = record(&scratch, &["-t", "nvtx"], "1");
     assert_eq!((&*without.stdout, tasks(&without)), ("done\n", counts(&[])));
-    let window = record(&scratch, &["-t", "itt", "-p", "inner <b>@io", "--capture-range-end", "stop"], "1");
-    assert_eq!(tasks(&window), counts(&[("io:inner <b>", 1)]));
+    for range in ["inner <b>@io", "io:inner <b>"] {
+        let window = record(&scratch, &["-t", "itt", "-p", range, "--capture-range-end", "stop"], "1");
+        assert_eq!(tasks(&window), counts(&[("io:inner <b>", 1)]));
+    }
     let unused = scratch.try_record(&["-t", "itt", "true"]);
     assert_eq!(unused.warnings(), ["api-not-loaded", "no-events"]);
-}
-
-/// Intel's C source for the part of ITT that programs link.
-fn linked_part() -> String {
-    let mut cargo = std::process::Command::new(env!("CARGO"));
-    cargo.current_dir(repository("")).args([
-        "metadata",
-        "--format-version=1",
-        "--locked",
-        "--filter-platform=host-tuple",
-    ]);
-    let metadata: Value = succeed(&mut cargo).parse().unwrap();
-    let package =
-        metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "ittapi-sys");
-    package.unwrap()["manifest_path"].as_str().unwrap().replace("Cargo.toml", "c-library")
+    let taken = Scratch::new().with("INTEL_LIBITTNOTIFY64", "/another/tool.so");
+    assert_eq!(taken.try_record(&["-t", "itt", "true"]).warnings(), ["api-not-hooked", "no-events"]);
 }
 
 #[test]
 fn a_c_programs_markers_and_other_forms_of_task_are_recorded_or_warned_of() {
-    let (scratch, library) = (Scratch::new(), linked_part());
-    let (include, source) =
-        (format!("-isystem{library}/include"), format!("{library}/src/ittnotify/ittnotify_static.c"));
-    succeed(scratch.command("cc").args(["-c", "-o", "itt.o", &include, &source]));
-    let program = scratch.build("itt_forms.c", &[&include, "itt.o"]);
-    let expected = counts(&[("forms:outer", 1), ("forms:[function at 0x1234]", 3), ("forms:overlapped", 1)]);
+    let scratch = Scratch::new();
+    let program = itt::build(&scratch, "itt_forms.c");
+    // The program is loaded at a different address each time, but the task has the one that nm gives.
+    let symbols = succeed(scratch.command("nm").arg(&program));
+    let address = symbols.lines().find_map(|line| line.strip_suffix(" t work")).unwrap();
+    let function = format!("forms:[function at 0x{}]", address.trim_start_matches('0'));
+    let expected = counts(&[("forms:outer", 1), (&function, 3), ("forms:overlapped", 1)]);
     for (arguments, warnings) in [(&[][..], &[][..]), (&["timed"], &["api-not-hooked"])] {
         let recording = scratch.record(&[&[program.as_str()], arguments].concat());
         assert_eq!((&*recording.stdout, tasks(&recording)), ("1\n", expected.clone()));

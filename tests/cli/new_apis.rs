@@ -123,7 +123,7 @@ fn findings_use_their_roles_and_their_titles() {
         findings.as_array().unwrap().iter().map(|finding| finding["cause"].as_str().unwrap()).collect();
     assert_eq!(causes[0], "GPU 0 was idle while main (tid 7) was blocked in nap, called from load_batch");
     assert!(
-        findings[0]["evidence"].to_string().contains("inside the Tags range prepare 100%"),
+        findings[0]["evidence"].to_string().contains("inside the Tags range solver:prepare 100%"),
         "{findings:#}"
     );
     assert!(findings[0]["advice"].as_str().unwrap().starts_with("take the sleep out"));

@@ -60,7 +60,7 @@ fn looking_names_up_for_the_first_time_is_told_apart() {
     let cache = scratch.path("cache").display().to_string();
     let scratch = scratch.with("XDG_CACHE_HOME", &cache);
     let recording = scratch.record(&["--max-overhead", "20%", &scratch.build("stacks.c", &[]), "burn"]);
-    assert!(recording.stderr.contains("as when names are not yet cached"), "{}", recording.stderr);
+    assert!(recording.stderr.contains("a first run looks up function names"), "{}", recording.stderr);
 }
 
 #[test]

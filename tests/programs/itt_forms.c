@@ -3,12 +3,15 @@
 #include <ittnotify.h>
 #include <stdio.h>
 
+static void work(void) {}
+
 int main(int argc, char **argv) {
     __itt_domain *domain = __itt_domain_create("forms");
     __itt_string_handle *outer = __itt_string_handle_create("outer");
     __itt_task_begin(domain, __itt_null, __itt_null, outer);
     for (int i = 0; i < 3; i++) {
-        __itt_task_begin_fn(domain, __itt_null, __itt_null, (void *)0x1234);
+        __itt_task_begin_fn(domain, __itt_null, __itt_null, (void *)work);
+        work();
         __itt_task_end(domain);
     }
     if (argc > 1) {

@@ -5,6 +5,7 @@
 mod compile;
 pub mod cuda;
 pub mod display;
+pub mod itt;
 pub mod mpi;
 mod recording;
 pub mod viewer;

@@ -35,7 +35,7 @@ pub struct Prepared<'a> {
 
 /// Whether a range of this name opens a capture window.
 pub fn is_trigger(ring: &Ring, name: &[u8]) -> bool {
-    ring.session.trigger != 0 && ring.session.trigger == trace_protocol::digest(name)
+    ring.session.trigger != 0 && ring.session.trigger == trace_protocol::trigger_digest(name)
 }
 
 #[inline(always)]

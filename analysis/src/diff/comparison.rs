@@ -45,7 +45,7 @@ fn notes_on(run: &Run, other: &Run) -> impl Iterator<Item = String> + use<> {
         (!missing.is_empty(), format!("was recorded without these, so they are not compared: {missing}")),
         (
             !unfinished.is_empty(),
-            format!("has an instance of these that never ended, and is left out: {unfinished}"),
+            format!("ends in the middle of these, so their unfinished instances are left out: {unfinished}"),
         ),
         (
             !shed.is_empty(),

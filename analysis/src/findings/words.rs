@@ -1,7 +1,7 @@
 //! The phrases that findings are made of.
 
 use super::survey::{ApiLabel, Survey};
-use crate::names::without_serial;
+use crate::names::{full_name, without_serial};
 use crate::text;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -59,7 +59,8 @@ pub fn top_shares_above(ranked: &[(String, u64)], whole: u64, least: u64) -> Str
 pub fn enclosing_ranges(survey: &Survey, ranges: &FxHashMap<ApiLabel, u64>, whole: u64) -> Vec<String> {
     let mut by_api = BTreeMap::<_, Vec<_>>::new();
     for (range, &weight) in ranges.iter().filter(|(range, _)| **range != ApiLabel::NONE) {
-        let name = text::clip(without_serial(survey.name(range.label)), 60).into();
+        let name = full_name(survey.catalog, &survey.catalog[range.label]);
+        let name = text::clip(without_serial(&name), 60).into();
         by_api.entry(survey.title(range.source)).or_default().push((name, weight));
     }
     by_api

@@ -96,7 +96,12 @@ pub fn why_not_loaded(api: Api) -> String {
     }
 }
 
-pub const NOT_LOADED: &str = "check that this run of the program uses it; `ldd PROGRAM` lists what it links";
+pub fn fix_for_not_loaded(api: Api) -> &'static str {
+    match api.row().libraries {
+        [] => "check that this run of the program uses it",
+        _ => "check that this run of the program uses it; `ldd PROGRAM` lists what it links",
+    }
+}
 
 /// Why events went missing, and what to do.
 pub fn missing(cause: LossCause, source: Source) -> String {

@@ -90,14 +90,18 @@ impl Diagnosis {
         let not_loaded = advice::why_not_loaded(api);
         let (code, what, lines) = match state {
             ApiState::NeedsLaunch if named => {
-                return Some(format!("{title} calls need a launch: `trace record PROGRAM`"));
+                return Some(format!(
+                    "{title} is recorded only in a program that trace starts: `trace record PROGRAM`"
+                ));
             }
             ApiState::NeverCalled if api.kind() == ApiKind::Blocking && named => {
                 return Some("no blocking call lasted as long as --osrt-threshold".into());
             }
-            ApiState::NotLoaded if named => {
-                (WarningCode::ApiNotLoaded, "was never loaded", [&*not_loaded, advice::NOT_LOADED])
-            }
+            ApiState::NotLoaded if named => (
+                WarningCode::ApiNotLoaded,
+                "was never loaded",
+                [&*not_loaded, advice::fix_for_not_loaded(api)],
+            ),
             ApiState::NeverCalled if named && self.has_windows => (
                 WarningCode::ApiNotCalled,
                 "was loaded and hooked, but not called while recording",

@@ -6,10 +6,11 @@ use crate::launch::program;
 use crate::options::Options;
 use crate::output::Catalog;
 use crate::processes::ProcessIdentity;
+use std::ffi::OsStr;
 use std::io;
 use trace_format::ProcessId;
 use trace_protocol::LibcNeed;
-use trace_vocabulary::{Apis, WarningCode};
+use trace_vocabulary::{Api, Apis, WarningCode};
 
 /// Past this many different findings, more are only counted.
 const MAX_FINDINGS: usize = 100;
@@ -104,6 +105,17 @@ impl Diagnosis {
                 self.warnings.reword(*warned, &lines);
             }
         }
+    }
+
+    /// Another tool has set a variable through which an API would have found the agent.
+    pub fn warn_of_taken_variable(&mut self, name: &str, value: &OsStr) {
+        let uses_it = |api: &Api| api.row().variables.iter().any(|&(variable, _)| variable == name);
+        Api::ALL.into_iter().filter(uses_it).for_each(|api| self.unhooked.insert(api));
+        let headline =
+            format!("another tool has taken {name}, so the API that uses this variable is not traced");
+        let why = format!("it is set to {}", value.display());
+        let fix = "unset it to record that API with trace";
+        self.warnings.add(WarningCode::ApiNotHooked, ProcessId::NONE, &[&headline, &why, fix]);
     }
 
     pub fn warn_of_perf(&mut self, error: &io::Error) {

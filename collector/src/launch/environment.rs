@@ -7,7 +7,7 @@ use crate::procfs;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
-use trace_protocol::{Domains, Session, Variable, digest};
+use trace_protocol::{Domains, Session, Variable, trigger_digest};
 
 /// A blocking call that lasts this long carries its stack.
 const SHORTEST_WITH_STACK: Duration = Duration::from_micros(80);
@@ -37,7 +37,7 @@ pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environ
         filters: procfs::own_filters(),
         libc: super::program::libc_need(options.agent),
         trigger: match options.capture.as_ref().and_then(|plan| plan.trigger.as_ref()) {
-            Some(Trigger::Range(range)) => digest(range.name.as_bytes()),
+            Some(Trigger::Range(range)) => trigger_digest(range.name.as_bytes()),
             _ => 0,
         },
         domains: Domains(&Domains::describe(options.domains.only, &options.domains.names)),

@@ -63,7 +63,12 @@ impl CapturePlan {
 
 impl RangeName {
     pub(crate) fn matches(&self, name: &str, domain: &str) -> bool {
-        self.name == name && self.domain.as_ref().is_none_or(|wanted| wanted == domain)
+        let wanted_domain = self.domain.as_deref();
+        // Reports show a range as `domain:name`, so that is accepted too.
+        let is_as_reported = wanted_domain.is_none_or(str::is_empty)
+            && !domain.is_empty()
+            && self.name.strip_prefix(domain).and_then(|rest| rest.strip_prefix(':')) == Some(name);
+        is_as_reported || (self.name == name && wanted_domain.is_none_or(|wanted| wanted == domain))
     }
 }
 

@@ -191,26 +191,19 @@ impl Recorder {
     }
 
     fn launch(&mut self, files: Rlimit, observer: &mut dyn Observer) -> Result<(), StartError> {
-        let Self { options, pipeline, signals, diagnosis: Diagnosis { warnings, .. }, .. } = self;
+        let Self { options, pipeline, signals, diagnosis, .. } = self;
         let path = program::find(&options.command[0]).unwrap_or(options.command[0].clone().into());
         let (_, obstacle) = program::examine(&path, program::libc_need(options.agent));
         if let Some([why, fix]) = advice::runs_elsewhere(&options.command[0]) {
             let headline =
                 format!("the program that {} runs is not in this recording", options.command[0].display());
-            warnings.add(WarningCode::RunsElsewhere, ProcessId::NONE, &[&headline, &why, &fix]);
+            diagnosis.warnings.add(WarningCode::RunsElsewhere, ProcessId::NONE, &[&headline, &why, &fix]);
         }
         let folder = self.folder.as_ref();
         let mut environment =
             folder.map(|folder| launch::environment(options, folder, pipeline.clock())).unwrap_or_default();
         for (name, value) in &environment.taken {
-            let headline =
-                format!("another tool has taken {name}, so the API that uses this variable is not traced");
-            let why = format!("it is set to {}", value.display());
-            warnings.add(
-                WarningCode::ApiNotHooked,
-                ProcessId::NONE,
-                &[&headline, &why, "unset it to record that API with trace"],
-            );
+            diagnosis.warn_of_taken_variable(name, value);
         }
         if obstacle.is_some_and(|found| found.forbids_preload()) {
             environment.changes.retain(|(name, _)| !Variable::needs_agent(name));

@@ -1,9 +1,11 @@
 //! An ITT task or marker, as the core records it.
 
+use crate::hook::each_object;
 use crate::intern::Interned;
 use crate::ranges::{self, Annotation, Domain, Prepared};
 use crate::text::Text;
 use crate::thread::{Handle, NameDetails, Names, Ring, Scratch};
+use std::ops::ControlFlow;
 use trace_ringbuf::Args;
 use trace_vocabulary::Api;
 
@@ -40,6 +42,24 @@ impl Task {
     }
 }
 
+/// Gives the function's address within its file, which is the same in every run, and that file if it is a library.
+fn name_of_function(address: usize) -> Text<320> {
+    let mut name = Text::format(format_args!("[function at {address:#x}"));
+    each_object(|object| {
+        if !object.code().contains(&address) {
+            return ControlFlow::Continue(());
+        }
+        name = Text::format(format_args!("[function at {:#x}", address - object.base()));
+        if let Some(file @ [_, ..]) = object.path().rsplit(|&byte| byte == b'/').next() {
+            name.push(b" in ");
+            name.push(file);
+        }
+        ControlFlow::Break(())
+    });
+    name.push(b"]");
+    name
+}
+
 impl Annotation for Task {
     const API: Api = Api::Itt;
 
@@ -58,7 +78,7 @@ impl Annotation for Task {
         let text = match self.name {
             TaskName::Text(text) => text.text(),
             TaskName::Function(address) => {
-                formatted = Text::<40>::format(format_args!("[function at {address:#x}]"));
+                formatted = name_of_function(address);
                 formatted.bytes()
             }
         };
