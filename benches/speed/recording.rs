@@ -1,7 +1,7 @@
 //! What a program pays, through the real agent, with the real recorder running at its default settings.
 
 use crate::figures::{Bench, Figure, PEAK_MB, TICKS_A_RANGE};
-use crate::support::{Scratch, TRACE, repository, succeed};
+use crate::support::{Scratch, TRACE, itt, repository, succeed};
 use crate::timing::{Timing, number, seconds_of};
 use std::cell::LazyCell;
 
@@ -54,6 +54,11 @@ pub fn run(bench: &mut Bench) {
             recorded(&scratch, "nvtx", count, &[&flat, form, &count.to_string()])
         });
     }
+    let source = repository("benches/programs/itt_flat.c");
+    let tasks = LazyCell::new(|| itt::build(&scratch, source.to_str().unwrap()));
+    bench.measure("itt", [TICKS_A_RANGE, LOST, PEAK_MB], || {
+        recorded(&scratch, "itt", COUNT, &[&tasks, &COUNT.to_string()])
+    });
     let count = (4 * COUNT).to_string();
     bench.measure("nvtx, two threads", [TICKS_A_RANGE, PEAK_MB], || {
         // The time is the whole recording's, since the rings hold a good part of it when the threads end.
