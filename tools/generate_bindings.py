@@ -51,7 +51,9 @@ def run(*command: str | Path) -> str:
 
 def itt_folders() -> list[Path]:
     """Intel publishes ITT's private headers only with its source, which its crate holds."""
-    metadata = json.loads(run("cargo", "metadata", "--format-version=1", "--manifest-path", ROOT / "Cargo.toml"))
+    metadata = json.loads(
+        run("cargo", "metadata", "--format-version=1", "--manifest-path", ROOT / "Cargo.toml")
+    )
     found = next(package for package in metadata["packages"] if package["name"] == "ittapi-sys")
     library = Path(found["manifest_path"]).parent / "c-library"
     return [library / "include", library / "src/ittnotify"]
