@@ -1,6 +1,7 @@
 //! `trace import`.
 
 use crate::failure::Failure;
+use crate::inputs::{Content, PlainFile};
 use crate::{booleans, inputs, output};
 use std::path::PathBuf;
 use trace_analysis::import_sqlite;
@@ -8,10 +9,10 @@ use trace_analysis::import_sqlite;
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
-    /// The database that `nsys export --type sqlite` wrote
+    /// The database that `nsys export --type sqlite` wrote, or - for standard input. It may be compressed with gzip or zstd
     file: PathBuf,
 
-    /// The trace to write [default: FILE, ending in .trace]
+    /// The trace to write [default: FILE, ending in .trace, or imported.trace for a pipe]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
@@ -22,18 +23,19 @@ pub struct Arguments {
 
 pub fn run(Arguments { file, output, force_overwrite }: Arguments) -> Result<u8, Failure> {
     let refuse = |why: String| Failure::usage(format!("cannot import {}: {why}", file.display()));
-    let found = file.canonicalize().map_err(|error| refuse(format!("{error}; check the path")))?;
-    if !found.is_file() {
-        return Err(refuse("it is not a regular file; give the path of a .sqlite file".into()));
+    let plain = PlainFile::of(&file, Content::Sqlite).map_err(refuse)?;
+    if plain.is_cut {
+        return Err(refuse("its compressed data is cut short; copy it again".into()));
     }
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
     let path = output::trace(
-        output.unwrap_or(file.with_extension("")),
+        output.or_else(|| inputs::stem(&file)).unwrap_or("imported".into()),
         force_overwrite,
         std::slice::from_ref(&file),
         |sink| {
             let bar = crate::progress::bar("importing", 1);
             let progress = |done, total| bar.update(|state| _ = (state.set_len(total), state.set_pos(done)));
-            import_sqlite(&found, sink, &progress).map_err(refuse)
+            import_sqlite(&plain.path, &name, sink, &progress).map_err(refuse)
         },
     )?;
     inputs::repeat_warnings(&[inputs::open(&path)?]);

@@ -6,13 +6,23 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use trace_collector::Destination;
 
-fn remove_when_interrupted(partial: PathBuf) {
-    if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) {
+/// Removes a file or folder of ours if a signal ends the command.
+pub fn remove_when_interrupted(partial: PathBuf) {
+    static PARTIALS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let partials = || PARTIALS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = partials();
+    known.push(partial);
+    if known.len() == 1
+        && let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])
+    {
         std::thread::spawn(move || {
             for signal in signals.forever() {
-                let _ = fs::remove_file(&partial).or_else(|_| fs::remove_dir_all(&partial));
+                for partial in partials().iter() {
+                    let _ = fs::remove_file(partial).or_else(|_| fs::remove_dir_all(partial));
+                }
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

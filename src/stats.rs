@@ -1,6 +1,7 @@
 //! `trace stats`.
 
 use crate::failure::{Failure, finish_writing, say};
+use crate::inputs::lists::{self, List, ListOf};
 use crate::{booleans, inputs, units};
 use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser, TypedValueParser};
 use std::io::{self, BufWriter};
@@ -15,10 +16,10 @@ pub struct Arguments {
     /// The traces to report on. Several are added together
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The reports to print. A trace also has reports on any other API that it holds
+    /// The reports to print, with commas between them. A trace also has reports on any other API that it holds
     /// [default: the summary, then every report that has rows]
-    #[arg(short, long = "report", value_name = "REPORT", value_delimiter = ',', value_parser = ReportName)]
-    reports: Vec<String>,
+    #[arg(short, long = "report", value_name = "REPORT", value_parser = ListOf(ReportName))]
+    reports: Vec<List<String>>,
     /// The output format. A table has readable units; the others have nanoseconds [default: table, or csv with -o]
     #[arg(short, long, value_parser = format_parser())]
     format: Option<Format>,
@@ -97,9 +98,9 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 pub fn run(
-    Arguments { files, mut reports, format, output, force_overwrite, frame_budget, filters }: Arguments,
+    Arguments { files, reports, format, output, force_overwrite, frame_budget, filters }: Arguments,
 ) -> Result<u8, Failure> {
-    let mut seen = std::collections::BTreeSet::new();
+    let (mut reports, mut seen) = (lists::items(&reports), std::collections::BTreeSet::new());
     reports.retain(|report| seen.insert(report.clone()));
     let inputs = inputs::open_all(&files)?;
     check_report_names(&reports, &inputs)?;
@@ -108,7 +109,7 @@ pub fn run(
     let query = Query { reports, selection: filters.selection(&inputs)?, format, frame_budget };
     match base {
         Some(base) if base.as_os_str() == "." => {
-            save(&inputs, &query, &files[0].with_extension(""), force_overwrite)
+            save(&inputs, &query, &inputs::stem(&files[0]).unwrap_or("report".into()), force_overwrite)
         }
         Some(base) => save(&inputs, &query, &base, force_overwrite),
         None => print(&inputs, &query),

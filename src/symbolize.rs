@@ -26,9 +26,9 @@ pub struct Arguments {
 pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) -> Result<u8, Failure> {
     let input = inputs::open(&file)?;
     let path = output.unwrap_or_else(|| {
-        let mut name = file.file_stem().unwrap_or_default().to_owned();
+        let mut name = inputs::stem(&file).unwrap_or("report".into()).into_os_string();
         name.push("-symbolized");
-        file.with_file_name(name)
+        name.into()
     });
     let (destination, out) =
         Destination::create(inputs::with_extension(path), force_overwrite).map_err(Failure::usage)?;

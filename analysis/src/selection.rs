@@ -32,6 +32,19 @@ impl Selection {
         buffer
     }
 
+    /// Whether a trace has any event that is wanted. It reads only as far as the first.
+    pub fn has_any_event(&self, trace: &Trace) -> bool {
+        let catalog = trace.catalog();
+        let mut events =
+            Merge::new(trace, Order::End, self.window, |_| true, |track| self.has_track(catalog, track));
+        while let Some((segment, event)) = events.next_event() {
+            if self.has_event(catalog, segment, &event) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Whether every event of a wanted track is wanted.
     pub(crate) fn keeps_whole_tracks(&self) -> bool {
         self.window == Window::ALL && self.tids.is_empty()

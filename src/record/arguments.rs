@@ -2,8 +2,9 @@
 
 use super::capture::CaptureFlags;
 use super::nsight;
+use crate::inputs::lists::{self, List, ListOf};
 use crate::{booleans, inputs, units};
-use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -73,9 +74,9 @@ pub struct Arguments {
     #[arg(short, long)]
     pub force_overwrite: bool,
     /// The APIs to trace [default: all]
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    #[arg(value_parser = api_names())]
-    trace: Vec<String>,
+    #[arg(short, long, value_name = "LIST", ignore_case = true)]
+    #[arg(value_parser = ListOf(api_names()))]
+    trace: Vec<List<String>>,
     /// Attach to a running process and record its CPU stacks and scheduling. API calls are recorded only for a program
     /// that trace launches
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
@@ -166,12 +167,13 @@ pub struct Arguments {
     pub capture: CaptureFlags,
 
     /// Record only these NVTX domains. The default one is called `default`
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nvtx_domain_exclude")]
-    nvtx_domain_include: Vec<String>,
+    #[arg(long, value_name = "LIST", conflicts_with = "nvtx_domain_exclude")]
+    #[arg(value_parser = ListOf(StringValueParser::new()))]
+    nvtx_domain_include: Vec<List<String>>,
 
     /// Record all NVTX domains but these
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    nvtx_domain_exclude: Vec<String>,
+    #[arg(long, value_name = "LIST", value_parser = ListOf(StringValueParser::new()))]
+    nvtx_domain_exclude: Vec<List<String>>,
 }
 
 /// The values of `-t`: the APIs in the table, `none`, and Nsight Systems' other names, which `--help` does not list.
@@ -218,16 +220,27 @@ fn fact(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as NAME=VALUE".into())
 }
 
+/// Commas and spaces before a name, and commas at the end, only separate. Any other comma is part of a value.
 fn variables(text: &str) -> Result<Variables, String> {
-    let mut variables = Variables::new();
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let (mut variables, mut gap) = (Variables::new(), String::new());
     for piece in text.split(',') {
-        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let starts_variable = piece.trim_start().split_once('=').is_some_and(|(name, _)| is_name(name));
         match variables.last_mut() {
-            Some((_, value)) if !piece.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
-                value.extend([",", piece])
+            _ if piece.trim().is_empty() => {
+                gap.extend([",", piece]);
+                continue;
             }
-            _ => variables.push(fact(piece)?),
+            Some((_, value)) if !starts_variable => value.extend([&gap, ",", piece]),
+            _ => variables.push(fact(piece.trim_start())?),
         }
+        gap.clear();
+    }
+    match variables.last_mut() {
+        None => return Err("write it as NAME=VALUE".into()),
+        // The value is the comma itself, as in `SEPARATOR=,`.
+        Some((_, value)) if value.is_empty() => *value = gap,
+        Some(_) => {}
     }
     Ok(variables)
 }
@@ -245,11 +258,24 @@ pub fn default_options(command: impl IntoIterator<Item = OsString>) -> Result<Op
 impl Arguments {
     /// The Nsight Systems options that were given and are ignored.
     pub fn without_effect(&self) -> Vec<String> {
-        let apis = self
-            .trace
-            .iter()
+        let apis = lists::items(&self.trace)
+            .into_iter()
             .filter(|name| nsight::unsupported_apis().any(|other| other.eq_ignore_ascii_case(name)));
         apis.map(|name| format!("-t {name}")).chain(self.ignored.0.iter().cloned()).collect()
+    }
+
+    /// In `-t cuda, nvtx ./app`, the shell ends the list at the space, and `nvtx` would be run as the program.
+    fn check_api_list_is_whole(&self) -> Result<(), String> {
+        let program = self.command.first().and_then(|word| word.to_str()).unwrap_or_default();
+        let first = program.split(',').next().unwrap_or_default();
+        if self.trace.last().is_some_and(|list| list.ends_in_comma)
+            && Api::ALL.iter().any(|api| api.name().eq_ignore_ascii_case(first))
+        {
+            return Err(format!(
+                "the list for -t ends at the space before '{program}'; remove it, or quote the list"
+            ));
+        }
+        Ok(())
     }
 
     pub fn options(&self) -> Result<Options, String> {
@@ -269,13 +295,14 @@ impl Arguments {
         if (self.pid.is_some() || is_wide) && samples.or(switches).is_none() {
             return Err("a running process gives only samples and context switches, and both are off; turn on --sample or --cpuctxsw".into());
         }
-        let names =
-            self.nvtx_domain_include.iter().chain(&self.nvtx_domain_exclude).map(|name| name.trim().into());
-        let domains = DomainFilter { names: names.collect(), only: !self.nvtx_domain_include.is_empty() };
+        self.check_api_list_is_whole()?;
+        let names = [&self.nvtx_domain_include, &self.nvtx_domain_exclude].map(|flag| lists::items(flag));
+        let domains = DomainFilter { names: names.concat(), only: !self.nvtx_domain_include.is_empty() };
         if domains.names.len() > DomainFilter::MAX {
             return Err(format!("at most {} NVTX domains can be named", DomainFilter::MAX));
         }
-        let is_named = |api: &Api| self.trace.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
+        let named = lists::items(&self.trace);
+        let is_named = |api: &Api| named.iter().any(|name| name.eq_ignore_ascii_case(api.name()));
         Ok(Options {
             domains,
             capture: None,

@@ -12,6 +12,7 @@ mod exports;
 mod golden;
 mod gpu_reports;
 mod habits;
+mod inputs;
 mod invented;
 mod itt;
 mod lifetime;

@@ -86,10 +86,11 @@ fn describe(
     })
 }
 
-/// Writes the trace to `out`. `progress` hears how many of how many tables are done. An error says what is wrong
-/// with the database; an error in writing is kept by the sink.
+/// Writes the trace to `out`. `name` is what the user calls the database. `progress` hears how many of how many tables
+/// are done. An error says what is wrong with the database; an error in writing is kept by the sink.
 pub fn import_sqlite<W: Write>(
     path: &Path,
+    name: &str,
     out: FileSink<W>,
     progress: &dyn Fn(u64, u64),
 ) -> Result<FileSink<W>, String> {
@@ -105,10 +106,10 @@ pub fn import_sqlite<W: Write>(
             "it is not an Nsight Systems export, since it has none of their tables; {NOT_AN_EXPORT}"
         ));
     };
-    let (mut out, name) = (Sequencer::new(out), path.file_name().unwrap_or_default().to_string_lossy());
+    let mut out = Sequencer::new(out);
     let mut read = || {
         let mut definitions = Definitions::read(&database, bounds)?;
-        describe(&database, &name, &definitions, &mut out.writer.catalog)?;
+        describe(&database, name, &definitions, &mut out.writer.catalog)?;
         queries::prepare(&database)?;
         let (mut total, mut unusable) = (0, Vec::new());
         for (done, table) in (0..).zip(event_tables()) {

@@ -1,8 +1,9 @@
 //! Reads the tables of a database that may lack any of them, or any of their columns.
 
 use super::schema::Table;
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::path::Path;
@@ -33,9 +34,39 @@ impl Row<'_> {
     }
 }
 
+/// Opens a database for reading, with the `options` of SQLite's URIs, and reads its schema.
+fn connect(path: &Path, options: &str, setup: &str) -> rusqlite::Result<Connection> {
+    let escaped: String =
+        path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(format!("file:{escaped}?{options}"), flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch(setup)?;
+    connection.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
+    Ok(connection)
+}
+
 impl Database {
+    /// Needs no right to write. SQLite would make files beside a database in WAL mode, even just to read it.
     pub fn open(path: &Path) -> rusqlite::Result<Self> {
-        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // A log lies beside the file itself, and not beside a link to it.
+        let path = &path.canonicalize().unwrap_or(path.into());
+        let has_log = ["-wal", "-journal"].iter().any(|ending| {
+            let mut log = path.as_os_str().to_owned();
+            log.push(ending);
+            std::fs::metadata(log).is_ok_and(|log| log.len() > 0)
+        });
+        let connection = if has_log {
+            // The log may hold rows. Where its index cannot be a file, the second settings keep that in memory.
+            connect(path, "", "").or_else(|error| match error.sqlite_error_code() {
+                Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
+                    connect(path, "vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE")
+                }
+                _ => Err(error),
+            })?
+        } else {
+            connect(path, "immutable=1", "")?
+        };
         // Sorting spills to a file, so that memory does not grow with the database.
         connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA trusted_schema = OFF")?;
         Ok(Self(connection))
