@@ -166,3 +166,22 @@ fn exports_carry_each_samples_weight() {
     run(&scratch, &["import", "out.sqlite", "-o", "imported.trace"]);
     assert_two_weights(&scratch, &["imported.trace"], "cpu_sum");
 }
+
+#[test]
+fn a_merge_of_different_rates_is_no_change_in_a_diff() {
+    let scratch = Scratch::new();
+    write(&scratch, "parse.trace", 1000, &[("parse", 300, None)]);
+    write(&scratch, "fast.trace", 1000, &[("MPI_Wait", 700, None)]);
+    write(&scratch, "slow.trace", 250, &[("MPI_Wait", 175, None)]);
+    run(&scratch, &["merge", "parse.trace", "fast.trace", "-o", "even.trace"]);
+    for [first, second] in [["parse.trace", "slow.trace"], ["slow.trace", "parse.trace"]] {
+        run(&scratch, &["merge", first, second, "-f", "-o", "mixed.trace"]);
+        for [old, new] in [["even.trace", "mixed.trace"], ["mixed.trace", "even.trace"]] {
+            let changes = run(&scratch, &["diff", old, new, "-f", "json", "--fail-over", "1%"]);
+            let changes = columns(&changes.parse().unwrap(), &["Name", "Effect (ns)"]);
+            for expected in [json!(["MPI_Wait", 0]), json!(["parse", 0])] {
+                assert!(changes.as_array().unwrap().contains(&expected), "{expected} is not in {changes}");
+            }
+        }
+    }
+}
