@@ -16,6 +16,7 @@ mod inputs;
 mod invented;
 mod itt;
 mod lifetime;
+mod memory;
 mod name_cache;
 mod new_apis;
 mod nsight;

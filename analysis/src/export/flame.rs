@@ -9,32 +9,35 @@ use inferno::flamegraph::{self, Options};
 use std::io::{self, Write};
 use trace_format::Trace;
 
-/// Visits each distinct stack, as its frames' names with semicolons between, and its samples or its microseconds.
+/// inferno holds all of a graph's boxes and all of its folded text in memory, so a graph has at most this much of each.
+const MAX_BOXES: usize = 200_000;
+const MAX_TEXT_BYTES: usize = 64 << 20;
+
+/// Each distinct stack, as its frames' names with semicolons between, and its samples or its microseconds.
 ///
-/// Other tools take every sample to weigh the same, so one that weighs four times the lightest counts as four.
-fn each_stack(
+/// A branch that weighs less than `least` counts towards its caller. Other tools take every sample to weigh the same, so
+/// one that weighs four times the lightest counts as four.
+fn folded(
     totals: &StackTotals,
-    name_of: impl Fn(&StackFrame) -> String,
-    mut visit: impl FnMut(String, u64) -> io::Result<()>,
-) -> io::Result<()> {
+    least: u64,
+    name_of: fn(&StackFrame) -> String,
+) -> impl Iterator<Item = (String, u64)> {
     let (mut path, mut remainder) = (Vec::new(), 0);
-    for (node, depth, _) in totals.tree.walk(1) {
-        path.truncate(depth);
+    totals.tree.walk(least).filter_map(move |node| {
+        path.truncate(node.depth);
         path.push(name_of(&node.function));
+        let weight = node.own.weight_ns.saturating_add(node.skipped_ns);
         let count = match totals.lightest_ns {
             Some(unit) => {
                 // What does not divide evenly goes to a later line, so that rounding errors do not add up.
-                let time = node.own.weight_ns.saturating_add(remainder);
+                let time = weight.saturating_add(remainder);
                 remainder = time % unit;
                 time / unit
             }
-            None => node.own.weight_ns.saturating_add(500) / 1000,
+            None => weight.saturating_add(500) / 1000,
         };
-        if count > 0 {
-            visit(path.join(";"), count)?;
-        }
-    }
-    Ok(())
+        (count > 0).then(|| (path.join(";"), count))
+    })
 }
 
 /// Writes a line for each distinct stack, with its samples or its microseconds.
@@ -45,9 +48,9 @@ pub fn write_folded(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let name_of = |(function, _): &StackFrame| text::inert(function).replace(';', ":");
-    each_stack(&add_up_stacks(trace, selection, weight), name_of, |stack, count| {
-        writeln!(out, "{stack} {count}")
-    })?;
+    for (stack, count) in folded(&add_up_stacks(trace, selection, weight), 1, name_of) {
+        writeln!(out, "{stack} {count}")?;
+    }
     out.flush()
 }
 
@@ -77,6 +80,26 @@ fn name_for_inferno((function, module): &StackFrame) -> String {
     if name.is_empty() || name == "#" { format!("[{name}]") } else { name }
 }
 
+/// The folded lines of the branches that weigh at least `least`. `None` if they are too long.
+fn lines_for_inferno(totals: &StackTotals, least: u64) -> Option<Vec<String>> {
+    let processes = totals.tree.walk(least).filter(|node| node.depth == 0);
+    let left_out =
+        processes.fold(totals.tree.total().weight_ns, |rest, node| rest.saturating_sub(node.total.weight_ns));
+    let others = ("[other processes]".to_owned(), left_out / totals.lightest_ns.unwrap_or(1000));
+    let (mut lines, mut sum, mut bytes) = (Vec::new(), 0_u64, 0);
+    for (stack, count) in folded(totals, least, name_for_inferno).chain((others.1 > 0).then_some(others)) {
+        // inferno adds the counts up, and those of a damaged file could overflow.
+        let count = count.min(u64::MAX - sum);
+        sum += count;
+        bytes += stack.len();
+        if bytes > MAX_TEXT_BYTES && least < u64::MAX {
+            return None;
+        }
+        lines.push([stack, count.to_string()].join(" "));
+    }
+    Some(lines)
+}
+
 /// Writes an SVG that can be zoomed and searched in a browser.
 pub fn write_flame_graph(
     trace: &Trace,
@@ -85,14 +108,13 @@ pub fn write_flame_graph(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let totals = add_up_stacks(trace, selection, weight);
-    let (mut lines, mut sum) = (Vec::new(), 0_u64);
-    each_stack(&totals, name_for_inferno, |stack, count| {
-        // inferno adds the counts up, and those of a damaged file could overflow.
-        let count = count.min(u64::MAX - sum);
-        sum += count;
-        lines.push(format!("{stack} {count}"));
-        Ok(())
-    })?;
+    let mut least = totals.tree.least_for(MAX_BOXES).max(1);
+    let lines = loop {
+        match lines_for_inferno(&totals, least) {
+            Some(lines) => break lines,
+            None => least = least.saturating_mul(2).max(totals.tree.total().weight_ns / 10_000),
+        }
+    };
     let (total, mut options) = (totals.tree.total(), Options::default());
     options.deterministic = true;
     match weight {
@@ -103,9 +125,17 @@ pub fn write_flame_graph(
             options.colors = Palette::Basic(BasicPalette::Io);
         }
     }
-    if weight == Weight::OnCpu && sum != total.count {
-        options.subtitle = Some("A sample that was taken at a lower rate counts as several".into());
+    let mut notes = Vec::new();
+    if totals.lightest_ns.is_some_and(|unit| total.weight_ns / unit != total.count) {
+        notes.push("A sample that was taken at a lower rate counts as several".into());
     }
+    if least > 1 {
+        notes.push(format!(
+            "Branches of about {} or less count towards their callers",
+            text::duration(least as f64)
+        ));
+    }
+    options.subtitle = (!notes.is_empty()).then(|| notes.join(". "));
     if lines.is_empty() {
         // inferno fails when it has nothing to draw.
         let svg = r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1200 40"><text x="10" y="24">"#;

@@ -92,7 +92,8 @@ fn tree(data: Data, from_leaves: bool) -> Table {
         tree.add(path, samples);
     }
     let whole = tree.total();
-    let rows = tree.walk(whole.weight_ns.div_ceil(SMALLEST_BRANCH)).map(|(node, depth, _)| {
+    let rows = tree.into_walk(whole.weight_ns.div_ceil(SMALLEST_BRANCH)).map(move |node| {
+        let depth = node.depth;
         let own = match (from_leaves, depth) {
             (false, _) => node.own,
             (true, 0) => node.total,
@@ -101,12 +102,12 @@ fn tree(data: Data, from_leaves: bool) -> Table {
         let mut row = count_cells(own, node.total, whole);
         row.extend([
             Cell::Id(depth as u64),
-            Cell::Branch(depth, node.function.0.clone()),
+            Cell::Branch(depth, node.function.0),
             Cell::Text(node.function.1.into()),
         ]);
         row
     });
-    Table::new(&[&COUNT_COLUMNS, &["Depth", "Function", "Module"]], rows.collect::<Vec<_>>())
+    Table::new(&[&COUNT_COLUMNS, &["Depth", "Function", "Module"]], rows)
 }
 
 fn by_function(data: Data) -> Table {

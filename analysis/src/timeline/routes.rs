@@ -14,6 +14,8 @@ use trace_vocabulary::FactKey;
 const MAX_PIXELS: u64 = 16_384;
 const MAX_STRIPS: usize = 512;
 const TABLE_ROWS: usize = 100;
+/// Beyond this many boxes, a flame graph leaves out its narrowest.
+const MAX_FLAME_BOXES: usize = 50_000;
 
 /// The fields of a request. An error says what was wrong with one.
 struct Fields(Value);
@@ -117,12 +119,13 @@ impl Timeline<'_> {
         let tree = add_up_stacks(&self.input.trace, &Selection::of(window), weight).tree;
         // A box is drawn by its `weight`, and described by its `total`: a number of samples, or the time blocked.
         let total = |events: Weighted| if weight == Weight::OnCpu { events.count } else { events.weight_ns };
-        let boxes = tree.walk(tree.total().weight_ns.div_ceil(4000)).map(|(node, depth, left)| {
+        let least = tree.total().weight_ns.div_ceil(4000).max(tree.least_for(MAX_FLAME_BOXES));
+        let boxes = tree.walk(least).map(|node| {
             json!({
                 "name": node.function.0,
                 "module": node.function.1,
-                "depth": depth,
-                "left": left,
+                "depth": node.depth,
+                "left": node.left_ns,
                 "weight": node.total.weight_ns,
                 "total": total(node.total),
             })
