@@ -21,9 +21,16 @@ pub struct Warning {
 }
 
 impl Input {
-    /// Opens the files in parallel.
+    /// Opens the files in parallel. They share the names that they have in common.
     pub fn open_all(paths: &[PathBuf]) -> Vec<Result<Self, OpenError>> {
-        parallel::map(paths, |path| Ok(Self { name: path.display().to_string(), trace: Trace::open(path)? }))
+        /// Each has its own copy of the names until its batch is done.
+        const BATCH: usize = 4;
+        let traces = paths.chunks(BATCH).flat_map(|batch| parallel::map(batch, Trace::open));
+        let traces = if paths.len() > 1 { Trace::sharing_names(traces) } else { traces.collect() };
+        let named = |(path, trace): (&PathBuf, Result<_, _>)| {
+            Ok(Self { name: path.display().to_string(), trace: trace? })
+        };
+        paths.iter().zip(traces).map(named).collect()
     }
 
     /// Whether it, or a trace that it was merged from, has a warning whose code passes `test`. Unknown codes never do.

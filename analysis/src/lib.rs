@@ -21,6 +21,7 @@ mod names;
 mod nsight;
 mod parallel;
 mod pids;
+mod range_totals;
 mod ranks;
 mod recorded;
 mod render;

@@ -6,12 +6,14 @@
 use crate::gpu::busy::{BusyTime, busy_times};
 use crate::input::Input;
 use crate::names::full_name;
+use crate::range_totals::{RangeNames, RangeTotals};
 use crate::selection::Selection;
 use crate::stacks::functions_of;
 use crate::{parallel, recorded};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 use trace_format::{
     Catalog, Class, Decoded, Decoder, Kind, LabelId, ProcessId, Segment, StackId, TrackId, Window,
 };
@@ -36,7 +38,8 @@ pub struct Rank<'a> {
     is_truncated: bool,
     /// Only main threads count, since helper threads wait in these libraries all the time.
     cpu_waiting: u64,
-    ranges: BTreeMap<Cow<'a, str>, u64>,
+    /// From each of its files.
+    ranges: Vec<RangeTotals>,
 }
 
 impl Rank<'_> {
@@ -53,10 +56,7 @@ impl Rank<'_> {
             *sum = sum.saturating_add(more);
         }
         self.is_truncated |= other.is_truncated;
-        for (name, time) in std::mem::take(&mut other.ranges) {
-            let sum = self.ranges.entry(name).or_default();
-            *sum = sum.saturating_add(time);
-        }
+        self.ranges.append(&mut other.ranges);
     }
 
     pub fn waiting(&self) -> u64 {
@@ -70,7 +70,7 @@ impl Rank<'_> {
 }
 
 /// Those that worked longest come first.
-pub struct Ranks<'a>(pub Vec<Rank<'a>>);
+pub struct Ranks<'a>(pub Vec<Rank<'a>>, RangeNames<'a>);
 
 fn lower_median(values: impl Iterator<Item = u64>) -> u64 {
     let mut values: Vec<_> = values.collect();
@@ -87,7 +87,8 @@ impl<'a> Ranks<'a> {
         });
         let has_several = numbers.collect::<BTreeSet<_>>().len() > 1;
         let wanted = if has_several || inputs.len() > 1 { inputs } else { &[] };
-        let mut all: Vec<_> = parallel::map(wanted, |input| measure(input, selection, has_several))
+        let names = Mutex::default();
+        let mut all: Vec<_> = parallel::map(wanted, |input| measure(input, selection, has_several, &names))
             .into_iter()
             .flatten()
             .collect();
@@ -100,7 +101,7 @@ impl<'a> Ranks<'a> {
             is_same_rank
         });
         all.sort_by_key(|rank| std::cmp::Reverse(rank.working()));
-        Self(all)
+        Self(all, names.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn median_working(&self) -> u64 {
@@ -119,24 +120,7 @@ impl<'a> Ranks<'a> {
 
     /// For each rank, the range in which it is furthest over the median, and by how much.
     pub fn worst_ranges(&self) -> Vec<Option<(Cow<'a, str>, u64)>> {
-        let mut totals = BTreeMap::<_, Vec<u64>>::new();
-        for (name, &total) in self.0.iter().flat_map(|rank| &rank.ranges) {
-            totals.entry(name).or_default().push(total);
-        }
-        let with_zeros = |totals: Vec<u64>| {
-            lower_median(totals.into_iter().chain(std::iter::repeat(0)).take(self.0.len()))
-        };
-        let medians: BTreeMap<_, _> =
-            totals.into_iter().map(|(name, totals)| (name, with_zeros(totals))).collect();
-        let worst = |rank: &Rank<'a>| {
-            let excesses =
-                rank.ranges.iter().map(|(name, total)| (name, total.saturating_sub(medians[name])));
-            excesses
-                .max_by_key(|&(_, excess)| excess)
-                .filter(|&(_, excess)| excess > 0)
-                .map(|(name, excess)| (name.clone(), excess))
-        };
-        self.0.iter().map(worst).collect()
+        self.1.worst(&self.0.iter().map(|rank| &rank.ranges[..]).collect::<Vec<_>>())
     }
 }
 
@@ -185,7 +169,12 @@ fn add_thread_times(
 }
 
 /// The ranks in one trace. When they go `by_number`, a process that has no rank is their launcher, and is left out.
-fn measure<'a>(input: &'a Input, selection: &Selection, by_number: bool) -> Vec<Rank<'a>> {
+fn measure<'a>(
+    input: &'a Input,
+    selection: &Selection,
+    by_number: bool,
+    names: &Mutex<RangeNames<'a>>,
+) -> Vec<Rank<'a>> {
     let (trace, catalog, window) = (&input.trace, input.trace.catalog(), selection.window);
     let number_of = |process: ProcessId| catalog[catalog[process].rank].parse::<u64>().ok();
     let mut ranks = BTreeMap::<_, Rank>::new();
@@ -234,16 +223,18 @@ fn measure<'a>(input: &'a Input, selection: &Selection, by_number: bool) -> Vec<
     }
     for (number, times) in ranges {
         let Some(rank) = ranks.get_mut(&number) else { continue };
-        for (label, time) in times {
-            let sum = rank.ranges.entry(full_name(catalog, &catalog[label])).or_default();
-            *sum = sum.saturating_add(time);
-        }
+        // In order of id, the names are read from memory in order too.
+        let mut times: Vec<_> = times.into_iter().collect();
+        times.sort_unstable();
+        let named = times.into_iter().map(|(label, time)| (full_name(catalog, &catalog[label]), time));
+        rank.ranges.push(names.lock().unwrap_or_else(PoisonError::into_inner).pack(named));
     }
     for (number, busy) in busy_times(trace, selection, |track| number_of(track.process)) {
         if let Some(rank) = ranks.get_mut(&number) {
             rank.gpu = busy;
         }
     }
+    trace.release_pages();
     let is_truncated = input.is_truncated();
     ranks
         .into_values()

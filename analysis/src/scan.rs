@@ -22,6 +22,9 @@ pub enum Detail {
 
 /// What an accumulator is given with each segment.
 pub struct Context<'a> {
+    pub inputs: &'a [Input],
+    /// The index of the segment's trace, whose catalog this is.
+    pub input: usize,
     pub catalog: &'a Catalog,
     pub track: &'a Track,
     /// An event may reach outside it.
@@ -29,7 +32,8 @@ pub struct Context<'a> {
     pub budget: &'a Budget,
 }
 
-/// Adds up events, which come in any order. Each thread of the pass makes one for each trace that it reads from.
+/// Adds up events, which come in any order. Each thread of the pass makes one for each trace that it reads from,
+/// or else one for them all.
 pub trait Accumulator: Any + Send + Sync {
     fn wants(&self, kind: Kind) -> Detail;
 
@@ -38,6 +42,11 @@ pub trait Accumulator: Any + Send + Sync {
 
     /// May be called in place of `add`, for a kind for which [`Detail::Durations`] is enough.
     fn add_durations(&mut self, _context: &Context, _spans: &Durations) {}
+
+    /// Whether one takes the events of all traces, a trace at a time. Then it must note which trace an id belongs to.
+    fn spans_traces(&self) -> bool {
+        false
+    }
 
     /// Nothing more will be added, so it can free its buffers.
     fn finish(&mut self) {}
@@ -72,11 +81,12 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    fn finish_input(&mut self) {
+    fn finish_input(&mut self, inputs: &[Input]) {
         if let Some((mut partial, _)) = self.current.take() {
             for accumulator in &mut partial.accumulators {
                 accumulator.finish();
             }
+            inputs[partial.input].trace.release_pages();
             self.finished.push(partial);
         }
     }
@@ -100,13 +110,19 @@ impl<'a> SharedPass<'a, '_> {
     fn read(&self, worker: &mut Worker<'a>, input: usize, part: Part) {
         let trace = &self.inputs[input].trace;
         let (catalog, selection) = (trace.catalog(), self.selection);
-        if worker.current.as_ref().is_some_and(|(partial, _)| partial.input != input) {
-            worker.finish_input();
+        if worker.current.as_ref().is_none_or(|(partial, _)| partial.input != input) {
+            let mut accumulators: Vec<_> = self.constructors.iter().map(|new| new()).collect();
+            if let Some((last, _)) = &mut worker.current {
+                for (new, old) in accumulators.iter_mut().zip(&mut last.accumulators) {
+                    if old.spans_traces() {
+                        std::mem::swap(new, old);
+                    }
+                }
+            }
+            worker.finish_input(self.inputs);
+            worker.current = Some((Partial { input, accumulators }, Decoder::new(trace)));
         }
-        let (partial, decoder) = worker.current.get_or_insert_with(|| {
-            let accumulators = self.constructors.iter().map(|new| new()).collect();
-            (Partial { input, accumulators }, Decoder::new(trace))
-        });
+        let Some((partial, decoder)) = &mut worker.current else { return };
         let is_wanted = |id: TrackId| {
             self.detail(catalog[id].kind) != Detail::Nothing && selection.has_track(catalog, &catalog[id])
         };
@@ -120,8 +136,14 @@ impl<'a> SharedPass<'a, '_> {
                 }
                 Decoded::Durations(spans) => (spans.track, &[][..]),
             };
-            let context =
-                Context { catalog, track: &catalog[id], window: selection.window, budget: &self.budget };
+            let context = Context {
+                inputs: self.inputs,
+                input,
+                catalog,
+                track: &catalog[id],
+                window: selection.window,
+                budget: &self.budget,
+            };
             for accumulator in &mut partial.accumulators {
                 if accumulator.wants(context.track.kind) == Detail::Nothing {
                     continue;
@@ -164,10 +186,14 @@ impl<'a> Scan<'a> {
             parallel::fold(&parts, Worker::default, |worker, &(input, part)| pass.read(worker, input, part));
         let mut partials = Vec::new();
         for mut worker in workers {
-            worker.finish_input();
+            worker.finish_input(inputs);
             partials.append(&mut worker.finished);
         }
         Self { inputs, types, partials }
+    }
+
+    pub fn catalog(&self, input: usize) -> &'a Catalog {
+        self.inputs[input].trace.catalog()
     }
 
     /// Every accumulator of one type, with the index and the catalog of its trace. A trace may have several, or none.
@@ -176,7 +202,7 @@ impl<'a> Scan<'a> {
         let index = index.expect("the pass was asked for this accumulator");
         self.partials.iter().filter_map(move |partial| {
             let accumulator = (&*partial.accumulators[index] as &dyn Any).downcast_ref()?;
-            Some((partial.input, self.inputs[partial.input].trace.catalog(), accumulator))
+            Some((partial.input, self.catalog(partial.input), accumulator))
         })
     }
 }

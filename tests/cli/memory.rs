@@ -81,3 +81,39 @@ fn deep_stacks_that_all_differ_take_little_memory() {
     let flame: Value = flame.parse().unwrap();
     assert_eq!((&flame["total"], flame["boxes"].as_array().unwrap().len()), (&json!(SAMPLES), 2047));
 }
+
+#[test]
+fn ranks_with_the_same_names_share_them() {
+    const RANKS: u64 = 48;
+    const NAMES: u64 = 20_000;
+    const SLOW_NS: u64 = 50_000_000;
+    let scratch = Scratch::new();
+    let files: Vec<_> = (0..RANKS).map(|rank| format!("r{rank}.trace")).collect();
+    for (rank, file) in (0..).zip(&files) {
+        let (mut writer, track) = begin(&scratch, file, &rank.to_string(), Kind::RANGE, "nvtx");
+        let mut now = 0;
+        // Each rank meets the names in another order, and so gives them other ids.
+        for number in (0..NAMES).map(|step| (step + rank * 101) % NAMES) {
+            let label = writer.catalog.label(&format!("step {number}"), "job", Class::PUSH_POP, &[]);
+            let length = number + 1 + if (rank, number) == (5, 77) { SLOW_NS } else { 0 };
+            writer.span(track, label, Nanos(now), Nanos(now + length), false, &[]);
+            now += length;
+        }
+        writer.finish(Nanos(now)).close().unwrap();
+    }
+    let mut args = vec!["stats", "-r", "nvtx_sum,rank_sum", "-f", "json"];
+    args.extend(files.iter().map(String::as_str));
+    let reports: Value = run_within(&scratch, 100, &args).parse().unwrap();
+    let rows = reports["nvtx_sum"].as_array().unwrap();
+    assert_eq!(rows.len() as u64, NAMES);
+    for row in rows {
+        let number: u64 = row["Range"].as_str().unwrap().strip_prefix("job:step ").unwrap().parse().unwrap();
+        let total = RANKS * (number + 1) + if number == 77 { SLOW_NS } else { 0 };
+        assert_eq!([&row["Instances"], &row["Total Time (ns)"]], [RANKS, total], "{row}");
+    }
+    let [first, second] = [0, 1].map(|place| &reports["rank_sum"][place]);
+    assert_eq!(
+        json!([first["Rank"], first["Slowest Range"], second["Slowest Range"]]),
+        json!([5, "job:step 77", null])
+    );
+}

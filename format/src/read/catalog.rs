@@ -2,6 +2,8 @@
 
 use super::apis::SourceFacts;
 use super::attributes::Attributes;
+use super::items::{Items, TOO_MANY};
+use super::names::Names;
 use crate::description::ApiDescription;
 use crate::entity::Entity;
 use crate::frame::Damage;
@@ -10,11 +12,9 @@ use crate::model::{
     ModuleId, Process, ProcessId, Stack, StackId, TextId, Thread, ThreadId, Track, TrackId, Value, Warning,
     WarningId,
 };
-use crate::payload::{ArchivedCatalogPayload, ArchivedEntry};
+use crate::payload::ArchivedCatalogPayload;
 use crate::{counters, limits};
-use rkyv::api::high::HighDeserializer;
 use rkyv::rancor::Panic;
-use rkyv::{Archive, Deserialize};
 use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::OnceLock;
@@ -28,75 +28,17 @@ pub const SAMPLE_WEIGHT: &str = ArgKey::WeightNs.name();
 /// Assumed for a trace that does not say how often it was sampled.
 const DEFAULT_SAMPLING_HZ: u64 = 1000;
 
-const TOO_MANY: Damage = Damage("it defines more than the format's limits allow");
-/// Stands in for a string whose definition was in a damaged frame.
-const MISSING: &str = "[unknown]";
-
-/// Items by id. Item 0 is the default, which also answers for any id that was never defined.
-struct Items<T>(Vec<T>);
-
-impl<T: Default> Default for Items<T> {
-    fn default() -> Self {
-        Self(vec![T::default()])
-    }
-}
-
-impl<T: Default> Items<T> {
-    fn get(&self, id: u32) -> &T {
-        self.0.get(id as usize).unwrap_or(&self.0[0])
-    }
-
-    fn slot(&mut self, id: u64, limit: usize) -> Result<&mut T, Damage> {
-        if id == 0 || id >= limit as u64 {
-            return Err(TOO_MANY);
-        }
-        self.0.resize_with(self.0.len().max(id as usize + 1), T::default);
-        Ok(&mut self.0[id as usize])
-    }
-
-    /// `weight` counts an item's nested items, which all tables take from one `budget`.
-    fn load(
-        &mut self,
-        entries: &[ArchivedEntry<T>],
-        limit: usize,
-        budget: &mut usize,
-        weight: fn(&T) -> usize,
-    ) -> Result<(), Damage>
-    where
-        T: Archive<Archived: Deserialize<T, HighDeserializer<Panic>>>,
-    {
-        for entry in entries {
-            let Ok(item) = rkyv::deserialize::<T, Panic>(&entry.value);
-            let place = self.slot(entry.id.to_native().into(), limit)?;
-            let left = (*budget + weight(place)).checked_sub(weight(&item));
-            *budget = left.filter(|_| weight(&item) <= limits::ARGS).ok_or(TOO_MANY)?;
-            *place = item;
-        }
-        Ok(())
-    }
-
-    fn defined(&self) -> impl Iterator<Item = (u32, &T)>
-    where
-        T: PartialEq,
-    {
-        (0..).zip(&self.0).filter(|(_, item)| **item != self.0[0])
-    }
-}
-
 /// Everything that events refer to. Index it by an id: `&catalog[label.name]`.
 ///
 /// An id that the file does not define, as after damage, gives an empty item and never panics.
 #[derive(Default)]
 pub struct Catalog {
-    text: String,
-    /// The start and end in `text`.
-    texts: Items<(u32, u32)>,
+    pub(super) names: Names,
     stacks: Items<Stack>,
     processes: Items<Process>,
     threads: Items<Thread>,
     devices: Items<Device>,
     tracks: Items<Track>,
-    labels: Items<Label>,
     modules: Items<Module>,
     locations: Items<Location>,
     warnings: Items<Warning>,
@@ -132,7 +74,7 @@ macro_rules! tables {
 
 tables!(
     StackId Stack stacks, ProcessId Process processes, ThreadId Thread threads, DeviceId Device devices,
-    TrackId Track tracks, LabelId Label labels, ModuleId Module modules, LocationId Location locations,
+    TrackId Track tracks, ModuleId Module modules, LocationId Location locations,
     WarningId Warning warnings
 );
 
@@ -140,14 +82,26 @@ impl Index<TextId> for Catalog {
     type Output = str;
 
     fn index(&self, id: TextId) -> &str {
-        match *self.texts.get(id.0) {
-            (_, 0) if id != TextId::NONE => MISSING,
-            (start, end) => &self.text[start as usize..end as usize],
-        }
+        self.names.text(id)
+    }
+}
+
+impl Index<LabelId> for Catalog {
+    type Output = Label;
+
+    #[inline]
+    fn index(&self, id: LabelId) -> &Label {
+        self.names.label(id)
     }
 }
 
 impl Catalog {
+    /// Every [`Label`], by rising id.
+    pub fn labels(&self) -> impl Iterator<Item = (LabelId, &Label)> {
+        let all = (0..self.names.label_count() as u32).map(|id| (LabelId(id), &self[LabelId(id)]));
+        all.filter(|(_, label)| **label != Label::default())
+    }
+
     /// What is known of the recording, such as its `command` and `host`.
     pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
         self.facts.defined().map(|(_, fact)| (&self[fact.key], &self[fact.value]))
@@ -309,7 +263,7 @@ impl Catalog {
     }
 
     pub(crate) fn text_count(&self) -> usize {
-        self.texts.0.len()
+        self.names.text_count()
     }
 
     pub(super) fn load(&mut self, payload: &ArchivedCatalogPayload) -> Result<(), Damage> {
@@ -321,7 +275,8 @@ impl Catalog {
             self.threads.load(&payload.threads, limits::TRACKS, &mut budget, |_| 0)?;
             self.devices.load(&payload.devices, limits::SMALL_TABLE, &mut budget, |_| 0)?;
             self.tracks.load(&payload.tracks, limits::TRACKS, &mut budget, |_| 0)?;
-            self.labels.load(&payload.labels, limits::LABELS, &mut budget, |label| label.args.len())?;
+            let labels = &mut self.names.store_mut().labels;
+            labels.load(&payload.labels, limits::LABELS, &mut budget, |label| label.args.len())?;
             self.modules.load(&payload.modules, limits::SMALL_TABLE, &mut budget, |_| 0)?;
             self.locations.load(&payload.locations, limits::LOCATIONS, &mut budget, |at| at.symbols.len())?;
             self.warnings.load(&payload.warnings, limits::SMALL_TABLE, &mut budget, |_| 0)?;
@@ -337,20 +292,20 @@ impl Catalog {
 
     fn load_texts(&mut self, payload: &ArchivedCatalogPayload) -> Result<(), Damage> {
         let count = payload.text_ids.len().min(limits::TEXTS);
-        let mut bytes = &payload.text_bytes[..];
+        let (store, mut bytes) = (self.names.store_mut(), &payload.text_bytes[..]);
         for (id, length) in
             payload.text_ids.exactly(count)?.into_iter().zip(payload.text_lengths.exactly(count)?)
         {
             let text = bytes.split_off(..length as usize).ok_or(Damage("a string runs past its frame"))?;
-            let place = self.texts.slot(id, limits::TEXTS)?;
+            let place = store.texts.slot(id, limits::TEXTS)?;
             // A string never changes, so an epoch's repeat of it takes no memory.
             if place.1 == 0 {
                 let text = str::from_utf8(text).map_err(|_| Damage("a string is not UTF-8"))?;
-                if text.len() > limits::TEXT_LENGTH || self.text.len() + text.len() > limits::TEXT_BYTES {
+                if text.len() > limits::TEXT_LENGTH || store.text.len() + text.len() > limits::TEXT_BYTES {
                     return Err(TOO_MANY);
                 }
-                *place = (self.text.len() as u32, (self.text.len() + text.len()) as u32);
-                self.text.push_str(text);
+                *place = (store.text.len() as u32, (store.text.len() + text.len()) as u32);
+                store.text.push_str(text);
             }
         }
         Ok(())

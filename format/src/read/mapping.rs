@@ -36,9 +36,13 @@ impl Mapping {
         let (first, last) = (range.start / FAULT_REACH, range.end / FAULT_REACH);
         let fresh = last.saturating_sub(first) + usize::from(self.last_stretch.swap(last, Relaxed) != first);
         if self.stretches_read.fetch_add(fresh, Relaxed) + fresh >= STRETCHES_HELD {
-            self.stretches_read.store(0, Relaxed);
-            // SAFETY: the mapping is shared and read-only, so a released page reads the same when next touched.
-            let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
+            self.release_all();
         }
+    }
+
+    pub fn release_all(&self) {
+        self.stretches_read.store(0, Relaxed);
+        // SAFETY: the mapping is shared and read-only, so a released page reads the same when next touched.
+        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 }

@@ -4,6 +4,7 @@ use super::catalog::Catalog;
 use super::error::OpenError;
 use super::locate;
 use super::mapping::Mapping;
+use super::names::Pool;
 use super::segment::Segment;
 use super::unpack::{self, Unpacker};
 use crate::frame::{self, Damage, Extent, Header};
@@ -111,6 +112,29 @@ impl Trace {
             trace.unfinished = trace.find_unfinished(&mut unpacker);
         }
         Ok(trace)
+    }
+
+    /// Collects traces, and keeps one copy of the names that they have in common.
+    ///
+    /// Each gives up its own copy before the next is asked for, so it pays to open them only then.
+    #[doc(hidden)]
+    pub fn sharing_names<E>(traces: impl Iterator<Item = Result<Self, E>>) -> Vec<Result<Self, E>> {
+        let (mut pool, mut all) = (Pool::default(), Vec::new());
+        for mut opened in traces {
+            if let Ok(trace) = &mut opened {
+                pool.take(&mut trace.catalog.names);
+                trace.release_pages();
+            }
+            all.push(opened);
+        }
+        pool.share_among(all.iter_mut().flatten().map(|trace| &mut trace.catalog.names));
+        all
+    }
+
+    /// Gives back the pages that have been read, which add up when many traces are open.
+    #[doc(hidden)]
+    pub fn release_pages(&self) {
+        self.files.iter().for_each(Mapping::release_all);
     }
 
     fn find_unfinished(&self, unpacker: &mut Unpacker) -> Vec<Segment> {
