@@ -2,6 +2,7 @@
 //!
 //! * It starts no thread, installs no signal handler and keeps no descriptor open. The one exception is a
 //!   thread that flushes CUPTI, in a process that has initialised CUDA.
+//! * It needs no library but glibc.
 //! * It exports no name of any GPU API, and calls only pointers that it has already resolved.
 //! * Whatever fails in here, the program's call still goes through, with `errno` as it would have been.
 //! * Ranges and wrapped calls take no lock and allocate nothing. Only registration and GPU bookkeeping may.
@@ -36,6 +37,9 @@ mod gpu;
 mod hook;
 
 mod libc;
+// The tests have an unwinder of their own.
+#[cfg(not(test))]
+mod unwinder;
 
 mod scan;
 
