@@ -168,3 +168,10 @@ fn finding_no_driver_or_no_device_is_explained() {
         );
     }
 }
+
+#[test]
+fn a_buffer_that_is_recorded_again_before_a_later_batch_has_run_loses_none_of_its_times() {
+    let scratch = Scratch::new();
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("vulkan_batches.c", &["-lvulkan"])]);
+    assert_eq!(recording.column("vulkan_gpu_marker_sum", "Range", "Instances"), counts(&[("work", 20)]));
+}

@@ -29,7 +29,8 @@ static inline VkDevice make_device(void) {
     VkPhysicalDevice physical = first_gpu();
     VkDevice device;
     void *views = INFO(VkPhysicalDeviceVulkan11Features, PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .multiview = 1);
-    void *features = INFO(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, .pNext = views, .dynamicRendering = 1, .synchronization2 = 1);
+    void *timelines = INFO(VkPhysicalDeviceVulkan12Features, PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = views, .timelineSemaphore = 1);
+    void *features = INFO(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, .pNext = timelines, .dynamicRendering = 1, .synchronization2 = 1);
     VkDeviceQueueCreateInfo *queue = INFO(VkDeviceQueueCreateInfo, DEVICE_QUEUE_CREATE_INFO, .queueCount = 1, .pQueuePriorities = &(float){1});
     CHECK(vkCreateDevice(physical, INFO(VkDeviceCreateInfo, DEVICE_CREATE_INFO, .pNext = features, .queueCreateInfoCount = 1,
                                         .pQueueCreateInfos = queue), NULL, &device));

@@ -8,12 +8,11 @@ use super::pending;
 use crate::hook::Invocation;
 
 impl Device {
-    /// Takes the results of a buffer that is about to be recorded again or freed, and its queries back.
+    /// Takes back the queries of a buffer that is about to be recorded again or freed.
     fn reclaim_queries(&mut self, handle: usize) {
         let mut recording = std::mem::take(self.recording(handle));
         recording.end_host_labels();
-        pending::read_before_reuse(self, &recording.blocks, true);
-        self.spares.blocks.append(&mut recording.blocks);
+        pending::retire(self, recording.blocks);
     }
 
     fn forget_buffer(&mut self, handle: usize) {

@@ -9,19 +9,33 @@ use super::queue::Submission;
 use crate::gpu::{self, Launch};
 use trace_vocabulary::Api;
 
-/// How long to wait for our fence when the program knows that a buffer has finished. It is then about to be signalled.
+/// How long to wait for our fence when all the work in front of it is known to have finished.
 const GRACE_NS: u64 = 50_000_000;
 
-/// Reads the timestamps in `blocks` before they are overwritten, or gives them up.
+/// Reads the timestamps in `blocks` before their buffer is submitted again and overwrites them, or gives them up.
 pub fn read_before_reuse(device: &mut Device, blocks: &[VkQueryPool], has_finished: bool) {
     if blocks.is_empty() {
         return;
     }
     collect(device, GRACE_NS, |submission| {
-        (has_finished || submission.waited.is_some()) && submission.uses(blocks)
+        let is_in_last_batch = submission.last_batch_blocks.iter().any(|block| blocks.contains(block));
+        ((has_finished && is_in_last_batch) || submission.waited.is_some()) && submission.uses(blocks)
     });
     for submission in device.queues.values_mut().flat_map(|queue| &mut queue.pending) {
         submission.give_up(blocks);
+    }
+}
+
+/// Takes back the blocks of a buffer that is being recorded again or freed. One that has yet to be read becomes spare
+/// only when its submission has been reported.
+pub fn retire(device: &mut Device, blocks: Vec<VkQueryPool>) {
+    collect(device, 0, |submission| submission.uses(&blocks));
+    for block in blocks {
+        let mut pending = device.queues.values_mut().flat_map(|queue| &mut queue.pending);
+        match pending.find(|submission| submission.uses(&[block])) {
+            Some(reader) => reader.retired_blocks.push(block),
+            None => device.spares.blocks.push(block),
+        }
     }
 }
 
@@ -36,6 +50,7 @@ pub fn collect(device: &mut Device, timeout_ns: u64, wanted: impl Fn(&Submission
             let submission = queue.pending.pop_front().unwrap_or_default();
             queue.report(&submission, launch, name, driver);
             spares.fences.push(fence);
+            spares.blocks.extend(submission.retired_blocks);
             spares.brackets.entry(queue.family).or_default().extend(submission.brackets);
         }
     }

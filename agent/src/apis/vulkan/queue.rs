@@ -28,6 +28,10 @@ pub struct Submission {
     pub brackets: Vec<Bracket>,
     /// The query pools that the program's buffers write.
     pub blocks: Vec<usize>,
+    /// Those of its last batch. When that has finished, all of it has.
+    pub last_batch_blocks: Vec<usize>,
+    /// Those that no buffer owns any longer.
+    pub retired_blocks: Vec<usize>,
     pub submitted_ns: u64,
     pub programs_fence: usize,
     /// Once the call has returned: our fence, which follows it.

@@ -42,6 +42,7 @@ impl Device {
         let (work, query) = (Work::Submit, |place| bracket.map(|bracket| (bracket.queries, place)));
         let (name, mut unreset) = (Some(self.name_of(buffers[0], "[Vulkan submit]")), Vec::new());
         to.marks.push(Mark { work, name, query: query(0) });
+        to.last_batch_blocks.clear();
         for &handle in buffers {
             let recording = self.recording(handle);
             let blocks = [&recording.blocks[..], &recording.borrowed].concat();
@@ -52,6 +53,7 @@ impl Device {
             unreset.extend(&recording.unreset);
             let has_finished = !recording.is_simultaneous;
             pending::read_before_reuse(self, &blocks, has_finished);
+            to.last_batch_blocks.extend(&blocks);
             to.blocks.extend(blocks);
         }
         to.marks.push(Mark { work, name: None, query: query(1) });
