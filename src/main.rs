@@ -27,6 +27,9 @@ use std::process::ExitCode;
 use trace_analysis::text;
 use trace_collector::Request;
 
+#[global_allocator]
+static ALLOCATOR: trace_collector::Allocator = trace_collector::Allocator;
+
 /// A timeline tracer: an unmodified program's API calls, GPU work, CPU stacks and scheduling, on one clock.
 #[derive(Parser)]
 #[command(name = "trace", version, args_override_self = true)]

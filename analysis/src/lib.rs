@@ -33,6 +33,7 @@ mod stacks;
 mod table;
 pub mod text;
 mod timeline;
+mod totals;
 mod tree;
 mod weighted;
 
@@ -53,3 +54,4 @@ pub use reports::write::{Query, write_reports, write_reports_apart};
 pub use selection::Selection;
 pub use stack_totals::Weight;
 pub use timeline::model::Timeline;
+pub use totals::count_events;

@@ -22,6 +22,17 @@ fn monotonic_ns() -> u64 {
     read(ClockId::Monotonic)
 }
 
+/// How far our CLOCK_MONOTONIC is ahead of the kernel's, because the recorder is in a time namespace.
+fn namespace_offset_ns() -> Option<i64> {
+    // The file describes the namespace of our children, which is usually our own.
+    let [own, children] =
+        ["time", "time_for_children"].map(|name| std::fs::read_link(format!("/proc/self/ns/{name}")));
+    let offsets = crate::procfs::text("/proc/self/timens_offsets").filter(|_| own.ok() == children.ok())?;
+    let mut numbers = offsets.lines().find_map(|line| line.strip_prefix("monotonic"))?.split_whitespace();
+    let mut next = || numbers.next()?.parse::<i64>().ok();
+    Some(next()? * 1_000_000_000 + next()?)
+}
+
 /// The most that UTC may be off by, as the time daemon last told the kernel. `None` when it is not synchronised.
 #[allow(unsafe_code)]
 pub fn utc_error_ns() -> Option<u64> {
@@ -70,6 +81,8 @@ type Points = Vec<(Ticks, Nanos)>;
 pub struct Clock {
     uses_counter: bool,
     origin_ns: u64,
+    /// The same moment on the clock of perf events and BPF, which ignores time namespaces.
+    kernel_origin_ns: u64,
     points: Arc<Mutex<Points>>,
     /// The interpolation that was used last.
     line: Interpolation,
@@ -81,7 +94,9 @@ impl Clock {
     /// Starts the recording's time.
     pub fn start(uses_counter: bool) -> Self {
         let (points, line, other_line) = Default::default();
-        let clock = Self { uses_counter, origin_ns: monotonic_ns(), points, line, other_line };
+        let (offset_ns, origin_ns) = (namespace_offset_ns().unwrap_or(0), monotonic_ns());
+        let kernel_origin_ns = origin_ns.saturating_add_signed(-offset_ns);
+        let clock = Self { uses_counter, origin_ns, kernel_origin_ns, points, line, other_line };
         clock.calibrate(&mut clock.points());
         clock
     }
@@ -102,8 +117,12 @@ impl Clock {
         Nanos(monotonic_ns.saturating_sub(self.origin_ns))
     }
 
-    pub fn to_monotonic(&self, at: Nanos) -> u64 {
-        self.origin_ns + at.0
+    pub fn of_kernel(&self, kernel_ns: u64) -> Nanos {
+        Nanos(kernel_ns.saturating_sub(self.kernel_origin_ns))
+    }
+
+    pub fn to_kernel(&self, at: Nanos) -> u64 {
+        self.kernel_origin_ns + at.0
     }
 
     /// What the agent would read now.
@@ -124,8 +143,8 @@ impl Clock {
     }
 
     pub fn anchor(&self) -> Anchor {
-        let (monotonic_ns, utc_ns) = (read(ClockId::Monotonic), read(ClockId::Realtime));
-        Anchor { at: self.of_monotonic(monotonic_ns), monotonic_ns, utc_ns }
+        let (at, utc_ns) = (self.now(), read(ClockId::Realtime));
+        Anchor { at, monotonic_ns: self.to_kernel(at), utc_ns }
     }
 
     /// Interpolates, and never extrapolates, so order is kept. A time in the future counts as now.

@@ -48,6 +48,8 @@ pub use facts::host;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use fuzz::drain_arbitrary;
+pub use heap::Allocator;
+pub use launch::die_of_interrupt;
 pub use options::{
     Backtrace, CapturePlan, DomainFilter, Options, RangeEnd, RangeName, Scope, SnapshotRule, Trigger, User,
     apis_of_kind, join_words,

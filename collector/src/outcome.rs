@@ -82,6 +82,8 @@ pub struct WrittenTrace {
 pub struct Outcome {
     /// The program's exit status, or 128 plus its signal. `None` when the recording ended first, or there was none.
     pub status: Option<i32>,
+    /// The program was killed by a SIGINT that the recorder got too, as from Ctrl-C.
+    pub was_interrupted: bool,
     /// One for each window, or for the whole run.
     pub traces: Vec<WrittenTrace>,
     /// Errors that left a trace unwritten or incomplete.

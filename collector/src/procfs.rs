@@ -111,6 +111,10 @@ pub fn cpu_time_with_children(pid: u32) -> Option<u64> {
 
 /// The CPU time, in nanoseconds, of the children that the recorder has waited for.
 pub fn reaped_cpu_time() -> u64 {
+    reaped_user_and_system_time().iter().sum()
+}
+
+pub fn reaped_user_and_system_time() -> [u64; 2] {
     // SAFETY: zeros are a valid `rusage`, which the call only fills in.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
@@ -118,7 +122,7 @@ pub fn reaped_cpu_time() -> u64 {
         usage
     };
     let nanoseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
-    nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime)
+    [usage.ru_utime, usage.ru_stime].map(nanoseconds)
 }
 
 /// How many threads of the whole machine are running or ready to, the caller among them.
@@ -170,6 +174,15 @@ pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<
 
 /// The executable mappings that a process has now.
 pub fn mappings(pid: u32) -> Vec<Mapping> {
+    mappings_where(pid, |rights| rights.contains('x'))
+}
+
+/// Whether any part of a file is still mapped, as a library's data is until it is unloaded.
+pub fn maps_inode(pid: u32, inode: u64) -> bool {
+    mappings_where(pid, |_| true).iter().any(|mapped| mapped.inode == inode)
+}
+
+fn mappings_where(pid: u32, has_rights: impl Fn(&str) -> bool) -> Vec<Mapping> {
     // If the main thread has exited, its `maps` is empty, so another thread's is read.
     let read =
         |tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok().filter(|text| !text.is_empty());
@@ -186,7 +199,7 @@ pub fn mappings(pid: u32) -> Vec<Mapping> {
             inode: inode.parse().ok()?,
             path,
         };
-        rights.contains('x').then_some(mapped)
+        has_rights(rights).then_some(mapped)
     };
     text.split(|&byte| byte == b'\n').filter_map(parse_line).collect()
 }

@@ -59,6 +59,7 @@ impl Sampler {
         };
         self.stacks.add(event, &[], capture, (process.maps.spaces(), process.maps.published()), sink);
         sink.tally.samples += 1;
+        sink.tally.sampled_ns += sample.weight_ns;
     }
 
     /// Call it when `--max-overhead` switches to the slower sampling event. An exec enables the faster event again

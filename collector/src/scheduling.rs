@@ -70,7 +70,8 @@ impl SpanWriter {
                     Arg::new(catalog.text(ArgKey::Cpu.name()), Value::Unsigned(number)),
                     catalog.text(Source::Cpu.name()),
                 );
-                let track = catalog.add_track(Track { number, source, kind: Kind::CPU, ..Track::default() });
+                let track =
+                    catalog.add_or_share_track(Track { number, source, kind: Kind::CPU, ..Track::default() });
                 self.cpus.push((catalog.label(Class::RUNNING.name(), "", Class::RUNNING, &[cpu]), track));
             }
         });

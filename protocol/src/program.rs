@@ -18,10 +18,12 @@ pub enum Obstacle {
     AgentOutOfReach,
     /// It starts under a seccomp filter that may forbid what the agent does.
     Seccomp,
+    /// Another `trace record` launched it, and its agent reports to that one.
+    OtherRecorder,
 }
 
 impl Obstacle {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Static,
         Self::WrongArch,
         Self::OtherLibc,
@@ -29,11 +31,12 @@ impl Obstacle {
         Self::Setuid,
         Self::AgentOutOfReach,
         Self::Seccomp,
+        Self::OtherRecorder,
     ];
 
     /// Whether the program's loader would complain of the preload, or die of it.
     pub fn forbids_preload(self) -> bool {
-        !matches!(self, Self::Static | Self::Setuid)
+        !matches!(self, Self::Static | Self::Setuid | Self::OtherRecorder)
     }
 }
 

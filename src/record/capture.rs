@@ -135,6 +135,13 @@ impl CaptureFlags {
                 CapturePlan::MAX_SNAPSHOT_RULES
             ));
         }
+        let can_fire = |api: Api| matches!(api.kind(), ApiKind::Annotations | ApiKind::Gpu);
+        if !self.snapshot_on.is_empty() && !traced.iter().any(can_fire) {
+            let why = "--snapshot-on would never fire, since no ranges or frames are recorded";
+            return Err(format!(
+                "{why}; launch a program and include its API in -t, or use `trace snapshot`"
+            ));
+        }
         if self.start_later && !delay.is_zero() {
             return Err("--start-later and --delay both say when to begin; leave one out".into());
         }

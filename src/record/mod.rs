@@ -12,11 +12,13 @@ pub use console::event_counts;
 use crate::failure::Failure;
 use crate::{inputs, stats};
 use console::Console;
-use trace_analysis::{Format, Query, Selection, text};
+use std::path::Path;
+use std::time::Duration;
+use trace_analysis::{Format, Query, Selection, count_events, text};
 use trace_collector::{
     ApiState, Apis, Destination, Observer, Options, Outcome, RangeEnd, Recorder, StartError, WrittenTrace,
 };
-use trace_vocabulary::WarningCode;
+use trace_vocabulary::{Source, WarningCode};
 
 pub const RECORDER_FAILED: u8 = 125;
 const NOT_RUNNABLE: u8 = 126;
@@ -72,6 +74,7 @@ fn announce(options: &Options, console: &mut Console) {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
+    trace_collector::Allocator::exit_when_exhausted(RECORDER_FAILED);
     let (mut options, mut console) = (arguments.options().map_err(failed)?, Console::new(arguments.verbose));
     let named = options.apis.unwrap_or_default();
     let created = match &arguments.output {
@@ -96,9 +99,14 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     })?;
     // The program is running, so the recording goes on even if the file cannot have its name.
     let path = destination.commit();
-    let outcome = recorder.run(&mut console);
+    let mut outcome = recorder.run(&mut console);
     console.clear();
     let path = path.map_err(failed)?;
+    if !outcome.write_errors.is_empty() {
+        for written in &mut outcome.traces {
+            recount(written, &path);
+        }
+    }
     console::print_summary(&path, &outcome);
     if arguments.stats {
         let query = Query {
@@ -113,11 +121,26 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             .and_then(|inputs| stats::print(&inputs, &query))
             .map_err(|failure| failed(failure.message))?;
     }
+    if outcome.was_interrupted && outcome.write_errors.is_empty() {
+        trace_collector::die_of_interrupt();
+    }
     match strict_failure(&outcome, named).filter(|_| arguments.strict) {
         Some(strict_failure) => Err(failed(format!("failing for --strict: {strict_failure}"))),
         None if !outcome.write_errors.is_empty() => Ok(RECORDER_FAILED),
         None => Ok(outcome.status.unwrap_or(0) as u8),
     }
+}
+
+/// After writing has failed, a trace holds less than the recorder counted. So this counts what is in the file.
+fn recount(written: &mut WrittenTrace, first_path: &Path) {
+    let Ok(input) = inputs::open(written.path.as_deref().unwrap_or(first_path)) else {
+        (written.events, written.lost, written.duration) = Default::default();
+        return;
+    };
+    let (events, lost) = count_events(&input);
+    written.events =
+        events.iter().filter_map(|(name, &count)| Some((Source::from_name(name)?, count))).collect();
+    (written.lost, written.duration) = (lost, Duration::from_nanos(input.trace.duration().0));
 }
 
 /// Why the recording fails under `--strict`, if it does.

@@ -107,6 +107,7 @@ fn a_misspelt_range_is_explained_with_the_names_that_were_seen() {
     );
     for (flags, advice) in [
         ("-c nvtx", "-p NAME"),
+        ("-t osrt --keep-last 1 --snapshot-on step>1s", "would never fire"),
         ("-p a -t cuda", "include nvtx"),
         ("--keep-last 1 --snapshot-on step", "quotes"),
     ] {

@@ -88,6 +88,33 @@ fn go() {
 }
 
 #[test]
+fn a_stripped_go_program_has_names() {
+    let scratch = Scratch::new().with("GOCACHE", repository("target/test-cache/go").to_str().unwrap());
+    for mode in ["-buildmode=exe", "-buildmode=pie"] {
+        succeed(scratch.command("go").args([
+            "build",
+            mode,
+            "-ldflags=-s -w",
+            "-o",
+            "workers",
+            &program("workers.go"),
+        ]));
+        assert_eq!(compare(&scratch, "../workers").report("cpu_sum")[0]["Function"], "main.add", "{mode}");
+    }
+}
+
+#[test]
+fn java_methods_have_names_when_a_duration_ends_the_jvm() {
+    let scratch = Scratch::new();
+    succeed(scratch.command("javac").args(["-Xlint:all", "-Werror", "-d", ".", &program("Endless.java")]));
+    let flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"];
+    let recording = scratch.record(&[&["-d", "3", "java"], &flags[..], &["Endless"]].concat());
+    std::fs::remove_file(format!("/tmp/perf-{}.map", recording.stdout.trim())).unwrap();
+    let report = recording.stats(&["-r", "cpu_sum", "-f", "csv"]);
+    assert!(report.lines().take(5).any(|row| row.contains("Endless.")), "{report}");
+}
+
+#[test]
 fn an_interactive_program_with_ctrl_z_and_ctrl_c() {
     let scratch = Scratch::new();
     let typed = |prefix: &[&str]| {

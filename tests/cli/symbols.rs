@@ -208,7 +208,30 @@ fn generated_code_is_named_from_a_map_with_bad_lines_in_it_or_else_explained() {
     let recording = scratch.record(&[&program, "generated", "zz\n1 ffffffffffffffff overflow\n\n12"]);
     std::fs::remove_file(recording.stdout.trim()).unwrap();
     assert_eq!(hottest(&recording), "count down");
-    assert!(scratch.record(&[&program, "generated"]).stderr.contains("node --perf-basic-prof"));
+    assert!(scratch.record(&[&program, "generated"]).stderr.contains("whatever compiled it"));
+}
+
+#[test]
+fn a_program_with_only_debug_frame_has_its_callers() {
+    let scratch = Scratch::new();
+    for compression in ["-gz=none", "-gz"] {
+        let flags = ["-g", compression, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"];
+        let samples = scratch.record_cleanly(&[], &[&scratch.build("stacks.c", &flags), "burn"]).samples();
+        let mut hot = samples.iter().filter(|sample| sample.has_caller("burn")).peekable();
+        assert!(hot.peek().is_some() && hot.all(|sample| sample.has_caller("__libc_start_main")));
+    }
+}
+
+#[test]
+fn stubs_are_named_after_the_functions_that_they_call() {
+    let scratch = Scratch::new();
+    let source = "int toascii(int); int main(void) { for (int i = 0; i < 200000000; i++) toascii(i); }";
+    std::fs::write(scratch.path("calls.c"), source).unwrap();
+    for flags in ["-z lazy", "-z now", "-no-pie"] {
+        shell(&scratch, &format!("cc -O2 -fno-builtin {flags} -o calls calls.c"));
+        let report = scratch.record(&["./calls"]).stats(&["-r", "cpu_sum"]);
+        assert!(report.contains("toascii@plt"), "{flags}: {report}");
+    }
 }
 
 #[test]
@@ -223,4 +246,6 @@ fn javascript_functions_have_names() {
         recording.samples().iter().any(|sample| sample.stack[0].to_string().contains("fibonacci")
             && sample.has_caller("__libc_start_main"))
     );
+    let advice = scratch.record(&["node", "-e", script]).stderr;
+    assert!(advice.contains("node --perf-basic-prof") && !advice.contains("java"), "{advice}");
 }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+mod closing_lines;
 mod compile;
 pub mod cuda;
 pub mod display;
@@ -201,12 +202,14 @@ impl Scratch {
 
     /// For a recording into `out.trace` that has ended.
     pub fn recording(&self, output: Output) -> Recording<'_> {
-        Recording {
+        let recording = Recording {
             scratch: self,
             file: "out.trace".into(),
             status: output.status.code(),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
-        }
+        };
+        closing_lines::check(self, &recording.stderr);
+        recording
     }
 }

@@ -30,6 +30,8 @@ named! {
         KernelBufferFull = "kernel-buffer-full",
         /// The kernel paused sampling.
         Throttled = "throttled",
+        /// The trace had too many tracks to give its range one.
+        NoTrack = "no-track",
     }
 }
 
@@ -51,6 +53,7 @@ impl LossCause {
             Self::InFlight => "not seen to finish",
             Self::KernelBufferFull => "perf buffer full",
             Self::Throttled => "sampling throttled",
+            Self::NoTrack => "too many tracks",
         }
     }
 

@@ -35,6 +35,8 @@ named! {
         DiskFull = "disk-full",
         Truncated = "truncated",
         Damaged = "damaged",
+        AmbiguousNames = "ambiguous-names",
+        SamplesMissing = "samples-missing",
     }
 }
 

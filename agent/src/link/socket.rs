@@ -26,11 +26,11 @@ fn try_connect(session: &Session) -> Result<Descriptor, Errno> {
     }
 }
 
-/// If the recorder's backlog of connections is full, this gives it a second to catch up.
+/// If the recorder's backlog of connections is full, it fails at once. Under `--when-full wait` it tries for a second.
 pub fn connect(session: &Session) -> Result<Descriptor, Errno> {
     for _ in 0..1000 {
         match try_connect(session) {
-            Err(c::EAGAIN) => sys::sleep_micros(1000),
+            Err(c::EAGAIN) if session.wait_when_full => sys::sleep_micros(1000),
             result => return result,
         }
     }

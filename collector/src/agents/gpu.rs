@@ -102,7 +102,7 @@ impl Queues {
                 ..Track::default()
             };
             Queue {
-                track: catalog.with(|catalog| catalog.add_track(track)),
+                track: catalog.with(|catalog| catalog.add_or_share_track(track)),
                 clock,
                 device: number,
                 ..Queue::default()

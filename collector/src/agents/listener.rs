@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use crate::procfs;
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::SealFlags;
@@ -22,6 +23,7 @@ use trace_protocol::{Hello, Obstacle};
 use trace_ringbuf::Arena;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+const BACKLOG: usize = 4096;
 
 /// A process's arena, mapped here too.
 pub struct SharedMemory(MmapRaw);
@@ -74,6 +76,10 @@ pub struct Listener {
     socket: OwnedFd,
     /// Connections that have yet to say anything.
     waiting: Vec<OwnedFd>,
+    /// How many connections the kernel holds for us.
+    backlog: usize,
+    /// The backlog has been found full, so some agents may have been turned away.
+    pub has_overflowed: bool,
 }
 
 impl Listener {
@@ -83,8 +89,10 @@ impl Listener {
         net::bind(&socket, &net::SocketAddrUnix::new(path)?)?;
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
         std::os::unix::fs::chown(path, user, None)?;
-        net::listen(&socket, 4096)?;
-        Ok(Self { socket, waiting: Vec::new() })
+        let most = procfs::text("/proc/sys/net/core/somaxconn").and_then(|text| text.trim().parse().ok());
+        let backlog = most.unwrap_or(BACKLOG).min(BACKLOG);
+        net::listen(&socket, backlog as i32)?;
+        Ok(Self { socket, waiting: Vec::new(), backlog, has_overflowed: false })
     }
 
     /// Everything that agents have said so far, in the order in which they connected.
@@ -102,6 +110,7 @@ impl Listener {
                 Err(_) => {}
             }
         }
+        self.has_overflowed |= hellos.len() >= self.backlog;
         hellos
     }
 }

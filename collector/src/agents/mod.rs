@@ -170,7 +170,8 @@ impl Agents {
         self.drain_process(process, usize::MAX, true);
         self.open.remove(&process);
         agent.poll(&mut self.pool.workers[0].context.sink, true);
-        let end = self.rings_of(process).map(|ring| ring.latest).fold(at, Nanos::max);
+        let last_event = self.rings_of(process).map(|ring| ring.latest).max().unwrap_or_default();
+        let end = at.max(last_event);
         for worker in &mut self.pool.workers {
             for ring in worker.rings.remove(&process).into_iter().flatten() {
                 ring.finish(end, &mut worker.context);
@@ -178,7 +179,7 @@ impl Agents {
         }
         let evidence = agent.finish(end, &mut self.pool.workers[0].context.sink);
         let has_own_events = agent.has_own_events.load(Relaxed);
-        self.closed.insert(process, AgentReport { evidence, has_own_events, last_event: end });
+        self.closed.insert(process, AgentReport { evidence, has_own_events, last_event });
     }
 
     /// It is empty for a process that never had an agent.

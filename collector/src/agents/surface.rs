@@ -17,8 +17,10 @@ impl Surface {
     pub fn new(process: ProcessId, api: Api, handle: u64, began: Nanos, catalog: &Catalog) -> Self {
         let source = catalog.text(api.name());
         let track = Track { number: handle, process, source, kind: Kind::FRAME, ..Track::default() };
-        let (track, label) =
-            (catalog.with(|catalog| catalog.add_track(track)), catalog.label("frame", Class::PLAIN, &[]));
+        let (track, label) = (
+            catalog.with(|catalog| catalog.add_or_share_track(track)),
+            catalog.label("frame", Class::PLAIN, &[]),
+        );
         Self { track, label, presented: began, watched: None }
     }
 

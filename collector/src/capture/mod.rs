@@ -32,7 +32,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 use trace_format::{Nanos, ProcessId, Window};
 use trace_vocabulary::{LossCause, WarningCode};
-use watcher::{RangeWatcher, TriggerEdge};
+use watcher::{FiredRule, RangeWatcher, TriggerEdge};
 
 const SECOND: u64 = 1_000_000_000;
 /// `--snapshot-on` stops after this many snapshots, so that a slow program cannot fill the disk.
@@ -62,8 +62,8 @@ pub struct Capture {
     deadline: Nanos,
     /// When the last window closed, if the recording is to end with it.
     shutdown: Option<Nanos>,
-    /// The index of a `--snapshot-on` rule that has fired and is waiting for its snapshot.
-    due_rule: Option<usize>,
+    /// A `--snapshot-on` rule that has fired and is waiting for its snapshot.
+    due_rule: Option<FiredRule>,
     /// How many snapshots those rules have taken, and the earliest time for the next.
     automatic_snapshots: u32,
     next_snapshot_at: Nanos,
@@ -235,12 +235,13 @@ impl Capture {
     /// that has to wait still contains its slow range.
     fn take_due_snapshot(&mut self, now: Nanos, observer: &mut dyn Observer) {
         let Some(due_rule) = self.due_rule.take_if(|_| now >= self.next_snapshot_at) else { return };
-        let SnapshotRule { range, limit } = &self.plan.snapshot_rules[due_rule];
+        let SnapshotRule { range, limit } = &self.plan.snapshot_rules[due_rule.index];
         let reason = format!("{range} ran for over {limit:?}");
         observer.notice(&format!("taking a snapshot, because {reason}"));
-        self.snapshot(now, reason, None);
+        let at = due_rule.at.max(self.next_snapshot_at);
+        self.snapshot(at, reason, None);
         self.automatic_snapshots += 1;
-        self.next_snapshot_at = after(now, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
+        self.next_snapshot_at = after(at, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
         if self.automatic_snapshots == MAX_AUTOMATIC_SNAPSHOTS {
             observer.notice(&format!("--snapshot-on has reached its limit of {MAX_AUTOMATIC_SNAPSHOTS} snapshots, and will take no more"));
             self.next_snapshot_at = Nanos::MAX;
@@ -294,7 +295,8 @@ impl Capture {
         let (began, has_failed) = (self.spool.files.newest_began(), self.spool.outages.is_ongoing());
         let is_all_kept = self.plan.keep_last.is_none() && self.open.is_some_and(|from| from <= began);
         if (has_failed && now.since(began) >= SECOND) || (!is_all_kept && now.since(began) >= file_length) {
-            self.spool.rotate(now, self.window(now).map_or(now, |window| window.from), pipeline);
+            let window = self.window(pipeline.stages.program_end().unwrap_or(now));
+            self.spool.rotate(now, window.map_or(now, |window| window.from), pipeline);
         }
         for result in self.spool.results() {
             observer.notice(&match &result {
@@ -331,7 +333,8 @@ impl Capture {
         let tally = pipeline.tally();
         let abandoned = tally.missing.iter().filter(|((cause, _), _)| *cause == LossCause::InFlight);
         self.spool.update_pending_gpu(tally.gpu, abandoned.map(|(_, count)| count).sum());
-        self.close(end, "until the end", None);
+        let program_end = pipeline.stages.program_end().filter(|_| self.plan.keep_last.is_some());
+        self.close(program_end.unwrap_or(end), "until the end", None);
 
         let mut warn = |lines: [String; 3]| {
             warnings.add(

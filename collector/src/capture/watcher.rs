@@ -39,12 +39,19 @@ pub struct TriggerEdge {
     pub is_end: bool,
 }
 
+/// A snapshot rule whose range had run too long by `at`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FiredRule {
+    pub at: Nanos,
+    pub index: usize,
+}
+
 #[derive(Default)]
 pub struct RangeWatcher {
     snapshot_rules: Vec<SnapshotRule>,
     open: FxHashMap<WatchId, (SubscriptionMask, Nanos)>,
-    /// The index of a snapshot rule whose range has ended after running too long.
-    fired: Option<usize>,
+    /// A snapshot rule whose range has ended after running too long.
+    fired: Option<FiredRule>,
     /// The subscriptions that have matched at least once.
     seen: SubscriptionMask,
     pub names: BTreeSet<String>,
@@ -88,7 +95,7 @@ impl RangeWatcher {
                 Notice::Began { .. } => continue,
                 Notice::Ended { id, at } => {
                     let Some((mut topics, start)) = self.open.remove(&id) else { continue };
-                    self.fired = self.fired.or(fire(&self.snapshot_rules, &mut topics, at.since(start)));
+                    self.fired = self.fired.or(fire(&self.snapshot_rules, &mut topics, start, at));
                     (topics, TriggerEdge { at, id, is_end: true })
                 }
                 Notice::NameSeen(name) => {
@@ -103,12 +110,12 @@ impl RangeWatcher {
         edges
     }
 
-    /// The index of a snapshot rule that has fired since the last call. The rings have been drained up to `now`.
-    pub fn take_due_rule(&mut self, now: Nanos) -> Option<usize> {
+    /// A snapshot rule that has fired since the last call. The rings have been drained up to `now`.
+    pub fn take_due_rule(&mut self, now: Nanos) -> Option<FiredRule> {
         let fired = self
             .open
             .values_mut()
-            .filter_map(|(topics, start)| fire(&self.snapshot_rules, topics, now.since(*start)));
+            .filter_map(|(topics, start)| fire(&self.snapshot_rules, topics, *start, now));
         fired.chain(self.fired.take()).min()
     }
 
@@ -123,13 +130,13 @@ impl RangeWatcher {
     }
 }
 
-/// Finds a rule whose limit a range of this length has passed. It clears that rule's bit, so that it fires once for
+/// Finds a rule whose limit a range had passed by `at`. It clears that rule's bit, so that it fires once for
 /// each range.
-fn fire(snapshot_rules: &[SnapshotRule], topics: &mut SubscriptionMask, length_ns: u64) -> Option<usize> {
+fn fire(rules: &[SnapshotRule], topics: &mut SubscriptionMask, start: Nanos, at: Nanos) -> Option<FiredRule> {
     let is_due = |&index: &usize| {
-        topics.0 & bit_of_rule(index) != 0 && u128::from(length_ns) > snapshot_rules[index].limit.as_nanos()
+        topics.0 & bit_of_rule(index) != 0 && u128::from(at.since(start)) > rules[index].limit.as_nanos()
     };
-    let index = (0..snapshot_rules.len()).find(is_due)?;
+    let index = (0..rules.len()).find(is_due)?;
     topics.0 &= !bit_of_rule(index);
-    Some(index)
+    Some(FiredRule { at, index })
 }

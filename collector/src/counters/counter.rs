@@ -55,7 +55,7 @@ impl Counter {
     fn define(&self, catalog: &mut CatalogWriter) -> (TrackId, LabelId) {
         let (Owner { process, thread }, device) = (self.owner, self.device);
         let (source, name) = (catalog.text(self.source.name()), catalog.text(self.name));
-        let track = catalog.add_track(Track {
+        let track = catalog.add_or_share_track(Track {
             process,
             thread,
             device,

@@ -59,6 +59,13 @@ pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
                 SECCOMP,
             ],
         ),
+        Obstacle::OtherRecorder => (
+            WarningCode::AgentNotLoaded,
+            [
+                "another `trace record` launched it, and a process can report to only one recorder",
+                "its calls and ranges are in that recorder's trace",
+            ],
+        ),
         Obstacle::AgentOutOfReach => (
             WarningCode::AgentOutOfReach,
             [
@@ -121,6 +128,7 @@ pub fn missing(cause: LossCause, source: Source) -> String {
         LossCause::Limit => format!(
             "ranges nested over {MAX_DEPTH} deep, or over {MAX_ASYNC_RANGES} start/end ranges were open; look for a missing pop or end"
         ),
+        LossCause::NoTrack => "a trace holds about four million tracks, and each thread takes one for each domain that it uses; reuse threads, use fewer domains, or record a shorter run".into(),
         LossCause::Driver => "the driver failed these commands, or had no times for them: they were unfinished, or were where no timestamp is allowed, or in a Vulkan command buffer that was pending twice; check the program's error codes, and wait for GPU work before exiting".into(),
         LossCause::Dropped => library.map_or("the driver had no room for their records", |library| library.dropped).into(),
         LossCause::UnknownRecord => library.map_or("they are of kinds that trace did not ask for", |library| library.unknown_records).into(),

@@ -30,7 +30,11 @@ pub fn loss(cause: LossCause, source: Source, count: u64) -> Warning {
             by_count("name or payload was shortened", "names or payloads were shortened").into(),
         ),
         _ => (
-            if cause == LossCause::Limit { WarningCode::LimitReached } else { WarningCode::EventsLost },
+            if matches!(cause, LossCause::Limit | LossCause::NoTrack) {
+                WarningCode::LimitReached
+            } else {
+                WarningCode::EventsLost
+            },
             format!("{} lost: {}", by_count("event was", "events were"), cause.title()),
         ),
     };
@@ -53,10 +57,10 @@ pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, warni
     if count > stored.map_or(0, |(_, told)| if is_last { 0 } else { 2 * told }) {
         let more = if is_last { "" } else { " or more" };
         let headline =
-            format!("{count}{more} names or stacks were past the number that one recording can hold");
+            format!("{count}{more} names, stacks or tracks were past the number that one recording can hold");
         let lines = [
             &*headline,
-            "their events are kept under a stand-in name; put what varies in a payload rather than in the name",
+            "their events are kept under a stand-in name, unless another warning counts them as lost; put what varies in a payload rather than in the name",
         ];
         let warned = stored.map_or_else(
             || warnings.add(WarningCode::LimitReached, ProcessId::NONE, &lines),

@@ -6,6 +6,7 @@ mod hooks;
 mod losses;
 mod process;
 mod reach;
+mod sampling;
 mod state;
 mod warnings;
 

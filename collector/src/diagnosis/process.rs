@@ -28,7 +28,9 @@ impl Diagnosis {
             }
             None if history.had_agent => Reach::Traced,
             None if history.inherits_agent => {
-                history.inherited_obstacle.map_or(Reach::Traced, Reach::Blocked)
+                // Another recorder takes a process over only at its exec.
+                let obstacle = history.inherited_obstacle.filter(|&found| found != Obstacle::OtherRecorder);
+                obstacle.map_or(Reach::Traced, Reach::Blocked)
             }
             None => {
                 let obstacle =
@@ -94,6 +96,9 @@ impl Diagnosis {
             }
             (Reach::Traced | Reach::NotLaunched, _) => None,
             (Reach::Blocked(obstacle), _) => Some(self.blocked(subject, obstacle)),
+            (Reach::Absent, _) if self.has_turned_agents_away => {
+                Some(UntracedReason::Warning(WarningCode::EventsLost))
+            }
             // The shell that `system` starts with a cleared environment. Its children do get the agent.
             (Reach::Absent, _) if subject.name == "sh" => {
                 Some(UntracedReason::Warning(WarningCode::AgentNotLoaded))

@@ -42,6 +42,8 @@ pub struct Diagnosis {
     pub(super) unhooked: Apis,
     /// Some process was open to inspection, by the agent or by its mappings.
     pub(super) saw_inside: bool,
+    /// Some agents may have found the recorder too far behind to take them.
+    pub(super) has_turned_agents_away: bool,
     /// What the agents said, for `-vv`.
     pub details: Vec<String>,
 }
@@ -60,6 +62,7 @@ impl Diagnosis {
             hooked: Apis::default(),
             unhooked: Apis::default(),
             saw_inside: has_task_records,
+            has_turned_agents_away: false,
             details: Vec::new(),
         }
     }
@@ -116,6 +119,17 @@ impl Diagnosis {
         let why = format!("it is set to {}", value.display());
         let fix = "unset it to record that API with trace";
         self.warnings.add(WarningCode::ApiNotHooked, ProcessId::NONE, &[&headline, &why, fix]);
+    }
+
+    pub fn warn_of_full_backlog(&mut self) {
+        if !std::mem::replace(&mut self.has_turned_agents_away, true) {
+            let lines = [
+                "some processes may have no API events, because they could not reach the recorder",
+                "it was stopped or starved for so long that its queue of new processes filled up",
+                "do not stop the recorder while the program runs",
+            ];
+            self.warnings.add(WarningCode::EventsLost, ProcessId::NONE, &lines);
+        }
     }
 
     pub fn warn_of_perf(&mut self, error: &io::Error) {

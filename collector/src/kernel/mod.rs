@@ -212,7 +212,7 @@ impl KernelEvents {
             let Some(Overflow { since, dropped }) = overflow else { continue };
             self.note_full(number, since);
             self.full.retain(|&other| other != number);
-            let now = clock.to_monotonic(clock.now());
+            let now = clock.to_kernel(clock.now());
             if dropped > 0 {
                 self.add_loss(now, Loss::Dropped(dropped));
             }

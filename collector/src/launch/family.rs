@@ -18,14 +18,39 @@ pub struct Family {
     pub pid: u32,
     /// The program's exit status, or 128 plus its signal, once it has ended.
     pub status: Option<i32>,
+    /// The signal that killed it.
+    pub killed_by: Option<i32>,
     /// Every descendant has ended.
     pub is_over: bool,
     /// The signal that has stopped the program, until this is taken.
     pub stopped_by: Option<i32>,
     /// Children that the recorder already had, because a shell became it by `exec`. They are not the program's.
     inherited: Vec<u32>,
+    /// The user time of the children that such a shell had waited for.
+    user_ns_before: u64,
     /// The recorder's child that looks up function names. It is not the program's either.
     pub naming_helper: Option<u32>,
+}
+
+/// A living descendant of the recorder.
+pub struct Member {
+    pub pid: u32,
+    pub parent: u32,
+    pub name: String,
+}
+
+impl Member {
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: it takes only numbers.
+        unsafe { libc::kill(self.pid as i32, signal) };
+    }
+}
+
+/// A child that has been collected.
+pub struct EndedChild {
+    pub pid: u32,
+    /// The signal that killed it.
+    pub signal: Option<i32>,
 }
 
 impl Family {
@@ -70,11 +95,19 @@ impl Family {
         Ok(Self {
             pid: child.id(),
             status: None,
+            killed_by: None,
             is_over: false,
             stopped_by: None,
             inherited,
+            user_ns_before: procfs::reaped_user_and_system_time()[0],
             naming_helper: None,
         })
+    }
+
+    /// The CPU time that the program spent outside the kernel. It is known only once every process has ended.
+    pub fn user_ns(&self) -> Option<u64> {
+        let is_known = self.is_over && self.inherited.is_empty();
+        is_known.then(|| procfs::reaped_user_and_system_time()[0] - self.user_ns_before)
     }
 
     /// Whether [`reap`](Self::reap) would find any.
@@ -83,8 +116,8 @@ impl Family {
         matches!(rustix::process::waitid(WaitId::All, options), Ok(Some(_)))
     }
 
-    /// Collects the children that have ended, and gives their pids.
-    pub fn reap(&mut self, signals: &Signals) -> Vec<u32> {
+    /// Collects the children that have ended.
+    pub fn reap(&mut self, signals: &Signals) -> Vec<EndedChild> {
         let mut ended = Vec::new();
         loop {
             match rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
@@ -95,11 +128,13 @@ impl Family {
                         .or(self.stopped_by);
                 }
                 Ok(Some((pid, status))) => {
-                    ended.push(pid.as_raw_pid() as u32);
-                    if ended.last() == Some(&self.pid) {
-                        self.status =
-                            status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    let child =
+                        EndedChild { pid: pid.as_raw_pid() as u32, signal: status.terminating_signal() };
+                    if child.pid == self.pid {
+                        self.killed_by = child.signal;
+                        self.status = status.exit_status().or(child.signal.map(|signal| 128 + signal));
                     }
+                    ended.push(child);
                 }
                 result => {
                     self.is_over = matches!(result, Err(Errno::CHILD))
@@ -140,33 +175,22 @@ impl Family {
         }
     }
 
-    /// The pid and name of every living descendant of the recorder.
-    pub fn members(&self, signals: &Signals) -> Vec<(u32, String)> {
-        let all = procfs::pids()
-            .into_iter()
-            .filter_map(|pid| procfs::stat(pid, pid).map(|stat| (pid, stat.ppid as u32, stat.comm)));
-        let mut others: Vec<_> = all
-            .filter(|&(pid, ..)| {
-                pid != signals.witness_pid()
-                    && Some(pid) != self.naming_helper
-                    && !self.inherited.contains(&pid)
-            })
-            .collect();
+    pub fn members(&self, signals: &Signals) -> Vec<Member> {
+        let is_ours = |&pid: &u32| {
+            pid == signals.witness_pid() || Some(pid) == self.naming_helper || self.inherited.contains(&pid)
+        };
+        let read = |pid| {
+            procfs::stat(pid, pid).map(|stat| Member { pid, parent: stat.ppid as u32, name: stat.comm })
+        };
+        let mut others: Vec<_> =
+            procfs::pids().into_iter().filter(|pid| !is_ours(pid)).filter_map(read).collect();
         let (mut members, mut parents) = (Vec::new(), vec![std::process::id()]);
         while let Some(parent) = parents.pop() {
-            for (pid, _, name) in others.extract_if(.., |process| process.1 == parent) {
-                parents.push(pid);
-                members.push((pid, name));
+            for member in others.extract_if(.., |process| process.parent == parent) {
+                parents.push(member.pid);
+                members.push(member);
             }
         }
         members
-    }
-
-    /// Signals the program and all its descendants.
-    pub fn signal_all(&self, signal: i32, signals: &Signals) {
-        for (pid, _) in self.members(signals) {
-            // SAFETY: it takes only numbers.
-            unsafe { libc::kill(pid as i32, signal) };
-        }
     }
 }

@@ -39,6 +39,10 @@ enum Job {
         pid: u32,
         parent: Option<Arc<MappedFile>>,
     },
+    RenewGenerated {
+        file: Arc<MappedFile>,
+        names: JitMap,
+    },
     ReadTables(Arc<Module>),
     CloseIdle,
 }
@@ -68,6 +72,12 @@ impl Loader {
     pub(super) fn open_generated(&self, pid: u32, parent: Option<Arc<MappedFile>>) -> Arc<MappedFile> {
         let file = Arc::<MappedFile>::default();
         let _ = self.jobs.send(Job::OpenGenerated { file: file.clone(), pid, parent });
+        file
+    }
+
+    pub(super) fn renew_generated(&self, names: JitMap) -> Arc<MappedFile> {
+        let file = Arc::<MappedFile>::default();
+        let _ = self.jobs.send(Job::RenewGenerated { file: file.clone(), names });
         file
     }
 
@@ -132,6 +142,9 @@ impl Files {
                     let parent = parent.and_then(|parent| Some(parent.module().ok()?.code.clone()));
                     let source = CodeSource::Jit(JitMap::of(pid, parent));
                     _ = file.module.set(Arc::new(self.add(JIT_PATH.as_ref(), source)));
+                }
+                Some(Job::RenewGenerated { file, names }) => {
+                    _ = file.module.set(Arc::new(self.add(JIT_PATH.as_ref(), CodeSource::Jit(names))))
                 }
                 Some(Job::ReadTables(module)) => unread.push_back(module),
                 Some(Job::CloseIdle) => self.close_idle(),

@@ -2,9 +2,11 @@
 
 use super::loader::Loader;
 use super::space::AddressSpaceHistory;
-use crate::procfs::Mapping;
+use crate::procfs::{self, Mapping};
+use crate::symbols::{CodeSource, JitMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 use trace_format::Nanos;
 
 /// The latest snapshot of one program's mappings. A snapshot never changes.
@@ -51,12 +53,41 @@ impl ProcessMaps {
         if !(is_new && identity.is_some()) && self.spaces.has(&mapped.addresses, mapped.offset, identity) {
             return;
         }
+        if identity.is_none() && self.is_moved_code(pid, mapped) {
+            return;
+        }
         if identity.is_none() && self.spaces.now.generated.is_none() {
             Arc::make_mut(&mut self.spaces.now).generated = Some(loader.open_generated(pid, None));
         }
         let file = identity.map(|_| loader.open(pid, path, mapped));
         self.spaces.insert(mapped.addresses.clone(), mapped.offset, file, at);
         self.has_changed = true;
+    }
+
+    /// Whether anonymous memory has replaced code of a module that is still loaded. A program does that to move its
+    /// own code onto huge pages, so the addresses keep their meaning.
+    fn is_moved_code(&self, pid: u32, mapped: &Mapping) -> bool {
+        let inode_at = |address| self.spaces.now.file_at(address).map(|file| file.inode);
+        let first = inode_at(mapped.addresses.start);
+        first.is_some_and(|inode| {
+            inode_at(mapped.addresses.end - 1) == first && procfs::maps_inode(pid, inode)
+        })
+    }
+
+    /// If the process has put new generated code where other code was: the names from then on, and when that was.
+    pub fn newer_generated_names(&self) -> Option<(JitMap, SystemTime)> {
+        match &self.spaces.now.generated.as_ref()?.module().ok()?.code.source {
+            CodeSource::Jit(names) => names.successor(),
+            _ => None,
+        }
+    }
+
+    /// From `at` on, generated code is a new module, so that its addresses are named afresh.
+    pub fn renew_generated(&mut self, names: JitMap, at: Nanos, loader: &Loader) {
+        if self.spaces.now.generated.is_some() {
+            self.spaces.new_version(at).generated = Some(loader.renew_generated(names));
+            self.has_changed = true;
+        }
     }
 
     /// Notes when /proc was last read, for a process whose mappings are known only from there.

@@ -64,9 +64,19 @@ impl AddressSpace {
     /// The file that holds an address, and the offset in it.
     #[inline]
     pub fn find(&self, address: u64) -> Option<(&MappedFile, u64)> {
-        let index = self.regions.partition_point(|region| region.addresses.end <= address);
-        let region = self.regions.get(index).filter(|region| region.addresses.start <= address)?;
+        let region = self.region_at(address)?;
         Some((region.file.as_ref().or(self.generated.as_ref())?, address.wrapping_add(region.shift)))
+    }
+
+    /// `None` for generated code too.
+    pub(super) fn file_at(&self, address: u64) -> Option<&MappedFile> {
+        self.region_at(address)?.file.as_deref()
+    }
+
+    #[inline]
+    fn region_at(&self, address: u64) -> Option<&Region> {
+        let index = self.regions.partition_point(|region| region.addresses.end <= address);
+        self.regions.get(index).filter(|region| region.addresses.start <= address)
     }
 }
 
@@ -112,11 +122,18 @@ impl AddressSpaceHistory {
         // A file may have been rebuilt in place, so even the same one again counts as a change.
         let covered = &self.now.regions[self.now.covered(&addresses)];
         if covered.iter().any(|old| old.file.is_some() || file.is_some()) {
-            self.past.drain(..self.past.len().saturating_sub(Self::MAX_PAST));
-            self.past.push((at, self.now.clone()));
-            Arc::make_mut(&mut self.now).version = MapsVersion::default();
+            self.new_version(at);
         }
         Arc::make_mut(&mut self.now).insert(Region { addresses, shift, file });
+    }
+
+    /// Keeps the present layout for the moments before `at`, and gives the one to change.
+    pub(super) fn new_version(&mut self, at: Nanos) -> &mut AddressSpace {
+        self.past.drain(..self.past.len().saturating_sub(Self::MAX_PAST));
+        self.past.push((at, self.now.clone()));
+        let now = Arc::make_mut(&mut self.now);
+        now.version = MapsVersion::default();
+        now
     }
 
     /// What a child starts with.

@@ -1,4 +1,4 @@
-//! A file's `.eh_frame`: where each function starts, and how to find its caller from any instruction.
+//! A file's `.eh_frame` and `.debug_frame`: where each function starts, and how to find its caller from any instruction.
 //!
 //! This uses gimli directly rather than the `framehop` crate. This code and framehop 0.16 were run on the same samples,
 //! each behind the cache of stacks:
@@ -17,13 +17,14 @@
 
 use crate::registers::{FP, IS_ARM, LINK, PC, Registers, SP, StackReader};
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, EvaluationResult,
-    NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, DebugFrameOffset, EhFrame, EhFrameHdr, EhFrameOffset,
+    EndianSlice, EvaluationResult, NativeEndian, RegisterRule, UnwindContext, UnwindExpression,
+    UnwindSection,
 };
 use memmap2::{MmapMut, MmapOptions};
 use object::elf::{FileHeader64, PT_LOAD};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{Endianness, ReadCache};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
+use object::{Endianness, Object, ObjectSection, ReadCache};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -44,6 +45,30 @@ pub struct UnwindTables {
     index: Option<MmapMut>,
     /// For a file with no such index: each function's address and its entry, by rising address.
     entries: Vec<(u64, EhFrameOffset)>,
+    /// Code that is built with `-g` but no unwind tables is described here instead. It has no index.
+    debug_section: Vec<u8>,
+    debug_entries: Vec<(u64, DebugFrameOffset)>,
+}
+
+type Bytes<'a> = EndianSlice<'a, NativeEndian>;
+
+/// Each function's address and its entry, by rising address.
+fn list<'a, S: UnwindSection<Bytes<'a>>>(parser: &S, bases: &BaseAddresses) -> Vec<(u64, S::Offset)> {
+    let (mut all, mut entries) = (parser.entries(bases), Vec::new());
+    while let Ok(Some(entry)) = all.next() {
+        if let CieOrFde::Fde(partial) = entry
+            && let Ok(entry) = partial.parse(S::cie_from_offset)
+        {
+            entries.push((entry.initial_address(), entry.offset().into()));
+        }
+    }
+    entries.sort_unstable_by_key(|&(address, _)| address);
+    entries
+}
+
+/// The entry of the last function in such a list that starts at or before `address`.
+fn listed_before<Offset: Copy>(entries: &[(u64, Offset)], address: u64) -> Option<Offset> {
+    Some(entries[..entries.partition_point(|entry| entry.0 <= address)].last()?.1)
 }
 
 /// How to get from the registers at one instruction to those of its caller.
@@ -52,6 +77,8 @@ pub struct UnwindRule {
     pub function: u64,
     /// It is a signal trampoline, so the next frame was interrupted rather than making a call.
     pub is_signal_frame: bool,
+    /// Its expressions are in `.debug_frame`.
+    is_from_debug_section: bool,
     frame_address: CfaRule<usize>,
     saved: Vec<(usize, RegisterRule<usize>)>,
     return_register: usize,
@@ -108,7 +135,15 @@ impl UnwindTables {
         {
             frames.index = index;
         } else {
-            frames.entries = frames.list();
+            frames.entries = list(&frames.parser(), &frames.bases);
+        }
+        // Go's stacks are followed by their frame pointers, which stay right where its runtime switches stacks.
+        if section(".debug_frame").is_some() && section(".go.buildinfo").is_none() {
+            let elf = ElfFile64::<Endianness, _>::parse(data).ok();
+            let bytes = elf
+                .and_then(|elf| Some(elf.section_by_name(".debug_frame")?.uncompressed_data().ok()?.into()));
+            frames.debug_section = bytes.unwrap_or_default();
+            frames.debug_entries = list(&frames.debug_parser(), &frames.bases);
         }
         Some(frames)
     }
@@ -116,14 +151,14 @@ impl UnwindTables {
     /// The entry of the last function that starts at or before `address`.
     fn entry_before(&self, address: u64) -> Option<EhFrameOffset> {
         let Some(index) = &self.index else {
-            return Some(self.entries[..self.entries.partition_point(|entry| entry.0 <= address)].last()?.1);
+            return listed_before(&self.entries, address);
         };
         let index = EhFrameHdr::new(index, NativeEndian).parse(&self.bases, 8).ok()?;
         let entry = index.table()?.lookup(address, &self.bases).ok()?.direct().ok()?;
         Some(EhFrameOffset(entry.checked_sub(self.section_address)? as usize))
     }
 
-    fn parser(&self) -> EhFrame<EndianSlice<'_, NativeEndian>> {
+    fn parser(&self) -> EhFrame<Bytes<'_>> {
         let mut parser = EhFrame::new(self.section.as_deref().unwrap_or_default(), NativeEndian);
         if cfg!(target_arch = "aarch64") {
             parser.set_vendor(gimli::Vendor::AArch64);
@@ -131,18 +166,12 @@ impl UnwindTables {
         parser
     }
 
-    fn list(&self) -> Vec<(u64, EhFrameOffset)> {
-        let (parser, mut entries) = (self.parser(), Vec::new());
-        let mut all = parser.entries(&self.bases);
-        while let Ok(Some(entry)) = all.next() {
-            if let CieOrFde::Fde(partial) = entry
-                && let Ok(entry) = partial.parse(EhFrame::cie_from_offset)
-            {
-                entries.push((entry.initial_address(), EhFrameOffset(entry.offset())));
-            }
+    fn debug_parser(&self) -> DebugFrame<Bytes<'_>> {
+        let mut parser = DebugFrame::new(&self.debug_section, NativeEndian);
+        if cfg!(target_arch = "aarch64") {
+            parser.set_vendor(gimli::Vendor::AArch64);
         }
-        entries.sort_unstable_by_key(|&(address, _)| address);
-        entries
+        parser
     }
 
     /// The address that the file's own tables use for an offset in it.
@@ -158,23 +187,39 @@ impl UnwindTables {
             return Some(UnwindRule {
                 function: address,
                 is_signal_frame: false,
+                is_from_debug_section: false,
                 frame_address,
                 saved: Vec::new(),
                 return_register: LINK,
                 is_outermost: false,
             });
         }
-        let parser = self.parser();
-        let entry = parser
-            .fde_from_offset(&self.bases, self.entry_before(address)?, EhFrame::cie_from_offset)
-            .ok()?;
-        let row = entry.unwind_info_for_address(&parser, &self.bases, context, address).ok()?;
+        let usual = self
+            .entry_before(address)
+            .and_then(|entry| self.rule_in(&self.parser(), entry, address, context));
+        usual.or_else(|| {
+            let entry = listed_before(&self.debug_entries, address)?;
+            let rule = self.rule_in(&self.debug_parser(), entry, address, context)?;
+            Some(UnwindRule { is_from_debug_section: true, ..rule })
+        })
+    }
+
+    fn rule_in<'a, S: UnwindSection<Bytes<'a>>>(
+        &self,
+        parser: &S,
+        entry: S::Offset,
+        address: u64,
+        context: &mut UnwindContext<usize>,
+    ) -> Option<UnwindRule> {
+        let entry = parser.fde_from_offset(&self.bases, entry, S::cie_from_offset).ok()?;
+        let row = entry.unwind_info_for_address(parser, &self.bases, context, address).ok()?;
         let saved: Vec<_> =
             row.registers().map(|(register, rule)| (register.0.into(), rule.clone())).collect();
         let return_register = entry.cie().return_address_register().0.into();
         Some(UnwindRule {
             function: entry.initial_address(),
             is_signal_frame: entry.is_signal_trampoline(),
+            is_from_debug_section: false,
             frame_address: row.cfa().clone(),
             is_outermost: saved.contains(&(return_register, RegisterRule::Undefined)),
             saved,
@@ -194,7 +239,7 @@ impl UnwindTables {
             CfaRule::RegisterAndOffset { register, offset } => {
                 own.get(register.0.into(), stack)?.wrapping_add_signed(*offset)
             }
-            CfaRule::Expression(expression) => self.evaluate(expression, None, own, stack)?,
+            CfaRule::Expression(expression) => self.evaluate(rule, expression, None, own, stack)?,
         };
         let mut caller = own.with(SP, Some(frame));
         for &(number, ref how) in &rule.saved {
@@ -210,12 +255,14 @@ impl UnwindTables {
                     caller.set(number, Some(frame.wrapping_add_signed(*offset)))
                 }
                 RegisterRule::Register(other) => caller.set(number, own.get(other.0.into(), stack)),
-                RegisterRule::Expression(place) => match self.evaluate(place, Some(frame), own, stack) {
-                    Some(address) => caller.set_saved_at(number, address),
-                    None => caller.set(number, None),
-                },
+                RegisterRule::Expression(place) => {
+                    match self.evaluate(rule, place, Some(frame), own, stack) {
+                        Some(address) => caller.set_saved_at(number, address),
+                        None => caller.set(number, None),
+                    }
+                }
                 RegisterRule::ValExpression(value) => {
-                    caller.set(number, self.evaluate(value, Some(frame), own, stack))
+                    caller.set(number, self.evaluate(rule, value, Some(frame), own, stack))
                 }
                 _ => caller.set(number, None),
             }
@@ -228,13 +275,19 @@ impl UnwindTables {
 
     fn evaluate(
         &self,
+        rule: &UnwindRule,
         expression: &UnwindExpression<usize>,
         frame: Option<u64>,
         own: &mut Registers,
         stack: &mut StackReader,
     ) -> Option<u64> {
         let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
-        let mut evaluation = expression.get(&self.parser()).ok()?.evaluation(encoding);
+        let code = if rule.is_from_debug_section {
+            expression.get(&self.debug_parser())
+        } else {
+            expression.get(&self.parser())
+        };
+        let mut evaluation = code.ok()?.evaluation(encoding);
         evaluation.set_max_iterations(MAX_OPERATIONS);
         if let Some(frame) = frame {
             evaluation.set_initial_value(frame);

@@ -45,9 +45,14 @@ impl Default for Catalog {
     }
 }
 
-fn add_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: Source, name: &str) -> TrackId {
+fn new_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: Source, name: &str) -> Track {
     let (source, name, Owner { process, thread }) = (writer.text(source.name()), writer.text(name), owner);
-    writer.add_track(Track { process, thread, kind, source, name, ..Track::default() })
+    Track { process, thread, kind, source, name, ..Track::default() }
+}
+
+fn add_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: Source, name: &str) -> TrackId {
+    let track = new_track(writer, owner, kind, source, name);
+    writer.add_or_share_track(track)
 }
 
 impl Catalog {
@@ -69,8 +74,17 @@ impl Catalog {
         self.with(|catalog| catalog.label(name, "", class, args))
     }
 
+    /// For whole spans and instants.
     pub fn add_track(&self, owner: Owner, kind: Kind, source: Source, name: &str) -> TrackId {
         self.with(|catalog| add_track(catalog, owner, kind, source, name))
+    }
+
+    /// For ranges that are begun and ended, which cannot share a track. It is `NONE` once the trace has too many.
+    pub fn add_nested_track(&self, owner: Owner, source: Source, name: &str) -> TrackId {
+        self.with(|catalog| {
+            let track = new_track(catalog, owner, Kind::RANGE, source, name);
+            catalog.add_own_track(track)
+        })
     }
 
     /// The one track for an owner's lost events from one source.

@@ -10,6 +10,8 @@ pub struct Tally {
     pub gpu: u64,
     pub frames: u64,
     pub samples: u64,
+    /// The CPU time that those stand for.
+    pub sampled_ns: u64,
     /// Spans of threads' states.
     pub switches: u64,
     pub counters: u64,
@@ -25,6 +27,7 @@ impl Tally {
         self.gpu += other.gpu;
         self.frames += other.frames;
         self.samples += other.samples;
+        self.sampled_ns += other.sampled_ns;
         self.switches += other.switches;
         self.counters += other.counters;
         for (&(cause, source), &count) in &other.missing {

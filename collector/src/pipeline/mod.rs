@@ -26,7 +26,7 @@ use crate::processes::{ProcessTable, TableSettings};
 use crate::samples::Sampler;
 use crate::scheduling::Scheduler;
 use crate::stacks::{Naming, StackResolver};
-use crate::symbols::{Coverage, Symbolizer};
+use crate::symbols::{Coverage, JitMap, Symbolizer};
 use ordered::OrderedStages;
 use sleep::SleepPolicy;
 use std::collections::VecDeque;
@@ -127,6 +127,7 @@ impl Pipeline {
             execs: 0,
             maps: 0,
             overflow_at: None,
+            last_exit: None,
         };
         let (naming, hellos) = (stacks.map(|(naming, _)| naming), VecDeque::new());
         Self {
@@ -189,11 +190,11 @@ impl Pipeline {
         if let Some(kernel) = &mut self.inputs.kernel {
             kernel.refresh();
         }
-        while let Some((at, hello)) = self.hellos.pop_front_if(|(at, _)| *at <= settled) {
-            self.visit_kernel(at);
-            self.stages.hello(hello, at);
+        for (at, pid, names) in self.newer_generated_names(settled) {
+            self.advance_to(at);
+            self.stages.table.renew_generated(pid, names, at);
         }
-        self.visit_kernel(settled);
+        self.advance_to(settled);
         let stages = &mut self.stages;
         if let Some(kernel) = &mut self.inputs.kernel {
             kernel.release(&stages.sink.clock);
@@ -202,7 +203,7 @@ impl Pipeline {
             }
         }
         for &pid in gone {
-            stages.table.end(pid, settled);
+            stages.table.found_gone(pid, settled);
         }
         stages.pass_on_changes();
         for pid in stages.agents.take_library_loaders() {
@@ -230,10 +231,35 @@ impl Pipeline {
         self.sleep_policy.sleep_ns(|| !is_watching && self.stages.agents.arm_doorbells())
     }
 
+    /// Takes the kernel's records and the agents' hellos in order of time, as far as `until`.
+    fn advance_to(&mut self, until: Nanos) {
+        while let Some((at, hello)) = self.hellos.pop_front_if(|(at, _)| *at <= until) {
+            self.visit_kernel(at);
+            self.stages.hello(hello, at);
+        }
+        self.visit_kernel(until);
+    }
+
+    /// The processes that have reused an address for generated code since the last round, in order of time.
+    fn newer_generated_names(&self, until: Nanos) -> Vec<(Nanos, u32, JitMap)> {
+        let changes = self.stages.table.all().filter_map(|process| {
+            let (names, began) = process.maps.newer_generated_names()?;
+            let ago = began.elapsed().unwrap_or_default().as_nanos() as u64;
+            Some((
+                Nanos(self.now().0.saturating_sub(ago)).clamp(self.settled, until),
+                process.subject.pid,
+                names,
+            ))
+        });
+        let mut changes: Vec<_> = changes.collect();
+        changes.sort_by_key(|&(at, ..)| at);
+        changes
+    }
+
     fn visit_kernel(&mut self, until: Nanos) {
         if let Some(kernel) = &mut self.inputs.kernel {
             let clock = self.stages.sink.clock.clone();
-            kernel.visit(clock.to_monotonic(until), &clock, &mut self.stages);
+            kernel.visit(clock.to_kernel(until), &clock, &mut self.stages);
         }
     }
 
@@ -365,7 +391,7 @@ impl Pipeline {
         // A second round picks up the records that were too recent for the first.
         self.round(&[]);
         if let Some(count @ 1..) = self.inputs.kernel.take().map(|kernel| kernel.unreported_losses()) {
-            self.stages.loss(self.clock().to_monotonic(self.now()), Loss::Dropped(count));
+            self.stages.loss(self.clock().to_kernel(self.now()), Loss::Dropped(count));
         }
         self.poll_procfs(0);
         let now = self.now();

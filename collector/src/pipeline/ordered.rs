@@ -6,7 +6,7 @@ use crate::counters::CounterSource;
 use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::options::Scope;
 use crate::output::{EventSink, Owner};
-use crate::processes::{EndedProcess, Origin, ProcessChange, ProcessTable};
+use crate::processes::{EndedProcess, Ending, Origin, ProcessChange, ProcessTable};
 use crate::samples::Sampler;
 use crate::scheduling::{Scheduler, Waker};
 use crate::{facts, procfs};
@@ -40,9 +40,17 @@ pub struct OrderedStages {
     pub maps: u64,
     /// When a buffer was last found full.
     pub overflow_at: Option<Nanos>,
+    /// The last sign of life from those of the program's processes that have ended.
+    pub(super) last_exit: Option<Nanos>,
 }
 
 impl OrderedStages {
+    /// When the program ended, if it has. This may be long before the recorder found out.
+    pub fn program_end(&self) -> Option<Nanos> {
+        self.last_exit
+            .filter(|_| self.table.all().all(|process| process.history.origin == Origin::SystemWide))
+    }
+
     /// Call it after anything that may have changed the table.
     #[inline]
     pub fn pass_on_changes(&mut self) {
@@ -65,13 +73,22 @@ impl OrderedStages {
             ProcessChange::AgentEnded { process, at } => self.agents.close(process, at),
             ProcessChange::Ended(process) => {
                 for &tid in &process.tids {
-                    self.end_thread(Task { pid: process.subject.pid, tid }, process.at, process.is_cut_short);
+                    self.end_thread(
+                        Task { pid: process.subject.pid, tid },
+                        process.at,
+                        process.ending == Ending::CutShort,
+                    );
                 }
                 let agent = self.agents.take_report(process.subject.id);
                 let end = process.at.max(agent.last_event);
                 self.sink
                     .catalog
                     .with(|catalog| catalog.update_process(process.subject.id, |stored| stored.end = end));
+                if process.history.origin != Origin::SystemWide {
+                    let is_agent_nearer = process.ending == Ending::Noticed && agent.last_event > Nanos(0);
+                    self.last_exit =
+                        self.last_exit.max(Some(if is_agent_nearer { agent.last_event } else { end }));
+                }
                 self.reports.push(ProcessReport { process: *process, agent });
             }
         }
@@ -160,7 +177,7 @@ impl OrderedStages {
 impl Visitor for OrderedStages {
     #[inline(always)]
     fn switch(&mut self, time: u64, cpu: u32, task: Task, to: ThreadState) {
-        let at = self.sink.clock.of_monotonic(time);
+        let at = self.sink.clock.of_kernel(time);
         // The idle task is pid 0.
         if task.pid == 0 {
             return;
@@ -175,7 +192,7 @@ impl Visitor for OrderedStages {
 
     #[inline(always)]
     fn wake(&mut self, time: u64, tid: u32, by: Option<Task>) {
-        let at = self.sink.clock.of_monotonic(time);
+        let at = self.sink.clock.of_kernel(time);
         let waker = match by.map(|by| (by, self.scheduler.thread_id(by))) {
             None => Waker::Interrupt,
             Some((_, Some(thread))) => Waker::Thread(thread),
@@ -186,7 +203,7 @@ impl Visitor for OrderedStages {
     }
 
     fn sample(&mut self, time: u64, cpu: u32, sample: Sample) {
-        let (at, task) = (self.sink.clock.of_monotonic(time), sample.task);
+        let (at, task) = (self.sink.clock.of_kernel(time), sample.task);
         if task.tid as i32 <= 0 {
             return;
         }
@@ -200,7 +217,7 @@ impl Visitor for OrderedStages {
     }
 
     fn task(&mut self, time: u64, cpu: u32, record: TaskRecord) {
-        let at = self.sink.clock.of_monotonic(time);
+        let at = self.sink.clock.of_kernel(time);
         let mut runs_new_program = None;
         match record {
             // The parent's agent may have just reported something that affects the child, such as a seccomp filter.
@@ -222,7 +239,7 @@ impl Visitor for OrderedStages {
     }
 
     fn loss(&mut self, time: u64, loss: Loss) {
-        let at = self.sink.clock.of_monotonic(time);
+        let at = self.sink.clock.of_kernel(time);
         if let Loss::Overflow(contents) | Loss::Recovered(contents) = loss
             && contents.task_records
         {

@@ -14,4 +14,4 @@ mod table;
 mod tests;
 
 pub use process::{AgentHistory, AgentStatus, Origin, Process, ProcessIdentity, file_name};
-pub use table::{EndedProcess, ProcessChange, ProcessTable, TableSettings};
+pub use table::{EndedProcess, Ending, ProcessChange, ProcessTable, TableSettings};

@@ -120,7 +120,8 @@ impl Process {
     }
 
     pub(super) fn obstacle_for_children(&self) -> Option<Obstacle> {
-        self.history.inherited_obstacle.or(self.agent_status.obstacle_for_children)
+        let is_recorder = (self.subject.name == "trace").then_some(Obstacle::OtherRecorder);
+        self.history.inherited_obstacle.or(self.agent_status.obstacle_for_children).or(is_recorder)
     }
 
     /// Adds a mapping. There is no `loader` when no stacks are recorded, and then only the libraries of APIs are noted.

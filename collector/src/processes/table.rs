@@ -6,6 +6,7 @@ use crate::modules::Loader;
 use crate::options::Scope;
 use crate::output::Catalog;
 use crate::procfs;
+use crate::symbols::JitMap;
 use crate::threads::{ThreadDiscovery, Threads};
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -45,12 +46,22 @@ pub enum ProcessChange {
     Ended(Box<EndedProcess>),
 }
 
+/// How the end of a process became known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// Its exit or exec was reported, with the time.
+    Reported,
+    /// It was found to be gone, perhaps much later.
+    Noticed,
+    /// It was still running when the recording ended.
+    CutShort,
+}
+
 pub struct EndedProcess {
     pub subject: ProcessIdentity,
     pub history: AgentHistory,
     pub at: Nanos,
-    /// It was still running when the recording ended.
-    pub is_cut_short: bool,
+    pub ending: Ending,
     pub tids: Vec<u32>,
     /// If it was about to exec a program that the agent cannot be loaded into: the reason, and the path of that
     /// program.
@@ -192,22 +203,27 @@ impl ProcessTable {
 
     /// Ends a process, if it has not ended already.
     pub fn end(&mut self, pid: u32, at: Nanos) {
-        self.remove(pid, at, false);
+        self.remove(pid, at, Ending::Reported);
+    }
+
+    /// The same for one that had exited by `at`, though it is not known when.
+    pub fn found_gone(&mut self, pid: u32, at: Nanos) {
+        self.remove(pid, at, Ending::Noticed);
     }
 
     /// For the end of the recording.
     pub fn end_all(&mut self, at: Nanos) {
         for pid in self.living.keys().copied().collect::<Vec<_>>() {
-            self.remove(pid, at, true);
+            self.remove(pid, at, Ending::CutShort);
         }
     }
 
-    fn remove(&mut self, pid: u32, at: Nanos, is_cut_short: bool) {
+    fn remove(&mut self, pid: u32, at: Nanos, ending: Ending) {
         self.end_agent(pid, at);
         let Some(Process { subject, history, threads, .. }) = self.living.remove(&pid) else { return };
         self.recently_ended.insert(pid, at);
         let (tids, next_program) = (threads.tids(), self.obstacles.remove(&pid));
-        let ended = EndedProcess { subject, history, at, is_cut_short, tids, next_program };
+        let ended = EndedProcess { subject, history, at, ending, tids, next_program };
         self.changes.push(ProcessChange::Ended(Box::new(ended)));
     }
 
@@ -224,6 +240,13 @@ impl ProcessTable {
     pub fn loaded_library(&mut self, pid: u32) {
         if let Some(process) = self.living.get_mut(&pid) {
             process.are_maps_stale |= !self.settings.has_task_records;
+        }
+    }
+
+    /// See [`ProcessMaps::renew_generated`](crate::modules::ProcessMaps::renew_generated).
+    pub fn renew_generated(&mut self, pid: u32, names: JitMap, at: Nanos) {
+        if let (Some(process), Some(loader)) = (self.living.get_mut(&pid), &self.loader) {
+            process.maps.renew_generated(names, at, loader);
         }
     }
 

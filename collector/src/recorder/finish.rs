@@ -1,35 +1,44 @@
 //! Ends a recording: takes what is left, signals the program if its time is up, and completes the files.
 
 use super::state::Recorder;
+use crate::launch::{Family, end_program};
 use crate::outcome::{ApiState, Observer, Outcome, WrittenTrace};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use trace_vocabulary::Source;
-
-/// How long to wait for a program to exit after `--kill` has signalled it. After that it is left running.
-const GRACE: Duration = Duration::from_secs(5);
 
 impl Recorder {
     pub(super) fn finish(mut self, timed_out: bool, observer: &mut dyn Observer) -> Outcome {
         self.overhead_monitor.program_ended(&self.pipeline);
+        let sampling = self.pipeline.inputs.kernel.as_ref().and_then(|kernel| kernel.sampling());
         let end = self.pipeline.stop();
         self.diagnose();
+        if let (Some(sampling), Some(user_ns), None) =
+            (sampling, self.family.as_ref().and_then(Family::user_ns), &self.capture)
+        {
+            self.diagnosis.store();
+            self.diagnosis.check_samples(sampling, &self.pipeline.tally(), user_ns);
+        }
         let Self {
             options,
             mut pipeline,
             mut diagnosis,
             overhead_monitor,
             mut capture,
-            family,
+            mut family,
+            got_interrupt,
             folder,
             signals,
             ..
         } = self;
         drop(folder);
         let status = family.as_ref().and_then(|family| family.status);
-        let (mut to_kill, signalled) =
-            (family.filter(|_| timed_out && options.kill.is_some()), Instant::now());
-        if let (Some(family), Some(signal)) = (&to_kill, options.kill) {
-            family.signal_all(signal, &signals);
+        let was_interrupted =
+            got_interrupt && family.as_ref().and_then(|family| family.killed_by) == Some(libc::SIGINT);
+        // This comes before the last names are looked up, since a runtime may list its generated code as it exits.
+        if let (Some(family), Some(signal)) = (&mut family, options.kill.filter(|_| timed_out))
+            && !end_program(family, signal, &signals)
+        {
+            observer.notice("the program did not exit after its signal, and is still running");
         }
 
         if let Some(capture) = &mut capture {
@@ -73,14 +82,6 @@ impl Recorder {
             }
         }
 
-        while let Some(family) = to_kill.as_mut().filter(|family| !family.is_over) {
-            family.reap(&signals);
-            if !family.is_over && signalled.elapsed() > GRACE {
-                observer.notice("the program did not exit after its signal, and is still running");
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        Outcome { status, traces, write_errors, apis, overhead }
+        Outcome { status, was_interrupted, traces, write_errors, apis, overhead }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::state::Recorder;
 use crate::capture::Capture;
-use crate::launch::Family;
+use crate::launch::{Family, Member};
 use crate::outcome::{Observer, Outcome};
 use crate::pipeline::Pipeline;
 use crate::{priority, procfs};
@@ -36,7 +36,8 @@ impl Recorder {
             if self.pipeline.polls_threads && self.family.as_ref().is_some_and(Family::has_ended_child) {
                 self.pipeline.poll_procfs(CHECK_NS);
             }
-            let mut gone = self.family.as_mut().map_or(Vec::new(), |family| family.reap(&self.signals));
+            let ended = self.family.as_mut().map_or(Vec::new(), |family| family.reap(&self.signals));
+            let mut gone: Vec<_> = ended.iter().map(|child| child.pid).collect();
             let now = self.pipeline.now();
             let mut is_over = self.family.as_ref().is_some_and(|family| {
                 family.is_over || (family.status.is_some() && !self.options.waits_for_orphans)
@@ -86,9 +87,10 @@ impl Recorder {
                 family.relay(&signal);
             }
             let has_program = self.family.as_ref().is_some_and(|family| family.status.is_none());
+            self.got_interrupt |= signal.number == libc::SIGINT;
             match signal.number {
                 libc::SIGTSTP if has_program => self.is_asked_to_stop = true,
-                libc::SIGTSTP => self.signals.stop_as(libc::SIGTSTP),
+                libc::SIGTSTP => self.signals.stop_as(libc::SIGTSTP, None),
                 libc::SIGHUP if self.signals.ignores_hangup => {}
                 libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT => is_over |= !has_program,
                 _ => {}
@@ -99,7 +101,7 @@ impl Recorder {
             && (std::mem::take(&mut self.is_asked_to_stop) || is_job_control(signal))
         {
             self.flush(observer);
-            self.signals.stop_as(signal);
+            self.signals.stop_as(signal, self.family.as_ref().map(|family| family.pid));
             if let Some(family) = &self.family {
                 family.resume();
             }
@@ -137,8 +139,11 @@ impl Recorder {
         {
             self.notices_given.has_orphans = true;
             let members = family.members(&self.signals);
-            let names: Vec<_> =
-                members.iter().take(5).map(|(pid, name)| format!("{name} (pid {pid})")).collect();
+            let names: Vec<_> = members
+                .iter()
+                .take(5)
+                .map(|Member { pid, name, .. }| format!("{name} (pid {pid})"))
+                .collect();
             if !names.is_empty() {
                 let names = names.join(", ");
                 observer.notice(&format!(

@@ -43,6 +43,17 @@ fn check_attachable(pid: u32) -> Result<(), StartError> {
     Err(refuse(&format!("attach to pid {pid}"), lines))
 }
 
+/// After `unshare -p` with no fork, a process cannot start threads, and its first child would be the namespace's init.
+fn check_pid_namespace() -> Result<(), StartError> {
+    let is_own = |link| std::fs::read_link(link).ok() == std::fs::read_link("/proc/self/ns/pid").ok();
+    let children = "/proc/self/ns/pid_for_children";
+    if std::path::Path::new(children).is_symlink() && !is_own(children) {
+        let why = "trace's children would be in a new pid namespace, and trace itself is not".into();
+        return Err(refuse("record", [why, "run `unshare -pf --mount-proc trace record ...`".into()]));
+    }
+    Ok(())
+}
+
 fn listen(options: &Options, folder: &Folder) -> Result<Listener, StartError> {
     if let Some(path) = &options.cupti {
         folder.choose_cupti(path).map_err(StartError::doing("pass on --cupti"))?;
@@ -96,6 +107,8 @@ impl Recorder {
     pub fn start(mut options: Options, file: File, observer: &mut dyn Observer) -> Result<Self, StartError> {
         let cpu_time_before = overhead::own_cpu_time();
         heap::keep_freed_memory();
+        heap::fit_address_space();
+        check_pid_namespace()?;
         if let Some(pid) = options.pid {
             check_attachable(pid)?;
         }
@@ -182,6 +195,7 @@ impl Recorder {
             folder,
             signals,
             is_asked_to_stop: false,
+            got_interrupt: false,
             notices_given: NoticesGiven::default(),
         };
         if !recorder.options.command.is_empty() {

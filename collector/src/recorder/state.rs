@@ -29,12 +29,17 @@ pub struct Recorder {
     pub(super) signals: Signals,
     /// The recorder was sent SIGTSTP, and will stop once the program has.
     pub(super) is_asked_to_stop: bool,
+    /// The recorder has been sent SIGINT.
+    pub(super) got_interrupt: bool,
     pub(super) notices_given: NoticesGiven,
 }
 
 impl Recorder {
     /// Passes the processes that have ended to the diagnosis.
     pub(super) fn diagnose(&mut self) {
+        if self.pipeline.inputs.listener.as_ref().is_some_and(|listener| listener.has_overflowed) {
+            self.diagnosis.warn_of_full_backlog();
+        }
         for report in self.pipeline.take_reports() {
             self.diagnosis.observe(report);
         }

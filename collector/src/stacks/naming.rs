@@ -2,8 +2,10 @@
 
 use super::locations::{Locations, UnnamedLocations};
 use crate::output::Catalog;
-use crate::symbols::{Answer, BuildIdMismatch, Code, CodeSource, Coverage, Symbolizer, measure_coverage};
-use rustc_hash::FxHashMap;
+use crate::symbols::{
+    Answer, BuildIdMismatch, Code, CodeSource, Coverage, Leaf, Symbolizer, measure_coverage,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{LocationId, ModuleId};
 
 pub struct Naming {
@@ -13,6 +15,8 @@ pub struct Naming {
     /// Addresses in generated code. A runtime may list a function only after it has run, so these are looked up again
     /// later.
     generated: FxHashMap<ModuleId, UnnamedLocations>,
+    /// Those among them at which more than one function has been.
+    reused: FxHashSet<LocationId>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
 
@@ -23,7 +27,14 @@ fn is_generated(code: &Code) -> bool {
 impl Naming {
     pub fn new(symbolizer: Symbolizer, catalog: Catalog) -> Self {
         let locations = Locations::new(catalog.clone());
-        Self { locations, symbolizer, catalog, generated: FxHashMap::default(), mismatches: Vec::new() }
+        Self {
+            locations,
+            symbolizer,
+            catalog,
+            generated: FxHashMap::default(),
+            reused: FxHashSet::default(),
+            mismatches: Vec::new(),
+        }
     }
 
     /// Requests names for new addresses in generated code. Call it often, since a runtime may reuse an address for
@@ -47,15 +58,12 @@ impl Naming {
         self.retry_jit_names(|unnamed| unnamed.module.strong_count() == 0);
     }
 
-    /// Makes a last request for the unnamed addresses of each generated module that `is_due` selects.
+    /// Makes a last request for the addresses of each generated module that `is_due` selects.
     fn retry_jit_names(&mut self, is_due: impl Fn(&UnnamedLocations) -> bool) {
-        for (_, UnnamedLocations { code, mut addresses, .. }) in
+        for (_, UnnamedLocations { code, addresses, .. }) in
             self.generated.extract_if(|_, unnamed| is_due(unnamed))
         {
-            self.catalog.with(|catalog| addresses.retain(|&(id, _)| catalog.location(id).symbols.is_empty()));
-            if !addresses.is_empty() {
-                self.symbolizer.ask(code, addresses);
-            }
+            self.symbolizer.ask(code, addresses);
         }
     }
 
@@ -72,6 +80,7 @@ impl Naming {
             match answer {
                 Answer::Mismatch(mismatch) if self.mismatches.contains(&mismatch) => {}
                 Answer::Mismatch(mismatch) => self.mismatches.push(mismatch),
+                Answer::Reused(location) => _ = self.reused.insert(location),
                 Answer::Functions(_, functions) if functions.is_empty() => {}
                 Answer::Functions(location, functions) => self.catalog.with(|catalog| {
                     if catalog.location(location).symbols.is_empty() {
@@ -94,7 +103,12 @@ impl Naming {
                 let location = catalog.location(leaf);
                 let module = catalog.module(location.module);
                 let identity = (catalog.text_of(module.path), catalog.text_of(module.build_id));
-                (identity, samples, !location.symbols.is_empty())
+                Leaf {
+                    module: identity,
+                    samples,
+                    is_named: !location.symbols.is_empty(),
+                    is_reused: self.reused.contains(&leaf),
+                }
             }))
         })
     }

@@ -11,6 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 use trace_format::ModuleId;
 
 /// What a trace has as the path of each module that is not a file.
@@ -18,16 +19,34 @@ pub const KERNEL_PATH: &str = "[kernel]";
 pub const VDSO_PATH: &str = "[vdso]";
 pub const JIT_PATH: &str = "[generated code]";
 
-/// The names of a process's generated code.
+/// The names of a process's generated code, in one generation of its map.
 pub struct JitMap {
-    own: Mutex<PerfMap>,
+    own: Arc<Mutex<PerfMap>>,
+    generation: usize,
     /// That of the process that it was forked from.
     pub parent: Option<Arc<Code>>,
 }
 
 impl JitMap {
     pub fn of(pid: u32, parent: Option<Arc<Code>>) -> Self {
-        Self { own: Mutex::new(PerfMap::of(pid)), parent }
+        Self { own: Arc::new(Mutex::new(PerfMap::of(pid))), generation: 0, parent }
+    }
+
+    /// If the runtime has reused an address since this generation: the newest one, and when that began.
+    ///
+    /// It never waits, and leaves the first read of a map, which may be long, to whoever looks names up.
+    pub fn successor(&self) -> Option<(Self, SystemTime)> {
+        let mut map = self.own.try_lock().ok().filter(|map| map.is_open())?;
+        map.read_new_lines();
+        let (generation, began) = map.generation();
+        (generation > self.generation)
+            .then(|| (Self { own: self.own.clone(), generation, parent: self.parent.clone() }, began))
+    }
+
+    pub(super) fn is_reused(&self, address: u64) -> bool {
+        self.own.lock().is_ok_and(|map| {
+            map.function_at(address, self.generation).is_some_and(|function| function.is_ambiguous)
+        })
     }
 
     /// For each address, its function or nothing.
@@ -41,11 +60,14 @@ impl JitMap {
             if found.iter().all(|functions| !functions.is_empty()) {
                 break;
             }
-            let Ok(mut map) = map.own.lock() else { continue };
+            let (Ok(mut map), generation) = (map.own.lock(), map.generation) else { continue };
             map.read_new_lines();
             for (functions, &address) in found.iter_mut().zip(addresses) {
                 if functions.is_empty() {
-                    functions.extend(map.function_at(address).map(SourceFrame::named));
+                    functions.extend(
+                        map.function_at(address, generation)
+                            .map(|function| SourceFrame::named(&function.name)),
+                    );
                 }
             }
         }

@@ -35,6 +35,8 @@ pub enum Answer {
     Mismatch(BuildIdMismatch),
     /// The innermost inlined function first. Empty when the address has no name.
     Functions(LocationId, Vec<SourceFrame>),
+    /// A runtime has put more than one function at this location.
+    Reused(LocationId),
 }
 
 pub enum Command {
@@ -146,10 +148,10 @@ impl Dispatcher {
         match &code.source {
             CodeSource::Jit(map) => {
                 let plain: Vec<_> = addresses.iter().map(|&(_, address)| address).collect();
-                self.answer(
-                    addresses,
-                    LookupResult { functions: map.functions_at(&plain), mismatches: Vec::new() },
-                );
+                let functions = map.functions_at(&plain);
+                let reused = addresses.iter().filter(|&&(_, address)| map.is_reused(address));
+                let _ = self.answers.send(reused.map(|&(location, _)| Answer::Reused(location)).collect());
+                self.answer(addresses, LookupResult { functions, mismatches: Vec::new() });
             }
             CodeSource::Missing => self.answer(addresses, LookupResult::default()),
             CodeSource::File { .. } | CodeSource::Kernel => {

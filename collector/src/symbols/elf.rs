@@ -112,7 +112,9 @@ impl ElfFile {
             path: path.into(),
             version,
             build_id,
-            has_all_symbols: section(".symtab").or(section(".gnu_debugdata")).is_some(),
+            has_all_symbols: [".symtab", ".gnu_debugdata", ".go.buildinfo"]
+                .into_iter()
+                .any(|name| section(name).is_some()),
             has_dwarf: dwarf_size("info").is_some(),
             has_dwarf_strings: dwarf_size("str").is_some(),
             dwarf_bytes: dwarf_size("info").unwrap_or(0).saturating_add(dwarf_size("line").unwrap_or(0)),

@@ -18,6 +18,9 @@ const MIN_AGE_TO_CONVERT: Duration = Duration::from_secs(600);
 /// over a second.
 const MAX_BYTES_TO_CONVERT: u64 = 32 << 20;
 
+/// Raise it when the same files would give other names, so that older cached tables are not used.
+const TABLE_VERSION: u32 = 2;
+
 /// How much is known of a file's functions.
 pub enum SymbolDetail {
     Stripped,
@@ -79,7 +82,8 @@ fn read_dwarf(inputs: &[Input]) -> Option<Dwarf> {
 fn cache_key(build_id: &str, inputs: &[Input], is_converted: bool) -> Option<String> {
     let files = inputs.iter().flat_map(|input| std::iter::once(&input.file).chain(&input.shared));
     let identities: Vec<_> = files.map(ElfFile::identity).collect::<Option<_>>()?;
-    Some(format!("{build_id} {} {}", if is_converted { "lines" } else { "symbols" }, identities.join(" ")))
+    let contents = if is_converted { "lines" } else { "symbols" };
+    Some(format!("{build_id} {contents}{TABLE_VERSION} {}", identities.join(" ")))
 }
 
 pub struct FileSymbols {

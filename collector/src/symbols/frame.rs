@@ -1,5 +1,6 @@
-//! The result of looking an address up, and the demangling of names.
+//! The result of looking an address up.
 
+use super::demangle::demangle;
 use rkyv::{Archive, Deserialize, Serialize};
 use trace_format::{Symbol, TextId};
 
@@ -27,35 +28,5 @@ impl SourceFrame {
 
     pub fn symbol(&self, mut text: impl FnMut(&str) -> TextId) -> Symbol {
         Symbol { function: text(&self.name), file: text(&self.file), line: self.line }
-    }
-}
-
-/// A C++ or Rust name as its author wrote it. Any other comes back as it is.
-pub fn demangle(name: &str) -> String {
-    // Rust's older scheme is also valid C++, and is known by the hash at its end.
-    let is_hash = |text: &str| {
-        text.len() > 16
-            && text.bytes().take(16).all(|digit| digit.is_ascii_hexdigit())
-            && text.as_bytes()[16] == b'E'
-    };
-    let is_rust = name.starts_with("_R") || name.rsplit_once("17h").is_some_and(|(_, rest)| is_hash(rest));
-    let rust = rustc_demangle::try_demangle(name).ok().filter(|_| is_rust).map(|name| format!("{name:#}"));
-    let cpp = || cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?.demangle().ok();
-    rust.or_else(cpp).unwrap_or_else(|| name.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::demangle;
-
-    #[test]
-    fn names_read_as_they_were_written() {
-        assert_eq!(demangle("_ZN4mesh6refineEPKfi"), "mesh::refine(float const*, int)");
-        assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
-        assert_eq!(
-            demangle("_ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h0123456789abcdefE.llvm.12"),
-            "core::ptr::drop_in_place<alloc::string::String>"
-        );
-        assert_eq!(demangle("f"), "f");
     }
 }

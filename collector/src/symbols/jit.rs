@@ -1,4 +1,7 @@
 //! The names of generated code, from the `/tmp/perf-PID.map` that a runtime appends to.
+//!
+//! A runtime may free a function and put another at its address. Each time that is seen, a new **generation** of the map
+//! begins. The file has no times in it, so the generation is taken to begin when the file was last written.
 
 use crate::procfs;
 use rustix::fs::{Mode, OFlags};
@@ -10,6 +13,25 @@ use std::time::{Duration, SystemTime};
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 10;
+/// Each generation takes one of the trace's modules.
+const MAX_GENERATIONS: usize = 10_000;
+
+pub struct Function {
+    end: u64,
+    pub name: String,
+    /// Which read of the file found it.
+    read: u64,
+    /// Another function was here at some unknown time in the same generation.
+    pub is_ambiguous: bool,
+}
+
+/// By start. None overlaps another.
+type Functions = BTreeMap<u64, Function>;
+
+fn find(functions: &Functions, address: u64) -> Option<(u64, &Function)> {
+    let (&start, function) = functions.range(..=address).next_back()?;
+    (address < function.end).then_some((start, function))
+}
 
 pub struct PerfMap {
     /// The process's own /tmp. It is held open, since in a container there may be no path to it once the process has
@@ -22,8 +44,14 @@ pub struct PerfMap {
     reader: Option<Take<BufReader<File>>>,
     /// The start of a line whose end has not been written yet.
     line: Vec<u8>,
-    /// By start: the end and the name. A later line replaces an earlier.
-    functions: BTreeMap<u64, (u64, String)>,
+    functions: Functions,
+    /// For each generation that has ended, the functions that the next one replaced.
+    replaced: Vec<Functions>,
+    /// How many reads have found new lines.
+    reads: u64,
+    /// When we began to follow the map.
+    followed_since: SystemTime,
+    generation_began: SystemTime,
 }
 
 impl PerfMap {
@@ -34,7 +62,20 @@ impl PerfMap {
             .map_or(rustix::process::getuid().as_raw(), |found| found.uid());
         let started = SystemTime::now() - procfs::age(pid).unwrap_or_default() - Duration::from_secs(2);
         let name = format!("perf-{}.map", procfs::status(pid, pid, "NSpid").unwrap_or(pid));
-        Self { folder, name, user, started, reader: None, line: Vec::new(), functions: BTreeMap::new() }
+        let ((reader, line, functions, replaced, reads), now) = (Default::default(), SystemTime::now());
+        Self {
+            folder,
+            name,
+            user,
+            started,
+            reader,
+            line,
+            functions,
+            replaced,
+            reads,
+            followed_since: now,
+            generation_began: now,
+        }
     }
 
     /// Anyone can make a file of that name, so it must be the process's user's.
@@ -47,26 +88,66 @@ impl PerfMap {
             .then_some(file)
     }
 
+    /// The next whole line that lists a function.
+    fn next_function(&mut self) -> Option<(u64, (u64, String))> {
+        let reader = self.reader.as_mut()?;
+        while let Ok(1..) = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line) {
+            if self.line.ends_with(b"\n") || self.line.len() as u64 >= MAX_LINE_BYTES {
+                let parsed = parse(&String::from_utf8_lossy(&std::mem::take(&mut self.line)));
+                if parsed.is_some() {
+                    return parsed;
+                }
+            }
+        }
+        None
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.reader.is_some()
+    }
+
+    fn modified(&self) -> Option<SystemTime> {
+        self.reader.as_ref()?.get_ref().get_ref().metadata().ok()?.modified().ok()
+    }
+
     pub fn read_new_lines(&mut self) {
         if self.reader.is_none() {
             self.reader = self.open().map(|file| BufReader::new(file).take(MAX_BYTES));
         }
-        let Some(reader) = &mut self.reader else { return };
-        while let Ok(1..) = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line) {
-            if !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES {
-                continue;
+        let Some(first) = self.next_function() else { return };
+        self.reads += 1;
+        // What a process did before we attached to it is of no interest.
+        let is_history = self.modified().is_some_and(|modified| modified < self.followed_since);
+        let (mut next, mut replaced) = (Some(first), Functions::new());
+        while let Some((start, (end, name))) = next {
+            let from = find(&self.functions, start).map_or(start, |(start, _)| start);
+            let mut is_ambiguous = false;
+            for (old_start, old) in self.functions.extract_if(from..end, |_, _| true) {
+                if old.name == name {
+                    is_ambiguous |= old.is_ambiguous;
+                } else if old.read == self.reads || self.replaced.len() == MAX_GENERATIONS {
+                    is_ambiguous |= !is_history;
+                } else {
+                    replaced.insert(old_start, old);
+                }
             }
-            if let Some((start, (end, name))) = parse(&String::from_utf8_lossy(&self.line)) {
-                self.functions.extract_if(start..end, |_, _| true).for_each(drop);
-                self.functions.insert(start, (end, name));
-            }
-            self.line.clear();
+            self.functions.insert(start, Function { end, name, read: self.reads, is_ambiguous });
+            next = self.next_function();
+        }
+        if !replaced.is_empty() {
+            self.replaced.push(replaced);
+            self.generation_began = self.modified().unwrap_or_else(SystemTime::now);
         }
     }
 
-    pub fn function_at(&self, address: u64) -> Option<&str> {
-        let (_, (end, name)) = self.functions.range(..=address).next_back()?;
-        (address < *end).then_some(name)
+    /// The newest generation, and when it began.
+    pub fn generation(&self) -> (usize, SystemTime) {
+        (self.replaced.len(), self.generation_began)
+    }
+
+    pub fn function_at(&self, address: u64, generation: usize) -> Option<&Function> {
+        let mut since = self.replaced[generation..].iter().chain([&self.functions]);
+        since.find_map(|functions| find(functions, address)).map(|(_, function)| function)
     }
 }
 

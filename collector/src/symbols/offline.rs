@@ -2,7 +2,7 @@
 
 use super::cache::{SymbolCache, TableLoading};
 use super::code::{Code, CodeSource, KERNEL_PATH, VDSO_PATH};
-use super::coverage::{measure_coverage, missing_symbol_warnings};
+use super::coverage::{Leaf, measure_coverage, missing_symbol_warnings};
 use super::elf::ElfFile;
 use super::file::FileSymbols;
 use super::frame::SourceFrame;
@@ -79,7 +79,12 @@ fn update_warnings(trace: &Trace, newly_named: &FxHashSet<LocationId>, amendment
     let coverage = measure_coverage(leaves.into_iter().map(|(leaf, samples)| {
         let module = &catalog[catalog[leaf].module];
         let is_named = !catalog[leaf].symbols.is_empty() || newly_named.contains(&leaf);
-        ((&catalog[module.path], &catalog[module.build_id]), samples, is_named)
+        Leaf {
+            module: (&catalog[module.path], &catalog[module.build_id]),
+            samples,
+            is_named,
+            is_reused: false,
+        }
     }));
     let mut current = missing_symbol_warnings(&coverage, total).into_iter();
     for (id, old) in old {

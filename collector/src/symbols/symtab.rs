@@ -2,6 +2,7 @@
 
 use super::elf::{ParsedElf, string_at};
 use super::table::{SymbolRange, TableContents};
+use super::{go, plt};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadRef, SymbolKind};
 use std::ops::Range;
@@ -29,6 +30,10 @@ impl SymbolList {
     /// Returns whether all of the file's symbols could be read.
     pub fn add_file(&mut self, elf: &ParsedElf) -> bool {
         let is_complete = self.add_tables(elf);
+        plt::each_stub(elf, |addresses, name| self.add(addresses, name));
+        if elf.elf_symbol_table().is_empty() {
+            go::each_function(elf, |addresses, name| self.add(addresses, name));
+        }
         // MiniDebugInfo: the symbols that `.dynsym` lacks, as an ELF file in xz.
         let Some(section) = elf.section_by_name(".gnu_debugdata") else { return is_complete };
         let (mut packed, mut room) = (section.data().unwrap_or_default(), vec![0; MAX_MINI_BYTES]);
@@ -70,10 +75,6 @@ impl SymbolList {
                     self.add(symbol.address()..end, name);
                 }
             }
-        }
-        for stubs in [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(|name| elf.section_by_name(name))
-        {
-            self.add(stubs.address()..stubs.address().saturating_add(stubs.size()), b"[plt]");
         }
         is_complete
     }

@@ -44,6 +44,8 @@ pub struct CatalogWriter {
     threads: Table<Thread>,
     devices: Table<Device>,
     tracks: Table<Track>,
+    /// By kind and source.
+    shared_tracks: FxHashMap<(u8, TextId), TrackId>,
     modules: Table<Module>,
     locations: Table<Location>,
     warnings: Table<Warning>,
@@ -70,6 +72,7 @@ impl CatalogWriter {
             threads: Table::new(limits::TRACKS),
             devices: Table::new(limits::SMALL_TABLE),
             tracks: Table::new(limits::TRACKS),
+            shared_tracks: FxHashMap::default(),
             modules: Table::new(limits::SMALL_TABLE),
             locations: Table::new(limits::LOCATIONS),
             warnings: Table::new(limits::SMALL_TABLE),
@@ -188,6 +191,31 @@ impl CatalogWriter {
     pub fn add_track(&mut self, track: Track) -> TrackId {
         let id = self.tracks.add(track);
         TrackId(self.counted(id))
+    }
+
+    /// Like [`add_track`](Self::add_track), but it gives `NONE` a little sooner, to leave room for shared tracks.
+    #[doc(hidden)]
+    pub fn add_own_track(&mut self, track: Track) -> TrackId {
+        const SHARED_PLACES: usize = 1024;
+        let has_room = self.tracks.len() + SHARED_PLACES < limits::TRACKS;
+        if has_room { self.add_track(track) } else { TrackId(self.counted(0)) }
+    }
+
+    /// For whole spans and instants. Past the limit, all those of one kind and source share a track that has no owner.
+    #[doc(hidden)]
+    pub fn add_or_share_track(&mut self, track: Track) -> TrackId {
+        let Track { kind, source, .. } = track;
+        match self.add_own_track(track) {
+            TrackId::NONE => *self.shared_tracks.entry((kind.0, source)).or_insert_with(|| {
+                TrackId(self.tracks.add(Track {
+                    kind,
+                    source,
+                    name: self.text_ids[OVERFLOW],
+                    ..Track::default()
+                }))
+            }),
+            own => own,
+        }
     }
 
     pub fn update_track(&mut self, id: TrackId, change: impl FnOnce(&mut Track)) {

@@ -11,11 +11,13 @@ pub use state::Ring;
 use super::agent::report_losses;
 use super::context::Context;
 use super::names::convert_args;
+use crate::output::Owner;
 use calls::CallStack;
 use state::track;
 use std::sync::atomic::Ordering::Relaxed;
 use trace_format::{Class, Kind, Nanos, Run, TrackId};
 use trace_ringbuf::{Corrupt, Message, Record, Site, Stamp, Ticks};
+use trace_vocabulary::LossCause;
 
 /// Copied out and parsed at a time: few enough to stay in the cache.
 const BATCH_WORDS: usize = 8192;
@@ -184,9 +186,14 @@ impl Ring {
         let thread = &mut self.thread;
         let name = thread.slots.get(slot)?;
         thread.lanes.resize(thread.lanes.len().max(name.lane + 1), TrackId::NONE);
-        let make = || sink.catalog.add_track(thread.owner, Kind::RANGE, name.api.into(), &name.domain);
+        let make = || sink.catalog.add_nested_track(thread.owner, name.api.into(), &name.domain);
         let (track, label) =
             (track(&mut thread.lanes[name.lane], make), name.label(Class::PUSH_POP, &sink.catalog));
+        if track == TrackId::NONE {
+            thread.lacks_tracks = true;
+            sink.lose(Owner::default(), name.api.into(), LossCause::NoTrack, 1, (at, at));
+            return Ok(());
+        }
         thread.last_lane = Some((name.lane as u16, track, name.api));
         sink.segments.begin(track, label, at, &self.args);
         sink.tally.api[name.api as usize] += 1;
@@ -204,6 +211,9 @@ impl Ring {
         const NEVER_BEGAN: Corrupt = Corrupt("a record ends a range that never began");
         let (watched, &track) =
             (&mut self.thread.watched, self.thread.lanes.get(usize::from(lane)).ok_or(NEVER_BEGAN)?);
+        if track == TrackId::NONE && self.thread.lacks_tracks {
+            return Ok(());
+        }
         let is_this_range =
             |&(its_track, depth, _): &_| its_track == track && depth == sink.segments.depth(track);
         if let Some(place) = watched.iter().rposition(is_this_range) {

@@ -24,6 +24,8 @@ pub struct RingThread {
     pub(super) watched: Vec<(TrackId, usize, WatchId)>,
     /// By lane.
     pub(super) lanes: Vec<TrackId>,
+    /// Some lane has no track, because the trace has too many. Its ranges are counted as lost.
+    pub(super) lacks_tracks: bool,
     pub(super) calls: [TrackId; Api::COUNT],
     pub(super) marks: [TrackId; Api::COUNT],
     pub(super) async_ranges: [TrackId; Api::COUNT],
