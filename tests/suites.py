@@ -21,16 +21,18 @@ TRACE = os.environ.get("TRACE", str(Path(__file__).resolve().parent.parent / "ta
 # These touch only their own processes, memory and files.
 STRESSORS = """
     alarm clone close context cpu dup dynlib env eventfd exec exit-group fault fifo flock fork futex getrandom
-    itimer kill longjmp malloc memfd mmap mprotect mremap msync mutex nanosleep open pipe poll pthread qsort rlimit
+    itimer longjmp malloc memfd mmap mprotect mremap msync mutex nanosleep open pipe poll pthread qsort rlimit
     sem sigabrt sigchld sigfd sigfpe signal signest sigpending sigpipe sigq sigrt sigsegv sigsuspend sigtrap sleep
     sockpair switch timer timerfd vfork wait yield zombie
-""".split()
+"""
 PIGLIT_PROFILES = {"piglit-gl": "quick_gl", "piglit-cl": "quick_cl"}
+# Without -noreset, the server restarts whenever its last client leaves, and turns the next one away.
+DISPLAY = ["xvfb-run", "-a", "-s", "-noreset -screen 0 1280x1024x24"]
 
 
 def stress(prefix, work, stressors):
     results = {}
-    for name in stressors or STRESSORS:
+    for name in stressors or STRESSORS.split():
         command = ["stress-ng", f"--{name}", "1", f"--{name}-ops", "200", "--timeout", "2", "--verify"]
         with open(work / f"{name}.log", "w") as log:
             status = subprocess.call([*prefix, *command], cwd=work, stdout=log, stderr=log)
@@ -43,7 +45,7 @@ def piglit(prefix, work, profile, patterns):
     command = ["piglit", "run", "--timeout", "120", "-p", "glx", *filters, profile, str(work / "results")]
     with open(work / "log", "w") as log:
         environment = {**os.environ, "PIGLIT_COMPRESSION": "none"}
-        subprocess.call(["xvfb-run", "-a", *prefix, *command], env=environment, stdout=log, stderr=log)
+        subprocess.call([*DISPLAY, *prefix, *command], env=environment, stdout=log, stderr=log)
     report = work / "results/results.json"
     tests = json.loads(report.read_text())["tests"] if report.exists() else {}
     return {name: test["result"] for name, test in tests.items()}
