@@ -4,8 +4,9 @@
 //! to libgcc_s for those would load the system's copy first, and a plug-in that ships a newer one could then not load.
 //! So they are defined here, hidden from the program, and each calls the copy that the process has at that moment.
 //!
-//! A program with a statically linked unwinder has no copy to call. Then every answer is 0, which means "nothing to clean
-//! up", and the exception passes over the wrapper as a `longjmp` does.
+//! There may be no copy, if the program's is linked statically. Or there may be several, and calling the one that is not
+//! running would crash. In both cases every answer is 0, which means "nothing to clean up", and the exception passes over
+//! the wrapper as a `longjmp` does.
 
 use crate::hook::each_object;
 use std::ops::ControlFlow;
@@ -14,13 +15,18 @@ type Function = unsafe extern "C-unwind" fn(usize, usize, usize) -> usize;
 
 /// The result is not kept, since the library may be unloaded along with a plug-in.
 fn find(name: &str) -> Option<Function> {
-    let mut address = 0;
+    let (mut first, mut copies) = (0, 0);
     each_object(|object| {
+        let mut address = 0;
         if let Some(find) = object.finder() {
             find(name, &mut |symbol| address = object.address_of(symbol));
         }
-        if address == 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        first = if copies == 0 { address } else { first };
+        copies += usize::from(address != 0);
+        ControlFlow::Continue(())
     });
+    // A clean-up that has begun must be resumed, even if a second copy has been loaded since.
+    let address = if copies == 1 || name == "_Unwind_Resume" { first } else { 0 };
     // SAFETY: it is 0, or one of the functions below, none of which takes more than three words.
     unsafe { std::mem::transmute::<usize, Option<Function>>(address) }
 }

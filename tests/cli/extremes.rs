@@ -42,6 +42,15 @@ fn a_flight_recorder_keeps_the_programs_last_moments_however_late_it_notices_the
 }
 
 #[test]
+fn a_flight_recorder_with_no_perf_events_ends_with_the_program_and_not_with_its_last_call() {
+    let scratch = Scratch::new();
+    let flags = ["-t", "nvtx", "-s", "none", "--cpuctxsw", "none", "--keep-last", "500ms"];
+    let script = "import nvtx, time; nvtx.mark('early'); nvtx.push_range('quiet'); time.sleep(1.5)";
+    let events = scratch.record(&[&flags[..], &[&python(), "-c", script]].concat()).events_of("nvtx");
+    assert_eq!(events.iter().map(|event| &*event.name).collect::<Vec<_>>(), ["quiet"]);
+}
+
+#[test]
 fn processes_that_find_the_recorder_stopped_and_its_queue_full_run_on_and_are_counted() {
     let scratch = Scratch::new();
     let recording = unwatched(&scratch, &["-t", "nvtx", "-s", "none", "--cpuctxsw", "none"], "5000");

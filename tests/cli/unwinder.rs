@@ -23,3 +23,16 @@ fn an_exception_ends_the_call_that_it_passes_through_wherever_the_unwinder_was_l
         );
     }
 }
+
+#[test]
+fn an_exception_passes_through_a_process_that_has_a_second_unwinder() {
+    let scratch = Scratch::new();
+    scratch.build_as("plugin.so", "thrower.cpp", &["-shared", "-fPIC", "-lEGL", "-lOpenGL"]);
+    // A stand-in for an unwinder that is loaded but is not the one in use.
+    let functions = ["GetLanguageSpecificData", "GetIPInfo", "GetRegionStart", "SetGR", "SetIP", "Resume"];
+    let source = functions.map(|name| format!("void _Unwind_{name}(void) {{ __builtin_trap(); }}")).concat();
+    std::fs::write(scratch.path("other.c"), source).unwrap();
+    succeed(scratch.command("cc").args(["-shared", "-fPIC", "-o", "other.so", "other.c"]));
+    let script = "import ctypes; ctypes.CDLL('./other.so'); ctypes.CDLL('./plugin.so').run()";
+    assert_eq!(scratch.record(&[&python(), "-c", script]).stdout, "caught 7\n".repeat(3));
+}

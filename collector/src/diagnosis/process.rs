@@ -33,8 +33,12 @@ impl Diagnosis {
                 obstacle.map_or(Reach::Traced, Reach::Blocked)
             }
             None => {
-                let obstacle =
-                    history.inherited_obstacle.or_else(|| program::examine(&subject.path, self.libc).1);
+                let own = || program::examine(&subject.path, self.libc).1;
+                let obstacle = match history.inherited_obstacle {
+                    // That is only a guess, from the name of an ancestor.
+                    guess @ Some(Obstacle::OtherRecorder) => own().or(guess),
+                    inherited => inherited.or_else(own),
+                };
                 obstacle.map_or(Reach::Absent, Reach::Blocked)
             }
         };

@@ -14,8 +14,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const ORPHANS_GRACE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(5);
 
-/// Returns whether every process has exited.
-pub fn end_program(family: &mut Family, signal: i32, signals: &Signals) -> bool {
+/// Returns whether every process has exited. Ctrl-C or SIGTERM ends the wait early.
+pub fn end_program(family: &mut Family, signal: i32, signals: &mut Signals) -> bool {
     let start = Instant::now();
     let (mut signalled, mut next_look) = (FxHashSet::default(), start);
     while !family.is_over && start.elapsed() < 2 * GRACE {
@@ -29,10 +29,14 @@ pub fn end_program(family: &mut Family, signal: i32, signals: &Signals) -> bool 
             next_look = Instant::now() + ORPHANS_GRACE / 4;
         }
         std::thread::sleep(POLL);
+        if signals.next().is_some_and(|received| matches!(received.number, libc::SIGINT | libc::SIGTERM)) {
+            break;
+        }
         let ended = family.reap(signals);
         if !ended.is_empty() {
             let handled_it = ended.iter().any(|child| child.signal != Some(signal));
-            next_look = Instant::now() + if handled_it { ORPHANS_GRACE } else { Duration::ZERO };
+            let grace = if handled_it { ORPHANS_GRACE } else { Duration::ZERO };
+            next_look = (Instant::now() + grace).min(start + GRACE);
         }
     }
     family.is_over

@@ -31,6 +31,7 @@ use std::os::unix::fs::FileExt;
 
 /// The most steps that a DWARF expression may take. No real one needs more, and a corrupt one could loop for ever.
 const MAX_OPERATIONS: u32 = 256;
+const MAX_DEBUG_FRAME_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct UnwindTables {
@@ -140,8 +141,12 @@ impl UnwindTables {
         // Go's stacks are followed by their frame pointers, which stay right where its runtime switches stacks.
         if section(".debug_frame").is_some() && section(".go.buildinfo").is_none() {
             let elf = ElfFile64::<Endianness, _>::parse(data).ok();
-            let bytes = elf
-                .and_then(|elf| Some(elf.section_by_name(".debug_frame")?.uncompressed_data().ok()?.into()));
+            let bytes = elf.and_then(|elf| {
+                let packed = elf.section_by_name(".debug_frame")?.compressed_data().ok()?;
+                (packed.uncompressed_size <= MAX_DEBUG_FRAME_BYTES)
+                    .then(|| packed.decompress().ok())?
+                    .map(Vec::from)
+            });
             frames.debug_section = bytes.unwrap_or_default();
             frames.debug_entries = list(&frames.debug_parser(), &frames.bases);
         }

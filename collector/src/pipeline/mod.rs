@@ -128,6 +128,7 @@ impl Pipeline {
             maps: 0,
             overflow_at: None,
             last_exit: None,
+            previous_round: Nanos(0),
         };
         let (naming, hellos) = (stacks.map(|(naming, _)| naming), VecDeque::new());
         Self {
@@ -183,6 +184,7 @@ impl Pipeline {
     pub fn round(&mut self, gone: &[u32]) {
         self.stages.agents.clear_doorbells();
         let (settled, execs, maps) = (self.now(), self.stages.execs, self.stages.maps);
+        self.stages.previous_round = self.settled;
         self.collect_hellos();
         if let Some(sampler) = &mut self.stages.sampler {
             sampler.stacks.set_settled(settled);

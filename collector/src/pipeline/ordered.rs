@@ -42,6 +42,8 @@ pub struct OrderedStages {
     pub overflow_at: Option<Nanos>,
     /// The last sign of life from those of the program's processes that have ended.
     pub(super) last_exit: Option<Nanos>,
+    /// The time of the round before this one. A process that is found to be gone was last seen alive about then.
+    pub(super) previous_round: Nanos,
 }
 
 impl OrderedStages {
@@ -85,9 +87,9 @@ impl OrderedStages {
                     .catalog
                     .with(|catalog| catalog.update_process(process.subject.id, |stored| stored.end = end));
                 if process.history.origin != Origin::SystemWide {
-                    let is_agent_nearer = process.ending == Ending::Noticed && agent.last_event > Nanos(0);
-                    self.last_exit =
-                        self.last_exit.max(Some(if is_agent_nearer { agent.last_event } else { end }));
+                    let is_noticed = process.ending == Ending::Noticed;
+                    let last_sign = if is_noticed { agent.last_event.max(self.previous_round) } else { end };
+                    self.last_exit = self.last_exit.max(Some(last_sign));
                 }
                 self.reports.push(ProcessReport { process: *process, agent });
             }

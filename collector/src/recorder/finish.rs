@@ -27,7 +27,7 @@ impl Recorder {
             mut family,
             got_interrupt,
             folder,
-            signals,
+            mut signals,
             ..
         } = self;
         drop(folder);
@@ -35,10 +35,11 @@ impl Recorder {
         let was_interrupted =
             got_interrupt && family.as_ref().and_then(|family| family.killed_by) == Some(libc::SIGINT);
         // This comes before the last names are looked up, since a runtime may list its generated code as it exits.
-        if let (Some(family), Some(signal)) = (&mut family, options.kill.filter(|_| timed_out))
-            && !end_program(family, signal, &signals)
-        {
-            observer.notice("the program did not exit after its signal, and is still running");
+        if let (Some(family), Some(signal)) = (&mut family, options.kill.filter(|_| timed_out)) {
+            pipeline.flush();
+            if !end_program(family, signal, &mut signals) {
+                observer.notice("the program did not exit after its signal, and is still running");
+            }
         }
 
         if let Some(capture) = &mut capture {

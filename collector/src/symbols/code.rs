@@ -36,8 +36,9 @@ impl JitMap {
     ///
     /// It never waits, and leaves the first read of a map, which may be long, to whoever looks names up.
     pub fn successor(&self) -> Option<(Self, SystemTime)> {
+        const MAX_LINES: usize = 4096;
         let mut map = self.own.try_lock().ok().filter(|map| map.is_open())?;
-        map.read_new_lines();
+        map.read_new_lines(MAX_LINES);
         let (generation, began) = map.generation();
         (generation > self.generation)
             .then(|| (Self { own: self.own.clone(), generation, parent: self.parent.clone() }, began))
@@ -61,7 +62,7 @@ impl JitMap {
                 break;
             }
             let (Ok(mut map), generation) = (map.own.lock(), map.generation) else { continue };
-            map.read_new_lines();
+            map.read_new_lines(usize::MAX);
             for (functions, &address) in found.iter_mut().zip(addresses) {
                 if functions.is_empty() {
                     functions.extend(

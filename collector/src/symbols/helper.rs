@@ -103,6 +103,8 @@ fn run(socket: &UnixStream, recorder: Pid, folders: &[PathBuf]) -> ! {
         unsafe { libc::prctl(libc::PR_SET_NAME, c"symbolizer".as_ptr()) };
         close_all_but(socket.as_raw_fd());
         std::panic::set_hook(Box::new(|_| {}));
+        // If one module takes all the memory, that must look like a crash, so that the recorder does not try it too.
+        crate::heap::Allocator::exit_when_exhausted(0);
         let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
         // This comes last, since from here on it may not run for a long time.
         if !set_policy(0, libc::SCHED_IDLE) {

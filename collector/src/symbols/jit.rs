@@ -13,8 +13,8 @@ use std::time::{Duration, SystemTime};
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 10;
-/// Each generation takes one of the trace's modules.
-const MAX_GENERATIONS: usize = 10_000;
+/// In each generation, every sampled address takes another of the trace's locations.
+const MAX_GENERATIONS: usize = 128;
 
 pub struct Function {
     end: u64,
@@ -110,7 +110,8 @@ impl PerfMap {
         self.reader.as_ref()?.get_ref().get_ref().metadata().ok()?.modified().ok()
     }
 
-    pub fn read_new_lines(&mut self) {
+    /// Reads up to `max_lines` of those that have been added.
+    pub fn read_new_lines(&mut self, max_lines: usize) {
         if self.reader.is_none() {
             self.reader = self.open().map(|file| BufReader::new(file).take(MAX_BYTES));
         }
@@ -118,7 +119,7 @@ impl PerfMap {
         self.reads += 1;
         // What a process did before we attached to it is of no interest.
         let is_history = self.modified().is_some_and(|modified| modified < self.followed_since);
-        let (mut next, mut replaced) = (Some(first), Functions::new());
+        let (mut next, mut replaced, mut lines) = (Some(first), Functions::new(), 0);
         while let Some((start, (end, name))) = next {
             let from = find(&self.functions, start).map_or(start, |(start, _)| start);
             let mut is_ambiguous = false;
@@ -132,7 +133,8 @@ impl PerfMap {
                 }
             }
             self.functions.insert(start, Function { end, name, read: self.reads, is_ambiguous });
-            next = self.next_function();
+            lines += 1;
+            next = if lines < max_lines { self.next_function() } else { None };
         }
         if !replaced.is_empty() {
             self.replaced.push(replaced);

@@ -42,7 +42,6 @@ impl Device {
         let (work, query) = (Work::Submit, |place| bracket.map(|bracket| (bracket.queries, place)));
         let (name, mut unreset) = (Some(self.name_of(buffers[0], "[Vulkan submit]")), Vec::new());
         to.marks.push(Mark { work, name, query: query(0) });
-        to.last_batch_blocks.clear();
         for &handle in buffers {
             let recording = self.recording(handle);
             let blocks = [&recording.blocks[..], &recording.borrowed].concat();
@@ -81,6 +80,7 @@ impl Device {
         for batch in batches {
             // SAFETY: the caller vouches for the batch.
             let (given, can_grow) = unsafe { (batch.entries().to_vec(), batch.can_grow()) };
+            submission.last_batch_blocks.clear();
             if given.is_empty() {
                 continue;
             }
