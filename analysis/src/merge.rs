@@ -205,5 +205,15 @@ pub fn merge<W: Write>(
         warnings.extend(copy_input(input, shift, states_weights, &mut out));
         end = end.max(shifted(input.trace.duration(), shift));
     }
+    if let count @ 1.. = out.writer.catalog.over_limit() {
+        let message = format!(
+            "{count} names, stacks or tracks were past the number that one trace can hold\n\
+             their events are kept, under a stand-in name or on a shared track\n\
+             merge fewer traces, or give them all to `trace stats` unmerged"
+        );
+        let code = WarningCode::LimitReached.name();
+        out.writer.catalog.add_warning(code, &message, ProcessId::NONE);
+        warnings.push(Warning { code: code.into(), message, pid: None });
+    }
     (out.finish(end), warnings)
 }

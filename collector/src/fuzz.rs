@@ -53,14 +53,27 @@ mod tests {
                 let words = [24 << 13 | (next() % 22) << 3 | 6].into_iter().chain(fields);
                 bytes.extend(words.flat_map(u64::to_le_bytes));
             }
-            let file = tempfile::NamedTempFile::new().unwrap();
-            super::drain_arbitrary(&bytes, file.reopen().unwrap());
-            let trace = Trace::open(file.path()).unwrap();
-            trace
-                .parts(Window::ALL, |_| true)
-                .into_iter()
-                .for_each(|part| Decoder::new(&trace).read(part, |_| true, |_| ()));
-            assert!(!trace.is_truncated() && trace.damage().is_empty(), "{bytes:?}");
+            assert_sound(&bytes);
         }
+    }
+
+    #[test]
+    fn every_ring_in_the_fuzzers_corpus_gives_a_sound_trace() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/corpus/ring");
+        let inputs: Vec<_> = std::fs::read_dir(folder).unwrap().collect();
+        assert!(inputs.len() >= 20);
+        for input in inputs {
+            assert_sound(&std::fs::read(input.unwrap().path()).unwrap());
+        }
+    }
+
+    fn assert_sound(bytes: &[u8]) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        super::drain_arbitrary(bytes, file.reopen().unwrap());
+        let trace = Trace::open(file.path()).unwrap();
+        for part in trace.parts(Window::ALL, |_| true) {
+            Decoder::new(&trace).read(part, |_| true, |_| ());
+        }
+        assert!(!trace.is_truncated() && trace.damage().is_empty(), "{bytes:?}");
     }
 }

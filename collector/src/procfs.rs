@@ -51,6 +51,11 @@ pub fn tids(pid: u32) -> Vec<u32> {
     numbers_in(&format!("/proc/{pid}/task"))
 }
 
+pub fn children(pid: u32) -> Vec<u32> {
+    let lists = tids(pid).into_iter().filter_map(|tid| text(&format!("/proc/{pid}/task/{tid}/children")));
+    lists.collect::<String>().split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
 pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
     parse(&format!("/proc/{pid}/task/{tid}/stat"))
 }

@@ -5,7 +5,7 @@ use crate::output::{EventSink, Owner};
 use crate::processes::Process;
 use crate::stacks::{StackCapture, StackEvent, StackResolver};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, TrackId, Value};
+use trace_format::{Arg, CatalogWriter, Class, Kind, LabelId, Nanos, TrackId, Value};
 use trace_vocabulary::{ArgKey, Source};
 
 pub struct Sampler {
@@ -66,6 +66,13 @@ impl Sampler {
     /// until the recorder disables it. Its samples from that gap are dropped, so that the time is not counted twice.
     pub fn drop_samples_lighter_than(&mut self, weight_ns: u64, since: Nanos) {
         self.min_weight = (weight_ns, since);
+    }
+
+    pub fn keep_ids(&self, catalog: &mut CatalogWriter) {
+        for &(_, track) in self.tracks.values() {
+            catalog.keep_track(track);
+        }
+        self.stacks.keep_ids(catalog);
     }
 
     pub fn forget_thread(&mut self, tid: u32) {

@@ -7,7 +7,9 @@
 use crate::kernel::{Task, ThreadState};
 use crate::output::{Catalog, EventSink, Owner};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value};
+use trace_format::{
+    Arg, CatalogWriter, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value,
+};
 use trace_vocabulary::{ArgKey, Source};
 
 #[derive(Clone, Copy)]
@@ -64,7 +66,7 @@ impl SpanWriter {
         }
         catalog.with(|catalog| {
             let name = catalog.text_of(thread.name).to_owned();
-            thread.name_label = catalog.label(&name, "", Class::RUNNING, &[]);
+            thread.name_label = catalog.program_label(&name, "", Class::RUNNING, &[]);
             for number in self.cpus.len() as u64..=thread.cpu.into() {
                 let (cpu, source) = (
                     Arg::new(catalog.text(ArgKey::Cpu.name()), Value::Unsigned(number)),
@@ -248,6 +250,17 @@ impl Scheduler {
             !matches!(thread.state, Some((ThreadState::Blocked, _)))
                 || !is_gone(Task { pid: thread.pid, tid })
         });
+    }
+
+    pub fn keep_ids(&mut self, catalog: &mut CatalogWriter) {
+        for thread in self.threads.values_mut() {
+            catalog.keep_thread(thread.owner.thread);
+            catalog.keep_text(thread.name);
+            thread.name_label = LabelId::NONE;
+            if let Some(Waker::Thread(waker)) = thread.early_waker {
+                catalog.keep_thread(waker);
+            }
+        }
     }
 
     /// Writes every thread's state as open at `at`, and leaves it in that state.

@@ -5,7 +5,7 @@
 
 use crate::output::{Catalog, Owner};
 use crate::procfs;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use trace_format::{self as format, Nanos, ProcessId, TextId, ThreadId};
 
@@ -57,7 +57,7 @@ impl Threads {
     fn entry<'t>(&self, table: &'t mut ThreadTable, tid: u32) -> &'t mut Thread {
         table.by_tid.entry(tid).or_insert_with(|| {
             let stat = if self.discovery.predates_recording { procfs::stat(self.pid, tid) } else { None };
-            let name = stat.map_or(table.default_name, |stat| self.catalog.text(&stat.comm));
+            let name = stat.map_or(table.default_name, |stat| self.catalog.passing_text(&stat.comm));
             let id = self
                 .catalog
                 .with(|catalog| catalog.add_thread(format::Thread { process: self.process, tid, name }));
@@ -156,8 +156,26 @@ impl Threads {
 
     fn read_name(&self, tid: u32) {
         if let Some(stat) = procfs::stat(self.pid, tid) {
-            self.name_by_kernel(tid, self.catalog.text(&stat.comm));
+            self.name_by_kernel(tid, self.catalog.passing_text(&stat.comm));
         }
+    }
+
+    /// The ids of its threads, living or lately ended.
+    pub fn ids(&self) -> FxHashSet<ThreadId> {
+        self.table().by_tid.values().map(|thread| thread.id).collect()
+    }
+
+    /// Keeps the process and its threads in the catalog, and with them their tracks.
+    pub fn keep_ids(&self) {
+        let table = self.table();
+        self.catalog.with(|catalog| {
+            catalog.keep_process(self.process);
+            catalog.keep_text(table.default_name);
+            for thread in table.by_tid.values() {
+                catalog.keep_thread(thread.id);
+                catalog.keep_text(thread.name);
+            }
+        });
     }
 
     /// Forgets threads that exited before `long_ago`. Without perf events, it also reads the names of the others again.

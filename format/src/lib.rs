@@ -120,6 +120,7 @@ pub use {
     transcribe::Transcriber,
     vectors::with_wide_vectors,
     write::{
-        Batch, Encoded, Encoder, Epoch, References, Run, SegmentWriter, Segments, Sequencer, Sink, Span,
+        Batch, Encoded, Encoder, Epoch, Generation, References, Run, SegmentWriter, Segments, Sequencer,
+        Sink, Span,
     },
 };

@@ -160,7 +160,7 @@ impl<'a> Transcriber<'a> {
             let out = &mut out.writer.catalog;
             let (process, thread) = (self.process(process, out), self.thread(thread, out));
             let (source, name) = (self.text(source, out), self.text(name, out));
-            let new = out.add_track(Track { number, process, thread, device, source, name, kind });
+            let new = out.add_or_share_track(Track { number, process, thread, device, source, name, kind });
             self.attributes(Entity::Track(id), Entity::Track(new), out);
             new
         })

@@ -18,7 +18,7 @@ mod seccomp;
 mod session;
 
 pub use environment::Variable;
-pub use hello::Hello;
+pub use hello::{Child, Hello};
 pub use jetson::is_jetson;
 pub use libc::LibcNeed;
 pub use program::{Obstacle, Program};

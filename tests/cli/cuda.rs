@@ -288,3 +288,21 @@ fn work_that_is_moved_to_its_launch_keeps_its_order_and_says_so() {
     assert_eq!((&first.args["shifted_ns"], first.end - first.start), (&json!(90_000), 30_000));
     assert!(first.end <= second.start);
 }
+
+#[test]
+fn a_capture_range_says_when_its_last_launch_has_no_work() {
+    let scratch = Scratch::new();
+    let program = build(&scratch, RELEASES[0]);
+    let recording = scratch.record(&[
+        "--cupti",
+        "lib",
+        "-c",
+        "cudaProfilerApi",
+        "--capture-range-end",
+        "stop",
+        &program,
+        "endless",
+    ]);
+    assert_eq!((kernels(&recording), recording.warnings()), (3, vec!["tail-missing".into()]));
+    assert!(recording.stderr.contains("the last 1 CUDA launches"), "{}", recording.stderr);
+}

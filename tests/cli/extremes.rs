@@ -131,3 +131,76 @@ fn a_recorder_under_another_or_outside_its_pid_namespace_names_the_cause() {
     let refused = scratch.command("unshare").args(["-p", TRACE, "record", "true"]).output().unwrap();
     assert!(refused.status.code() == Some(125) && text(&refused.stderr).contains("unshare -pf"));
 }
+
+#[test]
+fn a_jitdump_names_generated_code_as_it_is_replaced_and_moved() {
+    let scratch = Scratch::new();
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("extremes.c", &[]), "jitdump"]);
+    let samples = recording.column("cpu_sum", "Function", "Self Samples");
+    let (first, second) = (samples["dumped 0"], samples["dumped 1"]);
+    assert!((300..600).contains(&first) && (600..1100).contains(&second), "{samples:?}");
+
+    let script = "function spin() { let x = 0; for (let i = 0; i < 1e9; i++) x ^= i; return x } spin()";
+    let node = scratch.record(&["node", "--perf-prof", "-e", script]);
+    assert!(node.report("cpu_sum")[0]["Function"].as_str().unwrap().contains("spin"));
+}
+
+#[test]
+fn a_library_that_was_deleted_too_soon_is_not_called_stripped() {
+    let scratch = Scratch::new().unprivileged();
+    let library = scratch.build_as("native.so", "stacks.c", &["-shared", "-fPIC"]);
+    let recording = scratch.record(&[&scratch.build("extremes.c", &[]), "unpack", &library, "burn"]);
+    assert!(recording.stderr.contains("its file was deleted or unreadable"), "{}", recording.stderr);
+}
+
+#[test]
+fn a_vfork_childs_blocking_call_is_counted_when_its_thread_has_no_ring() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[&scratch.build("extremes.c", &[]), "vfork"]);
+    assert!(
+        recording.summary()["lost"] == 1 && recording.stderr.contains("vfork child"),
+        "{}",
+        recording.stderr
+    );
+}
+
+#[test]
+fn a_static_program_that_is_spawned_in_a_pid_namespace_is_known_by_the_recorders_pid_for_it() {
+    require_root();
+    let scratch = Scratch::new();
+    // /proc is still the recorder's, so the link gives the pid that it knows.
+    let source = r#"#include <unistd.h>
+        int main(int argc, char **argv) {
+            char pid[16];
+            return write(1, pid, readlink("/proc/self", pid, 16)) < 0 || (argc > 1 && *argv[1] && sleep(1));
+        }"#;
+    std::fs::write(scratch.path("own_pid.c"), source).unwrap();
+    let child = scratch.build(scratch.path("own_pid.c").to_str().unwrap(), &["-static"]);
+    let spawn = [&*scratch.build("extremes.c", &[]), "spawn", &child];
+    // Without CAP_SYS_ADMIN, the child can be found only while it lives.
+    for (before, after) in [(&[][..], &[][..]), (&["setpriv", "--bounding-set=-sys_admin"], &["stay"])] {
+        let flags = ["-s", "none", "--cpuctxsw", "none", "unshare", "-pf"];
+        let recording = scratch.record(&[&flags, before, &spawn, after].concat());
+        let blamed = format!("no API events from own_pid (pid {})", recording.stdout);
+        assert!(recording.stderr.contains(&blamed), "{blamed}\n{}", recording.stderr);
+    }
+}
+
+#[test]
+fn a_sandbox_that_hides_the_agent_is_told_what_to_mount() {
+    require_root();
+    let scratch = Scratch::new();
+    let program = scratch.path(&scratch.build("ranges.c", &[]));
+    let record = |mounts: &str| {
+        let system =
+            "bwrap --unshare-pid --ro-bind /usr /usr --ro-bind /lib /lib --ro-bind-try /lib64 /lib64";
+        let command = format!("{system} --ro-bind {} /ranges {mounts} /ranges plain", program.display());
+        scratch.record(&command.split_whitespace().collect::<Vec<_>>())
+    };
+    let hidden = record("");
+    assert_eq!(hidden.warnings(), ["agent-out-of-reach"], "{}", hidden.stderr);
+    let advice = hidden.stderr.split('`').find(|quoted| quoted.starts_with("--bind")).unwrap();
+    let mounted = record(advice);
+    mounted.assert_clean();
+    assert_eq!(mounted.ranges(), counts(&[("plain", 1000)]));
+}

@@ -214,9 +214,13 @@ fn generated_code_is_named_from_a_map_with_bad_lines_in_it_or_else_explained() {
 #[test]
 fn a_program_with_only_debug_frame_has_its_callers() {
     let scratch = Scratch::new();
-    for compression in ["-gz=none", "-gz"] {
+    let split =
+        "objcopy --only-keep-debug stacks stacks.debug; objcopy -S --add-gnu-debuglink=stacks.debug stacks";
+    for (compression, script) in [("-gz=none", ""), ("-gz", ""), ("-gz=none", split)] {
         let flags = ["-g", compression, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"];
-        let samples = scratch.record_cleanly(&[], &[&scratch.build("stacks.c", &flags), "burn"]).samples();
+        let program = scratch.build("stacks.c", &flags);
+        shell(&scratch, script);
+        let samples = scratch.record_cleanly(&[], &[&program, "burn"]).samples();
         let mut hot = samples.iter().filter(|sample| sample.has_caller("burn")).peekable();
         assert!(hot.peek().is_some() && hot.all(|sample| sample.has_caller("__libc_start_main")));
     }

@@ -1,8 +1,11 @@
 /* extremes SCENARIO [COUNT]: programs that are larger, briefer or stranger than a tracer expects. */
 #include <assert.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +62,21 @@ static void stop_recorder(pid_t recorder) {
     }
 }
 
+static void run_for_400_ms(void *code) {
+    for (long start = cpu_ns(); cpu_ns() - start < 400000000;) ((void (*)(long))code)(1000000);
+}
+
+/* Appends a record to a jitdump: its kind and size, then `count` words, then `bytes` of `tail`. */
+static void dump_record(FILE *dump, uint32_t kind, const uint64_t *words, int count, const void *tail, int bytes) {
+    fwrite((uint32_t[]){kind, 8 + 8 * count + bytes}, 4, 2, dump);
+    fwrite(words, 8, count, dump), fwrite(tail, 1, bytes, dump), fflush(dump);
+}
+
+static void *vfork_and_sleep(void *unused) {
+    if (vfork() == 0) usleep(1000), _exit(0);
+    return unused;
+}
+
 int main(int argc, char **argv) {
     long count = argc > 2 ? atol(argv[2]) : 0;
     char name[64];
@@ -85,11 +103,45 @@ int main(int argc, char **argv) {
         for (int i = 0; i < count; i++) {
             if (argc > 3) fprintf(map, "%lx %x fleeting %d\n", (long)code, PAGE, i);
             fprintf(map, "%lx %x function %d\n", (long)code, PAGE, i), fflush(map);
-            long start = cpu_ns();
-            while (cpu_ns() - start < 400000000) ((void (*)(long))code)(1000000);
+            run_for_400_ms(code);
         }
         fclose(map);
         puts(name);
+    } else if (IS("jitdump")) { /* Two functions in turn at one address. The second then moves. */
+        char *code = map_code(NULL, 0), *other = map_code(NULL, 0);
+        for (int i = 0; i < 2; i++) {
+            char *copy = memcpy(i ? other : code, (void *)moved, PAGE);
+            __builtin___clear_cache(copy, copy + PAGE);
+        }
+        sprintf(name, "jit-%d.dump", getpid());
+        FILE *dump = fopen(name, "w+");
+        assert(dump);
+        fwrite((uint32_t[10]){0x4a695444, 1, 40}, 4, 10, dump), fflush(dump);
+        if (mmap(NULL, 40, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED) abort();
+        for (int i = 0; i < 2; i++) {
+            char name_and_code[16 + PAGE] = "";
+            int bytes = sprintf(name_and_code, "dumped %d", i) + 1 + PAGE;
+            dump_record(dump, 2, (uint64_t[]){0, (uint64_t)code, 0}, 3, "", 0);
+            dump_record(dump, 0, (uint64_t[]){0, 0, (uint64_t)code, (uint64_t)code, PAGE, i}, 6, name_and_code, bytes);
+            run_for_400_ms(code);
+        }
+        dump_record(dump, 1, (uint64_t[]){0, 0, (uint64_t)other, (uint64_t)code, (uint64_t)other, PAGE, 1}, 7, "", 0);
+        run_for_400_ms(other);
+        fclose(dump);
+    } else if (IS("unpack")) { /* Loads a library that it has already deleted, and runs its `main`. */
+        FILE *library = fopen(argv[2], "r");
+        assert(library);
+        unlink(argv[2]);
+        sprintf(name, "/proc/self/fd/%d", fileno(library));
+        int (*run)(int, char **) = dlsym(dlopen(name, RTLD_NOW), "main");
+        fclose(library);
+        return run(argc - 2, argv + 2);
+    } else if (IS("spawn")) { /* Runs a program with its input, which may keep it waiting. */
+        pid_t child;
+        if (posix_spawn(&child, argv[2], NULL, NULL, argv + 2, environ)) abort();
+        wait(NULL);
+    } else if (IS("vfork")) {
+        in_turn(vfork_and_sleep, 1);
     } else if (IS("unwatched")) { /* Stops the recorder, runs COUNT children, and exits. The test wakes the recorder. */
         nvtxMarkA("first");
         stop_recorder(getppid());

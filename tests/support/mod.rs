@@ -133,6 +133,7 @@ impl Scratch {
         command.current_dir(self.folder.path()).env("XDG_RUNTIME_DIR", self.folder.path());
         command
             .env_remove("XDG_DATA_DIRS")
+            .env_remove("DEBUGINFOD_URLS")
             .env("XDG_CACHE_HOME", repository("target/test-cache"))
             .envs(self.environment.iter().cloned());
         command

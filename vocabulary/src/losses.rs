@@ -32,6 +32,8 @@ named! {
         Throttled = "throttled",
         /// The trace had too many tracks to give its range one.
         NoTrack = "no-track",
+        /// The driver gave a half-written record, which cannot be stepped over. It is counted as one event.
+        Unreadable = "unreadable",
     }
 }
 
@@ -54,6 +56,7 @@ impl LossCause {
             Self::KernelBufferFull => "perf buffer full",
             Self::Throttled => "sampling throttled",
             Self::NoTrack => "too many tracks",
+            Self::Unreadable => "half-written by the driver",
         }
     }
 

@@ -11,13 +11,13 @@ pub use next::prepare;
 
 use crate::sys::c::AT_FDCWD;
 use crate::text::Text;
-use crate::{link, sys};
+use crate::{link, seccomp, sys};
 use environment::{List, with_environment};
 use next::{EXECV, EXECVE, EXECVEAT, EXECVP, EXECVPE, FEXECVE, Next, POPEN, SPAWN, SPAWNP, SYSTEM};
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use target::Target;
-use trace_protocol::Hello;
+use trace_protocol::{Child, Hello};
 
 type Path = *const c_char;
 
@@ -151,7 +151,8 @@ unsafe fn spawn(next: &Next, target: Target, pid: *mut u32, rest: [usize; 4], gi
         let run = |env| next.call([pid as _, path, actions, attributes, args, env as _]);
         let result = with_environment(given, target.obstacle, run) as c_int;
         if let Some(obstacle) = target.obstacle.filter(|_| result == 0) {
-            link::tell(Hello::Untraced { child: Some(*pid), obstacle, path: target.path.bytes() });
+            let child = (!seccomp::is_confined()).then(|| Child { pid: *pid, parent: sys::pid() });
+            link::tell(Hello::Untraced { child, obstacle, path: target.path.bytes() });
         }
         result
     }

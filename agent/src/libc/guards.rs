@@ -13,6 +13,7 @@ pub fn guard_for(name: &str) -> Option<Plan> {
         "setuid" | "seteuid" | "setreuid" | "setresuid" | "chroot" | "setns" => {
             wrapper!(|hook, args| identity::around(|| forward(hook.real, args)))
         }
+        "pivot_root" => wrapper!(|hook, args| identity::around_pivot_root(|| forward(hook.real, args))),
         "setrlimit" | "setrlimit64" => wrapper!(|hook, args| {
             limits::before_limit(args[0], args[1]);
             forward(hook.real, args)
@@ -41,6 +42,7 @@ pub fn guard_system_call(number: u32, args: Arguments, real: impl FnOnce() -> us
     match number {
         c::SYS_seccomp => sandbox::around(sandbox::of_seccomp(args[0] as u32, args[1] as u32, args[2]), real),
         c::SYS_prctl => sandbox::around(sandbox::of_prctl(args), real),
+        c::SYS_pivot_root => identity::around_pivot_root(real),
         _ => real(),
     }
 }

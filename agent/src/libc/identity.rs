@@ -8,6 +8,16 @@ use trace_ringbuf::{Message, Status};
 use trace_vocabulary::Api;
 
 pub fn around(real: impl FnOnce() -> usize) -> usize {
+    watch(real, withdraw_variables)
+}
+
+/// A sandbox such as bubblewrap passes through one root on its way to another, in which the agent may be readable
+/// again. So the variables stay.
+pub fn around_pivot_root(real: impl FnOnce() -> usize) -> usize {
+    watch(real, || {})
+}
+
+fn watch(real: impl FnOnce() -> usize, when_out_of_reach: impl FnOnce()) -> usize {
     if seccomp::is_confined() || link::is_vfork_child() {
         return real();
     }
@@ -16,7 +26,7 @@ pub fn around(real: impl FnOnce() -> usize) -> usize {
     let result = real();
     if !agent_file::is_readable() {
         thread::report(Message::Status { api: Api::Osrt, status: Status::OutOfReach, detail: b"" });
-        withdraw_variables();
+        when_out_of_reach();
     }
     result
 }

@@ -44,36 +44,48 @@ pub fn recorder_is_alive(session: &Session) -> bool {
 
 /// Tells the recorder something that needs no arena.
 pub fn tell(hello: Hello) {
-    if let Some(socket) = session::get().and_then(|session| connect(session).ok()) {
-        let _ = send(&socket, hello, None);
+    let Some(socket) = session::get().and_then(|session| connect(session).ok()) else { return };
+    // The kernel translates a pid in credentials into the recorder's namespace, even after that process has ended. But
+    // only a privileged sender may give any pid but its own.
+    if let Hello::Untraced { child: Some(child), .. } = hello {
+        let [uid, gid] = [c::SYS_getuid, c::SYS_getgid].map(sys::id);
+        let credentials = c::ucred { pid: child.pid as i32, uid, gid };
+        if send_with(&socket, hello, Some((c::SCM_CREDENTIALS, credentials))).is_ok() {
+            return;
+        }
     }
-}
-
-/// A control message that passes one descriptor.
-#[repr(C)]
-struct Rights {
-    header: c::cmsghdr,
-    descriptor: i32,
+    let _ = send(&socket, hello, None);
 }
 
 pub fn send(socket: &Descriptor, hello: Hello, file: Option<&Descriptor>) -> Result<(), Errno> {
+    send_with(socket, hello, file.map(|file| (c::SCM_RIGHTS, file.0 as i32)))
+}
+
+#[repr(C)]
+struct ControlMessage<T> {
+    header: c::cmsghdr,
+    data: T,
+}
+
+/// `control` is the type and the data of a control message.
+fn send_with<T>(socket: &Descriptor, hello: Hello, control: Option<(u32, T)>) -> Result<(), Errno> {
     let (head, tail) = hello.to_bytes();
     let mut pieces =
         [&head[..], tail].map(|piece| c::iovec { iov_base: piece.as_ptr() as _, iov_len: piece.len() });
-    let mut rights = file.map(|file| Rights {
+    let mut control = control.map(|(kind, data)| ControlMessage {
         header: c::cmsghdr {
-            cmsg_len: size_of::<c::cmsghdr>() + size_of::<i32>(),
+            cmsg_len: size_of::<c::cmsghdr>() + size_of::<T>(),
             cmsg_level: c::SOL_SOCKET as i32,
-            cmsg_type: c::SCM_RIGHTS as i32,
+            cmsg_type: kind as i32,
             ..Default::default()
         },
-        descriptor: file.0 as i32,
+        data,
     });
     let mut message =
         c::msghdr { msg_iov: pieces.as_mut_ptr(), msg_iovlen: pieces.len(), ..Default::default() };
-    if let Some(rights) = &mut rights {
+    if let Some(control) = &mut control {
         (message.msg_control, message.msg_controllen) =
-            (std::ptr::from_mut(rights).cast(), size_of::<Rights>());
+            (std::ptr::from_mut(control).cast(), size_of::<ControlMessage<T>>());
     }
     // SAFETY: all that the message points to outlives the call, which only reads it.
     unsafe { syscall!(SYS_sendmsg, socket.0, &raw const message, c::MSG_NOSIGNAL) }.map(drop)

@@ -111,6 +111,7 @@ pub const SYS_mprotect: u32 = 226;
 pub const SYS_munmap: u32 = 215;
 pub const SYS_nanosleep: u32 = 101;
 pub const SYS_openat: u32 = 56;
+pub const SYS_pivot_root: u32 = 41;
 pub const SYS_prctl: u32 = 167;
 pub const SYS_pread64: u32 = 67;
 pub const SYS_process_vm_readv: u32 = 270;
@@ -137,8 +138,11 @@ impl Default for Dl_info {
         }
     }
 }
+pub type __uid_t = core::ffi::c_uint;
+pub type __gid_t = core::ffi::c_uint;
 pub type __off_t = core::ffi::c_long;
 pub type __off64_t = core::ffi::c_long;
+pub type __pid_t = core::ffi::c_int;
 pub type __rlim_t = core::ffi::c_ulong;
 pub type __time_t = core::ffi::c_long;
 pub type __syscall_slong_t = core::ffi::c_long;
@@ -158,6 +162,7 @@ impl Default for iovec {
         }
     }
 }
+pub type pid_t = __pid_t;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct timespec {
@@ -230,6 +235,8 @@ impl Default for Elf64_Dyn {
         }
     }
 }
+pub type gid_t = __gid_t;
+pub type uid_t = __uid_t;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct __sigset_t {
@@ -440,7 +447,15 @@ pub struct cmsghdr {
     pub __cmsg_data: __IncompleteArrayField<core::ffi::c_uchar>,
 }
 pub const SCM_RIGHTS: _bindgen_ty_32 = 1;
+pub const SCM_CREDENTIALS: _bindgen_ty_32 = 2;
 pub type _bindgen_ty_32 = core::ffi::c_uint;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct ucred {
+    pub pid: pid_t,
+    pub uid: uid_t,
+    pub gid: gid_t,
+}
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct statx_timestamp {

@@ -8,7 +8,7 @@ use super::listener::SharedMemory;
 use super::reported::Correlator;
 use super::surface::Surface;
 use crate::modules::PublishedMaps;
-use crate::output::{EventSink, Owner, WatchId};
+use crate::output::{Catalog, EventSink, Owner, WatchId};
 use crate::threads::Threads;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicBool;
@@ -76,6 +76,15 @@ impl Agent {
         for surface in state.surfaces.values() {
             surface.write(at, true, sink);
         }
+    }
+
+    pub fn keep_ids(&self, catalog: &Catalog) {
+        let (threads, mut state, call_stacks) = (self.threads.ids(), self.state(), self.call_stacks());
+        catalog.with(|catalog| {
+            state.async_ranges.keep_ids(catalog);
+            state.correlator.keep_ids(&threads, catalog);
+            call_stacks.keep_ids(catalog);
+        });
     }
 
     /// Cuts whatever is still open at `end`.

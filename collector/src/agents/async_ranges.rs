@@ -2,7 +2,7 @@
 
 use crate::output::{EventSink, WatchId};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, LabelId, Nanos, TrackId};
+use trace_format::{Arg, CatalogWriter, LabelId, Nanos, TrackId};
 use trace_ringbuf::{Arena, Corrupt, MAX_ASYNC_RANGES};
 
 /// Halves can wait here while the other's ring is behind, so there is room for more than can be open.
@@ -74,6 +74,15 @@ impl AsyncRanges {
         for start in self.starts.values() {
             sink.span(start.track, start.label, start.at, at, true, &start.args);
         }
+    }
+
+    pub fn keep_ids(&self, catalog: &mut CatalogWriter) {
+        for start in self.starts.values() {
+            catalog.keep_track(start.track);
+            catalog.keep_label(start.label);
+            catalog.keep_args(&start.args);
+        }
+        catalog.keep_args(self.stops.values().flat_map(|(_, args)| args));
     }
 
     pub fn finish(self, sink: &mut EventSink, end: Nanos) {

@@ -2,7 +2,7 @@
 //! [`KnownStacks`](trace_ringbuf::KnownStacks).
 
 use crate::modules::MapsVersion;
-use trace_format::StackId;
+use trace_format::{CatalogWriter, StackId};
 use trace_ringbuf::{Arena, Corrupt, KnownStacksWriter, Site, StackWord};
 
 pub struct KnownStack {
@@ -43,6 +43,12 @@ impl CallStacks {
     ) {
         if self.table.add(&arena.known_stacks(), site, self.known.len() as u32, words) {
             self.known.push(KnownStack { site, words: words.into(), stack, version });
+        }
+    }
+
+    pub fn keep_ids(&self, catalog: &mut CatalogWriter) {
+        for known in &self.known {
+            catalog.keep_stack(known.stack);
         }
     }
 

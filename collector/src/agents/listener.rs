@@ -19,7 +19,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
-use trace_protocol::{Hello, Obstacle};
+use trace_protocol::{Child, Hello, Obstacle};
 use trace_ringbuf::Arena;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
@@ -87,6 +87,7 @@ impl Listener {
     pub fn bind(path: &Path, user: Option<u32>) -> io::Result<Self> {
         let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
         net::bind(&socket, &net::SocketAddrUnix::new(path)?)?;
+        net::sockopt::set_socket_passcred(&socket, true)?;
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
         std::os::unix::fs::chown(path, user, None)?;
         let most = procfs::text("/proc/sys/net/core/somaxconn").and_then(|text| text.trim().parse().ok());
@@ -123,7 +124,8 @@ impl AsFd for Listener {
 
 /// `None` when the agent only wanted to know that we are alive.
 fn receive(connection: &OwnedFd) -> Result<Option<AgentHello>, Errno> {
-    let (mut packet, mut space) = ([0; 4200], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let (mut packet, mut space) =
+        ([0; 4200], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1), ScmCredentials(1))]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let length =
         net::recvmsg(connection, &mut [IoSliceMut::new(&mut packet)], &mut control, RecvFlags::CMSG_CLOEXEC)?
@@ -141,10 +143,29 @@ fn receive(connection: &OwnedFd) -> Result<Option<AgentHello>, Errno> {
                 .and_then(SharedMemory::map);
             AgentHello { pid: sender, path: owned(path), kind: HelloKind::Arena(memory) }
         }
-        Hello::Untraced { child, obstacle, path } => AgentHello {
-            pid: child.unwrap_or(sender),
-            path: owned(path),
-            kind: HelloKind::Untraced(obstacle),
-        },
+        Hello::Untraced { child, obstacle, path } => {
+            let vouched_for = control.drain().find_map(|message| match message {
+                RecvAncillaryMessage::ScmCredentials(credentials) => {
+                    Some(credentials.pid.as_raw_pid() as u32)
+                }
+                _ => None,
+            });
+            let pid = match child {
+                Some(child) => {
+                    vouched_for.filter(|&pid| pid != sender).unwrap_or_else(|| find_child(sender, child))
+                }
+                None => sender,
+            };
+            AgentHello { pid, path: owned(path), kind: HelloKind::Untraced(obstacle) }
+        }
     }))
+}
+
+/// The pid that a child of `sender` has in the recorder's namespace. 0 when it has ended in another one.
+fn find_child(sender: u32, child: Child) -> u32 {
+    if child.parent == sender {
+        return child.pid;
+    }
+    let mut children = procfs::children(sender).into_iter();
+    children.find(|&pid| procfs::status(pid, pid, "NSpid") == Some(child.pid)).unwrap_or(0)
 }

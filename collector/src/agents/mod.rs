@@ -21,7 +21,7 @@ pub use listener::{AgentHello, HelloKind, Listener, SharedMemory};
 pub use pool::Parallelism;
 
 use crate::modules::PublishedMaps;
-use crate::output::EventSink;
+use crate::output::{Catalog, EventSink};
 use crate::processes::AgentStatus;
 use crate::stacks::StackResolver;
 use crate::threads::Threads;
@@ -282,6 +282,18 @@ impl Agents {
         for open in self.open.values() {
             open.agent.checkpoint_open_spans(at, &mut self.pool.workers[0].context.sink);
         }
+    }
+
+    pub fn keep_ids(&mut self, catalog: &Catalog) {
+        for open in self.open.values() {
+            open.agent.keep_ids(catalog);
+        }
+        catalog.with(|catalog| {
+            for worker in &mut self.pool.workers {
+                worker.context.stacks.iter().for_each(|stacks| stacks.keep_ids(catalog));
+                worker.rings.values_mut().flatten().for_each(|ring| ring.keep_ids(catalog));
+            }
+        });
     }
 
     /// Copies the stacks of the calls that have been in progress since `before`, in case a process dies in them.

@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::output::{Catalog, SubscriptionMask};
 use crate::symbols::demangle;
-use trace_format::{Arg, Class, LabelId, Value};
+use trace_format::{Arg, CatalogWriter, Class, LabelId, Value};
 use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, LANES, NAME_SLOTS};
 use trace_vocabulary::{Api, ArgKey};
 
@@ -55,7 +55,12 @@ impl SlotName {
         let label = known.unwrap_or_else(|| {
             let demangled = (class == Class::KERNEL).then(|| demangle(&self.text));
             catalog.with(|catalog| {
-                catalog.label(demangled.as_ref().unwrap_or(&self.text), &self.domain, class, &self.args)
+                catalog.program_label(
+                    demangled.as_ref().unwrap_or(&self.text),
+                    &self.domain,
+                    class,
+                    &self.args,
+                )
             })
         });
         self.label.insert((class, label)).1
@@ -86,6 +91,14 @@ impl Slots {
         convert_args(args, context, &mut name.args)?;
         self.0.insert(slot as u16, name);
         Ok(())
+    }
+
+    /// Each label is made afresh on its next use. So a name that found the catalog full gets another chance.
+    pub fn keep_ids(&mut self, catalog: &mut CatalogWriter) {
+        for name in self.0.values_mut() {
+            name.label = None;
+            catalog.keep_args(&name.args);
+        }
     }
 
     pub fn get(&mut self, slot: u16) -> Result<&mut SlotName, Corrupt> {

@@ -4,9 +4,9 @@
 //! bounded however many launches there are, and work whose call never comes is still written, without it.
 
 use crate::output::{EventSink, Owner};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
-use trace_format::{Arg, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
+use trace_format::{Arg, CatalogWriter, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
 use trace_vocabulary::{Api, ArgKey};
 
 const REMEMBERED_CALLS: usize = 1 << 18;
@@ -159,6 +159,19 @@ impl Correlator {
         args.extend(call.iter().flat_map(|call| call.args(start)));
         sink.span(queue, label, start, end, false, args);
         sink.tally.gpu += 1;
+    }
+
+    /// `threads` are those that the process still has.
+    pub fn keep_ids(&mut self, threads: &FxHashSet<ThreadId>, catalog: &mut CatalogWriter) {
+        self.tracks.retain(|(thread, ..), _| *thread == ThreadId::NONE || threads.contains(thread));
+        for (_, call) in self.calls.iter().flatten() {
+            catalog.keep_thread(call.thread);
+            catalog.keep_label(call.label);
+        }
+        for waiting in &self.waiting {
+            catalog.keep_label(waiting.work.label);
+        }
+        catalog.keep_args(&self.waiting_args);
     }
 
     /// Writes the work that has waited long enough or, if this `is_last`, all of it.

@@ -1,5 +1,6 @@
 //! Copies one window out of the spool files, as a trace of its own whose time starts with the window.
 
+use super::late_work;
 use super::placeholder::Placeholder;
 use super::spool_files::{self, SpoolFile};
 use crate::destination::Destination;
@@ -95,7 +96,10 @@ impl Cutter {
         let is_present = |process: &Process| {
             window.touches(process.start, if process.end == Nanos(0) { Nanos::MAX } else { process.end })
         };
-        for (id, _) in catalog.processes().filter(|(_, process)| is_present(process)) {
+        // A parent must be copied before its child, whose id may be lower if it has been given out again.
+        let mut present: Vec<_> = catalog.processes().filter(|(_, process)| is_present(process)).collect();
+        present.sort_by_key(|(_, process)| process.start);
+        for (id, _) in present {
             let new = transcriber.process(id, &mut out.writer.catalog);
             let last = Nanos(window.to.since(window.from));
             out.writer.catalog.update_process(new, |process| process.end = process.end.min(last));
@@ -123,6 +127,9 @@ impl Cutter {
             .map(|((cause, source), &count)| diagnosis::loss(*cause, *source, count))
             .collect();
         warnings.extend(cut.warnings.iter().cloned().chain(self.warn_if_empty(cut, &counts)));
+        if cut.is_range {
+            warnings.extend(late_work::warnings(&source, window, cut.latest));
+        }
         for warning in &warnings {
             out.writer.catalog.add_warning(warning.code.name(), &warning.message, ProcessId::NONE);
         }

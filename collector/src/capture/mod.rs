@@ -8,6 +8,7 @@
 mod control;
 mod cut;
 mod explain;
+mod late_work;
 mod outages;
 mod placeholder;
 mod spool;
@@ -290,14 +291,7 @@ impl Capture {
         }
 
         self.spool.advance(drained, pipeline, before_cut);
-        let file_length =
-            self.plan.keep_last.map_or(5 * SECOND, |keep| (after(Nanos(0), keep).0 / 4).max(SECOND));
-        let (began, has_failed) = (self.spool.files.newest_began(), self.spool.outages.is_ongoing());
-        let is_all_kept = self.plan.keep_last.is_none() && self.open.is_some_and(|from| from <= began);
-        if (has_failed && now.since(began) >= SECOND) || (!is_all_kept && now.since(began) >= file_length) {
-            let window = self.window(pipeline.stages.program_end().unwrap_or(now));
-            self.spool.rotate(now, window.map_or(now, |window| window.from), pipeline);
-        }
+        self.rotate_if_due(now, pipeline);
         for result in self.spool.results() {
             observer.notice(&match &result {
                 Ok(written) => format!("wrote {}", written.path.clone().unwrap_or_default().display()),
@@ -306,6 +300,21 @@ impl Capture {
             self.results.push(result);
         }
         self.shutdown.is_some() && !(pipeline.stages.agents.has_gpu_api() && self.spool.awaits_late_events())
+    }
+
+    /// Starts a new spool file when that lets old events go, or gives a full disk another try.
+    fn rotate_if_due(&mut self, now: Nanos, pipeline: &mut Pipeline) {
+        let file_length =
+            self.plan.keep_last.map_or(5 * SECOND, |keep| (after(Nanos(0), keep).0 / 4).max(SECOND));
+        let (began, has_failed) = (self.spool.files.newest_began(), self.spool.outages.is_ongoing());
+        let is_all_kept = self.plan.keep_last.is_none() && self.open.is_some_and(|from| from <= began);
+        let (is_filling_fast, is_short_of_names) =
+            pipeline.catalog().with(|catalog| (catalog.is_filling_fast(), catalog.is_short_of_labels()));
+        let is_long = now.since(began) >= file_length || is_filling_fast;
+        if (has_failed && now.since(began) >= SECOND) || (is_long && !is_all_kept) {
+            let window = self.window(pipeline.stages.program_end().unwrap_or(now));
+            self.spool.rotate(now, window.map_or(now, |window| window.from), is_short_of_names, pipeline);
+        }
     }
 
     /// Opens and closes windows for the delay, the triggers and the duration, up to `now`.

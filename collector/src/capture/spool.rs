@@ -182,16 +182,18 @@ impl Spool {
         }
     }
 
-    /// Starts a new spool file, and drops those that have nothing from `wanted` on.
-    pub fn rotate(&mut self, now: Nanos, wanted: Nanos, pipeline: &mut Pipeline) {
+    /// Starts a new spool file, and drops those that have nothing from `wanted` on. Unless it `is_short_of_names`, it
+    /// keeps a few seconds more, for a trigger that is found late.
+    pub fn rotate(&mut self, now: Nanos, wanted: Nanos, is_short_of_names: bool, pipeline: &mut Pipeline) {
+        let margin = if is_short_of_names { DRAIN_DELAY_NS } else { MAX_TRIGGER_DELAY_NS };
         let pending = self.pending.iter().filter_map(|pending| Some(pending.request.window?.from));
-        let horizon = pending.fold(wanted.min(Nanos(now.0.saturating_sub(MAX_TRIGGER_DELAY_NS))), Nanos::min);
+        let horizon = pending.fold(wanted.min(Nanos(now.0.saturating_sub(margin))), Nanos::min);
         self.checkpoints.retain(|&at| at >= horizon);
         self.files.forget_before(horizon);
         // If there is no room for another, the one that we have will do.
         if let Ok(file) = self.files.add(now) {
             self.outages.end(now, horizon);
-            pipeline.switch_to(file);
+            pipeline.switch_to(file, self.files.newest(), self.files.oldest());
         }
     }
 

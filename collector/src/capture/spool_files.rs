@@ -7,8 +7,8 @@ use crate::destination::Destination;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use trace_format::Nanos;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use trace_format::{Generation, Nanos};
 
 pub struct SpoolFile {
     /// Dropping this deletes the file, unless [`keep`] has been called.
@@ -40,11 +40,15 @@ pub struct SpoolFiles {
     trace: PathBuf,
     made: u64,
     files: VecDeque<Arc<SpoolFile>>,
+    /// The files before those, from the oldest that a cut may still be reading.
+    dropped: VecDeque<Weak<SpoolFile>>,
+    /// How many came before all of these.
+    gone: Generation,
 }
 
 impl SpoolFiles {
     pub fn new(trace: &Path) -> Self {
-        Self { trace: trace.into(), made: 0, files: VecDeque::new() }
+        Self { trace: trace.into(), made: 0, files: VecDeque::new(), dropped: VecDeque::new(), gone: 0 }
     }
 
     /// Creates the next spool file, and returns it for writing.
@@ -72,8 +76,21 @@ impl SpoolFiles {
     /// An event is written after it ends, so a spool file that ended before `horizon` has nothing from then on.
     pub fn forget_before(&mut self, horizon: Nanos) {
         while self.files.get(1).is_some_and(|next| next.began < horizon) {
-            self.files.pop_front();
+            self.dropped.extend(self.files.pop_front().as_ref().map(Arc::downgrade));
         }
+        while self.dropped.pop_front_if(|file| file.strong_count() == 0).is_some() {
+            self.gone += 1;
+        }
+    }
+
+    /// The generation of the newest file.
+    pub fn newest(&self) -> Generation {
+        self.gone + (self.dropped.len() + self.files.len()) as Generation
+    }
+
+    /// The generation of the oldest file that may yet be read.
+    pub fn oldest(&self) -> Generation {
+        self.gone + 1
     }
 
     /// The current spool files. None is deleted while a reference to it is held.

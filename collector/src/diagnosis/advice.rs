@@ -14,6 +14,26 @@ pub const SECCOMP: &str =
 pub const NO_EVENTS: &str =
     "leave out -t to record whichever APIs the program does use, and add -vv to see what the agent found";
 
+/// In a fix, this stands for the path of the agent's folder.
+pub const FOLDER: &str = "FOLDER";
+
+/// Why the agent never reported from a program that it could have entered, and what to do.
+pub fn agent_absent(was_mapped: bool) -> [&'static str; 2] {
+    if was_mapped {
+        [
+            "the agent was loaded into it but never reported: the program ended while its libraries were loading, or \
+             TRACE_SESSION or the recorder's socket was hidden from it",
+            "check that it runs untraced; in a sandbox, keep that variable and mount FOLDER",
+        ]
+    } else {
+        [
+            "its loader never loaded the agent: whatever started it removed LD_PRELOAD where the agent could not put it \
+             back, as a static program or a raw system call can, or hid the agent's file",
+            "have it pass on LD_PRELOAD and TRACE_SESSION (-v shows them); in a sandbox, also mount FOLDER",
+        ]
+    }
+}
+
 /// The warning's code, the cause and the fix.
 pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
     match obstacle {
@@ -70,7 +90,8 @@ pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
             WarningCode::AgentOutOfReach,
             [
                 "it runs as another user or under another root, from where the agent's private folder cannot be read",
-                "use `sudo trace record --run-as USER PROGRAM`, or start trace after the change of user or root",
+                "for a user, use `sudo trace record --run-as USER PROGRAM`; for a sandbox, mount that folder in it, as with \
+                 bubblewrap's `--bind FOLDER FOLDER`; or start trace after the change",
             ],
         ),
     }
@@ -123,7 +144,8 @@ pub fn missing(cause: LossCause, source: Source) -> String {
         }
         LossCause::NoRing => format!(
             "a process had over {MAX_RINGS} threads or a low `ulimit -f` or `-v`, or a forked child could not reach the \
-             recorder after changing its user or root; raise the limit, or emit one event before the change"
+             recorder after changing its user or root, or a vfork child blocked before its parent thread had recorded \
+             anything; raise the limit, or emit one event before the change"
         ),
         LossCause::Limit => format!(
             "ranges nested over {MAX_DEPTH} deep, or over {MAX_ASYNC_RANGES} start/end ranges were open; look for a missing pop or end"
@@ -142,7 +164,8 @@ pub fn missing(cause: LossCause, source: Source) -> String {
         LossCause::Confined => format!("their threads began after their process put itself under seccomp, or may not read the clock; {SECCOMP}"),
         LossCause::InFlight => "the program or the recording ended before this GPU work was seen to finish, or with debug groups or labels open; wait for the work and end the groups before exiting".into(),
         LossCause::Throttled => "the kernel paused sampling that many times, and each cost a sample or more; lower --sampling-frequency".into(),
-        LossCause::KernelBufferFull => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`".into(),
+        LossCause::KernelBufferFull => "the kernel's buffer filled; lower --sampling-frequency or --stack-size, use --cpuctxsw none, or raise `ulimit -l`; a process that began and ended meanwhile may be missing altogether".into(),
+        LossCause::Unreadable => "each was half-written, and hid the records after it in its buffer, so more may be missing; let the program finish its GPU work and exit normally".into(),
     }
 }
 

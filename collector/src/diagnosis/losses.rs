@@ -54,6 +54,10 @@ pub fn warn(has_windows: bool, tally: &Tally, warnings: &mut Warnings) {
 /// Each new wording adds a string to the trace. So until this `is_last`, the count is updated only when it has doubled.
 pub fn warn_of_overflow(stored: &mut Option<(Warned, u64)>, is_last: bool, warnings: &mut Warnings) {
     let count = warnings.catalog.with(|catalog| catalog.over_limit());
+    // A flight recorder has deleted all the events that went without.
+    if let Some((warned, _)) = stored.take_if(|_| count == 0) {
+        warnings.withdraw(warned);
+    }
     if count > stored.map_or(0, |(_, told)| if is_last { 0 } else { 2 * told }) {
         let more = if is_last { "" } else { " or more" };
         let headline =

@@ -35,8 +35,8 @@ impl Diagnosis {
             None => {
                 let own = || program::examine(&subject.path, self.libc).1;
                 let obstacle = match history.inherited_obstacle {
-                    // That is only a guess, from the name of an ancestor.
-                    guess @ Some(Obstacle::OtherRecorder) => own().or(guess),
+                    // These are guesses: from the name of an ancestor, and from a root that it may since have left.
+                    guess @ Some(Obstacle::OtherRecorder | Obstacle::AgentOutOfReach) => own().or(guess),
                     inherited => inherited.or_else(own),
                 };
                 obstacle.map_or(Reach::Absent, Reach::Blocked)
@@ -50,9 +50,10 @@ impl Diagnosis {
     /// Notes a program that the agent cannot enter, and gives the code for that.
     fn blocked(&mut self, subject: &ProcessIdentity, obstacle: Obstacle) -> UntracedReason {
         let (code, [why, fix]) = advice::obstacle(obstacle);
+        let fix = fix.replace(advice::FOLDER, &self.agent_folder.to_string_lossy());
         // Python's ctypes runs this static program to find libraries, and it uses no API.
         if !self.traced.is_empty() && subject.name != "ldconfig" {
-            self.find(code, "no API events from".into(), subject, [why, fix]);
+            self.find(code, "no API events from".into(), subject, [why, &fix]);
         }
         UntracedReason::Warning(code)
     }
@@ -108,10 +109,10 @@ impl Diagnosis {
                 Some(UntracedReason::Warning(WarningCode::AgentNotLoaded))
             }
             (Reach::Absent, _) => {
-                let why = "the agent never started in it: it failed to load its libraries, its environment was cleared \
-                           by a raw system call, or it could not reach the recorder";
-                let fix = "check that it runs untraced, and that LD_PRELOAD and TRACE_SESSION reach it (-v shows them)";
-                self.find(WarningCode::AgentNotLoaded, "no API events from".into(), subject, [why, fix]);
+                // Without perf events, only the launched program is seen, and that was certainly given the agent.
+                let [why, fix] = advice::agent_absent(history.has_mapped_agent || !self.has_task_records);
+                let fix = fix.replace(advice::FOLDER, &self.agent_folder.to_string_lossy());
+                self.find(WarningCode::AgentNotLoaded, "no API events from".into(), subject, [why, &fix]);
                 Some(UntracedReason::Warning(WarningCode::AgentNotLoaded))
             }
         }

@@ -8,6 +8,7 @@ use crate::output::Catalog;
 use crate::processes::ProcessIdentity;
 use std::ffi::OsStr;
 use std::io;
+use std::path::PathBuf;
 use trace_format::ProcessId;
 use trace_protocol::LibcNeed;
 use trace_vocabulary::{Api, Apis, WarningCode};
@@ -35,6 +36,7 @@ pub struct Diagnosis {
     pub(super) traced: Apis,
     pub(super) launched: bool,
     pub(super) has_windows: bool,
+    pub(super) has_task_records: bool,
     /// The warning that a table of the trace is full, and the count that it gives.
     pub(super) overflow: Option<(Warned, u64)>,
     findings: Vec<Finding>,
@@ -44,6 +46,9 @@ pub struct Diagnosis {
     pub(super) saw_inside: bool,
     /// Some agents may have found the recorder too far behind to take them.
     pub(super) has_turned_agents_away: bool,
+    has_missed_a_cpu: bool,
+    /// The folder that holds the agent and the recorder's socket.
+    pub agent_folder: PathBuf,
     /// What the agents said, for `-vv`.
     pub details: Vec<String>,
 }
@@ -57,12 +62,15 @@ impl Diagnosis {
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
             has_windows: options.capture.is_some(),
+            has_task_records,
             overflow: None,
             findings: Vec::new(),
             hooked: Apis::default(),
             unhooked: Apis::default(),
             saw_inside: has_task_records,
             has_turned_agents_away: false,
+            has_missed_a_cpu: false,
+            agent_folder: PathBuf::new(),
             details: Vec::new(),
         }
     }
@@ -127,6 +135,17 @@ impl Diagnosis {
                 "some processes may have no API events, because they could not reach the recorder",
                 "it was stopped or starved for so long that its queue of new processes filled up",
                 "do not stop the recorder while the program runs",
+            ];
+            self.warnings.add(WarningCode::EventsLost, ProcessId::NONE, &lines);
+        }
+    }
+
+    pub fn warn_of_missed_cpu(&mut self) {
+        if !std::mem::replace(&mut self.has_missed_a_cpu, true) {
+            let lines = [
+                "some CPU samples and context switches may be missing, and cannot be counted",
+                "a CPU went offline or came online during the recording, as in a suspend",
+                "keep the machine awake, and its CPUs as they are, while you record",
             ];
             self.warnings.add(WarningCode::EventsLost, ProcessId::NONE, &lines);
         }

@@ -32,6 +32,11 @@ impl Warnings {
         Warned(self.list.len() - 1, id)
     }
 
+    /// Takes a warning out of the trace. It stays in `list`, which a recording with capture windows does not show.
+    pub(super) fn withdraw(&mut self, Warned(_, id): Warned) {
+        self.catalog.with(|catalog| catalog.withdraw_warning(id));
+    }
+
     pub fn reword(&mut self, Warned(place, id): Warned, lines: &[&str]) {
         self.list[place].message = message_of(lines);
         self.catalog.with(|catalog| catalog.reword_warning(id, &self.list[place].message));

@@ -4,6 +4,7 @@
 //! place. Nothing is copied or sorted, and a record that is too recent stays in its buffer for the next round.
 
 mod bpf;
+mod hotplug;
 mod perf;
 mod record;
 mod stream;
@@ -14,6 +15,7 @@ pub use record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::clock::Clock;
 use crate::options::Options;
 use bpf::Bpf;
+use hotplug::CpuState;
 use perf::Perf;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -42,6 +44,9 @@ pub struct KernelEvents {
     losses: Vec<(u64, Loss)>,
     /// The streams that were found full, and have not been given room since.
     full: Vec<usize>,
+    cpus_at_start: CpuState,
+    /// A CPU has been offline or is new, so some of its records may never have been made.
+    pub may_have_missed_a_cpu: bool,
 }
 
 /// Runs a method on the stream with some number, whichever its type.
@@ -68,7 +73,15 @@ impl KernelEvents {
         if let Some(bpf) = &bpf {
             perf.cpu_wide_sampling_events().try_for_each(|event| bpf.filter_samples(event))?;
         }
-        Ok(Self { perf, bpf, heads: BinaryHeap::new(), losses: Vec::new(), full: Vec::new() })
+        Ok(Self {
+            perf,
+            bpf,
+            heads: BinaryHeap::new(),
+            losses: Vec::new(),
+            full: Vec::new(),
+            cpus_at_start: CpuState::now(),
+            may_have_missed_a_cpu: false,
+        })
     }
 
     /// Starts the events that are for every process. Those for the launched program start at its exec.
@@ -227,6 +240,8 @@ impl KernelEvents {
 
     /// Restarts sampling on any CPU that has been offline. Call it about once a second.
     pub fn resume_sampling(&mut self) {
+        self.may_have_missed_a_cpu |=
+            CpuState::now().may_have_missed_since(&self.cpus_at_start, self.perf.has_cpu_wide_events());
         self.perf.reopen_stopped(|event| match &self.bpf {
             Some(bpf) => bpf.filter_samples(event),
             None => Ok(()),

@@ -145,6 +145,11 @@ impl Folder {
         std::os::unix::fs::symlink(path, self.path.join(trace_protocol::Session::CUPTI_LINK))
     }
 
+    /// The folder that all this user's recordings share. It holds the agent, and this one's own folder.
+    pub fn shared_path(&self) -> PathBuf {
+        self.path.parent().unwrap_or(&self.path).into()
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.path.join(SOCKET)
     }

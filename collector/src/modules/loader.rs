@@ -6,7 +6,7 @@ use super::module::{MappedFile, Module, NotReady};
 use super::unwind_tables::UnwindTables;
 use crate::output::Catalog;
 use crate::procfs::Mapping;
-use crate::symbols::{Code, CodeSource, FileVersion, JIT_PATH, JitMap, VDSO_PATH};
+use crate::symbols::{Code, CodeSource, FileVersion, JIT_PATH, JitMap, VDSO_PATH, debug_file_of};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -39,6 +39,12 @@ enum Job {
         pid: u32,
         parent: Option<Arc<MappedFile>>,
     },
+    /// The process has mapped a jitdump, which lists its `generated` code.
+    FollowDump {
+        generated: Arc<MappedFile>,
+        pid: u32,
+        mapped: Mapping,
+    },
     RenewGenerated {
         file: Arc<MappedFile>,
         names: JitMap,
@@ -55,10 +61,11 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn start(catalog: Catalog) -> io::Result<Self> {
+    /// `symbol_folders` may hold debug files.
+    pub fn start(catalog: Catalog, symbol_folders: Vec<PathBuf>) -> io::Result<Self> {
         let ((jobs, queue), jobs_done) = (unbounded(), Arc::<AtomicU64>::default());
         let (by_file, open) = Default::default();
-        let (files, count) = (Files { catalog, by_file, open }, jobs_done.clone());
+        let (files, count) = (Files { catalog, symbol_folders, by_file, open }, jobs_done.clone());
         std::thread::Builder::new().name("trace-load".into()).spawn(move || files.serve(&queue, &count))?;
         Ok(Self { jobs, jobs_done })
     }
@@ -73,6 +80,10 @@ impl Loader {
         let file = Arc::<MappedFile>::default();
         let _ = self.jobs.send(Job::OpenGenerated { file: file.clone(), pid, parent });
         file
+    }
+
+    pub(super) fn follow_dump(&self, generated: Arc<MappedFile>, pid: u32, mapped: &Mapping) {
+        let _ = self.jobs.send(Job::FollowDump { generated, pid, mapped: mapped.clone() });
     }
 
     pub(super) fn renew_generated(&self, names: JitMap) -> Arc<MappedFile> {
@@ -106,6 +117,7 @@ impl Loader {
 /// What the thread owns.
 struct Files {
     catalog: Catalog,
+    symbol_folders: Vec<PathBuf>,
     /// By path and inode.
     by_file: FxHashMap<(PathBuf, u64), (ModuleId, Option<FileVersion>)>,
     /// The open modules, each with the last time that it was seen to be in use.
@@ -143,6 +155,13 @@ impl Files {
                     let source = CodeSource::Jit(JitMap::of(pid, parent));
                     _ = file.module.set(Arc::new(self.add(JIT_PATH.as_ref(), source)));
                 }
+                Some(Job::FollowDump { generated, pid, mapped }) => {
+                    if let Ok(CodeSource::Jit(names)) = generated.module().map(|module| &module.code.source)
+                        && let Some(dump) = open_mapped_file(pid, &mapped.path, &mapped)
+                    {
+                        names.follow_dump(dump);
+                    }
+                }
                 Some(Job::RenewGenerated { file, names }) => {
                     _ = file.module.set(Arc::new(self.add(JIT_PATH.as_ref(), CodeSource::Jit(names))))
                 }
@@ -160,7 +179,9 @@ impl Files {
     /// The build id is stored at once, so that even a truncated trace can be named afterwards.
     fn read_tables(&self, module: &Module) {
         let read = || {
-            (module.code.reopen().and_then(UnwindTables::read).unwrap_or_default(), module.code.build_id())
+            let debug_file = || debug_file_of(&module.code, &self.symbol_folders);
+            let tables = module.code.reopen().and_then(|file| UnwindTables::read(file, debug_file));
+            (tables.unwrap_or_default(), module.code.build_id())
         };
         // If the parser panics on a file, only the stacks through that file are lost.
         let (tables, build_id) = catch_unwind(AssertUnwindSafe(read)).unwrap_or_default();

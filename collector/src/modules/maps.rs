@@ -3,7 +3,7 @@
 use super::loader::Loader;
 use super::space::AddressSpaceHistory;
 use crate::procfs::{self, Mapping};
-use crate::symbols::{CodeSource, JitMap};
+use crate::symbols::{CodeSource, JitMap, is_jitdump};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
@@ -56,8 +56,12 @@ impl ProcessMaps {
         if identity.is_none() && self.is_moved_code(pid, mapped) {
             return;
         }
-        if identity.is_none() && self.spaces.now.generated.is_none() {
+        let is_dump = is_jitdump(path);
+        if (identity.is_none() || is_dump) && self.spaces.now.generated.is_none() {
             Arc::make_mut(&mut self.spaces.now).generated = Some(loader.open_generated(pid, None));
+        }
+        if is_dump && let Some(generated) = &self.spaces.now.generated {
+            loader.follow_dump(generated.clone(), pid, mapped);
         }
         let file = identity.map(|_| loader.open(pid, path, mapped));
         self.spaces.insert(mapped.addresses.clone(), mapped.offset, file, at);

@@ -72,6 +72,16 @@ fn listed_before<Offset: Copy>(entries: &[(u64, Offset)], address: u64) -> Optio
     Some(entries[..entries.partition_point(|entry| entry.0 <= address)].last()?.1)
 }
 
+fn read_debug_frame(file: &File) -> Option<Vec<u8>> {
+    let data = &ReadCache::new(file);
+    let elf = ElfFile64::<Endianness, _>::parse(data).ok()?;
+    let packed = elf.section_by_name(".debug_frame")?.compressed_data().ok()?;
+    if packed.uncompressed_size > MAX_DEBUG_FRAME_BYTES {
+        return None;
+    }
+    packed.decompress().ok().map(Vec::from)
+}
+
 /// How to get from the registers at one instruction to those of its caller.
 pub struct UnwindRule {
     /// The address of the function that it is in.
@@ -102,7 +112,8 @@ impl UnwindRule {
 }
 
 impl UnwindTables {
-    pub fn read(file: File) -> Option<Self> {
+    /// `debug_file` is asked for if the file has no `.debug_frame` of its own.
+    pub fn read(file: File, debug_file: impl FnOnce() -> Option<File>) -> Option<Self> {
         // Only the headers are parsed, since a large library's symbols take megabytes to read.
         let data = &ReadCache::new(&file);
         let header = FileHeader64::<Endianness>::parse(data).ok()?;
@@ -139,14 +150,11 @@ impl UnwindTables {
             frames.entries = list(&frames.parser(), &frames.bases);
         }
         // Go's stacks are followed by their frame pointers, which stay right where its runtime switches stacks.
-        if section(".debug_frame").is_some() && section(".go.buildinfo").is_none() {
-            let elf = ElfFile64::<Endianness, _>::parse(data).ok();
-            let bytes = elf.and_then(|elf| {
-                let packed = elf.section_by_name(".debug_frame")?.compressed_data().ok()?;
-                (packed.uncompressed_size <= MAX_DEBUG_FRAME_BYTES)
-                    .then(|| packed.decompress().ok())?
-                    .map(Vec::from)
-            });
+        if section(".go.buildinfo").is_none() {
+            let bytes = match section(".debug_frame") {
+                Some(_) => read_debug_frame(&file),
+                None => debug_file().and_then(|other| read_debug_frame(&other)),
+            };
             frames.debug_section = bytes.unwrap_or_default();
             frames.debug_entries = list(&frames.debug_parser(), &frames.bases);
         }

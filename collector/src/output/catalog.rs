@@ -5,7 +5,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::{
-    Arg, CatalogWriter, Class, Device, DeviceId, Kind, LabelId, ProcessId, TextId, ThreadId, Track, TrackId,
+    Arg, CatalogWriter, Class, Device, DeviceId, Generation, Kind, LabelId, ProcessId, TextId, ThreadId,
+    Track, TrackId,
 };
 use trace_vocabulary::Source;
 
@@ -46,7 +47,8 @@ impl Default for Catalog {
 }
 
 fn new_track(writer: &mut CatalogWriter, owner: Owner, kind: Kind, source: Source, name: &str) -> Track {
-    let (source, name, Owner { process, thread }) = (writer.text(source.name()), writer.text(name), owner);
+    let (source, name, Owner { process, thread }) =
+        (writer.text(source.name()), writer.passing_text(name), owner);
     Track { process, thread, kind, source, name, ..Track::default() }
 }
 
@@ -67,6 +69,18 @@ impl Catalog {
 
     pub fn text(&self, text: &str) -> TextId {
         self.with(|catalog| catalog.text(text))
+    }
+
+    /// For the name of a thread or a process, which a flight recorder forgets once nothing keeps it.
+    pub fn passing_text(&self, text: &str) -> TextId {
+        self.with(|catalog| catalog.passing_text(text))
+    }
+
+    /// Forgets what only the spool files before `oldest` used.
+    pub(super) fn forget_before(&self, oldest: Generation) {
+        let Definitions { writer, gap_tracks, .. } = &mut *self.lock();
+        writer.forget_before(oldest);
+        gap_tracks.retain(|_, track| writer.track(*track).kind == Kind::GAP);
     }
 
     /// A label with no domain.

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use trace_format::{
-    Anchor, Batch, CatalogWriter, Compression, Encoded, Encoder, Epoch, FileSink, Nanos, References,
-    Segments, Sink,
+    Anchor, Batch, CatalogWriter, Compression, Encoded, Encoder, Epoch, FileSink, Generation, Nanos,
+    References, Segments, Sink,
 };
 
 /// An encoded frame is some tens of kilobytes.
@@ -128,6 +128,13 @@ impl TraceWriter {
     /// Writes all later frames to another stream, as a trace that can be read without this one.
     pub fn switch_to(&self, stream: impl Write + Send + 'static) {
         let _ = self.jobs.send(Job::SwitchTo(Box::new(stream)));
+    }
+
+    /// Frees the definitions that no stream from `oldest` on uses. The frames that are waiting are written first, so
+    /// theirs are kept.
+    pub fn forget_before(&self, oldest: Generation) {
+        let catalog = self.catalog.clone();
+        self.then(move || catalog.forget_before(oldest));
     }
 
     /// Runs `action` once all that came before it has been written.

@@ -33,7 +33,7 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
-use trace_format::Nanos;
+use trace_format::{Generation, Nanos};
 
 /// Where a recording's input comes from.
 pub struct Inputs {
@@ -61,7 +61,7 @@ impl BackgroundThreads {
         let stacks = match symbolizer {
             Some(symbolizer) => Some((
                 Naming::new(symbolizer, writer.catalog().clone()),
-                Loader::start(writer.catalog().clone())?,
+                Loader::start(writer.catalog().clone(), options.symbol_folders.clone())?,
             )),
             None => None,
         };
@@ -343,14 +343,25 @@ impl Pipeline {
         self.writer.flush(self.clock().anchor());
     }
 
-    /// Writes all later events to another stream, as a trace that can be read without this one.
-    pub fn switch_to(&mut self, stream: impl Write + Send + 'static) {
+    /// Writes all later events to another stream, as a trace that can be read without this one. That stream is of
+    /// `generation`. Definitions that only the streams before `oldest` used are forgotten.
+    pub fn switch_to(
+        &mut self,
+        stream: impl Write + Send + 'static,
+        generation: Generation,
+        oldest: Generation,
+    ) {
         self.flush();
+        let catalog = self.catalog().clone();
+        catalog.with(|catalog| catalog.start_generation(generation));
+        self.stages.keep_ids();
         self.writer.switch_to(stream);
         for sink in self.sinks() {
+            catalog.with(|catalog| sink.segments.keep_ids(catalog));
             sink.segments.restate_open_ranges();
             sink.send_frames();
         }
+        self.writer.forget_before(oldest);
     }
 
     /// Writes each span that has not ended yet as an open span, and keeps tracking it. Returns the time of this

@@ -53,6 +53,19 @@ impl OrderedStages {
             .filter(|_| self.table.all().all(|process| process.history.origin == Origin::SystemWide))
     }
 
+    /// Names to the catalog every id that a stage holds for later. A recording with capture windows forgets the rest
+    /// as it deletes its spool files, and gives those ids out again. `forget.rs` in `trace-format` has the rules.
+    pub(super) fn keep_ids(&mut self) {
+        for process in self.table.all() {
+            process.threads.keep_ids();
+        }
+        self.agents.keep_ids(&self.sink.catalog);
+        self.sink.catalog.with(|catalog| {
+            self.scheduler.keep_ids(catalog);
+            self.sampler.iter().for_each(|sampler| sampler.keep_ids(catalog));
+        });
+    }
+
     /// Call it after anything that may have changed the table.
     #[inline]
     pub fn pass_on_changes(&mut self) {
@@ -209,6 +222,7 @@ impl Visitor for OrderedStages {
         if task.tid as i32 <= 0 {
             return;
         }
+        self.table.note_sample(task.pid, at);
         if let (Some(sampler), Some(process)) =
             (&mut self.sampler, self.table.in_scope(task.pid, self.samples, at))
         {

@@ -83,7 +83,7 @@ impl ProcessTable {
     }
 
     fn rename(&mut self, task: Task, name: &str, at: Nanos) {
-        let name = self.catalog.text(name);
+        let name = self.catalog.passing_text(name);
         let threads = &self.get_or_begin(task.pid, at).threads;
         threads.name_by_kernel(task.tid, name);
         let name = threads.get(task.tid).name;
@@ -118,6 +118,7 @@ impl ProcessTable {
         let process = self.replace_program(pid, origin, at);
         let history = &mut process.history;
         (history.is_fork, history.inherits_agent, history.had_agent) = (false, false, false);
+        history.has_mapped_agent = false;
         (history.inherited_obstacle, process.thread_count) = (obstacle, Some(1));
         process.describe(name, Path::new(""), &catalog);
         self.rename(Task { pid, tid: pid }, name, at);
@@ -127,6 +128,7 @@ impl ProcessTable {
     }
 
     /// Called when an agent reports that `pid` is about to exec `path`, into which the agent cannot be loaded.
+    /// The pid is 0 for a child that has ended in another pid namespace.
     pub fn will_be_untraced(&mut self, pid: u32, path: PathBuf, obstacle: Obstacle, at: Nanos) {
         let (known, catalog) = (self.living.get(&pid), self.catalog.clone());
         // A process with an agent goes on being recorded, since its exec may yet fail.
@@ -135,6 +137,9 @@ impl ProcessTable {
             self.begin(pid, parent, Origin::Launched, at, false).describe(&file_name(&path), &path, &catalog);
         }
         self.obstacles.insert(pid, (obstacle, path));
+        if pid == 0 {
+            self.end(pid, at);
+        }
     }
 
     /// Called when an agent has started in `pid`, which is running the program at `path`. `arena` is the header of the
@@ -168,6 +173,7 @@ impl ProcessTable {
                 process.threads.set_inner_pid(introduction.pid);
                 process.history.is_fork = introduction.forked;
                 (process.has_agent, process.history.had_agent) = (true, true);
+                process.history.inherited_obstacle.take_if(|found| *found == Obstacle::AgentOutOfReach);
             }
             Err(error) => process.history.arena_error = Some(error),
         }

@@ -1,6 +1,6 @@
 //! One program in one pid.
 
-use crate::modules::{Loader, ProcessMaps};
+use crate::modules::{AGENT_PREFIX, Loader, ProcessMaps};
 use crate::output::Catalog;
 use crate::procfs::{self, Mapping};
 use crate::threads::Threads;
@@ -35,7 +35,10 @@ pub struct ProcessIdentity {
 
 impl std::fmt::Display for ProcessIdentity {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} (pid {})", self.name, self.pid)
+        match self.pid {
+            0 => write!(f, "{} (which ended before its pid could be found)", self.name),
+            pid => write!(f, "{} (pid {pid})", self.name),
+        }
     }
 }
 
@@ -43,7 +46,7 @@ impl ProcessIdentity {
     pub fn describe(&mut self, name: &str, path: &Path, catalog: &Catalog) {
         (self.name, self.path) = (name.into(), path.into());
         catalog.with(|catalog| {
-            let (name, path) = (catalog.text(name), catalog.text(&path.to_string_lossy()));
+            let (name, path) = (catalog.passing_text(name), catalog.passing_text(&path.to_string_lossy()));
             catalog.update_process(self.id, |stored| (stored.name, stored.path) = (name, path));
         });
     }
@@ -73,6 +76,8 @@ pub struct AgentHistory {
     /// Something that an ancestor did which stops the agent from loading.
     pub inherited_obstacle: Option<Obstacle>,
     pub had_agent: bool,
+    /// The loader mapped the agent's library, whether or not that went on to start.
+    pub has_mapped_agent: bool,
     /// Why its arena could not be mapped.
     pub arena_error: Option<String>,
     /// The libraries of traceable APIs that it mapped, with their addresses.
@@ -111,7 +116,7 @@ impl Process {
 
     pub(super) fn describe(&mut self, name: &str, path: &Path, catalog: &Catalog) {
         self.subject.describe(name, path, catalog);
-        self.threads.set_default_name(catalog.text(name));
+        self.threads.set_default_name(catalog.passing_text(name));
     }
 
     /// Whether its life so far is only the moment between a fork and an exec.
@@ -126,6 +131,7 @@ impl Process {
 
     /// Adds a mapping. There is no `loader` when no stacks are recorded, and then only the libraries of APIs are noted.
     pub(super) fn map(&mut self, mapped: &Mapping, is_new: bool, at: Nanos, loader: Option<&Loader>) {
+        self.history.has_mapped_agent |= file_name(&mapped.path).contains(AGENT_PREFIX);
         // A forked child's libraries were hooked, or not, in its parent.
         let api =
             Api::of_library(mapped.path.as_os_str().as_encoded_bytes()).filter(|_| !self.history.is_fork);

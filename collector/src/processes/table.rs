@@ -193,6 +193,17 @@ impl ProcessTable {
         self.living.get_mut(&pid).expect("it has just been begun")
     }
 
+    /// Takes a sample as evidence of a process. Unless every process is recorded, the kernel gives only the program's
+    /// samples, so an unknown pid is one whose fork was among the records that it dropped.
+    #[inline]
+    pub fn note_sample(&mut self, pid: u32, at: Nanos) {
+        let may_be_missed = self.has_missed_records && !self.settings.is_system_wide;
+        if may_be_missed && !self.living.contains_key(&pid) && !self.recently_ended.contains_key(&pid) {
+            self.adopt(pid, Origin::Launched, at);
+            self.get_or_begin(pid, at).history.inherits_agent = true;
+        }
+    }
+
     pub(super) fn end_agent(&mut self, pid: u32, at: Nanos) {
         if let Some(process) = self.living.get_mut(&pid)
             && std::mem::take(&mut process.has_agent)

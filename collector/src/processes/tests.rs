@@ -45,7 +45,7 @@ struct Replay {
 impl Replay {
     fn new(has_task_records: bool, pid: u32, program: &str) -> Self {
         let catalog = Catalog::default();
-        let loader = Loader::start(catalog.clone()).unwrap();
+        let loader = Loader::start(catalog.clone(), Vec::new()).unwrap();
         let mut table = ProcessTable::new(
             TableSettings { has_task_records, ..TableSettings::default() },
             catalog,

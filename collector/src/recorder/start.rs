@@ -176,6 +176,7 @@ impl Recorder {
             );
         }
         let folder = folder.unwrap_or(None);
+        diagnosis.agent_folder = folder.as_ref().map(Folder::shared_path).unwrap_or_default();
         if folder.as_ref().is_some_and(Folder::is_in_memory) {
             observer.notice(&format!("{}; {}", advice::IN_MEMORY, advice::NEEDS_FOLDER));
         }

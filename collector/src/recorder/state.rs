@@ -40,6 +40,9 @@ impl Recorder {
         if self.pipeline.inputs.listener.as_ref().is_some_and(|listener| listener.has_overflowed) {
             self.diagnosis.warn_of_full_backlog();
         }
+        if self.pipeline.inputs.kernel.as_ref().is_some_and(|kernel| kernel.may_have_missed_a_cpu) {
+            self.diagnosis.warn_of_missed_cpu();
+        }
         for report in self.pipeline.take_reports() {
             self.diagnosis.observe(report);
         }

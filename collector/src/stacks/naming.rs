@@ -17,6 +17,8 @@ pub struct Naming {
     generated: FxHashMap<ModuleId, UnnamedLocations>,
     /// Those among them at which more than one function has been.
     reused: FxHashSet<LocationId>,
+    /// The modules whose files could not be opened.
+    unreadable: FxHashSet<ModuleId>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
 
@@ -33,6 +35,7 @@ impl Naming {
             catalog,
             generated: FxHashMap::default(),
             reused: FxHashSet::default(),
+            unreadable: FxHashSet::default(),
             mismatches: Vec::new(),
         }
     }
@@ -53,6 +56,9 @@ impl Naming {
         for UnnamedLocations { code, addresses, .. } in
             self.locations.take_unnamed(|code| !is_generated(code))
         {
+            if matches!(code.source, CodeSource::Missing) {
+                self.unreadable.insert(code.id);
+            }
             self.symbolizer.ask(code, addresses);
         }
         self.retry_jit_names(|unnamed| unnamed.module.strong_count() == 0);
@@ -108,6 +114,7 @@ impl Naming {
                     samples,
                     is_named: !location.symbols.is_empty(),
                     is_reused: self.reused.contains(&leaf),
+                    was_unreadable: self.unreadable.contains(&location.module),
                 }
             }))
         })

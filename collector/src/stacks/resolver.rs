@@ -9,7 +9,7 @@ use crate::modules::{AddressSpaceHistory, Loader, NotReady, PublishedMaps};
 use crate::output::{Catalog, EventSink, Owner};
 use crate::registers::{PC, SP, StackReader};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, LocationId, Nanos, StackId};
+use trace_format::{Arg, CatalogWriter, LocationId, Nanos, StackId};
 use trace_ringbuf::{STACK_WORDS, StackWord};
 use trace_vocabulary::{LossCause, Source};
 
@@ -199,6 +199,18 @@ impl StackResolver {
             }
         });
         self.pending = pending;
+    }
+
+    pub fn keep_ids(&self, catalog: &mut CatalogWriter) {
+        let cached = self.cache.entries.iter().map(|entry| entry.stack);
+        for stack in cached.chain(self.interner.last.last().map(|&(_, stack)| stack)) {
+            catalog.keep_stack(stack);
+        }
+        for PendingStack { event, args, .. } in &self.pending {
+            catalog.keep_track(event.track);
+            catalog.keep_label(event.label);
+            catalog.keep_args(args);
+        }
     }
 
     pub fn needs_loader(&self) -> bool {

@@ -45,11 +45,15 @@ fn choose_folder() -> Option<PathBuf> {
     let homes = [variable("HOME"), geteuid().is_root().then(|| "/root".into())];
     let homes = homes.into_iter().flatten().filter(|home| home.is_dir());
     let mut places = variable("XDG_CACHE_HOME").into_iter().chain(homes.map(|home| home.join(".cache")));
-    let is_not_anothers = |place: &PathBuf| {
-        let nearest = place.ancestors().find_map(|folder| folder.metadata().ok());
-        nearest.is_some_and(|found| [0, geteuid().as_raw()].contains(&found.uid()))
-    };
-    Some(places.find(is_not_anothers)?.join("trace"))
+    Some(places.find(|place| is_not_another_users(place))?.join("trace"))
+}
+
+/// Goes by the nearest folder that exists.
+pub(super) fn is_not_another_users(path: &Path) -> bool {
+    let nearest = std::path::absolute(path)
+        .ok()
+        .and_then(|path| path.ancestors().find_map(|folder| folder.metadata().ok()));
+    nearest.is_some_and(|found| [0, geteuid().as_raw()].contains(&found.uid()))
 }
 
 fn only_we_can_change(found: &Metadata) -> bool {

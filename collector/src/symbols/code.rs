@@ -32,6 +32,12 @@ impl JitMap {
         Self { own: Arc::new(Mutex::new(PerfMap::of(pid))), generation: 0, parent }
     }
 
+    pub fn follow_dump(&self, dump: File) {
+        if let Ok(mut map) = self.own.lock() {
+            map.offer_dump(dump);
+        }
+    }
+
     /// If the runtime has reused an address since this generation: the newest one, and when that began.
     ///
     /// It never waits, and leaves the first read of a map, which may be long, to whoever looks names up.

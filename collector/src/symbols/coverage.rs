@@ -1,6 +1,7 @@
 //! Counts how many of each module's samples have a function name, and warns about the modules where few do.
 
 use super::code::{JIT_PATH, KERNEL_PATH};
+use super::debuginfod;
 use crate::outcome::Warning;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,7 +23,7 @@ const GENERATORS: &[(&[&str], &str)] = &[
         "Mesa's software driver runs shaders this way, so read these samples as time spent in shaders",
     ),
 ];
-const UNKNOWN_GENERATOR: &str = "to name it, have whatever compiled it write /tmp/perf-PID.map";
+const UNKNOWN_GENERATOR: &str = "to name it, have whatever compiled it write /tmp/perf-PID.map or a jitdump";
 
 /// How many samples had their leaf in a module, and how many of those have a name.
 pub struct Coverage {
@@ -32,6 +33,7 @@ pub struct Coverage {
     pub named: u64,
     /// How many are at addresses where a runtime has put more than one function.
     reused: u64,
+    was_unreadable: bool,
 }
 
 /// An address at which samples were taken.
@@ -41,15 +43,23 @@ pub struct Leaf<'a> {
     pub samples: u64,
     pub is_named: bool,
     pub is_reused: bool,
+    /// The module's file could not be opened.
+    pub was_unreadable: bool,
 }
 
 /// Adds up leaves by module, with the most sampled module first. Modules are told apart by path, so all processes'
 /// generated code counts as one.
 pub fn measure_coverage<'a>(leaves: impl Iterator<Item = Leaf<'a>>) -> Vec<Coverage> {
     let mut totals = BTreeMap::new();
-    for Leaf { module: module @ (path, build_id), samples, is_named, is_reused } in leaves {
-        let empty =
-            || Coverage { path: path.into(), build_id: build_id.into(), samples: 0, named: 0, reused: 0 };
+    for Leaf { module: module @ (path, build_id), samples, is_named, is_reused, was_unreadable } in leaves {
+        let empty = || Coverage {
+            path: path.into(),
+            build_id: build_id.into(),
+            samples: 0,
+            named: 0,
+            reused: 0,
+            was_unreadable,
+        };
         let total = totals.entry(module).or_insert_with(empty);
         total.samples += samples;
         total.named += if is_named { samples } else { 0 };
@@ -105,15 +115,19 @@ fn cause_and_fix(module: &Coverage, all: &[Coverage]) -> String {
             let advice = if lines.is_empty() { UNKNOWN_GENERATOR.into() } else { lines.join("\n") };
             format!("this code was compiled while the program ran\n{advice}")
         }
-        _ if module.build_id.is_empty() => {
-            "it is stripped and has no build id, or its file could not be read\n\
-            record a build that has its symbol table"
+        _ if module.was_unreadable => {
+            "its file was deleted or unreadable before the recorder could open it, as when a runtime unpacks a library and removes it once loaded\n\
+            have the program keep the file, or record as root, who can open it through the process"
                 .into()
         }
+        _ if module.build_id.is_empty() => {
+            "it is stripped and has no build id\nrecord a build that has its symbol table".into()
+        }
         _ => format!(
-            "it is stripped, so its functions show as offsets; its build id is {}\n\
+            "it is stripped, so its functions show as offsets; its build id is {}{}\n\
              install its debug package, or run `trace symbolize FILE --symbol-path DIR` on a folder with its debug file",
-            module.build_id
+            module.build_id,
+            if debuginfod::has_servers() { ", and no server in DEBUGINFOD_URLS gave its debug file" } else { "" }
         ),
     }
 }

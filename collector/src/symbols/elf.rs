@@ -55,6 +55,7 @@ pub struct ElfFile {
     /// It has more symbols than those that it exports.
     pub has_all_symbols: bool,
     pub has_dwarf: bool,
+    pub has_debug_frame: bool,
     /// It has `.debug_str`. A supplementary file made by `dwz` may have nothing else.
     pub has_dwarf_strings: bool,
     /// The size of `.debug_info` and `.debug_line` once decompressed.
@@ -116,6 +117,7 @@ impl ElfFile {
                 .into_iter()
                 .any(|name| section(name).is_some()),
             has_dwarf: dwarf_size("info").is_some(),
+            has_debug_frame: section(".debug_frame").is_some(),
             has_dwarf_strings: dwarf_size("str").is_some(),
             dwarf_bytes: dwarf_size("info").unwrap_or(0).saturating_add(dwarf_size("line").unwrap_or(0)),
             debug_link,

@@ -1,6 +1,7 @@
 //! The symbols and lines of one ELF module, from its own file and its debug files, or from their cached table.
 
 use super::cache::SymbolCache;
+use super::code::{Code, CodeSource};
 use super::convert;
 use super::dwarf::Dwarf;
 use super::elf::ElfFile;
@@ -8,7 +9,8 @@ use super::frame::SourceFrame;
 use super::search::{DebugFileSearch, ModuleIdentity};
 use super::symtab::SymbolList;
 use super::table::{ALL_ADDRESSES, SymbolTable};
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A file's DWARF is converted into a cached table only once the file is this old. A newer one is likely to be rebuilt
@@ -46,9 +48,22 @@ pub fn symbol_detail_of(path: &Path) -> SymbolDetail {
     }
 }
 
-fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut DebugFileSearch) -> Vec<ElfFile> {
+fn identity_of(own: &ElfFile, pid: Option<u32>) -> ModuleIdentity<'_> {
     let link = own.debug_link.as_ref().map(|(name, checksum)| (name.as_path(), *checksum));
-    search.find(ModuleIdentity { path: &own.path, build_id: &own.build_id, link, pid })
+    ModuleIdentity { path: &own.path, build_id: &own.build_id, link, pid }
+}
+
+fn find_debug_files(own: &ElfFile, pid: Option<u32>, search: &mut DebugFileSearch) -> Vec<ElfFile> {
+    search.find(identity_of(own, pid))
+}
+
+/// A separate debug file that has `.debug_frame`. Stacks wait for this, so it neither scans folders nor downloads.
+pub fn debug_file_of(code: &Code, folders: &[PathBuf]) -> Option<File> {
+    let CodeSource::File { pid, .. } = code.source else { return None };
+    let own = code.elf().filter(|own| !own.has_dwarf)?;
+    let search = DebugFileSearch::new(folders.into());
+    let found = search.find_by_name(identity_of(&own, pid)).find(|file| file.has_debug_frame)?;
+    File::open(found.path).ok()
 }
 
 /// A file to take names from.

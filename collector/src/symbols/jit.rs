@@ -1,18 +1,16 @@
-//! The names of generated code, from the `/tmp/perf-PID.map` that a runtime appends to.
+//! The names of generated code, from the `/tmp/perf-PID.map` or the jitdump that a runtime appends to.
 //!
 //! A runtime may free a function and put another at its address. Each time that is seen, a new **generation** of the map
-//! begins. The file has no times in it, so the generation is taken to begin when the file was last written.
+//! begins. A perf map has no times in it, so the generation is taken to begin when the file was last written.
 
+use super::jit_files::{FunctionList, Listed, Origin};
 use crate::procfs;
 use rustix::fs::{Mode, OFlags};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Take};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
-const MAX_BYTES: u64 = 1 << 30;
-const MAX_LINE_BYTES: u64 = 64 << 10;
 /// In each generation, every sampled address takes another of the trace's locations.
 const MAX_GENERATIONS: usize = 128;
 
@@ -41,9 +39,10 @@ pub struct PerfMap {
     user: u32,
     /// When the process started. An older map file was left by an earlier process with the same pid.
     started: SystemTime,
-    reader: Option<Take<BufReader<File>>>,
-    /// The start of a line whose end has not been written yet.
-    line: Vec<u8>,
+    /// The file that is being followed.
+    list: Option<FunctionList>,
+    /// A jitdump, which is followed if there is no perf map.
+    dump: Option<File>,
     functions: Functions,
     /// For each generation that has ended, the functions that the next one replaced.
     replaced: Vec<Functions>,
@@ -62,14 +61,14 @@ impl PerfMap {
             .map_or(rustix::process::getuid().as_raw(), |found| found.uid());
         let started = SystemTime::now() - procfs::age(pid).unwrap_or_default() - Duration::from_secs(2);
         let name = format!("perf-{}.map", procfs::status(pid, pid, "NSpid").unwrap_or(pid));
-        let ((reader, line, functions, replaced, reads), now) = (Default::default(), SystemTime::now());
+        let ((list, dump, functions, replaced, reads), now) = (Default::default(), SystemTime::now());
         Self {
             folder,
             name,
             user,
             started,
-            reader,
-            line,
+            list,
+            dump,
             functions,
             replaced,
             reads,
@@ -88,32 +87,37 @@ impl PerfMap {
             .then_some(file)
     }
 
-    /// The next whole line that lists a function.
+    pub fn offer_dump(&mut self, dump: File) {
+        self.dump = Some(dump);
+    }
+
+    /// The next function that has been listed: its start, its end and its name.
     fn next_function(&mut self) -> Option<(u64, (u64, String))> {
-        let reader = self.reader.as_mut()?;
-        while let Ok(1..) = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line) {
-            if self.line.ends_with(b"\n") || self.line.len() as u64 >= MAX_LINE_BYTES {
-                let parsed = parse(&String::from_utf8_lossy(&std::mem::take(&mut self.line)));
-                if parsed.is_some() {
-                    return parsed;
-                }
+        loop {
+            let Listed { start, end, origin } = self.list.as_mut()?.next()?;
+            let name = match origin {
+                Origin::Compiled { name } => Some(name),
+                Origin::Moved { from } => find(&self.functions, from).map(|(_, moved)| moved.name.clone()),
+            };
+            if let Some(name) = name {
+                return Some((start, (end, name)));
             }
         }
-        None
     }
 
     pub fn is_open(&self) -> bool {
-        self.reader.is_some()
+        self.list.is_some()
     }
 
     fn modified(&self) -> Option<SystemTime> {
-        self.reader.as_ref()?.get_ref().get_ref().metadata().ok()?.modified().ok()
+        self.list.as_ref()?.modified()
     }
 
     /// Reads up to `max_lines` of those that have been added.
     pub fn read_new_lines(&mut self, max_lines: usize) {
-        if self.reader.is_none() {
-            self.reader = self.open().map(|file| BufReader::new(file).take(MAX_BYTES));
+        if self.list.is_none() {
+            let map = self.open().map(FunctionList::perf_map);
+            self.list = map.or_else(|| self.dump.take().map(FunctionList::dump));
         }
         let Some(first) = self.next_function() else { return };
         self.reads += 1;
@@ -151,12 +155,4 @@ impl PerfMap {
         let mut since = self.replaced[generation..].iter().chain([&self.functions]);
         since.find_map(|functions| find(functions, address)).map(|(_, function)| function)
     }
-}
-
-/// `START SIZE name`, in hexadecimal.
-fn parse(line: &str) -> Option<(u64, (u64, String))> {
-    let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
-    let (start, rest) = line.trim().split_once(' ')?;
-    let (size, name) = rest.trim_start().split_once(' ')?;
-    Some((hex(start)?, (hex(start)?.checked_add(hex(size)?)?, name.trim_start().into())))
 }

@@ -84,6 +84,7 @@ fn update_warnings(trace: &Trace, newly_named: &FxHashSet<LocationId>, amendment
             samples,
             is_named,
             is_reused: false,
+            was_unreadable: false,
         }
     }));
     let mut current = missing_symbol_warnings(&coverage, total).into_iter();

@@ -1,7 +1,8 @@
 //! Finds a module's debug files, in the places where gdb looks and in the folders of `--symbol-path`.
 //!
-//! Nothing is downloaded. Files that `debuginfod-find`, gdb or perf have already fetched are found in their shared cache.
+//! Only if none is there, and the user has named servers, is it [downloaded](super::debuginfod).
 
+use super::debuginfod::Debuginfod;
 use super::elf::ElfFile;
 use rkyv::{Archive, Deserialize, Serialize};
 use rustc_hash::FxHashMap;
@@ -24,6 +25,16 @@ pub struct ModuleIdentity<'a> {
     pub link: Option<(&'a Path, u32)>,
     /// Its process, which may have another root.
     pub pid: Option<u32>,
+}
+
+impl ModuleIdentity<'_> {
+    fn is_build_of(&self, file: &ElfFile) -> bool {
+        if self.build_id.is_empty() {
+            self.link.is_some_and(|(_, checksum)| file.checksum() == Some(checksum))
+        } else {
+            file.build_id == self.build_id
+        }
+    }
 }
 
 /// A file that has the right name and is of another build.
@@ -50,22 +61,15 @@ impl BuildIdMismatch {
 
 pub struct DebugFileSearch {
     folders: Vec<PathBuf>,
-    debuginfod_cache: Option<PathBuf>,
+    debuginfod: Debuginfod,
     /// Every ELF file in those folders, by build id. It is built the first time that a search by name fails.
     index: Option<FxHashMap<String, Vec<PathBuf>>>,
     pub mismatches: Vec<BuildIdMismatch>,
 }
 
-/// The folder in which elfutils' debuginfod client keeps what it has downloaded.
-fn debuginfod_cache() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("DEBUGINFOD_CACHE_PATH").or_else(|| Some(user_cache()?.join("debuginfod_client")))
-}
-
 impl DebugFileSearch {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, debuginfod_cache: debuginfod_cache(), index: None, mismatches: Vec::new() }
+        Self { folders, debuginfod: Debuginfod::new(), index: None, mismatches: Vec::new() }
     }
 
     fn candidates(&self, ModuleIdentity { path, build_id, link, pid }: ModuleIdentity) -> Vec<PathBuf> {
@@ -85,9 +89,7 @@ impl DebugFileSearch {
                 [own.join(link), own.join(".debug").join(link), system.join(folder).join(link)]
             }));
         }
-        if let Some(cache) = self.debuginfod_cache.as_ref().filter(|_| !build_id.is_empty()) {
-            paths.push(cache.join(build_id).join("debuginfo"));
-        }
+        paths.extend(self.debuginfod.cached_path(build_id));
         let debug = name.with_added_extension("debug");
         let names = [by_id.as_deref(), link, Some(&debug), Some(name), Some(inside)];
         for place in &self.folders {
@@ -100,16 +102,17 @@ impl DebugFileSearch {
         paths
     }
 
+    /// Looks only by name, which is quick.
+    pub fn find_by_name(&self, wanted: ModuleIdentity) -> impl Iterator<Item = ElfFile> {
+        let files = self.candidates(wanted).into_iter().filter_map(|path| ElfFile::open(&path));
+        files.filter(move |file| wanted.is_build_of(file))
+    }
+
     /// Returns the files that have the same build id as the module, and have DWARF or a full symbol table.
     pub fn find(&mut self, wanted: ModuleIdentity) -> Vec<ElfFile> {
         let (mut found, mut mismatch) = (Vec::new(), None);
         for file in self.candidates(wanted).iter().filter_map(|path| ElfFile::open(path)) {
-            let is_same_build = if wanted.build_id.is_empty() {
-                wanted.link.is_some_and(|(_, checksum)| file.checksum() == Some(checksum))
-            } else {
-                file.build_id == wanted.build_id
-            };
-            if !is_same_build {
+            if !wanted.is_build_of(&file) {
                 mismatch.get_or_insert(BuildIdMismatch {
                     file: file.path.display().to_string(),
                     found: file.build_id,
@@ -132,6 +135,10 @@ impl DebugFileSearch {
                     add_if_useful(&mut found, file);
                 }
             }
+        }
+        if found.is_empty() {
+            let fetched = self.debuginfod.fetch(wanted.build_id).and_then(|path| ElfFile::open(&path));
+            found.extend(fetched.filter(|file| wanted.is_build_of(file)));
         }
         if found.is_empty()
             && let Some(mismatch) = mismatch

@@ -41,6 +41,10 @@ impl AttributeTable {
         true
     }
 
+    pub fn remove(&mut self, entity: Entity) {
+        self.count -= self.by_entity.remove(&entity).map_or(0, |args| args.len());
+    }
+
     /// Makes sure that the entity's attributes, if it has any, are written next.
     pub fn need(&mut self, entity: Entity) {
         if self.by_entity.contains_key(&entity) && self.due.last() != Some(&entity) {

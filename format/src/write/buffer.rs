@@ -94,6 +94,10 @@ impl Steps {
 }
 
 impl TrackBuffer {
+    pub fn open_args(&self) -> impl Iterator<Item = &Arg> {
+        self.open_args.iter().map(|(_, arg)| arg)
+    }
+
     #[inline(always)]
     pub fn has_room(&self) -> bool {
         self.steps.codes.len() + 2 <= SEGMENT_STEPS && self.steps.args.count < SEGMENT_ARGS

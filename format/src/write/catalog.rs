@@ -2,7 +2,7 @@
 
 use super::attributes::AttributeTable;
 use super::definitions::Definitions;
-use super::table::Table;
+use super::table::{Generation, Table};
 use crate::description::to_attributes;
 use crate::entity::Entity;
 use crate::limits;
@@ -32,27 +32,32 @@ pub struct References {
 /// An `add_` method makes a new item, and gives the id `NONE` when its table is [full](crate::limits). An `update_`
 /// method may be called at any time before the file ends.
 pub struct CatalogWriter {
-    texts: Table<Arc<str>>,
-    text_ids: FxHashMap<Arc<str>, TextId>,
-    text_bytes: usize,
-    labels: Table<Label>,
-    label_ids: FxHashMap<Label, LabelId>,
-    nested_items: usize,
-    stacks: Table<Stack>,
-    stack_ids: FxHashMap<Stack, StackId>,
-    processes: Table<Process>,
-    threads: Table<Thread>,
+    pub(super) texts: Table<Arc<str>>,
+    pub(super) text_ids: FxHashMap<Arc<str>, TextId>,
+    pub(super) text_bytes: usize,
+    pub(super) labels: Table<Label>,
+    pub(super) label_ids: FxHashMap<Label, LabelId>,
+    pub(super) nested_items: usize,
+    pub(super) stacks: Table<Stack>,
+    pub(super) stack_ids: FxHashMap<Stack, StackId>,
+    pub(super) processes: Table<Process>,
+    pub(super) threads: Table<Thread>,
     devices: Table<Device>,
-    tracks: Table<Track>,
+    pub(super) tracks: Table<Track>,
     /// By kind and source.
     shared_tracks: FxHashMap<(u8, TextId), TrackId>,
     modules: Table<Module>,
     locations: Table<Location>,
-    warnings: Table<Warning>,
-    facts: Table<Fact>,
+    pub(super) warnings: Table<Warning>,
+    pub(super) facts: Table<Fact>,
     anchors: Vec<Anchor>,
-    attributes: AttributeTable,
-    over_limit: u64,
+    pub(super) attributes: AttributeTable,
+    pub(super) over_limit: u64,
+    pub(super) generation: Generation,
+    /// When `over_limit` last grew.
+    pub(super) last_over_limit: Generation,
+    /// How many labels there were when the generation began.
+    pub(super) labels_at_start: usize,
 }
 
 impl CatalogWriter {
@@ -80,6 +85,9 @@ impl CatalogWriter {
             anchors: Vec::new(),
             attributes: AttributeTable::default(),
             over_limit: 0,
+            generation: 1,
+            last_over_limit: 0,
+            labels_at_start: 0,
         };
         catalog.text(OVERFLOW);
         catalog
@@ -90,18 +98,33 @@ impl CatalogWriter {
         self.over_limit
     }
 
+    fn count_over_limit(&mut self) {
+        self.over_limit += 1;
+        self.last_over_limit = self.generation;
+    }
+
     fn counted(&mut self, id: u32) -> u32 {
-        self.over_limit += u64::from(id == 0);
+        if id == 0 {
+            self.count_over_limit();
+        }
         id
     }
 
     /// Equal strings get one id. Past the limit it is that of a stand-in.
     pub fn text(&mut self, text: &str) -> TextId {
+        let id = self.passing_text(text);
+        self.texts.keep_forever(id.0);
+        id
+    }
+
+    /// The same for a string that a series of files may forget, such as a thread's name.
+    #[doc(hidden)]
+    pub fn passing_text(&mut self, text: &str) -> TextId {
         self.intern(text, 1)
     }
 
     /// For strings of which a program can make any number, such as the names of ranges. They may fill only half of the
-    /// table, which leaves room for the names of functions and threads, and for warnings.
+    /// table, which leaves room for the names of functions and threads, and for warnings. They too may be forgotten.
     #[doc(hidden)]
     pub fn program_text(&mut self, text: &str) -> TextId {
         self.intern(text, 2)
@@ -110,12 +133,13 @@ impl CatalogWriter {
     fn intern(&mut self, text: &str, share: usize) -> TextId {
         let text = &text[..text.floor_char_boundary(limits::TEXT_LENGTH)];
         if let Some(&id) = self.text_ids.get(text) {
+            self.texts.keep(id.0);
             return id;
         }
         if self.texts.len() >= limits::TEXTS / share
             || self.text_bytes + text.len() > limits::TEXT_BYTES / share
         {
-            self.over_limit += 1;
+            self.count_over_limit();
             return self.text_ids[OVERFLOW];
         }
         let text: Arc<str> = text.into();
@@ -132,6 +156,14 @@ impl CatalogWriter {
 
     /// Equal labels get one id. Past the limit it is that of a stand-in of the same class.
     pub fn label(&mut self, name: &str, domain: &str, class: Class, args: &[Arg]) -> LabelId {
+        let id = self.program_label(name, domain, class, args);
+        self.labels.keep_forever(id.0);
+        id
+    }
+
+    /// The same for a label that a series of files may forget, because a program can make any number of them.
+    #[doc(hidden)]
+    pub fn program_label(&mut self, name: &str, domain: &str, class: Class, args: &[Arg]) -> LabelId {
         let args = args[..args.len().min(limits::ARGS)].to_vec();
         // The last few places are kept for the stand-ins, one for each class.
         let full = self.labels.len() + 256 >= limits::LABELS || self.nested_items >= limits::NESTED_ITEMS / 4;
@@ -139,25 +171,28 @@ impl CatalogWriter {
             let known = self.text_ids.get(name).zip(self.text_ids.get(domain));
             let known = known.map(|(&name, &domain)| Label { name, domain, args, class });
             known.filter(|label| self.label_ids.contains_key(label)).unwrap_or_else(|| {
-                self.over_limit += 1;
+                self.count_over_limit();
                 Label { name: self.text_ids[OVERFLOW], class, ..Label::default() }
             })
         } else {
             Label { name: self.program_text(name), domain: self.program_text(domain), args, class }
         };
-        *self.label_ids.entry(label).or_insert_with_key(|label| {
+        let id = *self.label_ids.entry(label).or_insert_with_key(|label| {
             self.nested_items += label.args.len();
             LabelId(self.labels.add(label.clone()))
-        })
+        });
+        self.labels.keep(id.0);
+        id
     }
 
     /// The stack of `location` called from `caller`. Once the table is full, that is just `caller`.
     pub fn stack(&mut self, caller: StackId, location: LocationId) -> StackId {
         let stack = Stack { location, caller };
         if let Some(&id) = self.stack_ids.get(&stack) {
+            self.stacks.keep(id.0);
             return id;
         }
-        let id = self.stacks.add(stack);
+        let id = self.stacks.add_after(caller.0, stack);
         if self.counted(id) == 0 {
             return caller;
         }
@@ -264,25 +299,30 @@ impl CatalogWriter {
     }
 
     pub fn add_warning(&mut self, code: &str, message: &str, process: ProcessId) -> WarningId {
-        let warning = Warning { code: self.text(code), message: self.text(message), process };
+        let warning = Warning { code: self.text(code), message: self.passing_text(message), process };
         WarningId(self.warnings.declare(warning))
     }
 
     #[doc(hidden)]
     pub fn reword_warning(&mut self, id: WarningId, message: &str) {
-        let message = self.text(message);
+        let message = self.passing_text(message);
         self.warnings.update(id.0, |warning| warning.message = message);
     }
 
+    #[doc(hidden)]
+    pub fn withdraw_warning(&mut self, id: WarningId) {
+        self.warnings.update(id.0, |warning| *warning = Warning::default());
+    }
+
     pub fn add_fact(&mut self, key: &str, value: &str) {
-        let fact = Fact { key: self.text(key), value: self.text(value) };
+        let fact = Fact { key: self.text(key), value: self.passing_text(value) };
         self.facts.declare(fact);
     }
 
     /// Adds a fact, or replaces the value of the one that has this key.
     #[doc(hidden)]
     pub fn set_fact(&mut self, key: &str, value: &str) {
-        let (key_id, value_id) = (self.text(key), self.text(value));
+        let (key_id, value_id) = (self.text(key), self.passing_text(value));
         match (1..self.facts.len() as u32).find(|&id| self.facts.get(id).key == key_id) {
             Some(id) => self.facts.update(id, |fact| fact.value = value_id),
             None => self.add_fact(key, value),
@@ -309,7 +349,7 @@ impl CatalogWriter {
         if self.attributes.set(entity, arg) {
             self.attributes.need(entity);
         } else {
-            self.over_limit += 1;
+            self.count_over_limit();
         }
     }
 

@@ -12,6 +12,7 @@ pub(crate) mod definitions;
 pub(crate) mod encode;
 mod epoch;
 pub(crate) mod file;
+mod forget;
 mod segments;
 pub(crate) mod sequence;
 mod summary;
@@ -21,6 +22,7 @@ mod writer;
 pub use batch::{Batch, Sink};
 pub use buffer::Run;
 pub use catalog::{CatalogWriter, References};
+pub use table::Generation;
 pub use writer::Writer;
 
 pub use encode::{Compression, Encoded, Encoder};

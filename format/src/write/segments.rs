@@ -210,6 +210,18 @@ impl SegmentWriter {
         self.end_frame();
     }
 
+    /// Tells a catalog that forgets what the open ranges still need. Flush first.
+    pub fn keep_ids(&self, catalog: &mut CatalogWriter) {
+        for &track in &self.active {
+            let Some(buffer) = &self.buffers[track.0 as usize] else { continue };
+            catalog.keep_track(track);
+            catalog.keep_args(buffer.open_args());
+            for range in &buffer.steps.carried {
+                catalog.keep_label(range.label);
+            }
+        }
+    }
+
     /// Lets `other` carry on with a track and its open ranges. This writer's frames must reach the file first.
     pub fn hand_over(&mut self, track: TrackId, other: &mut Self) {
         let Some(buffer) = self.buffers.get_mut(track.0 as usize).and_then(Option::take) else { return };

@@ -36,7 +36,8 @@ void standin_init(void) {
 
 void standin_launch(const char *name, int device, int stream, long delay, long duration) {
     uint64_t start = call(RUNTIME(cudaLaunchKernel_v7000)) + delay;
-    kernel(name, device, stream, start, start + duration);
+    /* A kernel that never ends is never reported. */
+    if (duration >= 0) kernel(name, device, stream, start, start + duration);
 }
 
 #define MEMORY(size) .bytes = size, .start = start + 1000, .end = start + 3000, .contextId = 1, .streamId = 7, .correlationId = last_correlation

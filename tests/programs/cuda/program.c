@@ -47,6 +47,7 @@ int main(int argc, char **argv) {
         standin_profiler->profile(1), launch(29), standin_launch("late", 0, 9, 50000000, 1000), standin_profiler->profile(0);
         for (;;) launch(1), usleep(1000);
     }
+    if (IS("endless")) standin_profiler->profile(1), launch(3), standin_launch("endless", 0, 9, 1000, -1), standin_profiler->profile(0);
     for (int step = 0; IS("pageable") && step < 30; step++) standin_upload(argc > 3), launch(1);
     if (IS("oddities")) standin_oddities();
     if (IS("profile-later")) profile(), launch(50);

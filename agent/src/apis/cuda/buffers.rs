@@ -77,7 +77,7 @@ pub unsafe extern "C" fn completed(context: usize, stream: u32, buffer: *mut u8,
                 CUPTI_SUCCESS => {}
                 CUPTI_ERROR_MAX_LIMIT_REACHED => break,
                 // A half-written record cannot be stepped over, so those behind it cannot be counted.
-                _ => break link::count_lost(LossCause::Driver, Api::Cuda, 1),
+                _ => break link::count_lost(LossCause::Unreadable, Api::Cuda, 1),
             }
             match &mut thread {
                 Ok(thread) => Reader { cupti, thread, offset }.read(Record::new(record)),

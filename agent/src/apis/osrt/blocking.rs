@@ -125,8 +125,9 @@ extern "C" fn leave(start: CallStart, site: &Site) {
             let Thread { ring, calls, scratch, .. } = &mut *thread;
             calls.finish(ring, start, |ring| record(ring, scratch));
         }
-        // A `vfork` child is about to exec, and its parent's wait for that is what counts.
-        Err(_) if !is_kept || link::is_vfork_child() => {}
+        Err(_) if !is_kept => {}
+        // A `vfork` child must not change its parent's memory, so it cannot take a ring.
+        Err(cause) if link::is_vfork_child() => link::count_lost(cause, Api::Osrt, 1),
         // An allocator frees a thread's memory after its last destructor.
         Err(_) if thread::while_retired(|thread| record(&mut thread.ring, &mut thread.scratch)) => {}
         Err(cause) => link::count_lost(cause, Api::Osrt, 1),

@@ -86,9 +86,10 @@ impl Ring {
         if !self.is_quarantined {
             self.report_losses(context, true);
         }
-        // A thread can die between writing a call and clearing its slot.
-        let last_call = self.last_call;
-        self.write_open_calls(end, context, |call, _| Some(call) != last_call);
+        // A thread can die between writing a call and clearing its slot. But if that call ended in the clock tick in
+        // which it began, the slot is far more likely to hold the next call of the same function.
+        let (last_call, latest) = (self.last_call, self.latest);
+        self.write_open_calls(end, context, |call, start| Some(call) != last_call || start == latest);
         self.end_thread(end, context);
     }
 

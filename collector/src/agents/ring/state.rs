@@ -7,7 +7,7 @@ use crate::agents::names::Slots;
 use crate::modules::AddressSpaceHistory;
 use crate::output::{Owner, WatchId};
 use std::sync::Arc;
-use trace_format::{Arg, Nanos, TrackId};
+use trace_format::{Arg, CatalogWriter, Nanos, TrackId};
 use trace_ringbuf::{CallStart, Consumer, LossReader, Site};
 use trace_vocabulary::Api;
 
@@ -93,6 +93,13 @@ impl Ring {
     /// The tracks on which it may have ranges open.
     pub fn nested_tracks(&self) -> impl Iterator<Item = TrackId> {
         self.thread.lanes.iter().copied().filter(|&lane| lane != TrackId::NONE)
+    }
+
+    pub fn keep_ids(&mut self, catalog: &mut CatalogWriter) {
+        catalog.keep_thread(self.thread.owner.thread);
+        catalog.keep_args(&self.args);
+        self.thread.slots.keep_ids(catalog);
+        self.thread.ranges = KnownRanges::default();
     }
 
     /// Cuts the ranges that the thread has open, and forgets it.

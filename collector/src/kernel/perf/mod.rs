@@ -142,6 +142,10 @@ impl Perf {
         self.set_enabled(true, |event| event.target == Target::Cpu && !event.is_standby)
     }
 
+    pub fn has_cpu_wide_events(&self) -> bool {
+        self.events().any(|(event, _)| event.target == Target::Cpu)
+    }
+
     pub fn cpu_wide_sampling_events(&self) -> impl Iterator<Item = &File> {
         let events =
             self.events().filter(|(event, _)| event.target == Target::Cpu && event.sampling.is_some());
