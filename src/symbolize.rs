@@ -12,7 +12,7 @@ use trace_collector::{Destination, Symbolized, symbolize};
 pub struct Arguments {
     /// The trace to read, which is left as it is
     file: PathBuf,
-    /// A folder with debug files or unstripped copies, at any depth; may be repeated. /usr/lib/debug and debuginfod's cache are always searched
+    /// A folder with debug files or unstripped copies, at any depth; may be repeated. /usr/lib/debug and debuginfod's cache are always searched, and so are the servers in DEBUGINFOD_URLS
     #[arg(long, value_name = "DIR", value_parser = inputs::existing)]
     symbol_path: Vec<PathBuf>,
     /// The trace to write [default: FILE with -symbolized before .trace]

@@ -37,6 +37,7 @@ named! {
         Damaged = "damaged",
         AmbiguousNames = "ambiguous-names",
         SamplesMissing = "samples-missing",
+        DebuginfodFailed = "debuginfod-failed",
     }
 }
 

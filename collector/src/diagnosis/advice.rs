@@ -90,8 +90,8 @@ pub fn obstacle(obstacle: Obstacle) -> (WarningCode, [&'static str; 2]) {
             WarningCode::AgentOutOfReach,
             [
                 "it runs as another user or under another root, from where the agent's private folder cannot be read",
-                "for a user, use `sudo trace record --run-as USER PROGRAM`; for a sandbox, mount that folder in it, as with \
-                 bubblewrap's `--bind FOLDER FOLDER`; or start trace after the change",
+                "in a sandbox, mount that folder, as with bubblewrap's `--bind FOLDER FOLDER`; for another user, use \
+                 `sudo trace record --run-as USER PROGRAM`; or start trace after the change",
             ],
         ),
     }

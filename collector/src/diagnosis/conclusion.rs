@@ -5,7 +5,7 @@ use super::{advice, losses};
 use crate::options::Options;
 use crate::outcome::ApiState;
 use crate::output::Tally;
-use crate::symbols::{BuildIdMismatch, Coverage, missing_symbol_warnings};
+use crate::symbols::{Coverage, SearchProblem, missing_symbol_warnings};
 use trace_format::ProcessId;
 use trace_vocabulary::{Api, ApiKind, WarningCode};
 
@@ -35,7 +35,7 @@ impl Diagnosis {
         options: &Options,
         tally: &Tally,
         coverage: &[Coverage],
-        mismatches: &[BuildIdMismatch],
+        problems: &[SearchProblem],
     ) -> Vec<(Api, ApiState)> {
         self.store();
         let states = Api::ALL.map(|api| (api, self.state(api, tally)));
@@ -78,8 +78,12 @@ impl Diagnosis {
         for warning in missing_symbol_warnings(coverage, tally.samples) {
             self.warnings.add(warning.code, ProcessId::NONE, &warning.message.lines().collect::<Vec<_>>());
         }
-        for lines in mismatches.iter().map(BuildIdMismatch::lines) {
-            self.warnings.add(BuildIdMismatch::CODE, ProcessId::NONE, &lines.each_ref().map(String::as_str));
+        for problem in problems {
+            self.warnings.add(
+                problem.code(),
+                ProcessId::NONE,
+                &problem.lines().each_ref().map(String::as_str),
+            );
         }
         states.into()
     }

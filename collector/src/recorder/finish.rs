@@ -46,12 +46,12 @@ impl Recorder {
             capture.end(end, &mut pipeline, &mut diagnosis.warnings);
         }
         let coverage = pipeline.finish_stacks(|done, total| observer.finishing(done, total));
-        let mismatches = pipeline.naming.as_ref().map_or(&[][..], |naming| &naming.mismatches);
+        let problems = pipeline.naming.as_ref().map_or(&[][..], |naming| &naming.problems);
         let tally = pipeline.tally();
         for detail in diagnosis.details.drain(..) {
             observer.detail(2, format_args!("{detail}"));
         }
-        let mut apis = diagnosis.conclude(&options, &tally, &coverage, mismatches);
+        let mut apis = diagnosis.conclude(&options, &tally, &coverage, problems);
         overhead_monitor.conclude(&mut diagnosis.warnings);
         let overhead = overhead_monitor.store(&pipeline);
         let (bytes, write_error) = pipeline.finish(end);

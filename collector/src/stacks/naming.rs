@@ -2,9 +2,7 @@
 
 use super::locations::{Locations, UnnamedLocations};
 use crate::output::Catalog;
-use crate::symbols::{
-    Answer, BuildIdMismatch, Code, CodeSource, Coverage, Leaf, Symbolizer, measure_coverage,
-};
+use crate::symbols::{Answer, Code, CodeSource, Coverage, Leaf, SearchProblem, Symbolizer, measure_coverage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{LocationId, ModuleId};
 
@@ -19,7 +17,7 @@ pub struct Naming {
     reused: FxHashSet<LocationId>,
     /// The modules whose files could not be opened.
     unreadable: FxHashSet<ModuleId>,
-    pub mismatches: Vec<BuildIdMismatch>,
+    pub problems: Vec<SearchProblem>,
 }
 
 fn is_generated(code: &Code) -> bool {
@@ -36,7 +34,7 @@ impl Naming {
             generated: FxHashMap::default(),
             reused: FxHashSet::default(),
             unreadable: FxHashSet::default(),
-            mismatches: Vec::new(),
+            problems: Vec::new(),
         }
     }
 
@@ -84,8 +82,8 @@ impl Naming {
     pub fn collect(&mut self, wait: bool) -> u64 {
         for answer in self.symbolizer.answers(wait) {
             match answer {
-                Answer::Mismatch(mismatch) if self.mismatches.contains(&mismatch) => {}
-                Answer::Mismatch(mismatch) => self.mismatches.push(mismatch),
+                Answer::Problem(problem) if self.problems.contains(&problem) => {}
+                Answer::Problem(problem) => self.problems.push(problem),
                 Answer::Reused(location) => _ = self.reused.insert(location),
                 Answer::Functions(_, functions) if functions.is_empty() => {}
                 Answer::Functions(location, functions) => self.catalog.with(|catalog| {

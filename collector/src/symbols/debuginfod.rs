@@ -2,9 +2,11 @@
 //! `DEBUGINFOD_URLS` names. With that variable unset, nothing uses the network.
 
 use super::cache::is_not_another_users;
-use std::io;
+use super::elf::ElfFile;
+use super::problem::SearchProblem;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 use ureq::Agent;
 
 /// How long a server has to accept the connection, and then to begin its answer.
@@ -12,7 +14,9 @@ const ANSWER_TIME: Duration = Duration::from_secs(5);
 /// The defaults for `DEBUGINFOD_MAXTIME` and `DEBUGINFOD_MAXSIZE`. A recording cannot end while a download goes on.
 const MAX_SECONDS: u64 = 60;
 const MAX_BYTES: u64 = 1 << 30;
-/// An empty file in the cache means that no server had it. They are asked again after this long.
+/// A file of this name, beside where the debug file would be, lists servers that lacked it.
+const MISS_FILE: &str = "trace-miss";
+/// The same servers are asked again after this long.
 const MISS_LIFETIME: Duration = Duration::from_secs(600);
 
 fn variable(name: &str) -> Option<String> {
@@ -51,32 +55,33 @@ impl Debuginfod {
         Some(self.cache.as_ref().filter(|_| is_id)?.join(build_id).join("debuginfo"))
     }
 
-    /// Downloads it into the cache, and returns its path there.
-    pub fn fetch(&mut self, build_id: &str) -> Option<PathBuf> {
+    /// Downloads it into the cache. A server that fails is added to `problems`.
+    pub fn fetch(&mut self, build_id: &str, problems: &mut Vec<SearchProblem>) -> Option<ElfFile> {
         let path = self.cached_path(build_id).filter(|path| is_not_another_users(path))?;
-        let is_recent_miss = path.metadata().is_ok_and(|found| {
-            found.len() == 0
-                && found.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < MISS_LIFETIME))
-        });
-        if self.servers.is_empty() || is_recent_miss {
+        let miss = path.with_file_name(MISS_FILE);
+        let is_recent = || Some(miss.metadata().ok()?.modified().ok()?.elapsed().ok()? < MISS_LIFETIME);
+        let were_asked = || fs::read(&miss).is_ok_and(|servers| servers == self.servers.join(" ").as_bytes());
+        if self.servers.is_empty() || (is_recent() == Some(true) && were_asked()) {
             return None;
         }
-        std::fs::create_dir_all(path.parent()?).ok()?;
-        for server in self.servers.clone() {
-            match download(&format!("{server}/buildid/{build_id}/debuginfo"), &path) {
-                Ok(()) => return Some(path),
-                Err(ureq::Error::StatusCode(_) | ureq::Error::BodyExceedsLimit(_)) => {}
-                Err(_) => self.servers.retain(|other| *other != server),
+        fs::create_dir_all(path.parent()?).ok()?;
+        for url in self.servers.clone() {
+            match download(&url, build_id, &path) {
+                Ok(()) => return ElfFile::open(&path),
+                Err(ureq::Error::StatusCode(404) | ureq::Error::BodyExceedsLimit(_)) => {}
+                Err(error) => {
+                    self.servers.retain(|other| *other != url);
+                    problems.push(SearchProblem::Server { url, why: error.to_string() });
+                }
             }
         }
-        if !self.servers.is_empty() {
-            let _ = std::fs::write(&path, []);
-        }
+        let _ = fs::write(miss, self.servers.join(" "));
         None
     }
 }
 
-fn download(url: &str, path: &Path) -> Result<(), ureq::Error> {
+/// Other tools trust what is in the cache, so the file gets its name only once it is known to be the right one.
+fn download(server: &str, build_id: &str, path: &Path) -> Result<(), ureq::Error> {
     // This fails only if it has been done already.
     #[allow(deprecated, reason = "it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -84,10 +89,17 @@ fn download(url: &str, path: &Path) -> Result<(), ureq::Error> {
         .timeout_connect(Some(ANSWER_TIME))
         .timeout_recv_response(Some(ANSWER_TIME))
         .timeout_global(Some(Duration::from_secs(limit("DEBUGINFOD_MAXTIME", MAX_SECONDS))));
+    let url = format!("{server}/buildid/{build_id}/debuginfo");
     let mut response = Agent::from(config.build()).get(url).call()?;
     let mut body = response.body_mut().with_config().limit(limit("DEBUGINFOD_MAXSIZE", MAX_BYTES)).reader();
     let mut partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     io::copy(&mut body, &mut partial)?;
+    if ElfFile::open(partial.path()).is_none_or(|file| file.build_id != build_id) {
+        return Err(io::Error::other(format!(
+            "what it sent is not a whole debug file of the build {build_id}"
+        ))
+        .into());
+    }
     partial.persist(path).map_err(io::Error::from)?;
     Ok(())
 }

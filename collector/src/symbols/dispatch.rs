@@ -8,9 +8,9 @@ use super::cache::TableLoading;
 use super::code::{Code, CodeSource};
 use super::frame::SourceFrame;
 use super::helper::Helper;
+use super::problem::SearchProblem;
 use super::protocol::{Client, MAX_BATCH};
 use super::reader::{LookupResult, SymbolReader};
-use super::search::BuildIdMismatch;
 use crossbeam::channel::{Receiver, Sender, TryRecvError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -32,7 +32,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Answer {
     /// The same one may come more than once.
-    Mismatch(BuildIdMismatch),
+    Problem(SearchProblem),
     /// The innermost inlined function first. Empty when the address has no name.
     Functions(LocationId, Vec<SourceFrame>),
     /// A runtime has put more than one function at this location.
@@ -151,7 +151,7 @@ impl Dispatcher {
                 let functions = map.functions_at(&plain);
                 let reused = addresses.iter().filter(|&&(_, address)| map.is_reused(address));
                 let _ = self.answers.send(reused.map(|&(location, _)| Answer::Reused(location)).collect());
-                self.answer(addresses, LookupResult { functions, mismatches: Vec::new() });
+                self.answer(addresses, LookupResult { functions, problems: Vec::new() });
             }
             CodeSource::Missing => self.answer(addresses, LookupResult::default()),
             CodeSource::File { .. } | CodeSource::Kernel => {
@@ -170,7 +170,7 @@ impl Dispatcher {
     }
 
     fn answer(&self, addresses: impl IntoIterator<Item = (LocationId, u64)>, named: LookupResult) {
-        let mut answers: Vec<_> = named.mismatches.into_iter().map(Answer::Mismatch).collect();
+        let mut answers: Vec<_> = named.problems.into_iter().map(Answer::Problem).collect();
         let mut functions = named.functions.into_iter();
         for (location, _) in addresses {
             answers.push(Answer::Functions(location, functions.next().unwrap_or_default()));

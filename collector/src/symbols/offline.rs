@@ -7,7 +7,7 @@ use super::elf::ElfFile;
 use super::file::FileSymbols;
 use super::frame::SourceFrame;
 use super::kernel::{self, KernelSymbols};
-use super::search::{BuildIdMismatch, DebugFileSearch};
+use super::search::DebugFileSearch;
 use crate::outcome::Warning;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -148,8 +148,8 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
     }
     let warnings = finder
         .search
-        .mismatches
+        .problems
         .iter()
-        .map(|mismatch| Warning { code: BuildIdMismatch::CODE, message: mismatch.lines().join("\n") });
+        .map(|problem| Warning { code: problem.code(), message: problem.lines().join("\n") });
     Symbolized { amendment, improved, unnamed, warnings: warnings.collect() }
 }

@@ -6,7 +6,8 @@ use super::code::{Code, CodeSource};
 use super::file::FileSymbols;
 use super::frame::SourceFrame;
 use super::kernel::KernelSymbols;
-use super::search::{BuildIdMismatch, DebugFileSearch};
+use super::problem::SearchProblem;
+use super::search::DebugFileSearch;
 use rkyv::{Archive, Deserialize, Serialize};
 use rustc_hash::FxHashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 pub struct LookupResult {
     /// For each address, the innermost inlined function first. The list may stop short when the rest have no names.
     pub functions: Vec<Vec<SourceFrame>>,
-    pub mismatches: Vec<BuildIdMismatch>,
+    pub problems: Vec<SearchProblem>,
 }
 
 enum ModuleSymbols {
@@ -48,7 +49,7 @@ impl SymbolReader {
                 self.modules.insert(code.serial, None);
                 Vec::new()
             });
-        LookupResult { functions, mismatches: std::mem::take(&mut self.search.mismatches) }
+        LookupResult { functions, problems: std::mem::take(&mut self.search.problems) }
     }
 
     fn look_up(&mut self, code: &Code, addresses: &[u64]) -> Vec<Vec<SourceFrame>> {

@@ -4,10 +4,9 @@
 
 use super::debuginfod::Debuginfod;
 use super::elf::ElfFile;
-use rkyv::{Archive, Deserialize, Serialize};
+use super::problem::SearchProblem;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
-use trace_vocabulary::WarningCode;
 
 const SYSTEM_FOLDER: &str = "usr/lib/debug";
 /// How many entries of the user's folders are looked at for their build ids.
@@ -37,39 +36,17 @@ impl ModuleIdentity<'_> {
     }
 }
 
-/// A file that has the right name and is of another build.
-#[derive(Archive, Serialize, Deserialize, Clone, PartialEq)]
-pub struct BuildIdMismatch {
-    file: String,
-    found: String,
-    module: String,
-    wanted: String,
-}
-
-impl BuildIdMismatch {
-    pub const CODE: WarningCode = WarningCode::WrongBuildId;
-
-    pub fn lines(&self) -> [String; 3] {
-        let [found, wanted] = [&self.found, &self.wanted].map(|id| if id.is_empty() { "none" } else { id });
-        [
-            format!("{} was not used to name {}", self.file, self.module),
-            format!("it is from another build: its build id is {found}, and the module's is {wanted}"),
-            "use the debug file or unstripped copy from exactly the build that was recorded".into(),
-        ]
-    }
-}
-
 pub struct DebugFileSearch {
     folders: Vec<PathBuf>,
     debuginfod: Debuginfod,
     /// Every ELF file in those folders, by build id. It is built the first time that a search by name fails.
     index: Option<FxHashMap<String, Vec<PathBuf>>>,
-    pub mismatches: Vec<BuildIdMismatch>,
+    pub problems: Vec<SearchProblem>,
 }
 
 impl DebugFileSearch {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, debuginfod: Debuginfod::new(), index: None, mismatches: Vec::new() }
+        Self { folders, debuginfod: Debuginfod::new(), index: None, problems: Vec::new() }
     }
 
     fn candidates(&self, ModuleIdentity { path, build_id, link, pid }: ModuleIdentity) -> Vec<PathBuf> {
@@ -113,7 +90,7 @@ impl DebugFileSearch {
         let (mut found, mut mismatch) = (Vec::new(), None);
         for file in self.candidates(wanted).iter().filter_map(|path| ElfFile::open(path)) {
             if !wanted.is_build_of(&file) {
-                mismatch.get_or_insert(BuildIdMismatch {
+                mismatch.get_or_insert(SearchProblem::OtherBuild {
                     file: file.path.display().to_string(),
                     found: file.build_id,
                     module: wanted.path.display().to_string(),
@@ -137,13 +114,12 @@ impl DebugFileSearch {
             }
         }
         if found.is_empty() {
-            let fetched = self.debuginfod.fetch(wanted.build_id).and_then(|path| ElfFile::open(&path));
-            found.extend(fetched.filter(|file| wanted.is_build_of(file)));
+            found.extend(self.debuginfod.fetch(wanted.build_id, &mut self.problems));
         }
         if found.is_empty()
             && let Some(mismatch) = mismatch
         {
-            self.mismatches.push(mismatch);
+            self.problems.push(mismatch);
         }
         found
     }
