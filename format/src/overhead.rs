@@ -95,7 +95,7 @@ impl Shed {
 
     fn of_kind(kind: ApiKind) -> Self {
         match kind {
-            ApiKind::Annotations => Self::Ranges,
+            ApiKind::Annotations | ApiKind::Operators | ApiKind::InterpreterLock => Self::Ranges,
             ApiKind::Blocking => Self::BlockingCalls,
             ApiKind::Gpu | ApiKind::Library => Self::ApiCalls,
         }

@@ -3,6 +3,8 @@
 //! The recorder does this for the program that it launches, and the agent does it again for each program that its
 //! process starts. The agent may then be between `fork` and `exec`, so what it uses from here never allocates.
 //!
+//! Both also read a Python interpreter's frames, with the code in [`python`].
+//!
 //! The agent and the collector are always built together, so nothing here is a stable interface.
 
 #![deny(unsafe_code)]
@@ -14,6 +16,7 @@ mod hello;
 mod jetson;
 mod libc;
 mod program;
+pub mod python;
 mod seccomp;
 mod session;
 

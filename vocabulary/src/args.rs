@@ -50,6 +50,17 @@ named! {
         RunningNs = "running_ns",
         PreemptedNs = "preempted_ns",
         Switches = "switches",
+        /// On a label, the name of its [`RangeKind`](crate::RangeKind).
+        RangeKind = "range_kind",
+        /// On an outermost operator's label, a list of the classes of the modules that it ran in, outermost first.
+        Module = "module",
+        /// On the same label, how many of those modules, from the innermost, were called since the previous operator.
+        ModulesEntered = "modules_entered",
+        /// The shapes of an operator's inputs, such as `[[32, 64], [64], []]`.
+        Shapes = "shapes",
+        /// These two are only in rings. They become the out end and the in end of an autograd link.
+        Forward = "forward",
+        Backward = "backward",
     }
 }
 

@@ -19,6 +19,7 @@ mod args;
 mod attributes;
 mod facts;
 mod losses;
+mod ranges;
 mod sources;
 mod warnings;
 
@@ -30,5 +31,6 @@ pub use args::{ArgKey, CopyDirection, MemoryKind};
 pub use attributes::{AttributeKey, CounterScope, Unit};
 pub use facts::{FactKey, FactPrefix};
 pub use losses::LossCause;
+pub use ranges::{GARBAGE_COLLECTION, Language, LinkKind, RangeKind};
 pub use sources::Source;
 pub use warnings::{UntracedReason, WarningCode};

@@ -38,6 +38,7 @@ named! {
         AmbiguousNames = "ambiguous-names",
         SamplesMissing = "samples-missing",
         DebuginfodFailed = "debuginfod-failed",
+        NoPythonFrames = "no-python-frames",
     }
 }
 

@@ -93,7 +93,8 @@ pub fn range_reports(apis: &[KnownApi]) -> Vec<Report> {
 /// For each API, its calls. Blocking calls come first.
 pub fn call_reports(apis: &[KnownApi]) -> Vec<Report> {
     let has_calls = |api: &&KnownApi| {
-        api.description.kind != ApiKind::Annotations || api.track_kinds.contains(&Kind::CALL)
+        matches!(api.description.kind, ApiKind::Gpu | ApiKind::Blocking | ApiKind::Library)
+            || api.track_kinds.contains(&Kind::CALL)
     };
     let mut apis: Vec<_> = apis.iter().filter(has_calls).map(|api| &api.description).collect();
     apis.sort_by_key(|api| api.kind != ApiKind::Blocking);

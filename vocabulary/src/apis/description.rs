@@ -11,6 +11,17 @@ named! {
         Blocking = "blocking",
         /// The calls of any other library.
         Library = "library",
+        /// The operators of a machine learning framework, as ranges.
+        Operators = "operators",
+        /// The waits for an interpreter's global lock, and the holds that caused them, as ranges.
+        InterpreterLock = "interpreter-lock",
+    }
+}
+
+impl ApiKind {
+    /// Whether its ranges say what the program was working on, and so can start a capture or a snapshot.
+    pub fn names_work(self) -> bool {
+        matches!(self, Self::Annotations | Self::Operators)
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Row {
     pub variables: &'static [(&'static str, Setting)],
     /// Its library calls the agent once it is initialised, instead of being hooked as it loads.
     pub calls_the_agent: bool,
+    /// For an API that costs too much to trace by default: the flag that turns it on. Naming it with `-t` does too.
+    pub flag: Option<&'static str>,
     /// One of its libraries may pass a call on to another that is hooked too. Such a call is recorded once.
     pub libraries_forward_calls: bool,
     /// Where `trace doctor` looks for its drivers.
@@ -92,6 +94,7 @@ impl Row {
         functions: Functions::NONE,
         variables: &[],
         calls_the_agent: false,
+        flag: None,
         libraries_forward_calls: false,
         drivers: Drivers::NONE,
         advice: Advice::DEFAULT,

@@ -227,4 +227,29 @@ apis! {
         },
         ..Row::DEFAULT
     },
+
+    PythonGil in python_gil => Row {
+        description: Description {
+            name: "python-gil",
+            title: "Python GIL",
+            kind: ApiKind::InterpreterLock,
+            ranges_word: "waits and holds",
+            ..Description::DEFAULT
+        },
+        advice: Advice { not_loaded: "no Python thread had to wait for the GIL", ..Advice::DEFAULT },
+        ..Row::DEFAULT
+    },
+
+    Pytorch in pytorch => Row {
+        description: Description {
+            name: "pytorch",
+            title: "PyTorch",
+            kind: ApiKind::Operators,
+            ranges_word: "operators",
+            ..Description::DEFAULT
+        },
+        libraries: &["libtorch_cpu"],
+        flag: Some("--pytorch"),
+        ..Row::DEFAULT
+    },
 }

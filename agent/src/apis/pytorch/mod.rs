@@ -1,0 +1,3 @@
+use crate::scan::Hooks;
+
+pub const HOOKS: Hooks = Hooks::NONE;
