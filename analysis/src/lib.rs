@@ -8,6 +8,7 @@
 
 mod accumulators;
 mod args;
+mod chrome_import;
 mod diff;
 mod distribution;
 mod exact_values;
@@ -15,6 +16,7 @@ mod export;
 mod findings;
 mod frames;
 mod gpu;
+mod imported;
 mod input;
 mod merge;
 mod names;
@@ -37,6 +39,7 @@ mod totals;
 mod tree;
 mod weighted;
 
+pub use chrome_import::import_chrome;
 pub use diff::comparison::Diff;
 pub use export::chrome::write_chrome;
 pub use export::flame::{write_flame_graph, write_folded};

@@ -8,6 +8,7 @@ pub enum Content {
     Empty,
     Trace,
     Sqlite,
+    Json,
     Gzip,
     Zstd,
     /// A compression that is not built in, by the name of the program that undoes it.
@@ -15,6 +16,8 @@ pub enum Content {
     /// What it is, and the command that unpacks it.
     Archive(&'static str, &'static str),
     NsightReport,
+    /// Text as Windows PowerShell saves it.
+    Utf16,
     /// Something that no command reads, and what it is.
     Foreign(&'static str),
     Unknown,
@@ -40,8 +43,8 @@ const SIGNATURES: &[(usize, &[u8], Content)] = &[
     (0, b"PAR1", Content::Foreign("a Parquet file")),
     (0, b"\x7fELF", Content::Foreign("a program")),
     (0, b"version https://git-lfs", Content::Foreign("a Git LFS pointer, which `git lfs pull` replaces")),
-    (0, b"{", Content::Foreign("JSON")),
-    (0, b"[", Content::Foreign("JSON")),
+    (0, b"\xff\xfe", Content::Utf16),
+    (0, b"\xfe\xff", Content::Utf16),
 ];
 
 impl Content {
@@ -52,14 +55,25 @@ impl Content {
         let found = SIGNATURES
             .iter()
             .find(|(offset, magic, _)| head.get(*offset..).is_some_and(|rest| rest.starts_with(magic)));
-        found.map_or(Self::Unknown, |&(.., content)| content)
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        match (found, text.first()) {
+            (Some(&(.., content)), _) => content,
+            (None, Some(b'{' | b'[')) => Self::Json,
+            // Nothing else that is read can begin with this much white space.
+            (None, None) if head.len() == HEAD_BYTES => Self::Json,
+            _ => Self::Unknown,
+        }
     }
 
     /// Why a command that reads `wanted`, which is a trace or a database, cannot read this. Also what to do.
+    /// The command that reads databases reads JSON too.
     pub fn refusal(self, wanted: Self) -> String {
         const EXPORT: &str = "`nsys export --type sqlite FILE.nsys-rep`";
         let (noun, advice) = match wanted {
-            Self::Sqlite => ("an SQLite database", format!("make one with {EXPORT}")),
+            Self::Sqlite => (
+                "an SQLite database or a Chrome trace",
+                format!("make one with {EXPORT}, or with torch.profiler's `export_chrome_trace`"),
+            ),
             _ => ("a trace", "give a file that `trace record` wrote".into()),
         };
         match self {
@@ -70,6 +84,13 @@ impl Content {
             Self::Sqlite => {
                 format!("it is not {noun} but an SQLite database; convert it with `trace import`")
             }
+            Self::Json => {
+                format!("it is not {noun} but JSON; if it is a Chrome trace, convert it with `trace import`")
+            }
+            Self::Utf16 => format!(
+                "it is not {noun} but text in UTF-16; \
+                 if it is JSON, convert it with `iconv -f UTF-16 -t UTF-8`, and then with `trace import`"
+            ),
             Self::Gzip | Self::Zstd => "it is compressed many times over; decompress it first".into(),
             Self::Compressed(program) => format!(
                 "it is compressed with {program}, and only gzip and zstd are built in; \

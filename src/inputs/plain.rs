@@ -1,6 +1,7 @@
 //! Makes a plain file of an input that is compressed or comes through a pipe.
 //!
-//! Traces and databases are both read out of order, so such an input is first copied to a temporary file.
+//! Traces and databases are both read out of order, so such an input is first copied to a temporary file. So is JSON,
+//! so that a damaged stream is refused before any work is done on it.
 
 use super::content::{Content, HEAD_BYTES};
 use crate::output;
@@ -18,6 +19,7 @@ const MAX_LAYERS: usize = 4;
 /// An input as a regular file that is not compressed.
 pub struct PlainFile {
     pub path: PathBuf,
+    pub content: Content,
     /// It was compressed, and the compressed data stopped before its end.
     pub is_cut: bool,
     /// Removes the copy, if one was made.
@@ -27,12 +29,21 @@ pub struct PlainFile {
 impl PlainFile {
     /// An input that does not hold what is `wanted` is refused before any of it is copied.
     pub fn of(path: &Path, wanted: Content) -> Result<Self, String> {
+        Self::accepting(path, wanted, |content| content == wanted)
+    }
+
+    /// The same for any of the things that `trace import` reads.
+    pub fn to_import(path: &Path) -> Result<Self, String> {
+        Self::accepting(path, Content::Sqlite, |content| matches!(content, Content::Sqlite | Content::Json))
+    }
+
+    fn accepting(path: &Path, wanted: Content, accepts: impl Fn(Content) -> bool) -> Result<Self, String> {
         let file = open(path)?;
         let is_regular = path != STDIN && file.metadata().is_ok_and(|found| found.is_file());
         let (mut content, mut stream) = identify(Box::new(file))?;
         // A trace whose first bytes are damaged can still be read, so its reader has the last word.
-        if is_regular && (content == wanted || (content, wanted) == (Content::Unknown, Content::Trace)) {
-            return Ok(Self { path: path.into(), is_cut: false, _copy: None });
+        if is_regular && (accepts(content) || (content, wanted) == (Content::Unknown, Content::Trace)) {
+            return Ok(Self { path: path.into(), content, is_cut: false, _copy: None });
         }
         for _ in 0..MAX_LAYERS {
             (content, stream) = identify(match content {
@@ -41,13 +52,13 @@ impl PlainFile {
                 _ => break,
             })?;
         }
-        if content != wanted {
+        if !accepts(content) {
             return Err(content.refusal(wanted));
         }
-        Self::copy_of(stream)
+        Self::copy_of(stream, content)
     }
 
-    fn copy_of(mut stream: impl Read) -> Result<Self, String> {
+    fn copy_of(mut stream: impl Read, content: Content) -> Result<Self, String> {
         let cannot_copy = |error: io::Error| {
             let folder = std::env::temp_dir();
             format!(
@@ -67,7 +78,7 @@ impl PlainFile {
                 Err(error) => return Err(cannot_read(error)),
             }
         };
-        Ok(Self { path: copy.to_path_buf(), is_cut, _copy: Some(copy) })
+        Ok(Self { path: copy.to_path_buf(), content, is_cut, _copy: Some(copy) })
     }
 }
 

@@ -3,6 +3,7 @@
 mod agent_start;
 mod blocking;
 mod capture;
+mod chrome_import;
 mod commands;
 mod corpus;
 mod cpu;

@@ -3,6 +3,7 @@
 use super::schema::{self, Table};
 use super::writer::{DatabaseWriter, row};
 use crate::args::{args_of, integer_item};
+use crate::imported::work_names::SYNC_KINDS;
 use rusqlite::types::Value as Field;
 use rustc_hash::FxHashSet;
 use trace_format::{Arg, Catalog, Class, DeviceId, Event, Kind, Label, ProcessId, Segment, ThreadId, Track};
@@ -51,7 +52,7 @@ fn cupti_columns(
         }
         Class::FILL => (schema::FILLS, row![item(ArgKey::Bytes, 0), memory(ArgKey::DestinationMemory)]),
         Class::GRAPH => (schema::GRAPHS, row![item(ArgKey::Graph, 0)]),
-        Class::WAIT => (schema::SYNCS, row![code_of(&schema::SYNC_KINDS, |kind| *kind == name)]),
+        Class::WAIT => (schema::SYNCS, row![code_of(&SYNC_KINDS, |kind| *kind == name)]),
         Class::KERNEL => {
             let mut row = row![out.string(name)?, out.string(bare_kernel_name(name))?];
             row.extend(schema::KERNEL_SHAPE.map(|(key, index, _)| Field::from(item(key, index))));

@@ -2,11 +2,11 @@
 
 mod definitions;
 mod events;
-mod json;
 mod queries;
 
 use super::rows::Database;
 use super::schema::{self, Table};
+use crate::imported::warnings::{warn, warn_of_limits};
 use definitions::Definitions;
 use std::io::Write;
 use std::path::Path;
@@ -125,27 +125,17 @@ pub fn import_sqlite<W: Write>(
         unusable.extend(
             others.iter().filter(|(_, rows)| *rows > 0).map(|(name, rows)| format!("{rows} of {name}")),
         );
-        let mut warn = |code: WarningCode, message: String| {
-            out.writer.catalog.add_warning(code.name(), &message, ProcessId::NONE)
-        };
+        let catalog = &mut out.writer.catalog;
         if !unusable.is_empty() {
             let why = "they lack a time, or are of a kind that trace does not read\nthe rest was imported";
-            warn(
-                WarningCode::NotImported,
-                format!("some rows of {name} were left out: {}\n{why}", unusable.join(", ")),
-            );
+            let message = format!("some rows of {name} were left out: {}\n{why}", unusable.join(", "));
+            warn(catalog, WarningCode::NotImported, &message);
         }
         if total == 0 {
-            warn(
-                WarningCode::NoEvents,
-                format!("there were no events in {name}\n{}", schema::NO_EVENTS_ADVICE),
-            );
+            let message = format!("there were no events in {name}\n{}", schema::NO_EVENTS_ADVICE);
+            warn(catalog, WarningCode::NoEvents, &message);
         }
-        if let count @ 1.. = out.writer.catalog.over_limit() {
-            let message =
-                format!("{count} names were past the number that one trace can hold\ntheir events are kept");
-            out.writer.catalog.add_warning(WarningCode::LimitReached.name(), &message, ProcessId::NONE);
-        }
+        warn_of_limits(catalog);
         Ok(definitions.span.to)
     };
     let end = read().map_err(explain)?;

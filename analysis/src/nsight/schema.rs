@@ -2,6 +2,7 @@
 //!
 //! The events of any other API go in the `OTHER_` tables, which are ours and have a column for the source.
 
+use crate::imported::work_names::SYNC_KINDS;
 use trace_format::Class;
 use trace_vocabulary::{Api, ArgKey, AttributeKey, CopyDirection, MemoryKind};
 
@@ -123,11 +124,7 @@ pub fn table_of_call(source: &str, function: &str) -> Option<(Table, u8)> {
     Some((table, if api == Api::Cuda && !function.starts_with("cuda") { DRIVER_CLASS } else { class }))
 }
 
-/// The names that the recorder gives to the rows of `COPIES`, `FILLS` and `GRAPHS`.
-pub fn copy_name(direction: CopyDirection) -> String {
-    format!("[CUDA memcpy {direction}]")
-}
-pub const FILL_NAME: &str = "[CUDA memset]";
+/// The name that the recorder gives to the rows of `GRAPHS`.
 pub const GRAPH_NAME: &str = "[CUDA graph]";
 
 /// What to say of a database with no events.
@@ -179,8 +176,6 @@ pub const MEMORY_KINDS: [MemoryKind; 8] = {
     use MemoryKind::*;
     [Pageable, Pinned, Device, Array, Managed, DeviceStatic, ManagedStatic, Unknown]
 };
-pub const SYNC_KINDS: [&str; 5] =
-    ["[CUDA sync]", "[CUDA event sync]", "[CUDA stream wait]", "[CUDA stream sync]", "[CUDA context sync]"];
 
 const ENUM: &str = "id INTEGER PRIMARY KEY, name TEXT, label TEXT";
 

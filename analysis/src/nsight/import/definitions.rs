@@ -1,6 +1,6 @@
 //! A database's strings, processes, threads, devices and stacks, each defined in the trace when it is first used.
 
-use super::json::args_from_json;
+use crate::imported::json::args_from_json;
 use crate::nsight::rows::{Database, Row};
 use crate::nsight::schema::{self, ID_BITS};
 use rustc_hash::FxHashMap;

@@ -1,8 +1,9 @@
 //! Turns each table's rows into events.
 
 use super::definitions::{Definitions, TrackKey};
-use super::json::args_from_json;
 use super::queries::rows_of;
+use crate::imported::json::args_from_json;
+use crate::imported::work_names::{SYNC_KINDS, copy_name, fill_name};
 use crate::nsight::rows::{Database, Row};
 use crate::nsight::schema::{self, ID_BITS, Table};
 use rustc_hash::FxHashMap;
@@ -242,10 +243,8 @@ impl<S: Sink> Reader<'_, S> {
         if table == schema::SYNCS {
             (key.kind, key.owner) = (Kind::RANGE, row.number("launchTid").unwrap_or(key.owner));
             self.number(ArgKey::Queue, 0, row.number("streamId").filter(|&id| id as u32 != u32::MAX));
-            return self.label(
-                by_code(&schema::SYNC_KINDS, row.number("syncType")).unwrap_or(schema::SYNC_KINDS[0]),
-                Class::WAIT,
-            );
+            return self
+                .label(by_code(&SYNC_KINDS, row.number("syncType")).unwrap_or(SYNC_KINDS[0]), Class::WAIT);
         }
         (key.kind, key.owner) = (Kind::GPU, key.owner >> ID_BITS << ID_BITS);
         key.device = self.definitions.device(
@@ -296,9 +295,9 @@ impl<S: Sink> Reader<'_, S> {
                 let direction =
                     by_code(&schema::COPY_KINDS, row.number("copyKind")).unwrap_or(schema::COPY_KINDS[0]);
                 self.text(ArgKey::Direction, Some(direction.name()));
-                self.label(&schema::copy_name(direction), Class::COPY)
+                self.label(&copy_name(schema::CUPTI_API.description().title, direction), Class::COPY)
             }
-            schema::FILLS => self.label(schema::FILL_NAME, Class::FILL),
+            schema::FILLS => self.label(&fill_name(schema::CUPTI_API.description().title), Class::FILL),
             schema::GRAPHS => self.label(schema::GRAPH_NAME, Class::GRAPH),
             _ => {
                 let name = self.definitions.string(row, "kindId");

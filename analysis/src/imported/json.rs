@@ -1,9 +1,10 @@
-//! Turns the JSON in our own tables back into arguments and links.
+//! Turns JSON into arguments, and into links where our own exports wrote some.
 
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use trace_format::{Arg, CatalogWriter, Link, LinkEnd, LinkScope, Value};
 
-fn value_of(json: &Json, out: &mut CatalogWriter) -> Option<Value> {
+/// `None` for anything but a string or a number.
+pub fn value_of(json: &Json, out: &mut CatalogWriter) -> Option<Value> {
     match json {
         Json::String(text) => Some(Value::Text(out.program_text(text))),
         Json::Number(number) => (number.as_u64().map(Value::Unsigned))
@@ -23,8 +24,12 @@ fn link_of(json: &Json, out: &mut CatalogWriter) -> Option<Link> {
 /// Gives nothing for text that is not a JSON object.
 pub fn args_from_json(text: &str, out: &mut CatalogWriter) -> Vec<Arg> {
     let Ok(Json::Object(fields)) = text.parse() else { return Vec::new() };
+    args_from_fields(&fields, out)
+}
+
+pub fn args_from_fields(fields: &Map<String, Json>, out: &mut CatalogWriter) -> Vec<Arg> {
     let mut args = Vec::new();
-    for (key, json) in &fields {
+    for (key, json) in fields {
         let items: Vec<_> = match json {
             Json::Array(items) => (1..=u8::MAX).zip(items).collect(),
             lone => vec![(0, lone)],
