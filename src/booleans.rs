@@ -1,7 +1,7 @@
-//! Lets a boolean flag stand bare or take a separate `true` or `false`, without swallowing a program's name.
+//! Lets a flag stand bare or take a separate value, such as `true` or `false`, without swallowing a program's name.
 
 use clap::{Arg, Command};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 /// Lets a flag take a value too, if it is a boolean.
 pub fn allow_value(flag: Arg) -> Arg {
@@ -15,6 +15,12 @@ pub fn allow_value(flag: Arg) -> Arg {
         .default_missing_value("true")
         .hide_default_value(true)
         .hide_possible_values(true)
+}
+
+/// Whether a word is one of the values that a flag lists, or a list of them.
+fn is_value_of(flag: &Arg, word: &OsStr) -> bool {
+    let values: Vec<_> = flag.get_value_parser().possible_values().into_iter().flatten().collect();
+    word.to_string_lossy().split(',').all(|item| values.iter().any(|value| value.matches(item, false)))
 }
 
 /// Rewrites `-f true` as `-f=true`, up to the first word that is not an option.
@@ -54,9 +60,8 @@ pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString
             (Some(flag), _) if !flag.is_require_equals_set() => {
                 rewritten.extend(rest.split_off_first().cloned())
             }
-            (Some(_), [value, after @ ..])
-                if (value == "true" || value == "false")
-                    && !(runs_program && after.is_empty() && !attaches) =>
+            (Some(flag), [value, after @ ..])
+                if is_value_of(flag, value) && !(runs_program && after.is_empty() && !attaches) =>
             {
                 rewritten.pop();
                 rewritten.push(format!("{word}={}", value.display()).into());

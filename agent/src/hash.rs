@@ -1,7 +1,7 @@
 //! A quick hash of text, for the agent's tables.
 
 #[inline(always)]
-fn mix(left: u64, right: u64) -> u64 {
+pub fn mix(left: u64, right: u64) -> u64 {
     let product = u128::from(left ^ 0x243f_6a88_85a3_08d3) * u128::from(right ^ 0x9e37_79b9_7f4a_7c15);
     product as u64 ^ (product >> 64) as u64
 }

@@ -27,11 +27,15 @@ mod clock;
 
 mod link;
 
+mod resume;
+
 mod thread;
 
 mod call;
 mod exec;
 mod ranges;
+
+mod python;
 
 mod gpu;
 mod hook;

@@ -2,7 +2,7 @@
 
 use crate::hook::{self, Object, each_object};
 use crate::libc::{self, LibcWrappers};
-use crate::{link, session};
+use crate::{link, python, session};
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use trace_vocabulary::{Api, library_stem};
@@ -31,7 +31,14 @@ impl Hooks {
 pub fn hook_new_libraries(all: &[Hooks; Api::COUNT]) {
     static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
     let traced = || Api::ALL.into_iter().zip(all).filter(|&(api, _)| session::traces(api));
-    let mut is_first = true;
+    let (mut is_first, is_at_start) = (true, LOADS_SEEN.load(Relaxed) == 0);
+    if is_at_start {
+        each_object(|object| {
+            // SAFETY: what a program is linked to is relocated before any of it runs, and is never unloaded. An
+            // interpreter that is opened later may be closed again, so it is left alone.
+            unsafe { python::adopt(|name| object.symbol(name)) }.map_or(Continue(()), Break)
+        });
+    }
     each_object(|object| {
         if std::mem::take(&mut is_first) && LOADS_SEEN.swap(object.loads(), Relaxed) == object.loads() {
             return Break(());

@@ -32,6 +32,7 @@ mod pipeline;
 mod priority;
 mod processes;
 mod procfs;
+mod python;
 mod recorder;
 mod registers;
 mod replay;
@@ -51,8 +52,8 @@ pub use fuzz::drain_arbitrary;
 pub use heap::Allocator;
 pub use launch::die_of_interrupt;
 pub use options::{
-    Backtrace, CapturePlan, DomainFilter, Options, RangeEnd, RangeName, Scope, SnapshotRule, Trigger, User,
-    apis_of_kind, join_words,
+    Backtrace, CapturePlan, DomainFilter, Options, PythonOptions, RangeEnd, RangeName, Scope, SnapshotRule,
+    Trigger, User, apis_of_kind, join_words,
 };
 pub use outcome::{ApiState, Observer, Outcome, StartError, Warning, WrittenTrace};
 pub use recorder::Recorder;

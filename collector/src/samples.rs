@@ -32,34 +32,43 @@ impl Sampler {
     }
 
     pub fn add(&mut self, sample: Sample, at: Nanos, process: &Process, sink: &mut EventSink) {
-        let (min_weight_ns, since) = self.min_weight;
-        if self.is_paused || (sample.weight_ns < min_weight_ns && at >= since) {
+        let (Sample { task, weight_ns, chain, registers, stack }, (min_weight_ns, since)) =
+            (sample, self.min_weight);
+        if weight_ns >= min_weight_ns || at < since {
+            let capture = StackCapture { chain, registers, stack, interpreter: &[] };
+            self.add_capture(task.tid, (at, weight_ns), capture, process, sink);
+        }
+    }
+
+    pub fn add_capture(
+        &mut self,
+        tid: u32,
+        (at, weight_ns): (Nanos, u64),
+        capture: StackCapture,
+        process: &Process,
+        sink: &mut EventSink,
+    ) {
+        if self.is_paused {
             return;
         }
-        let thread = process.threads.get(sample.task.tid);
+        let thread = process.threads.get(tid);
         if thread.ended.is_some() {
             return;
         }
         let (owner, catalog) = (process.threads.owner(thread), &sink.catalog);
-        let (known_owner, track) = self.tracks.entry(sample.task.tid).or_default();
+        let (known_owner, track) = self.tracks.entry(tid).or_default();
         if *known_owner != owner {
             *known_owner = owner;
             *track = catalog.add_track(owner, Kind::SAMPLE, Source::Cpu, "");
         }
-        let label = *self.labels.entry(sample.weight_ns).or_insert_with(|| {
-            let weight = Arg::new(catalog.text(ArgKey::WeightNs.name()), Value::Unsigned(sample.weight_ns));
+        let label = *self.labels.entry(weight_ns).or_insert_with(|| {
+            let weight = Arg::new(catalog.text(ArgKey::WeightNs.name()), Value::Unsigned(weight_ns));
             catalog.label("sample", Class::PLAIN, &[weight])
         });
         let event = StackEvent { track: *track, label, start: at, end: None, open: false };
-        let capture = StackCapture {
-            chain: sample.chain,
-            registers: sample.registers,
-            stack: sample.stack,
-            interpreter: &[],
-        };
         self.stacks.add(event, &[], capture, (process.maps.spaces(), process.maps.published()), sink);
         sink.tally.samples += 1;
-        sink.tally.sampled_ns += sample.weight_ns;
+        sink.tally.sampled_ns += weight_ns;
     }
 
     /// Call it when `--max-overhead` switches to the slower sampling event. An exec enables the faster event again

@@ -21,6 +21,17 @@ pub enum Waker {
     Unrecorded,
 }
 
+/// The longest pause that is put down to the reader of a thread's Python frames.
+const MAX_READ_NS: u64 = 300_000;
+
+/// A preemption by that reader is part of the cost of a sample, and is left out of the thread's states.
+#[derive(Clone, Copy)]
+enum ReaderPause {
+    /// The reader had the CPU by this time.
+    DueBy(Nanos),
+    Since(Nanos),
+}
+
 struct ScheduledThread {
     pid: u32,
     owner: Owner,
@@ -34,6 +45,7 @@ struct ScheduledThread {
     /// A wake-up can arrive before the thread has left its CPU. The waker is kept here for the blocked span that
     /// follows.
     early_waker: Option<Waker>,
+    pause: Option<ReaderPause>,
 }
 
 /// Writes spans, and keeps the ids that they need.
@@ -120,6 +132,38 @@ impl SpanWriter {
         sink.tally.switches += 1;
     }
 
+    /// True when this switch is one of the two that make up a reader's pause.
+    #[cold]
+    fn skip_pause(
+        &mut self,
+        thread: &mut ScheduledThread,
+        to: ThreadState,
+        cpu: u32,
+        at: Nanos,
+        sink: &mut EventSink,
+    ) -> bool {
+        let (pause, Some((ThreadState::Running, _))) = (thread.pause.take(), thread.state) else {
+            return false;
+        };
+        match (pause, to) {
+            (Some(ReaderPause::DueBy(due)), ThreadState::Preempted) if at <= due => {
+                thread.pause = Some(ReaderPause::Since(at));
+                true
+            }
+            (Some(ReaderPause::Since(since)), ThreadState::Running)
+                if cpu == thread.cpu && at.since(since) <= MAX_READ_NS =>
+            {
+                true
+            }
+            (Some(ReaderPause::Since(since)), _) => {
+                self.write_until(thread, since, false, sink);
+                thread.state = Some((ThreadState::Preempted, since));
+                false
+            }
+            _ => false,
+        }
+    }
+
     /// Writes a thread's present state as far as `at`.
     fn write_until(&mut self, thread: &mut ScheduledThread, at: Nanos, open: bool, sink: &mut EventSink) {
         if let Some((state, since)) = thread.state {
@@ -154,6 +198,7 @@ impl Scheduler {
             state: None,
             cpu: 0,
             early_waker: None,
+            pause: None,
         };
         self.threads.insert(task.tid, thread);
     }
@@ -173,6 +218,9 @@ impl Scheduler {
         let Some(thread) = self.threads.get_mut(&task.tid).filter(|thread| thread.pid == task.pid) else {
             return false;
         };
+        if thread.pause.is_some() && self.spans.skip_pause(thread, to, cpu, at, sink) {
+            return true;
+        }
         thread.cpu = cpu;
         self.switches += u64::from(to == ThreadState::Running);
         let waker = thread.early_waker.take_if(|_| to != ThreadState::Blocked);
@@ -197,6 +245,14 @@ impl Scheduler {
             }
             Some((ThreadState::Running, _)) => thread.early_waker = Some(waker),
             _ => {}
+        }
+    }
+
+    /// Call it at a sample whose Python frames were read at `read_at`.
+    pub fn expect_reader(&mut self, tid: u32, read_at: Nanos) {
+        let is_paused = |thread: &ScheduledThread| matches!(thread.pause, Some(ReaderPause::Since(_)));
+        if let Some(thread) = self.threads.get_mut(&tid).filter(|thread| !is_paused(thread)) {
+            thread.pause = Some(ReaderPause::DueBy(read_at));
         }
     }
 

@@ -123,7 +123,7 @@ impl Threads {
         });
     }
 
-    fn outer_tid(&self, inner_tid: u32) -> u32 {
+    pub fn outer_tid(&self, inner_tid: u32) -> u32 {
         let Some(known) = &mut self.table().outer_tids else { return inner_tid };
         if !known.contains_key(&inner_tid) {
             let inner = |tid| Some((procfs::status(self.pid, tid, "NSpid")?, tid));

@@ -44,6 +44,10 @@ pub struct Session<'a> {
     /// Whether to time each node of a CUDA graph rather than the whole.
     pub graph_nodes: bool,
     pub gpu_detail: GpuDetail,
+    /// Whether calls and operators have Python stacks.
+    pub python_frames: bool,
+    /// Whether operators have the shapes of their inputs.
+    pub operator_shapes: bool,
     /// In ticks: the shortest blocking call that is kept, and the shortest that is kept with its stack.
     pub shortest_call: u64,
     pub shortest_with_stack: u64,
@@ -68,7 +72,7 @@ impl<'a> Session<'a> {
 
     /// Reads what `Display` wrote, without allocating.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut fields = text.splitn(14, ',');
+        let mut fields = text.splitn(16, ',');
         Some(Self {
             apis: Apis(fields.next()?.parse().ok()?),
             ring_bytes: fields.next()?.parse().ok()?,
@@ -77,6 +81,8 @@ impl<'a> Session<'a> {
             graph_nodes: fields.next()? == "node",
             gpu_detail: *[GpuDetail::Frames, GpuDetail::Passes, GpuDetail::Commands]
                 .get(fields.next()?.parse::<usize>().ok()?)?,
+            python_frames: fields.next()?.parse().ok()?,
+            operator_shapes: fields.next()?.parse().ok()?,
             shortest_call: fields.next()?.parse().ok()?,
             shortest_with_stack: fields.next()?.parse().ok()?,
             filters: fields.next()?.parse().ok()?,
@@ -95,6 +101,7 @@ impl fmt::Display for Session<'_> {
         let graphs = if self.graph_nodes { "node" } else { "graph" };
         let Self { ring_bytes, shortest_call, shortest_with_stack, filters, libc, socket, .. } = self;
         write!(f, "{},{ring_bytes},{when_full},{clock},{graphs},{},", self.apis.0, self.gpu_detail as u8)?;
+        write!(f, "{},{},", self.python_frames, self.operator_shapes)?;
         write!(
             f,
             "{shortest_call},{shortest_with_stack},{filters},{},{},{},{},{socket}",

@@ -49,9 +49,10 @@ pub use doorbell::Doorbell;
 pub use gate::{Detail, Gate, GateState};
 pub use known_stacks::{KnownStacks, KnownStacksWriter, StackWord};
 pub use loss::{Loss, LossReader, Losses};
-pub use message::{Message, Status, Work};
+pub use message::{Message, OperatorLink, Status, Work};
 pub use producer::Producer;
 pub use record::{
-    CallStart, LANES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, NAME_SLOTS, Packed, Record, STACK_WORDS, Site,
+    CallStart, LANES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, NAME_SLOTS, PYTHON_PLACES, Packed, Record,
+    STACK_WORDS, Site,
 };
 pub use word::Word;

@@ -34,6 +34,7 @@ word_fields! {
     Ticks: |ticks: Ticks| ticks.0, |word| Some(Ticks(word));
     CallStart: |start: CallStart| start.0, |word| Some(CallStart(word));
     Api: |api| api as u64, |word| Api::ALL.get(word as usize).copied();
+    OperatorLink: OperatorLink::to_word, OperatorLink::from_word;
     Work: |work| work as u64, |word| Work::ALL.get(word as usize).copied();
     Status: |status| status as u64, |word| Status::ALL.get(word as usize).copied();
 }
@@ -105,6 +106,29 @@ impl Work {
         Self::Pass,
         Self::Submit,
     ];
+}
+
+/// An operator's end of an autograd link, with the link's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperatorLink {
+    None,
+    Forward(u64),
+    Backward(u64),
+}
+
+impl OperatorLink {
+    #[inline]
+    fn to_word(self) -> u64 {
+        match self {
+            Self::None => 0,
+            Self::Forward(id) => id << 2 | 1,
+            Self::Backward(id) => id << 2 | 2,
+        }
+    }
+
+    fn from_word(word: u64) -> Option<Self> {
+        [Self::None, Self::Forward(word >> 2), Self::Backward(word >> 2)].get(word as usize % 4).copied()
+    }
 }
 
 /// What the agent can tell the recorder about an API.
@@ -218,6 +242,15 @@ messages! {
     14 Range { api: Api, slot: u16, start: Ticks, end: Ticks }
     /// `cudaProfilerStart` or `cudaProfilerStop`.
     15 Profiler { starts: bool, at: Ticks }
+    /// Fills one of the ring's slots for places in Python source.
+    16 PythonPlace { slot: u16, line: u32, first_line: u32, function: &'a [u8], file: &'a [u8] }
+    /// The thread's Python stack keeps its outer `kept` frames, and gains these, from the outermost. Each is a place's slot
+    /// and a marker. Unless `call` is 0, that is the stack of this call, whose record comes next.
+    17 PythonFrames { call: CallStart, kept: u32, is_truncated: bool, frames: &'a [u64] }
+    /// The Python stack is that of a call that the driver will report.
+    18 PythonLaunch { correlation: u64 }
+    /// The beginning of a nested range that is a framework's operator.
+    19 Operator { slot: u16, at: Ticks, link: OperatorLink, has_python_stack: bool }
 }
 
 impl Message<'_> {

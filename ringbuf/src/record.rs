@@ -15,6 +15,8 @@ use trace_vocabulary::CallId;
 
 /// How many names a ring knows at once.
 pub const NAME_SLOTS: usize = 1 << 10;
+/// How many places in Python source a ring knows at once.
+pub const PYTHON_PLACES: usize = 1 << 12;
 /// How many lanes a thread can have. A lane is a stack of nested ranges, and each domain has its own.
 pub const LANES: usize = 512;
 /// How many named domains a process can have. The other lanes are for the default domain and for those past this limit.

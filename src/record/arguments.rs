@@ -2,6 +2,7 @@
 
 use super::capture::CaptureFlags;
 use super::nsight;
+use super::python::PythonFlags;
 use crate::inputs::lists::{self, List, ListOf};
 use crate::{booleans, inputs, units};
 use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser};
@@ -73,7 +74,7 @@ pub struct Arguments {
     /// Replace the trace if it exists
     #[arg(short, long)]
     pub force_overwrite: bool,
-    /// The APIs to trace [default: all]
+    /// The APIs to trace [default: all but pytorch]
     #[arg(short, long, value_name = "LIST", ignore_case = true)]
     #[arg(value_parser = ListOf(api_names()))]
     trace: Vec<List<String>>,
@@ -93,9 +94,9 @@ pub struct Arguments {
     /// Which processes to record context switches for
     #[arg(long, value_name = "SCOPE", default_value = "process-tree")]
     cpuctxsw: ScopeFlag,
-    /// How many samples to take for each second of CPU time
-    #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=50_000))]
-    sampling_frequency: u32,
+    /// How many samples to take for each second of CPU time [default: 1000]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    sampling_frequency: Option<u32>,
     /// How to unwind stacks: dwarf uses the unwind tables that nearly every program has, and fp follows frame pointers.
     /// auto is dwarf, unless there is too little locked memory
     #[arg(short, long, value_name = "METHOD", default_value = "auto")]
@@ -122,6 +123,8 @@ pub struct Arguments {
     /// Environment variables to set for the program. A comma that is not followed by NAME= is part of a value
     #[arg(short, long, value_name = "NAME=VALUE,...", value_parser = variables)]
     env_var: Vec<Variables>,
+    #[command(flatten)]
+    python: PythonFlags,
     #[command(flatten)]
     ignored: nsight::Ignored,
     /// What a thread does when its event buffer is full: drop events and count them, or wait for room
@@ -314,8 +317,11 @@ impl Arguments {
             command: self.command.clone(),
             agent: AGENT,
             apis: (!self.trace.is_empty()).then(|| Api::ALL.into_iter().filter(is_named).collect()),
+            added_apis: self.python.added_apis(),
+            removed_apis: self.python.removed_apis(),
+            python: self.python.options(self.sampling_frequency),
             samples,
-            sampling_hz: self.sampling_frequency,
+            sampling_hz: self.sampling_frequency.unwrap_or(1000),
             backtrace: match self.backtrace {
                 BacktraceFlag::Auto => Backtrace::Auto,
                 BacktraceFlag::Dwarf => Backtrace::Dwarf,

@@ -3,9 +3,7 @@
 use crate::units;
 use std::path::Path;
 use std::time::Duration;
-use trace_collector::{
-    Api, Apis, CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger, apis_of_kind, join_words,
-};
+use trace_collector::{Api, Apis, CapturePlan, RangeEnd, RangeName, SnapshotRule, Trigger, join_words};
 use trace_vocabulary::ApiKind;
 
 const MAX_SESSION_NAME_BYTES: usize = 64;
@@ -109,7 +107,7 @@ impl CaptureFlags {
                 return Err("-c nvtx needs a range; name it with -p NAME".into());
             }
             (Some(CaptureRange::Nvtx) | None, Some(range)) => {
-                (Trigger::Range(range), apis_of_kind(ApiKind::Annotations))
+                (Trigger::Range(range), Api::ALL.into_iter().filter(|api| api.kind().names_work()).collect())
             }
             (Some(CaptureRange::CudaProfilerApi), _) => (Trigger::CudaProfiler, Apis::from_iter([Api::Cuda])),
             _ => return Ok(None),
@@ -135,7 +133,7 @@ impl CaptureFlags {
                 CapturePlan::MAX_SNAPSHOT_RULES
             ));
         }
-        let can_fire = |api: Api| matches!(api.kind(), ApiKind::Annotations | ApiKind::Gpu);
+        let can_fire = |api: Api| api.kind().names_work() || api.kind() == ApiKind::Gpu;
         if !self.snapshot_on.is_empty() && !traced.iter().any(can_fire) {
             let why = "--snapshot-on would never fire, since no ranges or frames are recorded";
             return Err(format!(

@@ -5,6 +5,7 @@ mod capture;
 mod console;
 mod name;
 mod nsight;
+mod python;
 
 pub use arguments::{Arguments, default_options};
 pub use console::event_counts;
@@ -18,7 +19,7 @@ use trace_analysis::{Format, Query, Selection, count_events, text};
 use trace_collector::{
     ApiState, Apis, Destination, Observer, Options, Outcome, RangeEnd, Recorder, StartError, WrittenTrace,
 };
-use trace_vocabulary::{Source, WarningCode};
+use trace_vocabulary::{ApiKind, Source, WarningCode};
 
 pub const RECORDER_FAILED: u8 = 125;
 const NOT_RUNNABLE: u8 = 126;
@@ -76,7 +77,7 @@ fn announce(options: &Options, console: &mut Console) {
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     trace_collector::Allocator::exit_when_exhausted(RECORDER_FAILED);
     let (mut options, mut console) = (arguments.options().map_err(failed)?, Console::new(arguments.verbose));
-    let named = options.apis.unwrap_or_default();
+    let named = options.named_apis();
     let created = match &arguments.output {
         Some(pattern) => {
             name::expand(pattern).and_then(|path| Destination::create(path, arguments.force_overwrite))
@@ -146,7 +147,10 @@ fn recount(written: &mut WrittenTrace, first_path: &Path) {
 /// Why the recording fails under `--strict`, if it does.
 fn strict_failure(outcome: &Outcome, named: Apis) -> Option<String> {
     for &(api, state) in &outcome.apis {
-        if named.contains(api) && !matches!(state, ApiState::Used(1..)) {
+        // A lock that nobody waited for gives no events.
+        let is_quiet_lock = api.kind() == ApiKind::InterpreterLock
+            && matches!(state, ApiState::NotLoaded | ApiState::NeverCalled);
+        if named.contains(api) && !is_quiet_lock && !matches!(state, ApiState::Used(1..)) {
             return Some(format!("{} gave no events", api.title()));
         }
     }

@@ -4,7 +4,7 @@ use clap::{Arg, ArgMatches, Command, Error};
 use trace_vocabulary::Api;
 
 /// Values of its `-t` that may not be in our table of APIs.
-const APIS: [&str; 26] = [
+const APIS: [&str; 25] = [
     "cublas",
     "cublas-verbose",
     "cudla",
@@ -26,7 +26,6 @@ const APIS: [&str; 26] = [
     "openmp",
     "openxr",
     "oshmem",
-    "python-gil",
     "syscall",
     "tegra-accelerators",
     "ucx",
@@ -39,7 +38,7 @@ pub fn unsupported_apis() -> impl Iterator<Item = &'static str> {
 }
 
 /// Each flag's long name, its short name, and the value that matches what trace does anyway. That value gets no notice.
-const FLAGS: [(&str, Option<char>, &str); 33] = [
+const FLAGS: [(&str, Option<char>, &str); 29] = [
     ("show-output", Some('w'), "true"),
     ("stop-on-exit", Some('x'), "true"),
     ("inherit-environment", Some('n'), "true"),
@@ -66,10 +65,6 @@ const FLAGS: [(&str, Option<char>, &str); 33] = [
     ("opengl-gpu-workload", None, "true"),
     ("osrt-backtrace-depth", None, ""),
     ("osrt-backtrace-threshold", None, "80000"),
-    ("python-backtrace", None, "none"),
-    ("python-sampling", None, "false"),
-    ("python-sampling-frequency", None, ""),
-    ("pytorch", None, "none"),
     ("samples-per-backtrace", None, "1"),
     ("sampling-period", None, ""),
     ("vulkan-gpu-workload", None, "true"),

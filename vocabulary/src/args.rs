@@ -58,9 +58,6 @@ named! {
         ModulesEntered = "modules_entered",
         /// The shapes of an operator's inputs, such as `[[32, 64], [64], []]`.
         Shapes = "shapes",
-        /// These two are only in rings. They become the out end and the in end of an autograd link.
-        Forward = "forward",
-        Backward = "backward",
     }
 }
 

@@ -1,7 +1,7 @@
 //! A hooked function, and a call of it as a handler sees it.
 
 use crate::call::Call;
-use crate::{clock, sys};
+use crate::{clock, python, sys};
 use trace_ringbuf::{Args, CallStart, Ticks};
 use trace_vocabulary::CallId;
 
@@ -21,6 +21,7 @@ pub struct Hook {
     wrapper: usize,
     pub real: usize,
     pub call: CallId,
+    pub(super) has_python_stack: bool,
     /// The number, plus 1, of the previous hook for the same call.
     pub(super) previous: u32,
     pub provider: Library,
@@ -32,7 +33,17 @@ pub struct Hook {
 
 impl Hook {
     pub fn new(wrapper: usize, real: usize, call: CallId, provider: Library) -> Self {
-        Self { wrapper, real, call, previous: 0, provider, handler: None, shape: "", try_lock: 0 }
+        Self {
+            wrapper,
+            real,
+            call,
+            has_python_stack: false,
+            previous: 0,
+            provider,
+            handler: None,
+            shape: "",
+            try_lock: 0,
+        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -65,6 +76,7 @@ pub struct Returned {
     pub result: usize,
     pub end: Ticks,
     call: Call,
+    has_python_stack: bool,
 }
 
 impl Returned {
@@ -75,6 +87,9 @@ impl Returned {
 
     /// Records the call, and gives its result.
     pub fn record(self, args: Args) -> usize {
+        if let Some(start) = self.start().filter(|_| self.has_python_stack) {
+            python::add_to_call(start);
+        }
         self.call.leave(self.end, args);
         self.result
     }
@@ -129,7 +144,7 @@ impl Invocation {
         let call = Call::enter(self.hook.call, std::ptr::from_mut(self) as usize, false);
         // SAFETY: the caller vouches for the arguments.
         let result = unsafe { self.forward() };
-        Returned { result, end: clock::now(), call }
+        Returned { result, end: clock::now(), call, has_python_stack: self.hook.has_python_stack }
     }
 
     /// Calls, times and records the real function.

@@ -1,16 +1,16 @@
 //! Points a library's functions, and the slots of those who call them, at thunks.
 
-use super::invocation::{Handler, Hook, Library};
+use super::invocation::{Handler, Hook, Invocation, Library};
 use super::object::{Object, Symbol, Unlocked, each_object};
 use super::{thunk, wrapper};
-use crate::{sys, thread};
+use crate::{python, sys, thread};
 use std::ffi::c_char;
 use std::ops::ControlFlow::Continue;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use trace_ringbuf::{Message, Status};
-use trace_vocabulary::{Api, CallId};
+use trace_vocabulary::{Api, CallId, Role};
 
 const OUT_OF_THUNKS: &str = "the process has loaded more functions than the agent has entry points";
 
@@ -79,7 +79,9 @@ impl Wrapping {
             return Some(thunk);
         }
         let signature = call.signature()?;
-        let handler = (self.handler)(signature.name);
+        let has_python_stack = python::has_frames()
+            && self.api.description().role_of(signature.name).is_some_and(Role::has_python_stack);
+        let handler = (self.handler)(signature.name).or(has_python_stack.then_some(Invocation::recorded));
         let Some(wrapper) = wrapper::choose(signature.shape, handler.is_some()) else {
             let detail =
                 format_args!("trace cannot pass on the arguments or the result of {}", signature.name);
@@ -87,7 +89,7 @@ impl Wrapping {
             return Some(real);
         };
         let mut hook = Hook::new(wrapper, real, call, library);
-        (hook.handler, hook.shape) = (handler, signature.shape);
+        (hook.handler, hook.shape, hook.has_python_stack) = (handler, signature.shape, has_python_stack);
         thunk::find_or_add_thunk(hook)
     }
 }

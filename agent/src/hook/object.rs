@@ -59,17 +59,22 @@ impl<'a> Symbol<'a> {
         unsafe { AtomicU64::from_ptr(&raw mut (*self.0).st_value) }
     }
 
-    fn is_defined_function(self) -> bool {
+    fn entry(self) -> Elf64_Sym {
         // SAFETY: the entry is mapped.
-        unsafe {
-            u32::from((*self.0).st_shndx) != c::SHN_UNDEF && u32::from((*self.0).st_info & 0xf) == c::STT_FUNC
-        }
+        unsafe { self.0.read() }
+    }
+
+    fn is_defined(self) -> bool {
+        u32::from(self.entry().st_shndx) != c::SHN_UNDEF
+    }
+
+    fn is_defined_function(self) -> bool {
+        self.is_defined() && u32::from(self.entry().st_info & 0xf) == c::STT_FUNC
     }
 
     /// Its name's offset in the string table.
     fn name(self) -> usize {
-        // SAFETY: the entry is mapped.
-        unsafe { (*self.0).st_name as usize }
+        self.entry().st_name as usize
     }
 }
 
@@ -180,6 +185,19 @@ impl Object {
 
     /// Finds every version of a function by its name, without going through the rest of the table.
     pub fn finder(&self) -> Option<impl Fn(&str, Visitor)> {
+        self.finder_of(|symbol| symbol.is_defined_function())
+    }
+
+    /// The addresses that one of its functions or variables covers.
+    pub fn symbol(&self, name: &str) -> Option<Range<usize>> {
+        let mut found = None;
+        self.finder_of(|symbol| symbol.is_defined())?(name, &mut |symbol| {
+            found = Some(self.address_of(symbol)..self.address_of(symbol) + symbol.entry().st_size as usize);
+        });
+        found
+    }
+
+    fn finder_of(&self, is_wanted: fn(Symbol) -> bool) -> Option<impl Fn(&str, Visitor)> {
         let (symbols, string) = (self.table(c::DT_SYMTAB)? as *mut Elf64_Sym, self.strings()?);
         let table = self.table(c::DT_GNU_HASH)? as *const u32;
         // SAFETY: every read is inside the hash table, by its own header, or is of a symbol that it lists.
@@ -195,10 +213,7 @@ impl Object {
                     *buckets.add(bucket_count + number - first),
                     Symbol(symbols.add(number), Default::default()),
                 );
-                if link | 1 == hash | 1
-                    && symbol.is_defined_function()
-                    && string(symbol.name()) == name.as_bytes()
-                {
+                if link | 1 == hash | 1 && is_wanted(symbol) && string(symbol.name()) == name.as_bytes() {
                     visit(symbol);
                 }
                 if link & 1 != 0 {

@@ -1,7 +1,9 @@
-//! The functions of libc that the agent watches in order to stay out of the program's way. Their calls are not recorded.
+//! The functions of libc that the agent watches for its own needs, mostly to stay out of the program's way. Their calls
+//! are not recorded.
 
 use super::wrapper::{Arguments, Plan, forward, system_call_wrapper, wrapper};
 use super::{identity, limits, sandbox};
+use crate::python;
 use crate::sys::c;
 
 pub fn guard_for(name: &str) -> Option<Plan> {
@@ -26,6 +28,18 @@ pub fn guard_for(name: &str) -> Option<Plan> {
         }),
         "mlockall" => wrapper!(|hook, args| {
             limits::before_locking(args[0] as u32);
+            forward(hook.real, args)
+        }),
+        "munmap" => wrapper!(|hook, args| {
+            python::before_unmap();
+            forward(hook.real, args)
+        }),
+        "pthread_cond_timedwait" => wrapper!(|hook, args| {
+            python::gil::before_timed_wait(args[0]);
+            forward(hook.real, args)
+        }),
+        "pthread_cond_signal" => wrapper!(|hook, args| {
+            python::gil::before_signal(args[0]);
             forward(hook.real, args)
         }),
         "longjmp" | "_longjmp" | "siglongjmp" | "__longjmp_chk" => wrapper!(|hook, args| {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use trace_protocol::{Hello, Session};
-use trace_ringbuf::{Arena, HEADER_WORDS, Introduction};
+use trace_ringbuf::{Arena, Detail, HEADER_WORDS, Introduction};
 use trace_vocabulary::{Api, LossCause};
 
 /// This is address space only. Memory is taken as rings grow.
@@ -141,6 +141,11 @@ pub fn is_recording() -> bool {
     let is_own = process::state().is_some_and(|state| state.link.load(Acquire) == LINKED);
     // An ancestor's arena is stopped when that process ends, which says nothing of the recorder.
     newest().is_some_and(|arena| !arena.is_stopped()) || (!is_own && socket::recorder_is_alive(session))
+}
+
+/// Whether events of this kind are left out just now. A child that has no arena yet goes by its parent's.
+pub fn is_paused(detail: Detail) -> bool {
+    newest().is_none_or(|arena| arena.gate().skips(detail))
 }
 
 /// Gives back all but about `bytes` of the address space that the arena is not using.

@@ -4,6 +4,8 @@ mod arena;
 mod process;
 mod socket;
 
-pub use arena::{SHARE_OF_LIMIT, arena, count_lost, is_recording, note_library_load, ring_doorbell, shrink};
+pub use arena::{
+    SHARE_OF_LIMIT, arena, count_lost, is_paused, is_recording, note_library_load, ring_doorbell, shrink,
+};
 pub use process::{PerProcess, generation, is_vfork_child};
 pub use socket::{recorder_is_alive, tell};

@@ -85,7 +85,7 @@ fn write_begin(
     }
     ring.producer.open();
     if is_trigger {
-        ring.gate.fire();
+        ring.fire_trigger();
     }
     Ok(true)
 }

@@ -41,7 +41,7 @@ fn write_start(range: &impl Annotation, thread: &mut Thread) -> Result<u64, Loss
         return Err(LossCause::RingFull);
     }
     if is_trigger {
-        ring.gate.fire();
+        ring.fire_trigger();
     }
     Ok(id)
 }

@@ -100,6 +100,14 @@ pub fn swap_signal_mask(mask: u64) -> u64 {
     old
 }
 
+/// The signals that this thread has blocked.
+pub fn signal_mask() -> u64 {
+    let mut mask = 0_u64;
+    // SAFETY: with no new set, the call only fills the word.
+    let _ = unsafe { syscall!(SYS_rt_sigprocmask, c::SIG_SETMASK, 0, &raw mut mask, size_of::<u64>()) };
+    mask
+}
+
 /// Whether this thread is in a signal handler that runs on an alternate stack.
 pub fn is_on_signal_stack() -> bool {
     let mut stack = c::stack_t::default();

@@ -1,6 +1,6 @@
 //! A thread's ring, with the session's policy for when it is full.
 
-use crate::{link, seccomp, sys};
+use crate::{link, resume, seccomp, sys};
 use trace_protocol::Session;
 use trace_ringbuf::{Arena, Args, CallStart, Gate, Message, Producer, Record, Ticks};
 use trace_vocabulary::{Api, LossCause};
@@ -75,6 +75,12 @@ impl Ring {
             }
             record(put);
         })
+    }
+
+    /// Resumes recording in this process. Call it after publishing the record that shows a capture trigger.
+    pub fn fire_trigger(&self) {
+        self.gate.fire();
+        resume::check();
     }
 
     pub fn count_lost(&self, cause: LossCause, api: Api, at: Ticks) {

@@ -3,6 +3,7 @@
 use super::calls::Calls;
 use super::lanes::LaneDepths;
 use super::names::Names;
+use super::python::{Operators, PythonState};
 use super::ring::Ring;
 use crate::sys::{self, syscall};
 use crate::text::Text;
@@ -25,6 +26,8 @@ pub struct Thread {
     pub lanes: LaneDepths,
     pub names: Names,
     pub scratch: Scratch,
+    pub python: PythonState,
+    pub operators: Operators,
 }
 
 /// Room to put things together, since a program's stack may be tiny.

@@ -3,7 +3,7 @@
 use crate::output::EventSink;
 use crate::stacks::StackResolver;
 use trace_format::{Class, LabelId, TextId};
-use trace_vocabulary::{Api, ApiKind, ArgKey, CallId};
+use trace_vocabulary::{Api, ApiKind, ArgKey, CallId, LinkKind};
 
 pub struct Context {
     pub sink: EventSink,
@@ -11,6 +11,8 @@ pub struct Context {
     pub stacks: Option<StackResolver>,
     /// By [`ArgKey`].
     pub keys: Vec<TextId>,
+    /// The kind of the links between forward and backward operators.
+    pub autograd: TextId,
     /// By call.
     pub call_labels: Vec<Option<(LabelId, Api)>>,
 }
@@ -18,7 +20,8 @@ pub struct Context {
 impl Context {
     pub fn new(sink: EventSink, stacks: Option<StackResolver>) -> Self {
         let keys = ArgKey::ALL.iter().map(|key| sink.catalog.text(key.name())).collect();
-        Self { sink, stacks, keys, call_labels: vec![None; CallId::LIMIT] }
+        let autograd = sink.catalog.text(LinkKind::Autograd.name());
+        Self { sink, stacks, keys, autograd, call_labels: vec![None; CallId::LIMIT] }
     }
 
     /// One for another worker.

@@ -20,10 +20,11 @@ pub use evidence::{Evidence, MAX_EVIDENCE};
 pub use listener::{AgentHello, HelloKind, Listener, SharedMemory};
 pub use pool::Parallelism;
 
+use crate::kernel::Task;
 use crate::modules::PublishedMaps;
 use crate::output::{Catalog, EventSink};
 use crate::processes::AgentStatus;
-use crate::stacks::StackResolver;
+use crate::stacks::{InterpreterFrame, StackResolver};
 use crate::threads::Threads;
 use agent::Agent;
 use context::Context;
@@ -297,11 +298,15 @@ impl Agents {
     }
 
     /// Copies the stacks of the calls that have been in progress since `before`, in case a process dies in them.
-    pub fn copy_blocked_stacks(&mut self, before: Nanos) {
+    pub fn copy_blocked_stacks(
+        &mut self,
+        before: Nanos,
+        python_frames: &dyn Fn(Task) -> Vec<InterpreterFrame>,
+    ) {
         for worker in self.pool.workers.iter_mut().filter(|worker| worker.context.stacks.is_some()) {
             let Worker { rings, buffer, context } = &mut **worker;
             for ring in rings.values_mut().flatten() {
-                ring.copy_blocked_stack(before, buffer, context);
+                ring.copy_blocked_stack(before, buffer, python_frames, context);
             }
         }
     }

@@ -6,7 +6,9 @@
 use crate::output::{EventSink, Owner};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
-use trace_format::{Arg, CatalogWriter, Kind, LabelId, Launch, Nanos, ProcessId, ThreadId, TrackId, Value};
+use trace_format::{
+    Arg, CatalogWriter, Kind, LabelId, Launch, Nanos, ProcessId, StackId, ThreadId, TrackId, Value,
+};
 use trace_vocabulary::{Api, ArgKey};
 
 const REMEMBERED_CALLS: usize = 1 << 18;
@@ -38,6 +40,8 @@ fn place_of(correlation: u64) -> usize {
 pub struct Correlator {
     /// A call stays after it is matched, since a graph's has many pieces of work.
     calls: Vec<Option<(u64, Launch)>>,
+    /// The Python stacks of calls that are yet to be reported, in the same places.
+    stacks: Vec<(u64, StackId)>,
     newest_call: u64,
     waiting: VecDeque<Waiting>,
     waiting_args: VecDeque<Arg>,
@@ -56,6 +60,12 @@ impl Correlator {
             .or_insert_with(|| sink.catalog.add_track(owner, kind, api.into(), ""))
     }
 
+    pub fn expect_call(&mut self, correlation: u64, stack: StackId) {
+        let place = place_of(correlation);
+        self.stacks.resize(self.stacks.len().max(place + 1), (0, StackId::NONE));
+        self.stacks[place] = (correlation, stack);
+    }
+
     pub fn call(
         &mut self,
         api: Api,
@@ -67,9 +77,12 @@ impl Correlator {
     ) {
         let track = self.track(owner, Kind::CALL, api, sink);
         args.push(Arg::correlation(correlation));
+        let place = place_of(correlation);
+        let stack =
+            self.stacks.get(place).filter(|&&(id, stack)| id == correlation && stack != StackId::NONE);
+        args.extend(stack.map(|&(_, stack)| Arg::stack(stack)));
         sink.span(track, call.label, call.start, call.end, false, args);
         sink.tally.api[api as usize] += 1;
-        let place = place_of(correlation);
         self.calls.resize(self.calls.len().max(place + 1), None);
         // A driver call inside a runtime call has the same id, and the outer one is the launch.
         if self.find(correlation).is_none_or(|known| call.start <= known.start && known.end <= call.end) {
@@ -167,6 +180,9 @@ impl Correlator {
         for (_, call) in self.calls.iter().flatten() {
             catalog.keep_thread(call.thread);
             catalog.keep_label(call.label);
+        }
+        for &(_, stack) in &self.stacks {
+            catalog.keep_stack(stack);
         }
         for waiting in &self.waiting {
             catalog.keep_label(waiting.work.label);

@@ -12,7 +12,7 @@ use trace_vocabulary::{Api, ApiKind, WarningCode};
 impl Diagnosis {
     fn state(&self, api: Api, tally: &Tally) -> ApiState {
         let recorded = tally.api[api as usize];
-        if self.named.is_some_and(|named| !named.contains(api)) {
+        if !self.wanted.contains(api) {
             ApiState::NotAsked
         } else if recorded > 0 || tally.lost(|source| source == api.into()) > 0 {
             ApiState::Used(recorded)
@@ -39,7 +39,7 @@ impl Diagnosis {
     ) -> Vec<(Api, ApiState)> {
         self.store();
         let states = Api::ALL.map(|api| (api, self.state(api, tally)));
-        let asked_for = self.named.unwrap_or_default();
+        let asked_for = self.named;
         let named = states.iter().filter(|(api, _)| asked_for.contains(*api));
         let mut reasons = Vec::new();
         for &(api, state) in &states {
@@ -90,7 +90,7 @@ impl Diagnosis {
 
     /// Warns of an API that gave nothing, if that could be a surprise. Returns the reason, in brief.
     fn explain(&mut self, api: Api, state: ApiState) -> Option<String> {
-        let (title, named) = (api.title(), self.named.is_some_and(|named| named.contains(api)));
+        let (title, named) = (api.title(), self.named.contains(api));
         let not_loaded = advice::why_not_loaded(api);
         let (code, what, lines) = match state {
             ApiState::NeedsLaunch if named => {
@@ -100,6 +100,10 @@ impl Diagnosis {
             }
             ApiState::NeverCalled if api.kind() == ApiKind::Blocking && named => {
                 return Some("no blocking call lasted as long as --osrt-threshold".into());
+            }
+            // A lock that nobody waits for is no surprise.
+            ApiState::NotLoaded | ApiState::NeverCalled if api.kind() == ApiKind::InterpreterLock => {
+                return named.then(|| not_loaded.to_string());
             }
             ApiState::NotLoaded if named => (
                 WarningCode::ApiNotLoaded,

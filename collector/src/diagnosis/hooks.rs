@@ -24,6 +24,10 @@ impl Diagnosis {
             self.details.push(format!("{subject}: {}: {detail}", api.title()));
             self.examine_status(subject, *api, *status, detail, evidence);
         }
+        let loaded = history.libraries.iter().map(|&(api, ..)| api);
+        for api in loaded.filter(|&api| api.row().flag.is_some() && !self.wanted.contains(api)) {
+            self.unasked.insert(api);
+        }
         for (api, path) in reach::unhooked(history, evidence) {
             if !self.traced.contains(api) || evidence.has_status(api, Status::NotHooked) {
                 continue;

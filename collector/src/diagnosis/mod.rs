@@ -5,6 +5,7 @@ mod conclusion;
 mod hooks;
 mod losses;
 mod process;
+mod python;
 mod reach;
 mod sampling;
 mod state;

@@ -31,8 +31,11 @@ struct Finding {
 pub struct Diagnosis {
     pub warnings: Warnings,
     pub(super) libc: LibcNeed,
-    /// The APIs that `-t` named, if it was given.
-    pub(super) named: Option<Apis>,
+    /// The APIs that the user asked for by name, and those together with the default ones.
+    pub(super) named: Apis,
+    pub(super) wanted: Apis,
+    /// Those that need a flag of their own, and were loaded though it was not given.
+    pub unasked: Apis,
     pub(super) traced: Apis,
     pub(super) launched: bool,
     pub(super) has_windows: bool,
@@ -58,7 +61,9 @@ impl Diagnosis {
         Self {
             warnings: Warnings::new(catalog),
             libc: program::libc_need(options.agent),
-            named: options.apis,
+            named: options.named_apis(),
+            wanted: options.wanted_apis(),
+            unasked: Apis::default(),
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
             has_windows: options.capture.is_some(),

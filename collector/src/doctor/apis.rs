@@ -7,7 +7,11 @@ use std::path::PathBuf;
 use trace_vocabulary::{Api, Drivers, Row};
 
 pub fn checks() -> Vec<Check> {
-    Api::ALL.into_iter().filter(|api| !api.row().libraries.is_empty()).map(check).collect()
+    Api::ALL
+        .into_iter()
+        .filter(|api| !api.row().libraries.is_empty() && api.row().flag.is_none())
+        .map(check)
+        .collect()
 }
 
 fn check(api: Api) -> Check {

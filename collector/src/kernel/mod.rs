@@ -9,7 +9,7 @@ mod perf;
 mod record;
 mod stream;
 
-pub use perf::{SLOW_SAMPLING_FACTOR, Sampling};
+pub use perf::{PromptBuffer, PromptSampling, SLOW_SAMPLING_FACTOR, Sampling, ThreadTimers};
 pub use record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 
 use crate::clock::Clock;

@@ -29,6 +29,8 @@ pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environ
         use_counter: clock.uses_counter(),
         graph_nodes: options.graph_nodes,
         gpu_detail: options.gpu_detail,
+        python_frames: options.python.has_call_stacks && options.backtrace != Backtrace::None,
+        operator_shapes: options.python.has_operator_shapes,
         shortest_call: clock.ticks_in(options.shortest_call),
         shortest_with_stack: match options.backtrace {
             Backtrace::None => u64::MAX,

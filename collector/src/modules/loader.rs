@@ -2,6 +2,7 @@
 //!
 //! Each file is held open while it is in use, since it may be deleted or rebuilt before it is first sampled.
 
+use super::cpython::{interpreter_loop, is_interpreter_name};
 use super::module::{MappedFile, Module, NotReady};
 use super::unwind_tables::UnwindTables;
 use crate::output::Catalog;
@@ -181,7 +182,10 @@ impl Files {
         let read = || {
             let debug_file = || debug_file_of(&module.code, &self.symbol_folders);
             let tables = module.code.reopen().and_then(|file| UnwindTables::read(file, debug_file));
-            (tables.unwrap_or_default(), module.code.build_id())
+            let (mut tables, path) = (tables.unwrap_or_default(), &module.code.path);
+            let python = is_interpreter_name(path).then(|| interpreter_loop(module.code.reopen()?, path));
+            tables.interpreter_loop = python.flatten().unwrap_or_default();
+            (tables, module.code.build_id())
         };
         // If the parser panics on a file, only the stacks through that file are lost.
         let (tables, build_id) = catch_unwind(AssertUnwindSafe(read)).unwrap_or_default();

@@ -39,6 +39,8 @@ pub struct UnwindTables {
     segments: Vec<(Range<u64>, u64)>,
     /// The addresses of the PLT. On Arm it has no unwind information.
     stubs: Range<u64>,
+    /// The addresses of CPython's loop, if this is its file.
+    pub interpreter_loop: Range<u64>,
     section: Option<MmapMut>,
     section_address: u64,
     bases: BaseAddresses,

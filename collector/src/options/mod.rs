@@ -46,6 +46,18 @@ impl DomainFilter {
     pub const MAX: usize = trace_protocol::Domains::MAX;
 }
 
+/// What to record of a Python program.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PythonOptions {
+    /// How often to sample Python threads with their frames. With `None` they are sampled as any other thread is.
+    pub sampling_hz: Option<u32>,
+    /// The user has said that the program runs Python.
+    pub is_expected: bool,
+    /// Whether calls and operators have Python stacks.
+    pub has_call_stacks: bool,
+    pub has_operator_shapes: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     /// A running process to record.
@@ -56,8 +68,12 @@ pub struct Options {
     pub user: Option<User>,
     /// The agent, as a shared library.
     pub agent: &'static [u8],
-    /// The APIs that the user named with `-t`. `None` traces every API, and does not warn about those that go unused.
+    /// The APIs that the user named with `-t`. `None` traces the default ones, and does not warn about those that go unused.
     pub apis: Option<Apis>,
+    /// APIs that were asked for by flags of their own, and default ones that were turned off.
+    pub added_apis: Apis,
+    pub removed_apis: Apis,
+    pub python: PythonOptions,
     pub samples: Option<Scope>,
     pub sampling_hz: u32,
     pub backtrace: Backtrace,
@@ -101,6 +117,9 @@ impl Default for Options {
             user: None,
             agent: &[],
             apis: None,
+            added_apis: Apis::default(),
+            removed_apis: Apis::default(),
+            python: PythonOptions::default(),
             samples: None,
             sampling_hz: 0,
             backtrace: Backtrace::None,
@@ -132,7 +151,23 @@ impl Options {
         if self.command.is_empty() {
             return Apis::default();
         }
-        self.apis.unwrap_or_else(|| Api::ALL.into_iter().collect())
+        self.wanted_apis()
+    }
+
+    /// Those that would be traced in a launched program.
+    pub(crate) fn wanted_apis(&self) -> Apis {
+        let is_default =
+            |api: Api| self.apis.is_none() && api.row().flag.is_none() && !self.removed_apis.contains(api);
+        Api::ALL.into_iter().filter(|&api| is_default(api) || self.named_apis().contains(api)).collect()
+    }
+
+    /// Those that the user asked for, and so expects events from.
+    pub fn named_apis(&self) -> Apis {
+        self.apis.unwrap_or_default().iter().chain(self.added_apis.iter()).collect()
+    }
+
+    pub(crate) fn python_sampling_hz(&self) -> Option<u32> {
+        self.python.sampling_hz.filter(|_| self.samples.is_some() && self.backtrace != Backtrace::None)
     }
 
     pub(crate) fn traces_kind(&self, kind: ApiKind) -> bool {

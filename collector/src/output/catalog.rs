@@ -2,12 +2,14 @@
 //!
 //! The lock is needed only to define something new. Each stage caches the ids that it uses for every event.
 
+use super::python_locations::PythonLocations;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::{
-    Arg, CatalogWriter, Class, Device, DeviceId, Generation, Kind, LabelId, ProcessId, TextId, ThreadId,
-    Track, TrackId,
+    Arg, CatalogWriter, Class, Device, DeviceId, Generation, Kind, LabelId, LocationId, ProcessId, TextId,
+    ThreadId, Track, TrackId,
 };
+use trace_protocol::python::Place;
 use trace_vocabulary::Source;
 
 /// Whose events a track holds.
@@ -29,6 +31,7 @@ struct Definitions {
     gap_tracks: FxHashMap<(Owner, Source), TrackId>,
     devices: FxHashMap<(Vec<u8>, String), DeviceId>,
     device_numbers: FxHashSet<u32>,
+    python: PythonLocations,
 }
 
 #[derive(Clone)]
@@ -42,6 +45,7 @@ impl Default for Catalog {
             gap_tracks,
             devices,
             device_numbers,
+            python: PythonLocations::default(),
         })))
     }
 }
@@ -105,6 +109,12 @@ impl Catalog {
     pub fn gap_track(&self, owner: Owner, source: Source) -> TrackId {
         let Definitions { writer, gap_tracks, .. } = &mut *self.lock();
         *gap_tracks.entry((owner, source)).or_insert_with(|| add_track(writer, owner, Kind::GAP, source, ""))
+    }
+
+    /// It is `NONE` for a frame that tracebacks leave out.
+    pub fn python_location(&self, place: Place) -> LocationId {
+        let Definitions { writer, python, .. } = &mut *self.lock();
+        if place.is_hidden() { LocationId::NONE } else { python.intern(place, writer) }
     }
 
     /// Returns the same id for a device whichever process reports it. A device with no UUID is identified by its name

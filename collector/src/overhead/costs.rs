@@ -38,6 +38,10 @@ impl std::ops::Add for Cost {
 }
 
 const SAMPLE: Cost = Cost::new(11_000.0, 6500.0);
+/// What a sample of a Python thread costs on top of that, while its frames are read.
+const PYTHON_FRAMES: Cost = Cost::new(30_000.0, 0.0);
+/// An operator, nearly all of which is what any callback costs PyTorch.
+const OPERATOR: Cost = Cost::new(330.0, 60.0);
 /// One of the kernel's records of a context switch or a wake-up.
 const SCHEDULER_RECORD: Cost = Cost::new(430.0, 240.0);
 const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);
@@ -81,14 +85,22 @@ impl Costs {
     pub fn by_source(&self, pipeline: &Pipeline) -> Vec<(Source, Cost)> {
         let (tally, stages) = (pipeline.tally(), &pipeline.stages);
         let of_api = |api: Api| {
-            let cost = if api.kind() == ApiKind::Blocking { BLOCKING_CALL } else { self.event };
+            let cost = match api.kind() {
+                ApiKind::Blocking => BLOCKING_CALL,
+                ApiKind::Operators => OPERATOR,
+                _ => self.event,
+            };
             (Source::Api(api), cost.times(tally.api[api as usize]))
         };
         let scheduler_records =
             self.records_per_switch * stages.scheduler.switches + stages.scheduler.wakeups;
+        let python = stages.python.as_ref().map(|python| python.counts).unwrap_or_default();
         let others = [
             (Source::Gpu, GPU_WORK.times(tally.gpu)),
-            (Source::Samples, SAMPLE.times(tally.samples)),
+            (
+                Source::Samples,
+                SAMPLE.times(tally.samples + python.replaced) + PYTHON_FRAMES.times(python.samples),
+            ),
             (Source::Switches, SCHEDULER_RECORD.times(scheduler_records)),
             (Source::Startup, AGENT_START.times(stages.agent_starts)),
         ];

@@ -18,11 +18,12 @@ use crate::agents::{AgentHello, Agents, HelloKind, Listener, Parallelism};
 use crate::clock::Clock;
 use crate::counters::{CounterSource, ProcessUsage};
 use crate::facts;
-use crate::kernel::{KernelEvents, Loss, SLOW_SAMPLING_FACTOR, Visitor};
+use crate::kernel::{KernelEvents, Loss, PromptBuffer, PromptSampling, SLOW_SAMPLING_FACTOR, Visitor};
 use crate::modules::Loader;
 use crate::options::Options;
 use crate::output::{Catalog, EventSink, Notice, Subscription, Tally, TraceWriter};
 use crate::processes::{ProcessTable, TableSettings};
+use crate::python::PythonSampler;
 use crate::samples::Sampler;
 use crate::scheduling::Scheduler;
 use crate::stacks::{Naming, StackResolver};
@@ -41,6 +42,8 @@ pub struct Inputs {
     pub kernel: Option<KernelEvents>,
     /// `None` when no API is traced.
     pub listener: Option<Listener>,
+    /// The buffers for samples of Python threads, if they have been opened already.
+    pub python_buffers: Option<(PromptSampling, Vec<PromptBuffer>)>,
 }
 
 /// The parts of a pipeline that have threads. They are started before any perf event is opened, since a thread
@@ -89,7 +92,7 @@ impl Pipeline {
     pub fn new(
         options: &Options,
         background: BackgroundThreads,
-        inputs: Inputs,
+        mut inputs: Inputs,
         clock: Clock,
         subscriptions: Vec<Subscription>,
     ) -> Self {
@@ -109,6 +112,9 @@ impl Pipeline {
         if options.samples.or(options.switches).is_some() {
             counters.push(Box::new(ProcessUsage::new(polls_threads)));
         }
+        let python = options.python_sampling_hz().filter(|_| has_kernel).map(|hz| {
+            PythonSampler::new(options, hz, inputs.python_buffers.take(), sink.clock.clone(), catalog.clone())
+        });
         let stages = OrderedStages {
             table: ProcessTable::new(
                 settings,
@@ -117,6 +123,7 @@ impl Pipeline {
             ),
             scheduler: Scheduler::new(catalog),
             sampler: options.samples.filter(|_| has_kernel).and_then(|_| resolver()).map(Sampler::new),
+            python,
             counters,
             agents: Agents::new(sink.sibling(), resolver(), Parallelism::Automatic),
             sink,
@@ -157,7 +164,7 @@ impl Pipeline {
 
     /// The descriptors to poll while sleeping. One becomes readable when the next round should start at once.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        let Inputs { kernel, listener } = &self.inputs;
+        let Inputs { kernel, listener, .. } = &self.inputs;
         listener
             .iter()
             .map(AsFd::as_fd)
@@ -188,6 +195,7 @@ impl Pipeline {
         self.collect_hellos();
         if let Some(sampler) = &mut self.stages.sampler {
             sampler.stacks.set_settled(settled);
+            self.stages.python.iter_mut().for_each(|python| python.collect(settled, sampler.is_paused));
         }
         if let Some(kernel) = &mut self.inputs.kernel {
             kernel.refresh();
@@ -258,7 +266,18 @@ impl Pipeline {
         changes
     }
 
+    /// Takes the kernel's records and the samples of Python threads in order of time, as far as `until`.
     fn visit_kernel(&mut self, until: Nanos) {
+        while let Some((at, record)) =
+            self.stages.python.as_mut().and_then(|python| python.next_record(until))
+        {
+            self.visit_buffers(at);
+            self.stages.python_record(record, at);
+        }
+        self.visit_buffers(until);
+    }
+
+    fn visit_buffers(&mut self, until: Nanos) {
         if let Some(kernel) = &mut self.inputs.kernel {
             let clock = self.stages.sink.clock.clone();
             kernel.visit(clock.to_kernel(until), &clock, &mut self.stages);
@@ -290,7 +309,8 @@ impl Pipeline {
         for source in &mut stages.counters {
             source.poll(&mut stages.sink);
         }
-        stages.agents.copy_blocked_stacks(Nanos(now.0.saturating_sub(blocked_ns)));
+        let python_frames = |task| stages.python.as_ref().map_or(Vec::new(), |python| python.frames_of(task));
+        stages.agents.copy_blocked_stacks(Nanos(now.0.saturating_sub(blocked_ns)), &python_frames);
         stages.table.publish_maps(now, true);
         if let Some(naming) = &mut self.naming {
             naming.request_jit_names();
@@ -392,6 +412,7 @@ impl Pipeline {
     pub fn slow_sampling(&mut self) {
         if let (Some(kernel), Some(sampler)) = (&mut self.inputs.kernel, &mut self.stages.sampler) {
             kernel.slow_sampling();
+            self.stages.python.iter().for_each(PythonSampler::slow_down);
             let between_rates =
                 kernel.sampling().map_or(0, |sampling| sampling.period_ns * SLOW_SAMPLING_FACTOR / 2);
             sampler.drop_samples_lighter_than(between_rates, self.stages.sink.clock.now());
@@ -401,6 +422,7 @@ impl Pipeline {
     /// Drains the remaining input, ends every process and closes the inputs. Returns the end time of the recording.
     pub fn stop(&mut self) -> Nanos {
         self.round(&[]);
+        self.stages.python.iter_mut().for_each(PythonSampler::stop);
         // A second round picks up the records that were too recent for the first.
         self.round(&[]);
         if let Some(count @ 1..) = self.inputs.kernel.take().map(|kernel| kernel.unreported_losses()) {

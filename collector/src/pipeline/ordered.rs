@@ -7,6 +7,8 @@ use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::options::Scope;
 use crate::output::{EventSink, Owner};
 use crate::processes::{EndedProcess, Ending, Origin, ProcessChange, ProcessTable};
+use crate::procfs::Mapping;
+use crate::python::{PythonRecord, PythonSampler};
 use crate::samples::Sampler;
 use crate::scheduling::{Scheduler, Waker};
 use crate::{facts, procfs};
@@ -25,6 +27,8 @@ pub struct OrderedStages {
     pub scheduler: Scheduler,
     /// `None` when nothing is sampled.
     pub sampler: Option<Sampler>,
+    /// `None` when samples have no Python frames.
+    pub python: Option<PythonSampler>,
     pub counters: Vec<Box<dyn CounterSource>>,
     pub agents: Agents,
     /// For all but the agents' events.
@@ -82,11 +86,15 @@ impl OrderedStages {
         }
         match change {
             ProcessChange::Began { .. } => {}
-            ProcessChange::Attached { pid, at } => self.read_thread_states(pid, at),
+            ProcessChange::Attached { pid, at } => {
+                self.read_thread_states(pid, at);
+                procfs::mappings(pid).iter().for_each(|mapped| self.look_for_python(pid, mapped));
+            }
             ProcessChange::ThreadEnded { task, at } => self.end_thread(task, at, false),
             ProcessChange::ThreadRenamed { tid, name } => self.scheduler.rename(tid, name),
             ProcessChange::AgentEnded { process, at } => self.agents.close(process, at),
             ProcessChange::Ended(process) => {
+                self.python.iter_mut().for_each(|python| python.forget(process.subject.pid));
                 for &tid in &process.tids {
                     self.end_thread(
                         Task { pid: process.subject.pid, tid },
@@ -113,6 +121,39 @@ impl OrderedStages {
         self.scheduler.end(task, at, open, &mut self.sink);
         if let Some(sampler) = &mut self.sampler {
             sampler.forget_thread(task.tid);
+        }
+        self.python.iter_mut().for_each(|python| python.thread_ended(task));
+    }
+
+    /// The memory of a process that is unrelated to the program is never read.
+    fn look_for_python(&mut self, pid: u32, mapped: &Mapping) {
+        let process = self.table.get(pid).filter(|process| process.history.origin != Origin::SystemWide);
+        if let (Some(python), Some(process)) = (&mut self.python, process) {
+            python.mapped(&process.subject, mapped);
+        }
+    }
+
+    pub fn python_record(&mut self, record: PythonRecord, at: Nanos) {
+        self.python.iter_mut().for_each(|python| python.note(&record));
+        match record {
+            PythonRecord::Sample { task, cpu, weight_ns, capture, read_at, .. } => {
+                if let (Some(sampler), Some(process)) = (&mut self.sampler, self.table.get(task.pid)) {
+                    sampler.add_capture(
+                        task.tid,
+                        (at, weight_ns),
+                        capture.as_capture(),
+                        process,
+                        &mut self.sink,
+                    );
+                }
+                self.assume_state(task, ThreadState::Running, cpu, at);
+                // When every process is recorded, the readers show as threads of their own.
+                if self.switches == Some(Scope::ProcessTree) {
+                    self.scheduler.expect_reader(task.tid, read_at);
+                }
+            }
+            PythonRecord::Loss(loss) => self.loss(self.sink.clock.to_kernel(at), loss),
+            PythonRecord::Followed { .. } => {}
         }
     }
 
@@ -219,7 +260,7 @@ impl Visitor for OrderedStages {
 
     fn sample(&mut self, time: u64, cpu: u32, sample: Sample) {
         let (at, task) = (self.sink.clock.of_kernel(time), sample.task);
-        if task.tid as i32 <= 0 {
+        if task.tid as i32 <= 0 || self.python.as_mut().is_some_and(|python| python.replaces(&sample)) {
             return;
         }
         self.table.note_sample(task.pid, at);
@@ -234,7 +275,10 @@ impl Visitor for OrderedStages {
 
     fn task(&mut self, time: u64, cpu: u32, record: TaskRecord) {
         let at = self.sink.clock.of_kernel(time);
-        let mut runs_new_program = None;
+        let (mut runs_new_program, mut forked) = (None, None);
+        if let TaskRecord::Fork { task, parent } = record {
+            forked = Some((task, parent));
+        }
         match record {
             // The parent's agent may have just reported something that affects the child, such as a seccomp filter.
             TaskRecord::Fork { task, parent } if task.pid != parent.pid => {
@@ -242,13 +286,20 @@ impl Visitor for OrderedStages {
             }
             TaskRecord::Exec { task, .. } => {
                 self.update_agent_status(task.pid, true);
+                self.python.iter_mut().for_each(|python| python.forget(task.pid));
                 (self.execs, runs_new_program) = (self.execs + 1, Some(task));
             }
-            TaskRecord::Map { ref mapped, .. } if mapped.inode != 0 => self.maps += 1,
+            TaskRecord::Map { pid, ref mapped } if mapped.inode != 0 => {
+                self.maps += 1;
+                self.look_for_python(pid, mapped);
+            }
             _ => {}
         }
         self.table.apply(record, at);
         self.pass_on_changes();
+        if let (Some(python), Some((task, parent))) = (&mut self.python, forked) {
+            python.forked(task, parent);
+        }
         if let Some(task) = runs_new_program {
             self.assume_state(task, ThreadState::Running, cpu, at);
         }

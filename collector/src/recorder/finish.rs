@@ -18,6 +18,9 @@ impl Recorder {
             self.diagnosis.store();
             self.diagnosis.check_samples(sampling, &self.pipeline.tally(), user_ns);
         }
+        if let Some(python) = &self.pipeline.stages.python {
+            self.diagnosis.check_python_samples(python.counts.late, python.counts.samples);
+        }
         let Self {
             options,
             mut pipeline,
@@ -50,6 +53,10 @@ impl Recorder {
         let tally = pipeline.tally();
         for detail in diagnosis.details.drain(..) {
             observer.detail(2, format_args!("{detail}"));
+        }
+        for (api, flag) in diagnosis.unasked.iter().filter_map(|api| Some((api, api.row().flag?))) {
+            let (title, ranges) = (api.title(), api.description().ranges_word);
+            observer.notice(&format!("the program uses {title}; add {flag} to record its {ranges} too"));
         }
         let mut apis = diagnosis.conclude(&options, &tally, &coverage, problems);
         overhead_monitor.conclude(&mut diagnosis.warnings);

@@ -5,8 +5,9 @@ use crate::agents::Listener;
 use crate::capture::{self, Capture};
 use crate::clock::{self, Clock};
 use crate::diagnosis::{Diagnosis, advice};
-use crate::kernel::{KernelEvents, SwitchSource};
+use crate::kernel::{KernelEvents, PromptSampling, SwitchSource};
 use crate::launch::{self, Family, Folder, Signals, program};
+use crate::modules::is_interpreter_name;
 use crate::options::{Backtrace, Options};
 use crate::outcome::{Observer, StartError};
 use crate::overhead::{self, OverheadMonitor};
@@ -15,8 +16,10 @@ use crate::processes::Origin;
 use crate::symbols::Symbolizer;
 use crate::{facts, heap, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use trace_format::ProcessId;
 use trace_protocol::Variable;
 use trace_vocabulary::{ApiKind, Apis, FactKey, WarningCode};
@@ -47,7 +50,7 @@ fn check_attachable(pid: u32) -> Result<(), StartError> {
 fn check_pid_namespace() -> Result<(), StartError> {
     let is_own = |link| std::fs::read_link(link).ok() == std::fs::read_link("/proc/self/ns/pid").ok();
     let children = "/proc/self/ns/pid_for_children";
-    if std::path::Path::new(children).is_symlink() && !is_own(children) {
+    if Path::new(children).is_symlink() && !is_own(children) {
         let why = "trace's children would be in a new pid namespace, and trace itself is not".into();
         return Err(refuse("record", [why, "run `unshare -pf --mount-proc trace record ...`".into()]));
     }
@@ -60,6 +63,22 @@ fn listen(options: &Options, folder: &Folder) -> Result<Listener, StartError> {
     }
     let user = options.user.as_ref().map(|user| user.uid);
     Listener::bind(&folder.socket(), user).map_err(StartError::doing("listen for the agent"))
+}
+
+/// Whether to set locked memory aside for samples of Python threads, before the main buffers take all that they can.
+fn expects_python(options: &Options) -> bool {
+    let is_attached = |pid| procfs::mappings(pid).iter().any(|mapped| is_interpreter_name(&mapped.path));
+    let is_launched = |command: &OsString| {
+        let is_python = |path: PathBuf| {
+            is_interpreter_name(&program::examine(&path, program::libc_need(options.agent)).0)
+        };
+        Path::new(command).extension().is_some_and(|end| end == "py")
+            || program::find(command).is_some_and(is_python)
+    };
+    options.python_sampling_hz().is_some()
+        && (options.python.is_expected
+            || options.pid.is_some_and(is_attached)
+            || options.command.first().is_some_and(is_launched))
 }
 
 /// Stores how the kernel's events are recorded, and says so under `-v`.
@@ -146,6 +165,7 @@ impl Recorder {
             Ok(Some(folder)) => Some(listen(&options, folder)?),
             _ => None,
         };
+        let python_buffers = expects_python(&options).then(|| PromptSampling::open(&options).ok()).flatten();
         let (mut kernel, mut perf_error) = (None, None);
         if options.samples.is_some() || options.switches.is_some() {
             match KernelEvents::open(&options) {
@@ -158,12 +178,13 @@ impl Recorder {
         }
 
         let subscriptions = options.capture.as_ref().map_or(Vec::new(), capture::subscriptions);
-        let (inputs, clock) = (Inputs { kernel, listener }, Clock::start(clock::counter_is_trusted()));
+        let (inputs, clock) =
+            (Inputs { kernel, listener, python_buffers }, Clock::start(clock::counter_is_trusted()));
         let mut pipeline = Pipeline::new(&options, background, inputs, clock, subscriptions);
         pipeline.catalog().with(|catalog| facts::write(catalog, &options));
         describe_inputs(&pipeline, observer);
         if folder.is_err() {
-            options.apis = Some(Apis::default());
+            (options.apis, options.added_apis) = (Some(Apis::default()), Apis::default());
         }
         let mut diagnosis =
             Diagnosis::new(&options, pipeline.inputs.kernel.is_some(), pipeline.catalog().clone());

@@ -43,6 +43,10 @@ impl Recorder {
         if self.pipeline.inputs.kernel.as_ref().is_some_and(|kernel| kernel.may_have_missed_a_cpu) {
             self.diagnosis.warn_of_missed_cpu();
         }
+        for (subject, problem) in self.pipeline.stages.python.iter().flat_map(|python| python.take_problems())
+        {
+            self.diagnosis.warn_of_python(&subject, &problem);
+        }
         for report in self.pipeline.take_reports() {
             self.diagnosis.observe(report);
         }

@@ -17,6 +17,7 @@ mod naming;
 mod resolver;
 mod unwind;
 
-pub use capture::{StackCapture, StackEvent};
+pub use capture::{OwnedStackCapture, StackCapture, StackEvent};
+pub use interpreter::InterpreterFrame;
 pub use naming::Naming;
 pub use resolver::StackResolver;

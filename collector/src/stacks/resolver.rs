@@ -236,7 +236,7 @@ impl StackResolver {
         self.frames.start(event.is_sample());
         self.unwinder.follow_chain(capture.chain, spaces.at(event.start), &mut self.frames)?;
         let walked = self.frames.list.len();
-        let (callers, leaf, entry) = self.unwind(event.start, capture, spaces, catalog)?;
+        let (callers, leaf, entry) = self.unwind(event, capture, spaces, catalog)?;
         let Some(innermost) = self.frames.list[..walked].first() else { return Ok((callers, leaf, entry)) };
         let frames = self.frames.list[..walked].iter().rev();
         let stack =
@@ -247,21 +247,29 @@ impl StackResolver {
     /// As [`Self::resolve`], for the copied user stack alone. Its frames are added after any that are in `self.frames`.
     fn unwind(
         &mut self,
-        at: Nanos,
+        event: &StackEvent,
         capture: StackCapture,
         spaces: &AddressSpaceHistory,
         catalog: &Catalog,
     ) -> Result<(StackId, LocationId, Option<usize>), WaitingFor> {
         let Self { unwinder, cache, interner, frames, words_used, .. } = self;
+        let (at, is_sample) = (event.start, event.is_sample());
         let start = capture
             .registers
             .and_then(|registers| Some((registers, registers.value(PC)?, registers.value(SP)?)));
-        let Some((registers, pc, sp)) = start else { return Ok((StackId::NONE, LocationId::NONE, None)) };
+        let Some((registers, pc, sp)) = start else {
+            // The kernel's chain has no stack pointers, so an interpreter's frames can only go outside it.
+            let mut outer = Vec::new();
+            interpreter::interleave(&mut outer, capture.interpreter);
+            let stack = if outer.is_empty() { StackId::NONE } else { interner.whole(&outer, catalog) };
+            return Ok((stack, LocationId::NONE, None));
+        };
         let space = spaces.at(at);
         let key = StackKey { version: space.version, pc, sp, keeps_agent_leaf: frames.keeps_agent_frames };
         // An interpreter's frames can differ where the native ones do not.
         let is_native = capture.interpreter.is_empty();
-        if is_native && let Some(entry) = cache.find(&key, registers, capture.stack) {
+        let known = cache.find(&key, registers, capture.stack);
+        if let Some(entry) = known.filter(|&entry| is_native && cache.entries[entry].stack != StackId::NONE) {
             return Ok((cache.entries[entry].stack, cache.entries[entry].leaf, Some(entry)));
         }
 
@@ -279,10 +287,11 @@ impl StackResolver {
         let (stack, leaf) =
             (interner.whole(own, catalog), own.first().map_or(LocationId::NONE, |leaf| leaf.location));
         // A stack that hit an unmapped address is not cached, since code may be mapped there later.
-        if !is_native || frames.hit_unmapped_address {
+        if frames.hit_unmapped_address || (!is_native && (is_sample || known.is_some())) {
             return Ok((stack, leaf, None));
         }
-        let entry = cache.add(key, registers, &reader, (stack, leaf));
+        // With an interpreter's frames, the entry serves only to tell the agent of the native ones.
+        let entry = cache.add(key, registers, &reader, (if is_native { stack } else { StackId::NONE }, leaf));
         // The agent would read these words from the live stack, so it is sent them only if they are sure to lie in real
         // frames.
         let is_sure = !frames.has_guessed && (!frames.is_truncated || capture.stack.len() == STACK_WORDS);

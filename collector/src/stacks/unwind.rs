@@ -20,6 +20,14 @@ pub struct StackFrame {
     pub location: LocationId,
     /// Where the frame begins on the user's stack, or 0 when that is not known.
     pub sp: u64,
+    /// It is a run of CPython's loop.
+    pub is_interpreter_loop: bool,
+}
+
+impl StackFrame {
+    pub fn at(location: LocationId, sp: u64) -> Self {
+        Self { location, sp, is_interpreter_loop: false }
+    }
 }
 
 /// The frames of one stack, leaf first. The agent's own frames are left out, unless a sample was taken inside the
@@ -47,7 +55,7 @@ impl StackFrames {
     fn add(&mut self, location: LocationId, sp: u64, is_agent: bool) {
         self.keeps_agent_frames &= is_agent;
         if self.keeps_agent_frames || !is_agent {
-            self.list.push(StackFrame { location, sp });
+            self.list.push(StackFrame::at(location, sp));
         }
     }
 }
@@ -55,6 +63,7 @@ impl StackFrames {
 struct CodeAddress {
     location: LocationId,
     rule: Option<UnwindRule>,
+    is_interpreter_loop: bool,
 }
 
 pub struct Unwinder {
@@ -135,6 +144,7 @@ impl Unwinder {
                 place.insert(CodeAddress {
                     location: self.locations.in_module(module, address, function),
                     rule,
+                    is_interpreter_loop: frames.interpreter_loop.contains(&address),
                 })
             }
         })
@@ -215,8 +225,11 @@ impl Unwinder {
                 return Ok(address == 0);
             };
             let tables = self.loader.unwind_tables(module)?;
-            let CodeAddress { location, rule } = self.address_info(module, offset)?;
+            let CodeAddress { location, rule, is_interpreter_loop } = self.address_info(module, offset)?;
             frames.add(*location, sp, module.is_agent);
+            if *is_interpreter_loop && let Some(frame) = frames.list.last_mut() {
+                frame.is_interpreter_loop = true;
+            }
             // An Arm function may keep its frame pointer at the bottom of its frame, so the stack pointer was a guess.
             if IS_ARM
                 && by_pointer

@@ -45,7 +45,7 @@ pub use code::{Code, CodeSource, JIT_PATH, JitMap, KERNEL_PATH, VDSO_PATH};
 pub use coverage::{Coverage, Leaf, measure_coverage, missing_symbol_warnings};
 pub use demangle::demangle;
 pub use dispatch::Answer;
-pub use elf::FileVersion;
+pub use elf::{ElfFile, FileVersion, ParsedElf};
 pub use file::{SymbolDetail, debug_file_of, symbol_detail_of};
 pub use jit_files::is_jitdump;
 pub use offline::{Symbolized, symbolize};

@@ -83,6 +83,26 @@ impl Text {
 }
 
 impl Layout {
+    /// The value of a frame's argument. One that a closure uses is in a cell, which before 3.11 comes after the locals.
+    #[inline]
+    pub fn argument(&self, frame: &Frame, index: u64, memory: &mut impl Memory) -> Option<u64> {
+        let locals = self.at(frame.address, Field::FrameLocals);
+        let cell = match self.reference(locals + 8 * index, memory) {
+            Some(object) if !self.is_a(object, b"cell\0", memory) => return Some(object),
+            Some(cell) => cell,
+            None if self.has(Field::CodeCellArguments) => {
+                let arguments = memory.pointer(self.at(frame.code, Field::CodeCellArguments))?;
+                let names = memory.pointer(self.at(frame.code, Field::CodeCellNames))?;
+                let mut cells = 0..memory.word(self.at(names, Field::Length))?;
+                let cell = cells.find(|cell| memory.word(arguments + 8 * cell) == Some(index))?;
+                let first_cell = memory.int(self.at(frame.code, Field::CodeLocalCount))? as u64;
+                memory.pointer(locals + 8 * (first_cell + cell))?
+            }
+            None => return None,
+        };
+        memory.pointer(self.at(cell, Field::CellValue))
+    }
+
     /// Whether a code object's plain name is this one, in ASCII.
     pub fn has_name(&self, code: u64, wanted: &[u8], memory: &mut impl Memory) -> bool {
         let text =
@@ -106,6 +126,14 @@ pub struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
+    /// These two stand in a stack for a garbage collection, and for the callers of a stack that is too deep.
+    pub const COLLECTION: Self = Self::without_source(trace_vocabulary::GARBAGE_COLLECTION);
+    pub const TRUNCATED: Self = Self::without_source("[truncated]");
+
+    const fn without_source(function: &'a str) -> Self {
+        Self { function: function.as_bytes(), file: b"", line: 0, first_line: 0 }
+    }
+
     /// `None` when the frame's code is not a code object after all.
     pub fn of(
         frame: &Frame,
@@ -154,7 +182,7 @@ fn instruction_offset(frame: &Frame, layout: &Layout, memory: &mut impl Memory) 
 fn line_of(frame: &Frame, first_line: i32, layout: &Layout, memory: &mut impl Memory) -> Option<i32> {
     let offset = instruction_offset(frame, layout, memory)?;
     let table = memory.pointer(layout.at(frame.code, Field::CodeLines))?;
-    let length = memory.word(layout.at(table, Field::BytesLength))?.min(MAX_TABLE_BYTES);
+    let length = memory.word(layout.at(table, Field::Length))?.min(MAX_TABLE_BYTES);
     let start = layout.at(table, Field::BytesData);
     let bytes = (start..start + length).map_while(|address| memory.byte(address));
     Some(first_line.wrapping_add(match layout.minor {

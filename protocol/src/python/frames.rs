@@ -18,6 +18,8 @@ pub struct Marker(pub u64);
 impl Marker {
     /// Python 3.9 keeps nothing there, but has one run for each frame.
     pub const NEXT_RUN: Self = Self(0);
+    /// The frame goes wherever the next one outwards does.
+    pub const WITH_CALLER: Self = Self(1);
     /// The walk stopped before it reached the start of the frame's run.
     pub const OUTERMOST: Self = Self(u64::MAX);
 }

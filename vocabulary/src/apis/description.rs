@@ -50,6 +50,13 @@ named! {
     }
 }
 
+impl Role {
+    /// Whether a GPU API's calls of this role are given their Python stacks.
+    pub fn has_python_stack(self) -> bool {
+        matches!(self, Self::Launch | Self::Copy | Self::Sync | Self::Present)
+    }
+}
+
 /// The names of an API's reports, where Nsight Systems has names of its own for them. An empty one is the usual name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReportNames<'a> {

@@ -6,6 +6,7 @@
 mod buffers;
 mod cupti;
 mod generated;
+mod launches;
 mod names;
 mod records;
 mod search;

@@ -3,11 +3,12 @@
 use super::buffers::{self, CUPTI, OUR_CLOCK};
 use super::cupti::Cupti;
 use super::generated::*;
+use super::launches;
 use super::search::Search;
 use crate::hook::Invocation;
 use crate::link::PerProcess;
 use crate::sys::c;
-use crate::{clock, link, session, sys, thread};
+use crate::{clock, link, python, session, sys, thread};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,6 +27,8 @@ const ESSENTIAL: [u32; 5] = [
 const OPTIONAL: [u32; 3] =
     [CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION];
 
+const DEVICE_RESET: (u32, u32) =
+    (CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
 /// The calls that bound a capture range: their domains and ids, and whether they start it.
 const PROFILER_CALLS: [(u32, u32, bool); 4] = [
     (CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000, true),
@@ -139,12 +142,7 @@ fn record(cupti: &'static Cupti, subscriber: usize) {
     let whole_graphs = session::get().is_some_and(|session| !session.graph_nodes);
     // SAFETY: these take plain numbers and our own subscriber.
     let refusal = unsafe {
-        (cupti.enable_callback)(
-            1,
-            subscriber,
-            CUPTI_CB_DOMAIN_RUNTIME_API,
-            CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020,
-        );
+        (cupti.enable_callback)(1, subscriber, DEVICE_RESET.0, DEVICE_RESET.1);
         (cupti.enable_callback)(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
         for (domain, id, _) in PROFILER_CALLS {
             (cupti.enable_callback)(1, subscriber, domain, id);
@@ -161,6 +159,9 @@ fn record(cupti: &'static Cupti, subscriber: usize) {
         return report_refusal(cupti, result);
     }
     cupti.record_noisy_calls(false);
+    if python::has_frames() {
+        launches::enable_callbacks(cupti, subscriber);
+    }
     report(Status::Buffering, "recording through CUPTI");
     sys::atexit(at_exit);
     // CUPTI's own timer delivers only full buffers.
@@ -201,11 +202,14 @@ unsafe extern "C" fn on_callback(_user: usize, domain: u32, id: u32, data: *cons
         {
             let at = clock::now();
             if thread.ring.send(Message::Profiler { starts, at }) {
-                thread.ring.gate.fire();
+                thread.ring.fire_trigger();
             } else {
                 thread.ring.count_lost(LossCause::RingFull, Api::Cuda, at);
             }
         }
+    } else if is_entry && (domain, id) != DEVICE_RESET {
+        // SAFETY: as above.
+        launches::on_entry(unsafe { (*data).correlationId });
     } else if is_entry {
         // A device is about to be reset, which discards its records. The lock's holder may be unsubscribing, and so
         // waiting for this callback.

@@ -5,7 +5,7 @@ use crate::hook::Hook;
 use crate::libc::{Arguments, forward};
 use crate::sys::c;
 use crate::thread::{self, Ring, Scratch, Thread};
-use crate::{clock, link, seccomp, session, sys, tls};
+use crate::{clock, link, python, resume, seccomp, session, sys, tls};
 use trace_ringbuf::{Args, CallStart, Detail, Record, Site, Ticks};
 use trace_vocabulary::{Api, CallId, LossCause};
 
@@ -17,13 +17,39 @@ pub enum Direction {
 
 #[inline(always)]
 pub fn timed(call: CallId, real: impl FnOnce() -> usize) -> usize {
+    timed_call(call, false, real)
+}
+
+/// The same for a mapping or a lock, which an allocator may ask for at any moment.
+#[inline(always)]
+pub fn timed_for_allocator(call: CallId, real: impl FnOnce() -> usize) -> usize {
+    timed_call(call, true, real)
+}
+
+#[inline(always)]
+fn timed_call(call: CallId, is_used_by_allocators: bool, real: impl FnOnce() -> usize) -> usize {
     let site = stack::here();
     let Some(start) = enter(call, site) else { return real() };
     let result = real();
-    if !leave_if_short(start) && !uninterrupted(|| false, || leave_if_stack_is_known(start, &site)) {
+    if leave_if_short(start) {
+        return result;
+    }
+    if python::get().is_some() {
+        uninterrupted(|| false, || add_python_stack(start, is_used_by_allocators));
+    }
+    if !uninterrupted(|| false, || leave_if_stack_is_known(start, &site)) {
         uninterrupted(|| is_long(start), || leave(start, &site));
     }
     result
+}
+
+#[inline(never)]
+extern "C" fn add_python_stack(start: CallStart, is_used_by_allocators: bool) {
+    // A Python with no GIL passes nowhere else so often.
+    resume::check();
+    if python::has_frames() && is_long(start) && !link::is_paused(Detail::BlockingCalls) {
+        python::add_to_blocking_call(start, is_used_by_allocators);
+    }
 }
 
 /// Runs work that must not be left half done: with cancellation deferred and, if it `is_slow`, signals blocked.
@@ -145,7 +171,7 @@ pub unsafe fn lock(hook: &'static Hook, args: Arguments) -> usize {
     #[inline(never)]
     unsafe extern "C-unwind" fn contended(lock: usize, a1: usize, a2: usize, hook: &Hook) -> usize {
         // SAFETY: no lock function takes more than three arguments.
-        timed(hook.call, || unsafe { forward(hook.real, [lock, a1, a2, 0, 0, 0]) })
+        timed_for_allocator(hook.call, || unsafe { forward(hook.real, [lock, a1, a2, 0, 0, 0]) })
     }
     // SAFETY: `try_lock` takes only the lock, and the caller vouches for the rest.
     unsafe {
@@ -172,7 +198,7 @@ pub unsafe fn mutex(hook: &'static Hook, args: Arguments) -> usize {
             let real = || forward(hook.real, [lock, a1, a2, 0, 0, 0]);
             let is_free =
                 (&raw const (*(lock as *const c::pthread_mutex_t)).__data.__lock).read_volatile() == 0;
-            if is_free { real() } else { timed(hook.call, real) }
+            if is_free { real() } else { timed_for_allocator(hook.call, real) }
         }
     }
     // SAFETY: the caller vouches for the mutex. Static initialisers make its kind's place part of the ABI.

@@ -4,6 +4,7 @@ mod blocking;
 mod stack;
 
 use crate::libc::{self, Plan, forward, system_call_wrapper, wrapper};
+use crate::python;
 use crate::scan::Hooks;
 use crate::sys::c;
 use blocking::Direction;
@@ -27,10 +28,21 @@ fn plan(name: &str, call: CallId) -> Option<Plan> {
         // Rust, C++ and Abseil wait this way.
         "syscall" => system_call_wrapper!(|number, args, real| {
             if number == c::SYS_futex && is_futex_wait(args[1] as u32) {
-                blocking::timed(CallId(FUTEX.load(Relaxed)), real)
+                blocking::timed_for_allocator(CallId(FUTEX.load(Relaxed)), real)
             } else {
                 libc::guard_system_call(number, args, real)
             }
+        }),
+        "munmap" => wrapper!(|hook, args| {
+            python::before_unmap();
+            blocking::timed_for_allocator(hook.call, || forward(hook.real, args))
+        }),
+        "mmap" | "mmap64" => {
+            wrapper!(|hook, args| blocking::timed_for_allocator(hook.call, || forward(hook.real, args)))
+        }
+        "pthread_cond_timedwait" => wrapper!(|hook, args| {
+            python::gil::before_timed_wait(args[0]);
+            blocking::timed(hook.call, || forward(hook.real, args))
         }),
         _ if libc::guard_for(name).is_some() => return None,
         "fread" => wrapper!(|hook, args| blocking::buffered(hook, args, Direction::Read)),

@@ -2,12 +2,13 @@
 
 use super::state::{BlockedCall, Ring, track};
 use crate::agents::context::Context;
+use crate::kernel::Task;
 use crate::modules::AddressSpaceHistory;
 use crate::procfs;
 use crate::registers::Registers;
-use crate::stacks::{StackCapture, StackEvent};
+use crate::stacks::{InterpreterFrame, StackCapture, StackEvent};
 use std::sync::Arc;
-use trace_format::{Kind, Nanos};
+use trace_format::{Arg, Kind, Nanos, StackId};
 use trace_ringbuf::{CallStart, Corrupt, STACK_WORDS, Site, Ticks};
 
 /// How the agent gave a call's stack.
@@ -18,13 +19,32 @@ pub enum CallStack<'w> {
 }
 
 impl Ring {
+    /// Writes a call that has a record in the ring, with the Python stack that was sent for it, if one was.
+    #[inline]
+    pub(super) fn write_returned_call(
+        &mut self,
+        call: CallStart,
+        end: (Nanos, bool),
+        stack: Option<CallStack>,
+        now: Ticks,
+        context: &mut Context,
+    ) -> Result<(), Corrupt> {
+        let (python, catalog, mut frames) = (&mut self.thread.python, &context.sink.catalog, Vec::new());
+        match stack {
+            _ if python.call.take() != Some(call) => {}
+            Some(_) => frames = python.frames(catalog),
+            None => self.args.push(Arg::stack(python.id(catalog))),
+        }
+        self.write_call(call, end, stack.map(|stack| (stack, &*frames)), now, context)
+    }
+
     /// The event is `open` when the call had not returned by `end`.
     #[inline]
-    pub(super) fn write_call(
+    fn write_call(
         &mut self,
         call: CallStart,
         (end, open): (Nanos, bool),
-        stack: Option<CallStack>,
+        stack: Option<(CallStack, &[InterpreterFrame])>,
         now: Ticks,
         context: &mut Context,
     ) -> Result<(), Corrupt> {
@@ -51,7 +71,7 @@ impl Ring {
     fn write_with_stack(
         &mut self,
         event: StackEvent,
-        stack: CallStack,
+        (stack, interpreter): (CallStack, &[InterpreterFrame]),
         context: &mut Context,
     ) -> Result<(), Corrupt> {
         let (agent, Context { sink, stacks, .. }) = (&*self.agent, context);
@@ -61,21 +81,32 @@ impl Ring {
         };
         let spaces: &Arc<AddressSpaceHistory> = self.spaces.get_or_insert_with(|| agent.maps.latest());
         let (version, maps) = (spaces.at(event.start).version, (&**spaces, &agent.maps));
+        // The same native frames may have other Python frames next time.
+        let reusable = |stack| if interpreter.is_empty() { stack } else { StackId::NONE };
         match stack {
             CallStack::Copy(site, words) => {
                 let registers = Registers::of_site(site);
                 let capture =
-                    StackCapture { registers: Some(&registers), stack: words, ..StackCapture::default() };
+                    StackCapture { registers: Some(&registers), stack: words, interpreter, chain: &[] };
                 if let Some(resolved) = resolver.add(event, &self.args, capture, maps, sink)
                     && let Some(words) = resolved.words_for_agent
                 {
-                    agent.call_stacks().add(&agent.memory.arena(), site, words, resolved.stack, version);
+                    agent.call_stacks().add(
+                        &agent.memory.arena(),
+                        site,
+                        words,
+                        reusable(resolved.stack),
+                        version,
+                    );
                 }
             }
             CallStack::Known(id) => {
                 let mut call_stacks = agent.call_stacks();
                 let known = call_stacks.get(id)?;
-                if known.version == version && resolver.is_settled(event.start) {
+                if known.version == version
+                    && reusable(known.stack) != StackId::NONE
+                    && resolver.is_settled(event.start)
+                {
                     let stack = known.stack;
                     drop(call_stacks);
                     event.write(Some(stack), &self.args, sink);
@@ -86,10 +117,11 @@ impl Ring {
                 let capture = StackCapture {
                     registers: Some(&registers),
                     stack: &self.rebuilt_stack,
-                    ..StackCapture::default()
+                    interpreter,
+                    chain: &[],
                 };
                 if let Some(resolved) = resolver.add(event, &self.args, capture, maps, sink) {
-                    (known.stack, known.version) = (resolved.stack, version);
+                    (known.stack, known.version) = (reusable(resolved.stack), version);
                 }
             }
         }
@@ -97,7 +129,13 @@ impl Ring {
     }
 
     /// Copies the stack of a call that has been in progress since `before`, in case the process dies in it.
-    pub fn copy_blocked_stack(&mut self, before: Nanos, room: &mut Vec<u64>, context: &mut Context) {
+    pub fn copy_blocked_stack(
+        &mut self,
+        before: Nanos,
+        room: &mut Vec<u64>,
+        python_frames: &dyn Fn(Task) -> Vec<InterpreterFrame>,
+        context: &mut Context,
+    ) {
         let arena = self.agent.memory.arena();
         let innermost = || self.consumer.calls(&arena).last().map(CallStart);
         let call = innermost();
@@ -106,8 +144,16 @@ impl Ring {
         let (Some(site), clock) = (self.consumer.site(&arena, call), &mut context.sink.clock) else { return };
         if clock.of_ticks(call.at().near(clock.ticks())) <= before {
             let words = procfs::memory(self.agent.threads.pid, site.sp, STACK_WORDS, room);
-            self.blocked =
-                (!words.is_empty() && innermost() == Some(call)).then_some(BlockedCall { call, site, words });
+            let python = python_frames(Task {
+                pid: self.agent.threads.pid,
+                tid: self.agent.threads.outer_tid(self.thread.tid),
+            });
+            self.blocked = (!words.is_empty() && innermost() == Some(call)).then_some(BlockedCall {
+                call,
+                site,
+                words,
+                python,
+            });
         }
     }
 
@@ -127,7 +173,8 @@ impl Ring {
         for call in calls {
             if is_wanted(call, context.sink.clock.of_ticks(call.at().near(now))) {
                 let blocked = blocked.as_ref().filter(|blocked| blocked.call == call);
-                let stack = blocked.map(|blocked| CallStack::Copy(blocked.site, &blocked.words));
+                let stack =
+                    blocked.map(|blocked| (CallStack::Copy(blocked.site, &blocked.words), &*blocked.python));
                 let _ = self.write_call(call, (at, true), stack, now, context);
             }
         }

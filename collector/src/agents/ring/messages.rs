@@ -4,8 +4,9 @@ use super::state::{Ring, track};
 use crate::agents::async_ranges::Start;
 use crate::agents::context::Context;
 use crate::agents::work;
-use trace_format::{Class, Kind};
-use trace_ringbuf::{Corrupt, Message, Ticks};
+use trace_format::{Arg, Class, Kind, Link, LinkEnd, LinkScope};
+use trace_protocol::python::Place;
+use trace_ringbuf::{Corrupt, Message, OperatorLink, Ticks};
 
 impl Ring {
     pub(super) fn handle_message(
@@ -65,6 +66,29 @@ impl Ring {
             | Message::ReportedCall { .. }
             | Message::ReportedWork { .. } => {
                 work::record(message, now, &mut thread.slots, &mut self.args, agent, context)?;
+            }
+            Message::PythonPlace { slot, line, first_line, function, file } => {
+                thread.python.fill(slot, Place { function, file, line, first_line }, &sink.catalog)?
+            }
+            Message::PythonFrames { call, kept, is_truncated, frames } => {
+                thread.python.update(kept as usize, frames, is_truncated)?;
+                thread.python.call = Some(call).filter(|call| call.0 != 0);
+            }
+            Message::PythonLaunch { correlation } => {
+                let stack = thread.python.id(&sink.catalog);
+                agent.state().correlator.expect_call(correlation, stack)
+            }
+            Message::Operator { slot, at, link, has_python_stack } => {
+                let end = match link {
+                    OperatorLink::None => None,
+                    OperatorLink::Forward(id) => Some((id, LinkEnd::Out)),
+                    OperatorLink::Backward(id) => Some((id, LinkEnd::In)),
+                };
+                let (kind, scope) = (context.autograd, LinkScope::Process);
+                self.args.extend(end.map(|(id, end)| Link { kind, id, end, scope }.arg()));
+                self.args.extend(has_python_stack.then(|| Arg::stack(thread.python.id(&sink.catalog))));
+                self.latest = sink.clock.of_ticks(at);
+                self.begin_range(slot, self.latest, context)?
             }
             Message::Hooked { api, address, path } => agent.state().evidence.add_hooked(api, address, path),
             Message::Status { api, status, detail } => agent.state().evidence.add_status(api, status, detail),

@@ -3,6 +3,7 @@
 mod calls;
 mod known_ranges;
 mod messages;
+mod python;
 mod runs;
 mod state;
 
@@ -102,7 +103,7 @@ impl Ring {
     fn parse<'w>(&mut self, mut words: &'w [u64], context: &mut Context) -> Result<&'w [u64], Corrupt> {
         let now = context.sink.clock.ticks();
         loop {
-            if self.args.is_empty() {
+            if self.args.is_empty() && self.thread.python.call.is_none() {
                 self.take_runs(&mut words, now, context);
             }
             // The next run has a record that the quick path cannot take, so its records are taken one at a time.
@@ -153,7 +154,7 @@ impl Ring {
         match (record, stack) {
             (Record::Call { start, end, open }, _) => {
                 let end = time(end);
-                self.write_call(start, (end, open), stack, now, context)?
+                self.write_returned_call(start, (end, open), stack, now, context)?
             }
             (Record::Begin { slot, at }, None) => {
                 let at = time(at);
@@ -178,7 +179,7 @@ impl Ring {
         Ok(true)
     }
 
-    fn begin_range(
+    pub(super) fn begin_range(
         &mut self,
         slot: u16,
         at: Nanos,

@@ -1,11 +1,13 @@
 //! What the collector knows of one ring between its records.
 
 use super::known_ranges::KnownRanges;
+use super::python::PythonStack;
 use crate::agents::agent::Agent;
 use crate::agents::context::Context;
 use crate::agents::names::Slots;
 use crate::modules::AddressSpaceHistory;
 use crate::output::{Owner, WatchId};
+use crate::stacks::InterpreterFrame;
 use std::sync::Arc;
 use trace_format::{Arg, CatalogWriter, Nanos, TrackId};
 use trace_ringbuf::{CallStart, Consumer, LossReader, Site};
@@ -31,6 +33,7 @@ pub struct RingThread {
     pub(super) async_ranges: [TrackId; Api::COUNT],
     /// Debug groups.
     pub(super) groups: [TrackId; Api::COUNT],
+    pub(super) python: PythonStack,
 }
 
 /// The track in `place`, which `make` makes on first use.
@@ -69,6 +72,7 @@ pub struct BlockedCall {
     pub(super) call: CallStart,
     pub(super) site: Site,
     pub(super) words: Vec<u64>,
+    pub(super) python: Vec<InterpreterFrame>,
 }
 
 impl Ring {
@@ -100,6 +104,7 @@ impl Ring {
         catalog.keep_args(&self.args);
         self.thread.slots.keep_ids(catalog);
         self.thread.ranges = KnownRanges::default();
+        self.thread.python.forget_ids();
     }
 
     /// Cuts the ranges that the thread has open, and forgets it.

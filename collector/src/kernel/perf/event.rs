@@ -104,6 +104,8 @@ pub struct Event {
     pub wakeups: Option<Tracepoint>,
     /// It is opened disabled, and is enabled only if sampling is slowed.
     pub is_standby: bool,
+    /// It wakes a poll at every record, reports forks, and is not inherited.
+    pub is_prompt: bool,
 }
 
 impl Event {
@@ -116,6 +118,7 @@ impl Event {
             sampling: None,
             wakeups: None,
             is_standby: false,
+            is_prompt: false,
         }
     }
 
@@ -149,6 +152,11 @@ impl Event {
         attr.set_disabled(1);
         attr.set_inherit((self.target != Target::Cpu).into());
         attr.set_enable_on_exec((self.target == Target::Children && !self.is_standby).into());
+        if self.is_prompt {
+            attr.__bindgen_anon_2.wakeup_watermark = 1;
+            attr.set_inherit(0);
+            attr.set_task(1);
+        }
         if let Some(tracepoint) = self.wakeups {
             (attr.type_, attr.config) = (abi::PERF_TYPE_TRACEPOINT, tracepoint.id);
             attr.sample_type |= u64::from(abi::PERF_SAMPLE_RAW);
@@ -203,6 +211,12 @@ pub fn set_enabled(event: &File, is_on: bool) -> io::Result<()> {
     let request = if is_on { ioctls::ENABLE } else { ioctls::DISABLE };
     // SAFETY: both requests take only numbers.
     check(unsafe { request(event.as_raw_fd(), 0) })
+}
+
+/// Changes the period of an event that is not inherited, and starts a new one.
+pub fn set_period(event: &File, period: u64) -> io::Result<()> {
+    // SAFETY: the request takes the address of a 64-bit number, and only reads it.
+    check(unsafe { libc::ioctl(event.as_raw_fd(), abi::PERIOD as _, &raw const period) })
 }
 
 /// What an event has counted so far: nanoseconds or cycles.

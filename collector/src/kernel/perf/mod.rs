@@ -4,10 +4,12 @@ mod buffer;
 mod choice;
 mod event;
 mod parse;
+mod prompt;
 mod tracepoint;
 
 pub use choice::SLOW_SAMPLING_FACTOR;
 pub use event::Sampling;
+pub use prompt::{PromptBuffer, PromptSampling, ThreadTimers};
 
 use super::record::BufferContents;
 use crate::options::Options;
