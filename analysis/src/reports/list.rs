@@ -2,8 +2,8 @@
 
 use super::report::{KnownApi, Report};
 use super::{
-    cores, cpu, durations, frames, gpu_trace, kernel_execution, memory_sizes, projection, ranks, summary,
-    threads, wakeups,
+    cores, cpu, durations, frames, gil, gpu_trace, kernel_execution, memory_sizes, operators, projection,
+    python, ranks, summary, threads, wakeups,
 };
 use crate::input::Input;
 use crate::text;
@@ -17,7 +17,10 @@ type MakeReports = fn(&[KnownApi]) -> Vec<Report>;
 /// In the order in which they are printed.
 const REPORTS: &[MakeReports] = &[
     summary::reports,
+    python::reports,
     ranks::reports,
+    operators::reports,
+    gil::reports,
     durations::range_reports,
     durations::call_reports,
     frames::reports,
