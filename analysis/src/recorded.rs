@@ -22,6 +22,11 @@ pub fn is_annotation_ranges(catalog: &Catalog, track: &Track) -> bool {
     track.kind == Kind::RANGE && catalog.is_from(track, ApiKind::Annotations)
 }
 
+/// Whether a track holds a framework's operators, or the regions that a program marked out through it.
+pub fn is_operators(catalog: &Catalog, track: &Track) -> bool {
+    track.kind == Kind::RANGE && catalog.is_from(track, ApiKind::Operators)
+}
+
 fn names_of_traced_apis(catalog: &Catalog) -> impl Iterator<Item = &str> {
     catalog.fact(FactKey::Apis.name()).unwrap_or_default().split(',')
 }

@@ -1,6 +1,6 @@
 //! Kineto's GPU work and waits, with the names and arguments that the recorder gives them.
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, text_arg};
 use super::category::Category;
 use super::definitions::{Definitions, Owner};
 use super::event::whole_number;
@@ -8,7 +8,7 @@ use super::spool::{Call, Spool, Spooled};
 use crate::imported::work_names::{SYNC_KINDS, copy_name, fill_name};
 use serde_json::Value as Json;
 use trace_format::*;
-use trace_vocabulary::{ArgKey, CopyDirection, MemoryKind};
+use trace_vocabulary::{ArgKey, CopyDirection, MemoryKind, RangeKind};
 
 /// From a name such as `Memcpy HtoD (Pageable -> Device)`.
 fn direction_of(name: &str) -> CopyDirection {
@@ -125,7 +125,10 @@ pub fn work<S: Sink>(
             out.label(&copy_name(api.title, direction), "", Class::COPY, &[])
         }
         Category::Fill => out.label(&fill_name(api.title), "", Class::FILL, &[]),
-        Category::GpuAnnotation => out.label(event.name, "", Class::GROUP, &[]),
+        Category::GpuAnnotation => {
+            let kind = text_arg(ArgKey::RangeKind, RangeKind::Region.name(), out);
+            out.label(event.name, "", Class::GROUP, &[kind])
+        }
         _ => {
             add_kernel_shape(args, out);
             out.label(event.name, "", Class::KERNEL, &[])

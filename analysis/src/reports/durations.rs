@@ -4,22 +4,21 @@ use super::report::{Data, KnownApi, Report};
 use crate::accumulators::spans::{CallTimes, GpuTimes, LabelTimes, RangeTimes};
 use crate::distribution::Distribution;
 use crate::gpu::work::is_memory;
-use crate::names::full_name;
 use crate::table::{Cell, SPREAD_COLUMNS, Table, percent, spread};
 use crate::text;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use trace_format::{ApiDescription, Catalog, Class, Kind, TextId};
-use trace_vocabulary::ApiKind;
+use trace_format::{ApiDescription, Catalog, Class, Kind, Label, TextId};
+use trace_vocabulary::{ApiKind, ArgKey};
 
 /// How one of these reports differs from the others.
 struct ReportLayout {
     count_column: &'static str,
     /// What rows are grouped by besides their name, if anything, and then the name.
     last_columns: &'static [&'static str],
-    /// The value of that grouping column for a class and a source. `None` leaves such spans out of the report.
-    group: fn(Class, &str) -> Option<Cow<'static, str>>,
+    /// The value of that grouping column for a label and a source. `None` leaves such spans out of the report.
+    group: fn(&Catalog, &Label, &str) -> Option<Cow<'static, str>>,
 }
 
 /// For a report that has no grouping column.
@@ -31,29 +30,34 @@ const RANGES: ReportLayout = ReportLayout {
     count_column: "Instances",
     last_columns: &["Style", "Range"],
     // A wait that a driver reports is stored as a range, but the program did not mark it out.
-    group: |class, _| (class != Class::WAIT).then_some(class.name().into()),
+    group: |_, label, _| (label.class != Class::WAIT).then_some(label.class.name().into()),
 };
 const CALLS: ReportLayout =
-    ReportLayout { count_column: "Num Calls", last_columns: &["Name"], group: |_, _| only_if(true) };
+    ReportLayout { count_column: "Num Calls", last_columns: &["Name"], group: |_, _, _| only_if(true) };
 const DEBUG_GROUPS: ReportLayout = ReportLayout {
     count_column: "Instances",
     last_columns: &["Range"],
-    group: |class, _| only_if(class == Class::GROUP),
+    group: |_, label, _| only_if(label.class == Class::GROUP),
 };
 const KERNELS: ReportLayout = ReportLayout {
     count_column: "Instances",
     last_columns: &["Name"],
-    group: |class, _| only_if(class == Class::KERNEL),
+    group: |_, label, _| only_if(label.class == Class::KERNEL),
 };
 const MEMORY: ReportLayout = ReportLayout {
     count_column: "Count",
     last_columns: &["Operation"],
-    group: |class, _| only_if(is_memory(class)),
+    group: |_, label, _| only_if(is_memory(label.class)),
 };
 const ALL_WORK: ReportLayout = ReportLayout {
     count_column: "Instances",
     last_columns: &["Category", "Operation"],
-    group: |class, source| {
+    group: |catalog, label, source| {
+        let class = label.class;
+        // torch.profiler repeats each region on the streams that it launched work on. The GPU did not time those.
+        if class == Class::GROUP && catalog.value(&label.args, ArgKey::RangeKind.name()).is_some() {
+            return None;
+        }
         Some(if is_memory(class) {
             "MEMORY_OPER".into()
         } else {
@@ -69,7 +73,10 @@ fn name_of(api: &ApiDescription, given: &str, ending: &str) -> String {
 
 fn ranges_of(known: &KnownApi, title_ending: &str) -> Option<Report> {
     let api = &known.description;
+    // These kinds have reports of their own, which say more.
+    let has_better_report = matches!(api.kind, ApiKind::Operators | ApiKind::InterpreterLock);
     if api.kind != ApiKind::Annotations
+        && !has_better_report
         && api.ranges_report.is_empty()
         && !known.track_kinds.contains(&Kind::RANGE)
     {
@@ -79,6 +86,7 @@ fn ranges_of(known: &KnownApi, title_ending: &str) -> Option<Report> {
     let report = Report::new(name_of(api, &api.ranges_report, "sum"), title, |data| {
         table(data, RangeTimes::all(data.scan), &RANGES, Cell::Text)
     });
+    let report = Report { is_default: !has_better_report, ..report };
     Some(report.accumulating::<RangeTimes>().of_api(api).sheddable(Kind::RANGE))
 }
 
@@ -151,12 +159,12 @@ fn table<'a>(
         if data.api.or(data.gpu_api).is_some_and(|api| api != source) {
             continue;
         }
-        let Some(group) = (layout.group)(label.class, source) else { continue };
+        let Some(group) = (layout.group)(catalog, label, source) else { continue };
         if times.open > 0 {
-            *open.entry(full_name(catalog, label)).or_default() += times.open;
+            *open.entry(data.row_name(catalog, label)).or_default() += times.open;
         }
         if times.durations.count() > 0 {
-            rows.entry((full_name(catalog, label), group)).or_default().push(&times.durations);
+            rows.entry((data.row_name(catalog, label), group)).or_default().push(&times.durations);
         }
     }
     let mut rows: Vec<_> =

@@ -11,6 +11,7 @@ mod gpu_trace;
 mod kernel_execution;
 pub mod list;
 mod memory_sizes;
+mod operator_times;
 mod operators;
 mod projection;
 mod python;

@@ -3,7 +3,6 @@
 use super::report::{Data, KnownApi, Report};
 use crate::distribution::{Budget, Distribution};
 use crate::gpu::projection::project_ranges;
-use crate::names::full_name;
 use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -36,7 +35,7 @@ fn table(data: Data) -> Table {
         let catalog = input.trace.catalog();
         project_ranges(&input.trace, data.selection, data.api, data.gpu_api, |open| {
             let label = &catalog[open.range.label];
-            let projected = ranges.entry((full_name(catalog, label), label.class.name())).or_default();
+            let projected = ranges.entry((data.row_name(catalog, label), label.class.name())).or_default();
             projected.lengths.add(&[open.length()], &budget);
             projected.range_time = projected.range_time.saturating_add(open.range.duration());
             projected.operations += open.operations;

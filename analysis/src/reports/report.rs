@@ -1,14 +1,18 @@
 //! What a report is, and what it is made from.
 
+use super::operator_times::Totals;
 use crate::input::Input;
+use crate::names::{full_name, name_for_people};
 use crate::render::Format;
 use crate::scan::{Accumulator, NewAccumulator, Scan, new_accumulator};
 use crate::selection::Selection;
 use crate::table::Table;
 use crate::{recorded, text};
 use rustc_hash::FxHashSet;
+use std::borrow::Cow;
 use std::io::{self, Write};
-use trace_format::{ApiDescription, Catalog, Kind};
+use std::sync::OnceLock;
+use trace_format::{ApiDescription, Catalog, Kind, Label};
 
 /// An API that there can be reports on, and what the traces hold of it.
 pub struct KnownApi {
@@ -23,6 +27,10 @@ pub struct Data<'a> {
     pub scan: &'a Scan<'a>,
     pub selection: &'a Selection,
     pub frame_budget_ns: Option<u64>,
+    /// Whether the rows are for reading, and not for a script.
+    pub is_for_people: bool,
+    /// Filled by the first report that needs it.
+    pub operator_times: &'a OnceLock<Totals>,
     /// The name of the API whose calls or ranges the report is about, if it is about one.
     pub api: Option<&'a str>,
     /// The name of the only API whose GPU work counts, or `None` if all of it does.
@@ -30,6 +38,11 @@ pub struct Data<'a> {
 }
 
 impl Data<'_> {
+    /// For people, ranges that differ only in PyTorch's ids share a row. Scripts get the names as the program gave them.
+    pub fn row_name<'c>(&self, catalog: &'c Catalog, label: &Label) -> Cow<'c, str> {
+        if self.is_for_people { name_for_people(catalog, label) } else { full_name(catalog, label) }
+    }
+
     pub fn wants_gpu_work_of(&self, source: &str) -> bool {
         self.gpu_api.is_none_or(|wanted| wanted == source)
     }

@@ -1,6 +1,7 @@
 //! Makes the reports that were asked for, and writes them to one stream, to a file each, or for the viewer.
 
 use super::list::all_reports;
+use super::operator_times::Totals;
 use super::report::{Data, Report, WriteDocument};
 use crate::input::Input;
 use crate::render::{self, Format};
@@ -9,6 +10,7 @@ use crate::selection::Selection;
 use crate::table::Table;
 use crate::text;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 /// When no report is named, a table shows this many rows of each.
 const OVERVIEW_ROWS: usize = 15;
@@ -21,6 +23,12 @@ pub struct Query {
     pub format: Format,
     /// A frame that takes longer is a hitch. By default, that is twice the median.
     pub frame_budget: Option<std::time::Duration>,
+}
+
+/// The results of the passes over the traces that several reports share.
+struct Passes<'a> {
+    scan: Scan<'a>,
+    operator_times: OnceLock<Totals>,
 }
 
 impl Query {
@@ -37,13 +45,23 @@ impl Query {
             .collect()
     }
 
-    fn scan<'a>(&self, inputs: &'a [Input], reports: &[Report]) -> Scan<'a> {
-        Scan::run(inputs, &self.selection, reports.iter().flat_map(|report| &report.accumulators).copied())
+    fn scan<'a>(&self, inputs: &'a [Input], reports: &[Report]) -> Passes<'a> {
+        let accumulators = reports.iter().flat_map(|report| &report.accumulators).copied();
+        Passes { scan: Scan::run(inputs, &self.selection, accumulators), operator_times: OnceLock::new() }
     }
 
-    fn data<'a>(&'a self, inputs: &'a [Input], scan: &'a Scan<'a>) -> Data<'a> {
+    fn data<'a>(&'a self, inputs: &'a [Input], passes: &'a Passes<'a>) -> Data<'a> {
         let frame_budget_ns = self.frame_budget.map(|budget| budget.as_nanos() as u64);
-        Data { inputs, scan, selection: &self.selection, frame_budget_ns, api: None, gpu_api: None }
+        Data {
+            inputs,
+            scan: &passes.scan,
+            operator_times: &passes.operator_times,
+            selection: &self.selection,
+            frame_budget_ns,
+            is_for_people: matches!(self.format, Format::Table | Format::Markdown),
+            api: None,
+            gpu_api: None,
+        }
     }
 }
 
@@ -98,9 +116,9 @@ pub fn write_reports_apart<W: Write>(
     mut open: impl FnMut(&str) -> io::Result<W>,
 ) -> io::Result<()> {
     let reports = query.chosen(inputs);
-    let scan = query.scan(inputs, &reports);
+    let passes = query.scan(inputs, &reports);
     for report in &reports {
-        if let Some(prepared) = Prepared::new(report, query.data(inputs, &scan), query) {
+        if let Some(prepared) = Prepared::new(report, query.data(inputs, &passes), query) {
             let mut out = open(&report.name)?;
             prepared.write(usize::MAX, &mut out, remarks)?;
             out.flush()?;
@@ -114,8 +132,8 @@ pub fn tables_for_viewer(inputs: &[Input], selection: Selection, max_rows: usize
     let query = Query { reports: Vec::new(), selection, format: Format::Table, frame_budget: None };
     let mut reports = query.chosen(inputs);
     reports.retain(|report| report.write_document.is_none());
-    let scan = query.scan(inputs, &reports);
-    let data = query.data(inputs, &scan);
+    let passes = query.scan(inputs, &reports);
+    let data = query.data(inputs, &passes);
     let tables = reports.iter().filter(|report| !report.is_repeat(data)).filter_map(|report| {
         let mut table = render::for_viewer(report.table(data), max_rows)?;
         table["name"] = report.name.as_str().into();
@@ -134,8 +152,8 @@ pub fn write_reports(
 ) -> io::Result<()> {
     let (format, is_overview) = (query.format, query.reports.is_empty());
     let reports = query.chosen(inputs);
-    let scan = query.scan(inputs, &reports);
-    let data = query.data(inputs, &scan);
+    let passes = query.scan(inputs, &reports);
+    let data = query.data(inputs, &passes);
     let (is_alone, mut is_first) = (reports.len() == 1, true);
     for report in &reports {
         if is_overview && format == Format::Table && report.is_repeat(data) {
