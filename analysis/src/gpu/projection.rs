@@ -5,7 +5,9 @@
 use crate::recorded;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
-use trace_format::{Event, Kind, Merge, Nanos, Order, TextId, ThreadId, Trace, Track, TrackId, Window};
+use trace_format::{
+    Catalog, Event, Kind, Merge, Nanos, Order, TextId, ThreadId, Trace, Track, TrackId, Window,
+};
 
 pub struct ProjectedRange {
     pub range: Event,
@@ -33,6 +35,11 @@ impl ProjectedRange {
     }
 }
 
+/// Whether a track's ranges say what the program was doing when it launched work.
+pub fn can_be_projected(catalog: &Catalog, track: &Track) -> bool {
+    recorded::is_annotation_ranges(catalog, track) || recorded::is_operators(catalog, track)
+}
+
 /// Visits each selected range that launched any work. `ranges_api` and `gpu_api` each name one API, or mean all.
 pub fn project_ranges(
     trace: &Trace,
@@ -44,9 +51,7 @@ pub fn project_ranges(
     let (catalog, window) = (trace.catalog(), selection.window);
     let is_from = |track: &Track, api: Option<&str>| api.is_none_or(|api| api == &catalog[track.source]);
     let is_projected = |track: &Track| {
-        recorded::is_annotation_ranges(catalog, track)
-            && is_from(track, ranges_api)
-            && selection.has_track(catalog, track)
+        can_be_projected(catalog, track) && is_from(track, ranges_api) && selection.has_track(catalog, track)
     };
     if !catalog.tracks().any(|(_, track)| track.kind == Kind::GPU)
         || !catalog.tracks().any(|(_, track)| is_projected(track))

@@ -2,6 +2,7 @@
 //! kind of event. What is busy comes first.
 
 use super::index::Index;
+use crate::gpu::projection::can_be_projected;
 use crate::recorded;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -101,6 +102,12 @@ fn strip_key(catalog: &Catalog, track: &Track) -> (u8, String) {
         Kind::RANGE if catalog.is_from(track, ApiKind::Annotations) => {
             (2, format!("{api} {name}").trim_end().into())
         }
+        // Operators nest on the track that has no name. Regions hold them, and so go above them.
+        Kind::RANGE if catalog.is_from(track, ApiKind::Operators) => match name {
+            "" => (3, format!("{api} operators")),
+            _ => (2, format!("{api} regions")),
+        },
+        Kind::RANGE if catalog.is_from(track, ApiKind::InterpreterLock) => (6, api.into()),
         Kind::RANGE => (3, format!("{api} ranges")),
         Kind::MARK => (4, format!("{api} marks")),
         Kind::CALL if catalog.is_from(track, ApiKind::Blocking) => (6, "blocking calls".into()),
@@ -175,10 +182,8 @@ impl Layout {
             Self { strips: Vec::new(), events: 0, strip_of: FxHashMap::default(), groups: Vec::new() };
         for ((process, is_cpus), row_kinds) in tree {
             let tracks = row_kinds.values().flat_map(BTreeMap::values).flatten().map(|&id| &catalog[id]);
-            let annotations: BTreeSet<_> = tracks
-                .filter(|track| recorded::is_annotation_ranges(catalog, track))
-                .map(|track| track.source)
-                .collect();
+            let annotations: BTreeSet<_> =
+                tracks.filter(|track| can_be_projected(catalog, track)).map(|track| track.source).collect();
             let mut rows: Vec<_> = row_kinds
                 .into_iter()
                 .map(|(kind, strips)| layout.row(catalog, index, kind, strips, &annotations))

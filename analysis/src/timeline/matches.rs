@@ -1,7 +1,7 @@
 //! Finds, from the summaries, the segments that may hold events whose names have some text in them.
 
 use super::index::Index;
-use crate::names::full_name;
+use crate::names::{full_name, name_for_people};
 use rustc_hash::FxHashSet;
 use trace_format::{Decoder, Kind, LabelId, Nanos, Part, Trace, TrackId, Window};
 
@@ -17,8 +17,10 @@ pub struct Matches {
 impl Matches {
     pub fn find(trace: &Trace, index: &Index, text: &str) -> Self {
         let (catalog, lowered) = (trace.catalog(), text.to_lowercase());
+        // PyTorch's ids are not part of a name, but `ProfilerStep#12` or `op_id = 9` still finds its event.
+        let name = if text.contains(['#', '=']) { full_name } else { name_for_people };
         let labels =
-            catalog.labels().filter(|(_, label)| full_name(catalog, label).to_lowercase().contains(&lowered));
+            catalog.labels().filter(|(_, label)| name(catalog, label).to_lowercase().contains(&lowered));
         let labels: FxHashSet<_> = labels.map(|(id, _)| id).collect();
         let is_searched = |kind| {
             matches!(kind, Kind::RANGE | Kind::MARK | Kind::CALL | Kind::GPU | Kind::FRAME | Kind::GAP)

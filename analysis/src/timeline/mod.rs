@@ -9,6 +9,7 @@ mod index;
 mod layout;
 mod matches;
 pub mod model;
+mod operators;
 mod routes;
 mod search;
 mod series;

@@ -6,7 +6,7 @@ use super::layout::Layout;
 use super::matches::Matches;
 use super::series::SeriesCache;
 use crate::input::Input;
-use crate::names::full_name;
+use crate::names::name_for_people;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 use trace_format::{Catalog, LabelId, Nanos};
@@ -43,7 +43,7 @@ impl<'a> Timeline<'a> {
 
     /// Tells the page where to find an event.
     pub(super) fn event_ref(&self, strip: usize, label: LabelId, start: Nanos, end: Nanos) -> Value {
-        let name = full_name(self.catalog(), &self.catalog()[label]);
+        let name = name_for_people(self.catalog(), &self.catalog()[label]);
         json!({"strip": strip, "label": label.0, "start": start.0, "end": end.0, "name": name})
     }
 }

@@ -1,13 +1,14 @@
 //! The routes of the viewer's server: checks each request's fields, and answers it.
 
 use super::model::Timeline;
+use super::operators::refine_detail;
 use crate::findings::analysis::Analysis;
 use crate::reports::write::tables_for_viewer;
 use crate::selection::Selection;
 use crate::stack_totals::{Weight, add_up_stacks};
 use crate::weighted::Weighted;
 use serde_json::{Value, json};
-use trace_format::{Kind, Nanos, Window};
+use trace_format::{Kind, LabelId, Nanos, Window};
 use trace_vocabulary::FactKey;
 
 /// The most pixels and strips in one request.
@@ -56,11 +57,13 @@ impl Timeline<'_> {
                 strips.dedup();
                 return Ok(self.tile(&strips, fields.window()?, fields.number("pixels", MAX_PIXELS)?.max(1)));
             }
-            "event" => self.event(
-                strip(&fields.0["strip"])?,
-                fields.window()?,
-                fields.number("label", u32::MAX.into())? as u32,
-            ),
+            "event" => {
+                let (strip, window) = (strip(&fields.0["strip"])?, fields.window()?);
+                let label = fields.number("label", u32::MAX.into())? as u32;
+                let mut detail = self.event(strip, window, label);
+                refine_detail(self.catalog(), LabelId(label), &mut detail);
+                detail
+            }
             "search" => {
                 let text = fields.0["text"].as_str().filter(|text| (1..=1000).contains(&text.len()));
                 let place = (fields.number("at", Nanos::MAX.0)?, fields.0["rank"].as_i64().unwrap_or(-1));

@@ -135,6 +135,13 @@ function counter(pen, blocks, unit, top, height, width) {
 }
 
 /**
+ * A name has none of PyTorch's ids, so a search for `ProfilerStep#12` lights up every `ProfilerStep`.
+ * @param {string} name
+ * @param {string} search
+ */
+const matches = (name, search) => name.includes(search) || (/[#=]/.test(search) && search.startsWith(name));
+
+/**
  * @param {CanvasRenderingContext2D} pen
  * @param {Band} band
  * @param {number} top Of its row.
@@ -150,7 +157,7 @@ export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width
       for (const block of blocks) {
         if (block.end < view.from || block.start > view.to) continue;
         const [left, right] = edges(block, width);
-        pen.globalAlpha = search && !labelOf(block.label).name.toLowerCase().includes(search) ? 0.25 : 1;
+        pen.globalAlpha = search && !matches(labelOf(block.label).name.toLowerCase(), search) ? 0.25 : 1;
         painter(
           pen,
           block,
