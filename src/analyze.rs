@@ -1,7 +1,7 @@
 //! `trace analyze`.
 
 use crate::failure::{Failure, finish_writing};
-use crate::inputs;
+use crate::{booleans, inputs};
 use std::io;
 use std::path::PathBuf;
 use trace_analysis::Analysis;
@@ -14,6 +14,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
+#[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// The trace to analyze, or one for each rank of a job
     #[arg(required = true, value_name = "FILE")]

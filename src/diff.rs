@@ -1,7 +1,7 @@
 //! `trace diff`.
 
 use crate::failure::{Failure, finish_writing, say};
-use crate::inputs;
+use crate::{booleans, inputs};
 use std::io;
 use std::path::PathBuf;
 use trace_analysis::{self as analysis, Diff, Selection};
@@ -16,6 +16,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
+#[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
     /// The trace before the change
     old: PathBuf,
@@ -31,6 +32,10 @@ pub struct Arguments {
     /// add over 5% to the old run's length
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_over: Option<f64>,
+
+    /// Compare a Python program's native functions, the interpreter's among them, in place of its Python functions
+    #[arg(long)]
+    interpreter_frames: bool,
 }
 
 fn share(text: &str) -> Result<f64, String> {
@@ -41,9 +46,10 @@ fn share(text: &str) -> Result<f64, String> {
         .ok_or("give a percentage, such as 10%".into())
 }
 
-pub fn run(Arguments { old, new, format, fail_over }: Arguments) -> Result<u8, Failure> {
+pub fn run(Arguments { old, new, format, fail_over, interpreter_frames }: Arguments) -> Result<u8, Failure> {
     let inputs = inputs::open_all(&[old, new])?;
-    let diff = Diff::of([&inputs[0], &inputs[1]], &Selection::ALL, fail_over);
+    let selection = Selection { interpreter_frames, ..Selection::ALL };
+    let diff = Diff::of([&inputs[0], &inputs[1]], &selection, fail_over);
     let format = match format {
         Format::Table => analysis::Format::Table,
         Format::Json => analysis::Format::Json,

@@ -12,6 +12,8 @@ pub struct Selection {
     pub pids: Vec<u32>,
     /// When not empty, only these threads, with the GPU work that they launched.
     pub tids: Vec<u32>,
+    /// Whether a stack with Python frames also shows those of the interpreter, and is blamed on native code.
+    pub interpreter_frames: bool,
 }
 
 impl Selection {
@@ -51,14 +53,14 @@ impl Selection {
     }
 
     pub(crate) const fn of(window: Window) -> Self {
-        Self { window, pids: Vec::new(), tids: Vec::new() }
+        Self { window, pids: Vec::new(), tids: Vec::new(), interpreter_frames: false }
     }
 
     pub(crate) fn has_process(&self, catalog: &Catalog, process: ProcessId) -> bool {
         self.pids.is_empty() || self.pids.contains(&catalog[process].pid)
     }
 
-    fn has_thread(&self, catalog: &Catalog, thread: ThreadId) -> bool {
+    pub(crate) fn has_thread(&self, catalog: &Catalog, thread: ThreadId) -> bool {
         self.tids.is_empty() || self.tids.contains(&catalog[thread].tid)
     }
 

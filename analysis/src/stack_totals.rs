@@ -2,7 +2,7 @@
 
 use crate::recorded;
 use crate::selection::Selection;
-use crate::stacks::functions_of;
+use crate::stacks::shown_functions;
 use crate::tree::Tree;
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
@@ -77,7 +77,7 @@ pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight
         if kind == Kind::CALL && stack.is_none() {
             path.push(("[no stack]".into(), ""));
         } else {
-            path.extend(functions_of(catalog, stack.unwrap_or_default()));
+            path.extend(shown_functions(catalog, stack.unwrap_or_default(), selection));
         }
         tree.add([(catalog[process].into(), "")].into_iter().chain(path.into_iter().rev()), sum);
     }

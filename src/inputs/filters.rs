@@ -19,6 +19,9 @@ pub struct Scope {
     /// Keep only these processes
     #[arg(long, value_name = "PID", value_parser = ListOf(clap::value_parser!(u32)))]
     pid: Vec<List<u32>>,
+    /// Show the native frames of Python's interpreter in call trees and flame graphs, and name native functions in findings
+    #[arg(long)]
+    interpreter_frames: bool,
 }
 
 #[derive(clap::Args)]
@@ -38,7 +41,7 @@ impl From<Scope> for Filters {
 
 impl Filters {
     pub fn selection(self, inputs: &[Input]) -> Result<Selection, Failure> {
-        let Self { scope: Scope { from, to, pid }, tid } = self;
+        let Self { scope: Scope { from, to, pid, interpreter_frames }, tid } = self;
         let (pids, tids) = (lists::items(&pid), lists::items(&tid));
         let moment = |time: Duration| Nanos(time.as_nanos() as u64).min(Nanos::MAX);
         let window = Window { from: from.map_or(Nanos(0), moment), to: to.map_or(Nanos::MAX, moment) };
@@ -59,7 +62,7 @@ impl Filters {
                 "no thread with tid {tid} was recorded; `trace stats FILE -r thread_sum` lists them"
             )));
         }
-        let selection = Selection { window, pids, tids };
+        let selection = Selection { window, pids, tids, interpreter_frames };
         if window != Window::ALL && !inputs.iter().any(|input| selection.has_any_event(&input.trace)) {
             say(&text::warning(WarningCode::NoEvents.name(), &describe_empty(&selection, inputs)));
         }

@@ -121,14 +121,17 @@ fn findings_use_their_roles_and_their_titles() {
     let findings = json_of(&scratch, &["analyze", "out.trace"]);
     let causes: Vec<_> =
         findings.as_array().unwrap().iter().map(|finding| finding["cause"].as_str().unwrap()).collect();
-    assert_eq!(causes[0], "GPU 0 was idle while main (tid 7) was blocked in nap, called from load_batch");
+    assert_eq!(
+        causes[0],
+        "GPU 0 was idle while main (tid 7) was blocked in nap, called from load_batch (app.py)"
+    );
     assert!(
         findings[0]["evidence"].to_string().contains("inside the Tags range solver:prepare 100%"),
         "{findings:#}"
     );
     assert!(findings[0]["advice"].as_str().unwrap().starts_with("take the sleep out"));
     let locks: Vec<_> = causes.into_iter().filter(|cause| cause.starts_with("threads waited")).collect();
-    assert_eq!(locks, ["threads waited for each other in grab, called from update"]);
+    assert_eq!(locks, ["threads waited for each other in grab, called from update (app.py)"]);
     let notes = succeed(scratch.command(TRACE).args(["analyze", "out.trace"]));
     assert!(!notes.contains("no blocking calls") && !notes.contains("no GPU API"), "{notes}");
 }
@@ -285,7 +288,7 @@ fn jsonl_parquet_and_folded_stacks_have_them() {
     assert_eq!(Value::from(found), expected);
     assert_eq!(
         recording.export(&["--format", "folded", "--blocked"]),
-        "app;load_batch;nap 600000\napp;update;grab 300000\n"
+        "app;load_batch (app.py);nap 600000\napp;update (app.py);grab 300000\n"
     );
 }
 

@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
             starved: waits_for_cpu.into_values().fold(0.0, f64::max),
         };
         run.add_spans(&scan);
-        run.add_functions(&scan);
+        run.add_functions(&scan, selection);
         let whole = Item { count: 1, total: run.length, variance: 0.0 };
         run.items.insert((ItemKind::Run, "the whole run".into(), ""), whole);
         run
@@ -144,12 +144,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn add_functions(&mut self, scan: &Scan) {
+    fn add_functions(&mut self, scan: &Scan, selection: &Selection) {
         // The number of samples, by function and weight.
         let mut samples = BTreeMap::<_, u64>::new();
         for (&(_, stack, weight), &count) in scan.results().flat_map(|(.., SampleCounts(counts))| counts) {
             // An offset would mean something else in another build, so a module's unnamed functions count as one.
-            let name = match find_own_function(self.input.trace.catalog(), stack) {
+            let name = match find_own_function(self.input.trace.catalog(), stack, selection) {
+                // An edit moves lines, so they are no part of the name.
+                OwnFunction::Python(frame) => frame.name().into(),
                 OwnFunction::Named(name) => name.into(),
                 OwnFunction::Unnamed { module, .. } => format!("[unnamed, in {module}]"),
             };

@@ -64,6 +64,8 @@ fn name_for_inferno((function, module): &StackFrame) -> String {
     let name = match (&**function, *module) {
         ("", "") => "[unknown]".into(),
         (function, "") => function.into(),
+        // A Python frame's name has its file already.
+        (function, module) if function.ends_with(&format!(" ({module})")) => function.into(),
         (function, module) => format!("{function} in {module}"),
     };
     // XML has no way at all to write U+FFFE and U+FFFF.

@@ -1,8 +1,10 @@
 //! One JSON object for each event.
 
 use crate::args::{args_of, attributes_of};
+use crate::python_frames::{PythonFrame, python_frames};
 use crate::selection::{Selection, each_event};
 use crate::stacks::functions_of;
+use serde_json::json;
 use std::io::{self, Write};
 use trace_format::*;
 
@@ -35,6 +37,12 @@ pub fn write_jsonl(
                 &mut line,
                 &functions_of(catalog, stack).map(|(function, _)| function).collect::<Vec<_>>(),
             )?;
+            let describe = |PythonFrame { file, line, function }| json!({"function": function, "file": file, "line": line});
+            let frames: Vec<_> = python_frames(catalog, stack).map(describe).collect();
+            if !frames.is_empty() {
+                line.extend(br#","python_stack":"#);
+                serde_json::to_writer(&mut line, &frames)?;
+            }
         }
         if !catalog.attributes(Entity::Track(segment.track)).is_empty() {
             line.extend(br#","track":"#);

@@ -3,10 +3,11 @@
 //! Events are swept in order of their start, so only what each thread is in the middle of is held.
 
 use super::survey::{ApiLabel, Survey};
+use crate::gil::{is_gil_track, range_kind};
 use crate::recorded;
 use rustc_hash::FxHashMap;
 use trace_format::*;
-use trace_vocabulary::ApiKind;
+use trace_vocabulary::{ApiKind, RangeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Activity {
@@ -14,6 +15,7 @@ pub enum Activity {
     Running,
     /// Blocked in this call, if that is known, with this stack.
     Blocked(ApiLabel, StackId),
+    WaitingForGil,
     Preempted,
     Api(ApiLabel),
     /// The thread had launched the work, and the GPU had not yet started it.
@@ -47,6 +49,7 @@ impl ActivitySlice {
 struct ThreadState {
     api: (Nanos, ApiLabel),
     blocking: (Nanos, ApiLabel, StackId),
+    gil_wait: Nanos,
     state: (Nanos, Class, ThreadId),
     ranges: Vec<(Nanos, ApiLabel)>,
 }
@@ -57,6 +60,7 @@ enum ThreadEvent {
     Blocking(ApiLabel, StackId),
     State(Class, ThreadId),
     Range(ApiLabel),
+    Gil(Option<RangeKind>),
     Sample(StackId, u64),
 }
 
@@ -69,6 +73,7 @@ impl ThreadState {
                 self.blocking = (event.end, label, stack)
             }
             ThreadEvent::State(class, waker) => self.state = (event.end, class, waker),
+            ThreadEvent::Gil(Some(RangeKind::LockWait)) => self.gil_wait = event.end,
             ThreadEvent::Range(label) => {
                 while self.ranges.pop_if(|(end, _)| *end <= event.start).is_some() {}
                 self.ranges.push((event.end, label));
@@ -84,14 +89,16 @@ impl ThreadState {
         let (_, state, waker) = if self.state.0 > now { self.state } else { Default::default() };
         let activity = match state {
             Class::PREEMPTED | Class::RUNNABLE => Activity::Preempted,
+            _ if self.gil_wait > now => Activity::WaitingForGil,
             _ if self.api.0 > now => Activity::Api(self.api.1),
             _ if self.blocking.0 > now => Activity::Blocked(self.blocking.1, self.blocking.2),
             Class::BLOCKED => Activity::Blocked(ApiLabel::NONE, StackId::NONE),
             _ if !state.is_known() => Activity::UnknownState,
             _ => Activity::Running,
         };
-        let ends =
-            [self.api.0, self.blocking.0, self.state.0, range_end].into_iter().filter(|&end| end > now);
+        let ends = [self.api.0, self.blocking.0, self.gil_wait, self.state.0, range_end]
+            .into_iter()
+            .filter(|&end| end > now);
         ActivitySlice { activity, time: ends.fold(limit, Nanos::min).since(now), sample: None, range, waker }
     }
 }
@@ -110,7 +117,7 @@ impl<'a> ActivitySweep<'a> {
     pub fn new(survey: &Survey<'a>, wanted: impl Fn(ThreadId) -> bool + 'a) -> Self {
         let catalog = survey.catalog;
         let events = survey.in_order(survey.selection.window, move |track| {
-            let is_range = recorded::is_annotation_ranges(catalog, track);
+            let is_range = recorded::is_annotation_ranges(catalog, track) || is_gil_track(catalog, track);
             (is_range || matches!(track.kind, Kind::CALL | Kind::SWITCH | Kind::SAMPLE))
                 && wanted(track.thread)
         });
@@ -125,6 +132,9 @@ impl<'a> ActivitySweep<'a> {
             let (track, stack) = (&self.catalog[segment.track], || segment.stack(&event).unwrap_or_default());
             let label = ApiLabel::of(track, &event);
             let step = match track.kind {
+                _ if is_gil_track(self.catalog, track) => {
+                    ThreadEvent::Gil(range_kind(self.catalog, event.label))
+                }
                 Kind::RANGE => ThreadEvent::Range(label),
                 Kind::SAMPLE => ThreadEvent::Sample(stack(), self.catalog.sample_weight(event.label)),
                 Kind::SWITCH => ThreadEvent::State(

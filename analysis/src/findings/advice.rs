@@ -4,6 +4,9 @@ use super::activity::Activity;
 use super::survey::Survey;
 use trace_vocabulary::Role;
 
+pub const GIL_ADVICE: &str =
+    "move the holder's work to another process, or into code that releases the GIL, as NumPy's does";
+
 /// One thing to try, for a thread that held the GPU up in this way.
 pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
     let role = if let Activity::Api(call) | Activity::Blocked(call, _) = activity {
@@ -15,6 +18,7 @@ pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
         (Activity::Running, _) => {
             "make that code quicker, or do it ahead on another thread while the GPU works"
         }
+        (Activity::WaitingForGil, _) => GIL_ADVICE,
         (Activity::Preempted, _) => {
             "give this thread a core of its own: run fewer threads or processes beside it, or pin it"
         }

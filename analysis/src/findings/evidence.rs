@@ -82,7 +82,7 @@ impl ActivityCost {
                 lines.push(format!(
                     "of its {}: {}",
                     counted(samples, "sample"),
-                    self.samples.top_shares(catalog)
+                    self.samples.top_shares(survey)
                 ));
             }
             Activity::Running if recorded::has_track(catalog, Kind::SAMPLE) => {
@@ -180,9 +180,10 @@ impl CostByActivity {
                     format!(
                         "blocked in {}, called from {}",
                         survey.name(call.label),
-                        short_name(&own_function(survey.catalog, stack))
+                        short_name(&own_function(survey.catalog, stack, survey.selection))
                     )
                 }
+                Activity::WaitingForGil => "waiting for Python's GIL".into(),
                 Activity::Preempted => "waiting for a CPU".into(),
                 Activity::Api(call) => format!("inside {}", survey.name(call.label)),
                 Activity::Queued => "done with the launch, and the work had yet to start".into(),
@@ -202,9 +203,9 @@ impl CostByActivity {
 
 impl NamedActivity {
     /// The same as `words`, but for a running thread it names the function that ran most.
-    pub fn phrase(&self, catalog: &Catalog) -> String {
+    pub fn phrase(&self, survey: &Survey) -> String {
         let functions = if self.activity == Activity::Running {
-            self.spent.samples.functions(catalog)
+            self.spent.samples.functions(survey)
         } else {
             Vec::new()
         };

@@ -21,7 +21,13 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 pub fn short_name(function: &str) -> String {
-    text::shorten_function(function, 70).into()
+    match function.rsplit_once(" (") {
+        // A Python frame's file and line are in brackets, and must not be dropped as a C++ function's parameters are.
+        Some((name, place)) if place.contains(".py") => {
+            format!("{} ({}", text::clip(name, 60), text::clip(place, 60))
+        }
+        _ => text::shorten_function(function, 70).into(),
+    }
 }
 
 pub fn thread_name(catalog: &Catalog, thread: ThreadId) -> String {

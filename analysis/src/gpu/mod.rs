@@ -1,5 +1,6 @@
 //! Sums over GPU work that reports, findings and the viewer share.
 
 pub mod busy;
+pub mod launch_stacks;
 pub mod projection;
 pub mod work;

@@ -1,8 +1,10 @@
 //! The reports on samples. Percentages and order go by the samples' weights, and the other columns are counts.
+//!
+//! The call trees show Python frames. The flat reports leave them to the Python reports.
 
 use super::report::{Data, KnownApi, Report};
 use crate::accumulators::samples::SampleCounts;
-use crate::stacks::{functions_at, functions_of, module_at};
+use crate::stacks::{functions_at, module_at, native_functions_of, native_locations, shown_functions};
 use crate::table::{Cell, Row, Table, percent};
 use crate::tree::Tree;
 use crate::weighted::Weighted;
@@ -29,7 +31,10 @@ pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     reports.map(Report::accumulating::<SampleCounts>).into()
 }
 
-fn samples(data: Data<'_>) -> impl Iterator<Item = (&Catalog, ThreadId, StackId, Weighted)> {
+/// The samples that one thread has of one stack.
+pub type Samples<'a> = (&'a Catalog, ThreadId, StackId, Weighted);
+
+pub fn samples(data: Data<'_>) -> impl Iterator<Item = Samples<'_>> {
     data.scan.results().flat_map(|(_, catalog, SampleCounts(counts))| {
         counts.iter().map(move |(&(thread, stack, weight), &count)| {
             (catalog, thread, stack, Weighted::new(count, weight))
@@ -44,8 +49,8 @@ fn count_cells<'a>(own: Weighted, total: Weighted, whole: Weighted) -> Row<'a> {
 }
 
 /// A row for each key. `keys` gives those of a stack, leaf first.
-fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
-    data: Data<'a>,
+pub fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
+    samples: impl Iterator<Item = Samples<'a>>,
     columns: &[&str],
     keys: impl Fn(&'a Catalog, ThreadId, StackId) -> I,
     cells: impl Fn(K) -> Row<'a> + 'a,
@@ -58,7 +63,7 @@ fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
         last_stack: usize,
     }
     let (mut all, mut whole) = (FxHashMap::<K, Counts>::default(), Weighted::default());
-    for (number, (catalog, thread, stack, samples)) in (1..).zip(samples(data)) {
+    for (number, (catalog, thread, stack, samples)) in (1..).zip(samples) {
         whole += samples;
         for (depth, key) in keys(catalog, thread, stack).enumerate() {
             let counts = all.entry(key).or_default();
@@ -85,7 +90,7 @@ fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
 fn tree(data: Data, from_leaves: bool) -> Table {
     let mut tree = Tree::new();
     for (catalog, _, stack, samples) in samples(data) {
-        let mut path: Vec<_> = functions_of(catalog, stack).collect();
+        let mut path = shown_functions(catalog, stack, data.selection);
         if !from_leaves {
             path.reverse();
         }
@@ -112,19 +117,20 @@ fn tree(data: Data, from_leaves: bool) -> Table {
 
 fn by_function(data: Data) -> Table {
     flat(
-        data,
+        samples(data),
         &["Function", "Module"],
-        |catalog, _, stack| functions_of(catalog, stack),
+        |catalog, _, stack| native_functions_of(catalog, stack),
         |(function, module)| vec![Cell::Function(function), Cell::Text(module.into())],
     )
 }
 
 fn by_module(data: Data) -> Table {
     flat(
-        data,
+        samples(data),
         &["Module"],
         |catalog, _, stack| {
-            let modules = catalog.unwind(stack).map(|location| module_at(catalog, location)).enumerate();
+            let modules =
+                native_locations(catalog, stack).map(|location| module_at(catalog, location)).enumerate();
             modules.filter(|&(depth, module)| depth == 0 || !module.is_empty()).map(|(_, module)| module)
         },
         |module| vec![Cell::Text(if module.is_empty() { "[unknown]" } else { module }.into())],
@@ -133,14 +139,14 @@ fn by_module(data: Data) -> Table {
 
 fn by_line(data: Data) -> Table {
     let lines = |catalog, _, stack| {
-        let symbols = Catalog::unwind(catalog, stack).flat_map(move |at| {
+        let symbols = native_locations(catalog, stack).flat_map(move |at| {
             catalog[at].symbols.iter().map(Some).chain([None]).zip(functions_at(catalog, at))
         });
         symbols.map(move |(symbol, (function, _))| {
             (&catalog[symbol.map_or(TextId::NONE, |at| at.file)], symbol.map_or(0, |at| at.line), function)
         })
     };
-    let table = flat(data, &["File", "Line", "Function"], lines, |(file, line, function)| {
+    let table = flat(samples(data), &["File", "Line", "Function"], lines, |(file, line, function)| {
         vec![Cell::Path(file), Cell::Id(line.into()), Cell::Function(function)]
     });
     Table { rows: Box::new(table.rows.filter(|row| row[5] != Cell::Id(0))), ..table }
@@ -148,7 +154,7 @@ fn by_line(data: Data) -> Table {
 
 fn by_thread(data: Data) -> Table {
     flat(
-        data,
+        samples(data),
         &["PID", "TID", "Process", "Name"],
         |catalog, thread, _| {
             let (thread, process) = (&catalog[thread], &catalog[catalog[thread].process]);

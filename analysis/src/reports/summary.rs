@@ -1,7 +1,9 @@
 //! The summary: how long, how many events, which processes, and every warning.
 
+use super::python::hot_lines::HotLines;
 use super::report::{Data, KnownApi, Report};
 use crate::accumulators::counts::{EventCounts, TotalCounts};
+use crate::accumulators::samples::SampleCounts;
 use crate::args::attributes_of;
 use crate::gpu::busy::{BusyTime, busy_times};
 use crate::input::{Input, Warning};
@@ -23,7 +25,7 @@ pub fn reports(_: &[KnownApi]) -> Vec<Report> {
         Format::Json => writeln!(out, "{}", Summary::new(data).json()),
         _ => Summary::new(data).write_readable(out),
     });
-    vec![report.accumulating::<EventCounts>()]
+    vec![report.accumulating::<EventCounts>().accumulating::<SampleCounts>()]
 }
 
 struct DeviceLine<'a> {
@@ -70,6 +72,7 @@ struct Summary<'a> {
     events: BTreeMap<&'a str, u64>,
     processes: Vec<ProcessLine<'a>>,
     devices: Vec<DeviceLine<'a>>,
+    python: Option<HotLines<'a>>,
     /// Added up over the recordings that state it.
     overhead: Option<Overhead>,
     warnings: Vec<Warning>,
@@ -106,6 +109,7 @@ impl<'a> Summary<'a> {
             events,
             processes: processes.collect(),
             devices: device_lines(data),
+            python: HotLines::of(data),
             overhead: traces().filter_map(|trace| Overhead::of(trace.catalog())).reduce(Overhead::join),
             warnings: data.inputs.iter().flat_map(Input::warnings).collect(),
         }
@@ -166,6 +170,9 @@ impl<'a> Summary<'a> {
                 "recorder_cpu_ns": recorder_cpu_ns, "competing_cpu_ns": competing_cpu_ns, "program_cpu_ns": program_cpu_ns,
                 "added_ns": added_ns,
             });
+        }
+        if let Some(python) = &self.python {
+            summary["python"] = python.json();
         }
         let earliest =
             |what: Shed| self.inputs.iter().filter_map(|input| what.time_in(input.trace.catalog())).min();
@@ -258,6 +265,9 @@ impl<'a> Summary<'a> {
             );
         let more = self.processes.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
         line("processes", &shown.chain(more).collect::<Vec<_>>().join(", "))?;
+        for (place, text) in self.python.iter().flat_map(HotLines::readable).enumerate() {
+            line(if place == 0 { "python" } else { "" }, &text)?;
+        }
         self.warnings
             .iter()
             .try_for_each(|warning| writeln!(out, "\n{}", text::warning(&warning.code, &warning.message)))

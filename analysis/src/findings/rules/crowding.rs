@@ -89,9 +89,9 @@ impl Machine {
             counted(waiting.len() as u64, "thread"),
             time(waiting.values().sum())
         )];
-        if let Some((function, _)) = samples.functions(catalog).first() {
+        if let Some((function, _)) = samples.functions(survey).first() {
             cause += &format!(", mostly to run {function}");
-            evidence.push(format!("of all samples: {}", samples.top_shares(catalog)));
+            evidence.push(format!("of all samples: {}", samples.top_shares(survey)));
         }
         let start_of = |bin: usize| Nanos(survey.span.from.0 + bin as u64 * width).min(survey.span.to);
         let how = "as with OMP_NUM_THREADS or a pool's size";

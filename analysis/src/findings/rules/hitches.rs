@@ -139,7 +139,7 @@ fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
     for (at, entries) in slow {
         let growth = |entry: &NamedActivity| entry.spent.cost.time.saturating_sub(usual(entry));
         let Some(entry) = entries.into_iter().max_by_key(growth) else { continue };
-        let (joined, late) = groups.entry(entry.phrase(survey.catalog)).or_insert_with(|| {
+        let (joined, late) = groups.entry(entry.phrase(survey)).or_insert_with(|| {
             let empty = NamedActivity {
                 activity: entry.activity,
                 words: entry.words.clone(),

@@ -42,7 +42,7 @@ impl GpuRule for Idle {
                     _ => format!(
                         "{name} was idle while {} was {}",
                         thread_name(survey.catalog, cost.thread),
-                        entry.phrase(survey.catalog)
+                        entry.phrase(survey)
                     ),
                 };
                 let size = format!(

@@ -39,7 +39,8 @@ impl SegmentRule for Locks {
         for (&(call, stack, thread), cost) in
             self.0.iter().filter(|((_, stack, _), _)| !is_inside_library(survey.catalog, *stack))
         {
-            let function = (stack != StackId::NONE).then(|| own_function(survey.catalog, stack));
+            let function =
+                (stack != StackId::NONE).then(|| own_function(survey.catalog, stack, survey.selection));
             let (all, threads) = sites.entry((survey.name(call), function)).or_default();
             all.join(cost);
             threads.insert(thread);

@@ -3,6 +3,7 @@
 mod compile;
 mod copies;
 mod crowding;
+mod gil;
 mod hitches;
 mod idle;
 mod kernel;
@@ -21,6 +22,7 @@ pub const RULES: &[Rule] = &[
     Rule::OneTrace(over_segments::<locks::Locks>),
     Rule::OneTrace(over_segments::<stuck::Stuck>),
     Rule::OneTrace(over_segments::<crowding::Crowding>),
+    Rule::OneTrace(gil::find),
     Rule::OneTrace(hitches::find),
     Rule::Gpu(new_gpu_rule::<startup::Startup>),
     Rule::Gpu(new_gpu_rule::<idle::Idle>),

@@ -16,7 +16,7 @@ fn length_of(gpu: &GpuSummary) -> u64 {
 }
 
 fn describe(activity: &NamedActivity, survey: &Survey) -> String {
-    format!("{} {}", time(activity.spent.cost.time), activity.phrase(survey.catalog))
+    format!("{} {}", time(activity.spent.cost.time), activity.phrase(survey))
 }
 
 impl GpuRule for Startup {
@@ -44,7 +44,7 @@ impl GpuRule for Startup {
             cause: format!(
                 "start-up took longer than {}'s steady state, mostly {}",
                 gpu.name,
-                longest.phrase(survey.catalog)
+                longest.phrase(survey)
             ),
             evidence: activities.iter().take(3).map(|activity| describe(activity, survey)).collect(),
             advice: "cache what it builds and loads, or leave it out of the recording with --delay".into(),

@@ -41,7 +41,10 @@ impl StuckCall {
         let name = survey.name(self.call.label);
         match self.stack {
             StackId::NONE => name.into(),
-            stack => format!("{name}, called from {}", short_name(&own_function(survey.catalog, stack))),
+            stack => format!(
+                "{name}, called from {}",
+                short_name(&own_function(survey.catalog, stack, survey.selection))
+            ),
         }
     }
 }
