@@ -71,7 +71,7 @@ impl SegmentRule for Crowding {
 impl Machine {
     fn finding(self, survey: &Survey) -> Option<Finding> {
         let Self { demand, waiting, cores, samples } = self;
-        let (catalog, width) = (survey.catalog, bin_width(survey));
+        let width = bin_width(survey);
         // Leave out a core that was hardly used, as when the program ran there before it pinned itself.
         let cores = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
         let is_crowded = |demand: u64| demand as f64 >= 1.95 * (cores * width) as f64;
