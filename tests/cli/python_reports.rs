@@ -47,7 +47,12 @@ impl Invented {
             let [function, path, file] = [name, path, file].map(|text| catalog.text(text));
             let module = catalog.add_module(Module { path, ..Module::default() });
             let symbols = if name.is_empty() { Vec::new() } else { vec![Symbol { function, file, line }] };
-            let location = catalog.add_location(Location { module, symbols, ..Location::default() });
+            let location = catalog.add_location(Location {
+                address: line.into(),
+                module,
+                symbols,
+                ..Location::default()
+            });
             stack = catalog.stack(stack, location);
             if let Python(..) = frame {
                 self.attribute(Entity::Location(location), "language", "python");
@@ -267,6 +272,37 @@ fn json_lines_give_each_python_frames_file_and_line() {
         ])
     );
     assert_eq!(of_thread(8).get("python_stack"), None);
+}
+
+#[test]
+fn python_frames_survive_sqlite_and_a_merge() {
+    let scratch = training();
+    run(&scratch, "export out.trace --format sqlite -o db");
+    run(&scratch, "import db -o imported.trace");
+    std::fs::write(scratch.path("empty.trace"), Invented::empty().into_bytes()).unwrap();
+    run(&scratch, "merge out.trace empty.trace -o merged.trace");
+    let lines = |file| run(&scratch, &format!("stats {file} -f csv -r python_line_sum"));
+    assert_eq!(lines("imported.trace"), lines("out.trace"));
+    assert_eq!(lines("merged.trace"), lines("out.trace"));
+}
+
+#[test]
+fn a_lock_is_blamed_on_the_own_line_that_waited_for_it() {
+    let mut trace = Invented::with_kernels_of(MS);
+    let calls = trace.track(Kind::CALL, "waits", "", trace.main);
+    let wait = [Python("wait", "/usr/lib/python3.11/threading.py", 320), EVAL, Native("sem_wait", LIBC)];
+    let own = trace.stack_of(&[&[EVAL, MAIN, transform(14)], &wait[..]].concat());
+    let library = trace.stack_of(&wait);
+    trace.span(calls, "grab", Class::PLAIN, [0, 400 * MS], &[own]);
+    trace.span(calls, "grab", Class::PLAIN, [500 * MS, 1000 * MS], &[library]);
+    let found = findings(&trace.save(), "lock-contention");
+    assert_eq!(
+        found.iter().map(|finding| finding["cause"].as_str().unwrap()).collect::<Vec<_>>(),
+        [
+            "threads waited for each other in grab, called from transform (train.py:14)",
+            "threads waited for each other in grab, called from update (app.py)",
+        ]
+    );
 }
 
 #[test]

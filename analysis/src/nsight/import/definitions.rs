@@ -6,7 +6,7 @@ use crate::nsight::schema::{self, ID_BITS};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use trace_format::*;
-use trace_vocabulary::{Api, AttributeKey};
+use trace_vocabulary::{Api, AttributeKey, GARBAGE_COLLECTION, Language};
 
 const ID_MASK: i64 = (1 << ID_BITS) - 1;
 
@@ -31,7 +31,8 @@ pub struct Definitions {
     devices: FxHashMap<i64, DeviceId>,
     /// By owner, kind, source, name, device and number.
     tracks: FxHashMap<(i64, Kind, TextId, TextId, DeviceId, u64), TrackId>,
-    locations: FxHashMap<(i64, i64), LocationId>,
+    /// By function, module and, for a Python frame, line.
+    locations: FxHashMap<(i64, i64, u32), LocationId>,
     modules: FxHashMap<i64, ModuleId>,
 }
 
@@ -203,26 +204,40 @@ impl Definitions {
         }))
     }
 
-    /// `frames` are pairs of string ids, a function's and its module's, from the leaf, as text between spaces.
+    /// `frames` is numbers between spaces. For each frame from the leaf, it has the string ids of the function and of the
+    /// module, and the address.
     pub fn stack(&mut self, frames: &str, out: &mut CatalogWriter) -> StackId {
-        let ids: Vec<i64> =
-            frames.split(' ').map_while(|id| id.parse().ok()).take(2 * limits::STACK_DEPTH).collect();
-        let text =
-            |id, out: &mut CatalogWriter| out.text(self.strings.get(&id).map_or("[unknown]", String::as_str));
-        ids.as_chunks().0.iter().rfold(StackId::NONE, |caller, &[function, module]| {
-            let location = *self.locations.entry((function, module)).or_insert_with(|| {
-                let (path, function) = (text(module, out), text(function, out));
-                let module = *self
-                    .modules
-                    .entry(module)
-                    .or_insert_with(|| out.add_module(Module { path, ..Module::default() }));
-                out.add_location(Location {
-                    module,
-                    symbols: vec![Symbol { function, ..Symbol::default() }],
-                    ..Location::default()
-                })
-            });
+        let numbers: Vec<i64> =
+            frames.split(' ').map_while(|id| id.parse().ok()).take(3 * limits::STACK_DEPTH).collect();
+        numbers.as_chunks().0.iter().rfold(StackId::NONE, |caller, &frame| {
+            let location = self.location(frame, out);
             out.stack(caller, location)
+        })
+    }
+
+    fn location(&mut self, [function, module, address]: [i64; 3], out: &mut CatalogWriter) -> LocationId {
+        let [name, path] =
+            [function, module].map(|id| self.strings.get(&id).map_or("[unknown]", String::as_str));
+        // The schema has no column for a frame's language. A Python frame's module is its file, and its address its line.
+        let is_python = path.ends_with(".py")
+            || (path.starts_with('<') && path.ends_with('>'))
+            || name == GARBAGE_COLLECTION;
+        let line = if is_python { address.try_into().unwrap_or(0) } else { 0 };
+        *self.locations.entry((function, module, line)).or_insert_with(|| {
+            let (path, function) = (out.text(path), out.text(name));
+            let module = *self
+                .modules
+                .entry(module)
+                .or_insert_with(|| out.add_module(Module { path, ..Module::default() }));
+            let file = if is_python { path } else { TextId::NONE };
+            let symbols = vec![Symbol { function, file, line }];
+            let location =
+                out.add_location(Location { address: line.into(), module, symbols, ..Location::default() });
+            if is_python {
+                let language = Value::Text(out.text(Language::Python.name()));
+                out.set_attribute(Entity::Location(location), AttributeKey::Language.name(), language);
+            }
+            location
         })
     }
 }

@@ -22,9 +22,11 @@ pub fn prepare(database: &Database) -> rusqlite::Result<()> {
     }
     for table @ Table { name, .. } in [schema::CALL_CHAINS, schema::SAMPLE_CHAINS] {
         if database.has(table, &["id", "symbol", "module", "stackDepth"])? {
+            let has_address = database.has(table, &["originalIP"])?;
+            let address = if has_address { "CAST(ifnull(originalIP, 0) AS INTEGER)" } else { "0" };
             database.execute(&format!(
                 "INSERT OR IGNORE INTO chains SELECT '{name}', id,
-                     group_concat(ifnull(symbol, -1) || ' ' || ifnull(module, -1), ' ' ORDER BY stackDepth)
+                     group_concat(ifnull(symbol, -1) || ' ' || ifnull(module, -1) || ' ' || {address}, ' ' ORDER BY stackDepth)
                  FROM {name} GROUP BY id"
             ))?;
         }
