@@ -47,7 +47,7 @@ enum Command {
     View(view::Arguments),
     /// Convert a trace for Perfetto, SQL, flame graphs and other tools
     Export(export::Arguments),
-    /// Turn an SQLite export of Nsight Systems into a trace
+    /// Turn an SQLite export of Nsight Systems, or torch.profiler's or another Chrome JSON trace, into a trace
     Import(import::Arguments),
     /// Put several traces on one timeline
     Merge(merge::Arguments),

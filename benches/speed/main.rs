@@ -14,6 +14,7 @@ mod figures;
 mod files;
 mod graphics;
 mod programs;
+mod python;
 mod reading;
 mod recording;
 mod ring;
@@ -29,6 +30,7 @@ fn main() {
     let mut bench = figures::Bench::from_args();
     programs::run(&mut bench);
     sources::run(&mut bench);
+    python::run(&mut bench);
     ring::run(&mut bench);
     recording::run(&mut bench);
     draining::run(&mut bench);

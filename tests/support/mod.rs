@@ -38,6 +38,19 @@ pub fn python() -> String {
     tool("venv/bin/python")
 }
 
+/// One of conda-forge's, such as `3.14t`. The one called `3.12` has PyTorch.
+pub fn conda_python(version: &str) -> String {
+    tool(&format!("pythons/{version}/bin/python"))
+}
+
+/// The number of the one line of a test program that has this text.
+pub fn line_of(name: &str, text: &str) -> u64 {
+    let source = std::fs::read_to_string(program(name)).unwrap();
+    let found: Vec<_> = (1..).zip(source.lines()).filter(|(_, line)| line.contains(text)).collect();
+    assert_eq!(found.len(), 1, "{text}");
+    found[0].0
+}
+
 pub fn program(name: &str) -> String {
     repository("tests/programs").join(name).display().to_string()
 }

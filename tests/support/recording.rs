@@ -25,6 +25,8 @@ pub struct Event {
     pub open: bool,
     pub correlation: Option<u64>,
     pub stack: Value,
+    /// The function and the line of each Python frame, innermost first.
+    pub python: Vec<(String, u64)>,
     pub args: Value,
 }
 
@@ -119,6 +121,14 @@ impl Recording<'_> {
                 tid,
                 open,
                 correlation,
+                python: event["python_stack"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|frame| {
+                        (frame["function"].as_str().unwrap().into(), frame["line"].as_u64().unwrap())
+                    })
+                    .collect(),
                 stack: event["stack"].take(),
                 args: event["args"].take(),
             }

@@ -17,7 +17,7 @@ static CUpti_TimestampCallbackFunc clients_clock;
 static CUpti_CallbackFunc subscriber;
 static uint64_t enabled;
 static size_t dropped;
-static int wants_profiler, wants_reset, wants_state, system_ids, owner;
+static int wants_launch, wants_profiler, wants_reset, wants_state, system_ids, owner;
 static struct { uint8_t *bytes; size_t size, used; } buffers[3];
 static struct profiler profiler;
 
@@ -87,6 +87,13 @@ static void profile(int starts) {
     }
 }
 
+static void enter_launch(uint32_t correlation) {
+    for (int step = 0; step < 2 && wants_launch; step++) {
+        CUpti_CallbackData data = {.callbackSite = step ? CUPTI_API_EXIT : CUPTI_API_ENTER, .correlationId = correlation};
+        subscriber(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, &data);
+    }
+}
+
 static void fail(void) {
     enabled = 0;
     if (wants_state) subscriber(NULL, SINCE_12(CUPTI_CB_DOMAIN_STATE, 6), SINCE_12(CUPTI_CBID_STATE_FATAL_ERROR, 1), NULL);
@@ -95,19 +102,20 @@ static void fail(void) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
     if (getenv("STANDIN_REFUSE")) return atoi(getenv("STANDIN_REFUSE"));
     if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, profile, 0};
+    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, profile, enter_launch, 0};
     subscriber = callback, owner = getpid(), standin_profiler = &profiler, *handle = data;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
-    subscriber = NULL, wants_reset = 0;
+    subscriber = NULL, wants_reset = wants_launch = 0;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     wants_state |= enable && domain == SINCE_12(CUPTI_CB_DOMAIN_STATE, 6);
     wants_profiler |= enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000;
+    wants_launch |= enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
     wants_reset |= enable && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020;
     return CUPTI_SUCCESS;
 }

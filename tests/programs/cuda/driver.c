@@ -35,6 +35,7 @@ void standin_init(void) {
 }
 
 void standin_launch(const char *name, int device, int stream, long delay, long duration) {
+    if (standin_profiler) standin_profiler->enter_launch(last_correlation + 1);
     uint64_t start = call(RUNTIME(cudaLaunchKernel_v7000)) + delay;
     /* A kernel that never ends is never reported. */
     if (duration >= 0) kernel(name, device, stream, start, start + duration);

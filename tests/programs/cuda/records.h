@@ -46,6 +46,7 @@ struct profiler {
     void (*before_reset)(void);
     void (*fail)(void);
     void (*profile)(int starts);
+    void (*enter_launch)(uint32_t correlation);
     double seconds_in_client;
 };
 
