@@ -5,6 +5,7 @@ calls      the nanoseconds that a clFinish takes
 traced     the nanoseconds that PyTorch's callbacks add to an operator
 empty      the same, with an empty callback added
 profiler   the same under torch.profiler, without the time that it takes to stop
+stop       the nanoseconds that torch.profiler takes to stop, for each operator
 """
 
 import contextlib
@@ -59,6 +60,11 @@ def operators() -> float:
     step()
     with torch.profiler.profile() as counted:
         step()
+    if sys.argv[1] == "stop":
+        profiler = torch.profiler.profile()
+        profiler.start()
+        nanoseconds(step, 100)
+        return nanoseconds(profiler.stop, 1) / (100 * len(counted.events()))
     if sys.argv[1] == "empty":
         torch.autograd._set_empty_test_observer(True, 1.0)
     times: dict[bool, list[float]] = {False: [], True: []}

@@ -15,6 +15,7 @@ pub fn run(bench: &mut Bench) {
 
     let figures = [
         Figure::Cost("% added"),
+        Figure::Reference("% with other threads at 1 kHz"),
         Figure::Reference("% with --python false"),
         Figure::Reference("% with py-spy"),
     ];
@@ -26,7 +27,10 @@ pub fn run(bench: &mut Bench) {
         let spied = String::from_utf8(spy.output().unwrap().stdout).unwrap();
         let spied: f64 = spied.lines().find_map(|line| line.parse().ok()).expect(&spied);
         let plain = untraced(&command);
-        [traced(&[], &command), traced(&["--python", "false"], &command), spied].map(|lost| lost - plain)
+        let mixed = ["--sampling-frequency", "1000", "--python-sampling-frequency", "200"];
+        let [usual, mixed, native] =
+            [&[][..], &mixed, &["--python", "false"]].map(|flags| traced(flags, &command));
+        [usual, mixed, native, spied].map(|lost| lost - plain)
     });
 
     bench.measure(
@@ -60,14 +64,17 @@ pub fn run(bench: &mut Bench) {
     );
 
     bench.measure("python, frames at a call", [Figure::Cost("ns added")], || {
-        let command = [&python(), &loops, "calls"];
-        [traced(&["-t", "opencl"], &command) - traced(&["-t", "opencl", "--python", "false"], &command)]
+        // An ordinary user may be unable to run this Python.
+        let (scratch, command) = (Scratch::new(), ["-t", "opencl", &python(), &loops, "calls"]);
+        let time = |flag| number(&scratch.record(&[&[flag], &command[..]].concat()).stdout, 0);
+        [time("--python-backtrace=all") - time("--python-backtrace=none")]
     });
 
     let figures = [
         Figure::Cost("ns an operator"),
         Figure::Reference("ns with an empty callback"),
         Figure::Reference("ns with torch.profiler"),
+        Figure::Reference("ns more at its stop"),
         Figure::Reference("ns outside a window"),
     ];
     bench.measure("python, operators", figures, || {
@@ -76,6 +83,7 @@ pub fn run(bench: &mut Bench) {
             traced(&["--pytorch"], &[&python, &loops, "traced"]),
             untraced(&[&python, &loops, "empty"]),
             untraced(&[&python, &loops, "profiler"]),
+            untraced(&[&python, &loops, "stop"]),
             traced(&["--pytorch", "-p", "never"], &[&python, &loops, "traced"]),
         ]
     });

@@ -94,7 +94,7 @@ pub struct Arguments {
     /// Which processes to record context switches for
     #[arg(long, value_name = "SCOPE", default_value = "process-tree")]
     cpuctxsw: ScopeFlag,
-    /// How many samples to take for each second of CPU time [default: 1000]
+    /// How many samples to take for each second of CPU time [default: 1000, or 200 for a Python program]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     sampling_frequency: Option<u32>,
     /// How to unwind stacks: dwarf uses the unwind tables that nearly every program has, and fp follows frame pointers.

@@ -50,6 +50,7 @@ impl PythonFlags {
             .unwrap_or(DEFAULT_SAMPLING_HZ);
         PythonOptions {
             sampling_hz: self.python_sampling.unwrap_or(is_on).then_some(hz),
+            limits_other_threads: native_hz.is_none(),
             is_expected: self.python_sampling.or(self.python) == Some(true) || !self.added_apis().is_empty(),
             has_call_stacks: self.python_backtrace.as_ref().map_or(is_on, |calls| calls != "none"),
             has_operator_shapes: lists::items(&self.pytorch).iter().any(|detail| detail.contains("shapes")),

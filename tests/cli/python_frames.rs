@@ -93,6 +93,18 @@ fn threads_and_forked_and_spawned_workers_have_frames() {
 }
 
 #[test]
+fn only_a_program_that_is_known_to_be_python_is_sampled_less_often() {
+    let scratch = scratch_with(CASES);
+    let rate = |args: &[&str]| scratch.record(args).summary()["recordings"][0]["sampling_hz"].clone();
+    let in_shell = format!("{DEBIAN} {CASES} nap");
+    assert_eq!(rate(&[DEBIAN, CASES, "nap"]), "200");
+    assert_eq!(rate(&["--sampling-frequency", "700", DEBIAN, CASES, "nap"]), "700");
+    assert_eq!(rate(&["--python", "false", DEBIAN, CASES, "nap"]), "1000");
+    assert_eq!(rate(&["sh", "-c", &in_shell]), "1000");
+    assert_eq!(rate(&["--python", "true", "sh", "-c", &in_shell]), "200");
+}
+
+#[test]
 fn a_process_that_is_attached_to_has_frames() {
     let scratch = scratch_with(CASES);
     let mut server = scratch.command(DEBIAN).args([CASES, "serve"]).stdout(Stdio::piped()).spawn().unwrap();

@@ -51,6 +51,8 @@ impl DomainFilter {
 pub struct PythonOptions {
     /// How often to sample Python threads with their frames. With `None` they are sampled as any other thread is.
     pub sampling_hz: Option<u32>,
+    /// Whether a program that is known to be Python has its other threads sampled no more often than that.
+    pub limits_other_threads: bool,
     /// The user has said that the program runs Python.
     pub is_expected: bool,
     /// Whether calls and operators have Python stacks.

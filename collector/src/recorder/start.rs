@@ -166,6 +166,10 @@ impl Recorder {
             _ => None,
         };
         let python_buffers = expects_python(&options).then(|| PromptSampling::open(&options).ok()).flatten();
+        // The kernel cannot exempt one thread from an inherited timer, so Python threads pay for ordinary samples too.
+        if python_buffers.is_some() && options.python.limits_other_threads && !options.is_system_wide() {
+            options.sampling_hz = options.sampling_hz.min(options.python.sampling_hz.unwrap_or(u32::MAX));
+        }
         let (mut kernel, mut perf_error) = (None, None);
         if options.samples.is_some() || options.switches.is_some() {
             match KernelEvents::open(&options) {
