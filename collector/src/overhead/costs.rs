@@ -39,9 +39,9 @@ impl std::ops::Add for Cost {
 
 const SAMPLE: Cost = Cost::new(11_000.0, 6500.0);
 /// What a sample of a Python thread costs on top of that, while its frames are read.
-const PYTHON_FRAMES: Cost = Cost::new(30_000.0, 0.0);
+const PYTHON_FRAMES: Cost = Cost::new(50_000.0, 0.0);
 /// An operator, nearly all of which is what any callback costs PyTorch.
-const OPERATOR: Cost = Cost::new(330.0, 60.0);
+const OPERATOR: Cost = Cost::new(510.0, 60.0);
 /// One of the kernel's records of a context switch or a wake-up.
 const SCHEDULER_RECORD: Cost = Cost::new(430.0, 240.0);
 const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);

@@ -133,6 +133,13 @@ impl OrderedStages {
         }
     }
 
+    /// When every process is recorded, the readers show as threads of their own.
+    fn expect_reader(&mut self, tid: u32, read_at: Nanos) {
+        if self.switches == Some(Scope::ProcessTree) {
+            self.scheduler.expect_reader(tid, read_at);
+        }
+    }
+
     pub fn python_record(&mut self, record: PythonRecord, at: Nanos) {
         self.python.iter_mut().for_each(|python| python.note(&record));
         match record {
@@ -147,11 +154,9 @@ impl OrderedStages {
                     );
                 }
                 self.assume_state(task, ThreadState::Running, cpu, at);
-                // When every process is recorded, the readers show as threads of their own.
-                if self.switches == Some(Scope::ProcessTree) {
-                    self.scheduler.expect_reader(task.tid, read_at);
-                }
+                self.expect_reader(task.tid, read_at);
             }
+            PythonRecord::Skipped { tid, read_at } => self.expect_reader(tid, read_at),
             PythonRecord::Loss(loss) => self.loss(self.sink.clock.to_kernel(at), loss),
             PythonRecord::Followed { .. } => {}
         }

@@ -50,7 +50,7 @@ impl Readers {
         let mut readers = Self { sampling, stop: Arc::new(stop), threads: Vec::new() };
         for buffer in buffers {
             let (shared, stop) = (shared.clone(), readers.stop.clone());
-            let run = move || Reader { shared: &shared, max_waiting }.run(buffer, &stop);
+            let run = move || Reader::new(&shared, max_waiting).run(buffer, &stop);
             let builder = std::thread::Builder::new().name("trace-python".into()).stack_size(256 << 10);
             readers.threads.push(builder.spawn(run)?);
         }
@@ -204,7 +204,8 @@ impl Chooser {
             }
         };
         let timers = readers.sampling.timers_for(tid, self.shared.period_ns.load(Relaxed))?;
-        let thread = Arc::new(Mutex::new(FollowedThread { pid, timers, frames, misses: 0 }));
+        let thread =
+            Arc::new(Mutex::new(FollowedThread { pid, timers, frames, misses: 0, skips: 0, owed_ns: 0 }));
         lock(&self.shared.followed).insert(tid, thread.clone());
         lock(&thread).timers.set_enabled(!self.is_paused);
         self.announce(tid, true);

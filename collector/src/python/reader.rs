@@ -6,8 +6,10 @@ use crate::priority;
 use crate::registers::SP;
 use crate::stacks::StackCapture;
 use rustix::event::{PollFd, PollFlags};
+use std::mem::take;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::Relaxed;
+use trace_format::Nanos;
 
 /// A reader that comes within this time has preempted the thread. After it, the native stack must show no change.
 const PROMPT_NS: u64 = 200_000;
@@ -15,14 +17,46 @@ const PROMPT_NS: u64 = 200_000;
 const WORDS_COMPARED: usize = 64;
 /// After this many samples in a row with no Python frames, a thread goes back to ordinary sampling.
 const MAX_MISSES: u32 = 4;
+/// The most samples in a row that are skipped because the reader came later than usual.
+const MAX_SKIPS: u32 = 2;
 
-pub struct Reader<'a> {
-    pub shared: &'a Shared,
-    /// The most records that may wait for the pipeline.
-    pub max_waiting: usize,
+/// Estimates how long the reader takes to arrive when it preempts the thread at once.
+///
+/// An ordinary user's reader fails to do that when the thread is in the last 100 µs of its time slice, which is about one
+/// time in fifteen. The thread then runs on for a moment. That does not depend on its code, so skipping such samples
+/// biases nothing.
+struct UsualDelay(u64);
+
+impl UsualDelay {
+    /// Whether this delay is well over the usual one. The estimate settles at the median.
+    fn is_exceeded_by(&mut self, delay_ns: u64) -> bool {
+        let (usual, step) = (self.0, self.0 / 32 + 1);
+        self.0 = if delay_ns > usual { (usual + step).min(PROMPT_NS) } else { usual.saturating_sub(step) };
+        delay_ns > usual + usual / 2
+    }
 }
 
-impl Reader<'_> {
+pub struct Reader<'a> {
+    shared: &'a Shared,
+    /// The most records that may wait for the pipeline.
+    max_waiting: usize,
+    usual_delay: UsualDelay,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(shared: &'a Shared, max_waiting: usize) -> Self {
+        Self { shared, max_waiting, usual_delay: UsualDelay(PROMPT_NS / 4) }
+    }
+
+    fn pass_on(&self, at: Nanos, record: PythonRecord) {
+        let mut records = lock(&self.shared.records);
+        if records.len() < self.max_waiting {
+            records.push((at, record));
+        } else if matches!(record, PythonRecord::Sample { .. }) {
+            self.shared.dropped.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Runs until `stop` becomes readable.
     pub fn run(mut self, mut buffer: PromptBuffer, stop: &OwnedFd) {
         priority::preempt_on(buffer.cpu());
@@ -46,6 +80,12 @@ impl Visitor for Reader<'_> {
         let (shared, Sample { task, chain, registers, stack, .. }) = (self.shared, sample);
         let Some(thread) = lock(&shared.followed).get(&task.tid).cloned() else { return };
         let (at, read_at, thread) = (shared.clock.of_kernel(time), shared.clock.now(), &mut *lock(&thread));
+        thread.owed_ns += thread.timers.after_sample(cpu, shared.period_ns.load(Relaxed));
+        if self.usual_delay.is_exceeded_by(read_at.since(at)) && thread.skips < MAX_SKIPS {
+            thread.skips += 1;
+            return self.pass_on(at, PythonRecord::Skipped { tid: task.tid, read_at });
+        }
+        let (weight_ns, _) = (take(&mut thread.owed_ns), take(&mut thread.skips));
         let mut frames = thread.frames.read(&shared.catalog);
         thread.misses = if frames.is_empty() { thread.misses + 1 } else { 0 };
         if thread.misses == MAX_MISSES {
@@ -59,14 +99,8 @@ impl Visitor for Reader<'_> {
         if is_late {
             frames.clear();
         }
-        let weight_ns = thread.timers.after_sample(cpu, shared.period_ns.load(Relaxed));
         let capture = StackCapture { chain, registers, stack, interpreter: &frames }.copy();
-        let mut records = lock(&shared.records);
-        if records.len() < self.max_waiting {
-            records.push((at, PythonRecord::Sample { task, cpu, weight_ns, capture, read_at, is_late }));
-        } else {
-            shared.dropped.fetch_add(1, Relaxed);
-        }
+        self.pass_on(at, PythonRecord::Sample { task, cpu, weight_ns, capture, read_at, is_late });
     }
 
     /// The pipeline learns of a fork too, but may be asleep for longer than a worker lives.
@@ -83,4 +117,20 @@ impl Visitor for Reader<'_> {
     fn switch(&mut self, _time: u64, _cpu: u32, _task: Task, _to: ThreadState) {}
 
     fn wake(&mut self, _time: u64, _tid: u32, _by: Option<Task>) {}
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_delays_that_stand_out_are_too_long_on_a_quick_machine_or_a_slow_one() {
+        for usual in [4000, 90_000] {
+            let mut estimate = super::UsualDelay(50_000);
+            let delay = |number: u64| {
+                if number.is_multiple_of(15) { 2 * usual } else { usual + number % 7 * usual / 50 }
+            };
+            let verdicts = (0..450).map(|number| (number, estimate.is_exceeded_by(delay(number))));
+            let late: Vec<_> = verdicts.filter(|&(number, is_late)| is_late && number >= 400).collect();
+            assert_eq!(late, [(405, true), (420, true), (435, true)]);
+        }
+    }
 }

@@ -26,7 +26,7 @@ pub struct Counts {
     pub samples: u64,
     /// Those among them whose frames could not be read in time.
     pub late: u64,
-    /// The ordinary samples that were dropped in their favour.
+    /// The samples that were dropped in their favour.
     pub replaced: u64,
 }
 
@@ -157,6 +157,7 @@ impl PythonSampler {
                 self.counts.samples += 1;
                 self.counts.late += u64::from(is_late);
             }
+            PythonRecord::Skipped { .. } => self.counts.replaced += 1,
             PythonRecord::Loss(_) => {}
         }
     }

@@ -51,6 +51,11 @@ pub enum PythonRecord {
         /// The thread had run on by then, so it has no Python frames.
         is_late: bool,
     },
+    /// The reader came late, so the next sample stands for this one too.
+    Skipped {
+        tid: u32,
+        read_at: Nanos,
+    },
     Loss(Loss),
 }
 
@@ -69,6 +74,9 @@ pub struct FollowedThread {
     pub frames: FrameReader,
     /// How many samples in a row have had no Python frames.
     pub misses: u32,
+    /// How many samples in a row have been skipped, and the CPU time that no sample stands for yet.
+    pub skips: u32,
+    pub owed_ns: u64,
 }
 
 #[derive(Clone)]
