@@ -47,13 +47,11 @@ pub fn attach_values(words: Vec<OsString>, mut command: Command) -> Vec<OsString
             Some(name) => command.get_arguments().find(|flag| flag.get_long() == Some(name)),
             // In a cluster such as `-vo`, only the last letter can take the next word.
             None => word.strip_prefix('-').and_then(|letters| {
-                let takes_value =
-                    |&letter: &char| by_letter(letter).is_some_and(|flag| flag.get_action().takes_values());
-                letters
-                    .chars()
-                    .find(takes_value)
-                    .filter(|&letter| letters.ends_with(letter))
-                    .and_then(by_letter)
+                let has_value =
+                    |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
+                let (before, last) = letters.split_at(letters.char_indices().last()?.0);
+                let is_value = before.chars().any(|letter| by_letter(letter).is_some_and(has_value));
+                last.chars().next().filter(|_| !is_value).and_then(by_letter)
             }),
         };
         match (flag.filter(|flag| flag.get_action().takes_values()), rest) {

@@ -11,6 +11,8 @@ pub struct PythonFrame<'a> {
     /// 0 if it is not known.
     pub line: u32,
     pub function: &'a str,
+    /// How many parts of the path tell it from other files that have a function of this name.
+    path_parts: usize,
 }
 
 pub fn is_python(catalog: &Catalog, location: LocationId) -> bool {
@@ -42,17 +44,18 @@ impl<'a> PythonFrame<'a> {
             return None;
         }
         let location = &catalog[location];
-        let symbol = location.symbols.first();
+        let (symbol, path) = (location.symbols.first(), catalog[location.module].path);
         Some(Self {
-            file: &catalog[catalog[location.module].path],
+            file: &catalog[path],
+            path_parts: symbol.map_or(1, |symbol| catalog.path_parts_needed(symbol.function, path)),
             line: symbol.map_or(0, |symbol| symbol.line),
             function: symbol.map_or("[unknown]", |symbol| &catalog[symbol.function]),
         })
     }
 
-    /// The last part of the path. Every package has an `__init__.py`, so that keeps its folder.
+    /// The end of the path. Every package has an `__init__.py`, so that keeps its folder.
     pub fn file_name(&self) -> &'a str {
-        let folders_kept = usize::from(self.file.ends_with("/__init__.py"));
+        let folders_kept = usize::from(self.file.ends_with("/__init__.py")).max(self.path_parts - 1);
         let slash = self.file.rmatch_indices('/').nth(folders_kept);
         slash.map_or(self.file, |(at, _)| &self.file[at + 1..])
     }
@@ -103,7 +106,7 @@ mod tests {
     use super::*;
 
     fn frame(file: &str) -> PythonFrame<'_> {
-        PythonFrame { file, line: 7, function: "run" }
+        PythonFrame { file, line: 7, function: "run", path_parts: 1 }
     }
 
     #[test]

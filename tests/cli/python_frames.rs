@@ -135,10 +135,29 @@ fn each_flag_turns_off_its_own_part() {
         [has_frames("sample"), has_frames("call"), events.iter().any(|event| event.source == "python-gil")]
     };
     assert_eq!(parts(&["--python", "false"]), [false; 3]);
+    assert_eq!(parts(&["-vb", "fp", "--python", "false"]), [false; 3]);
     assert_eq!(parts(&["--python-sampling=false"]), [false, true, true]);
     assert_eq!(parts(&["--python-backtrace", "none"]), [true, false, true]);
     assert_eq!(parts(&["-t", "osrt", "-b", "fp", "--python-backtrace=cuda"]), [true, true, false]);
     assert_eq!(parts(&["--python=false", "-t", "python-gil", "--strict"]), [false, false, true]);
+}
+
+#[test]
+fn functions_of_one_name_in_imported_files_of_one_name_are_told_apart() {
+    let scratch = Scratch::new();
+    let source = "import time\ndef run(end):\n    while time.thread_time() < end: pass\nrun(time.thread_time() + 0.2)\n";
+    for folder in ["a", "b"] {
+        std::fs::create_dir(scratch.path(folder)).unwrap();
+        std::fs::write(scratch.path(&format!("{folder}/utils.py")), source).unwrap();
+    }
+    // A cluster of letters must not hide the flag after it.
+    let flags = ["record", "-fo", "out", "--python", "true", DEBIAN, "-c", "import a.utils, b.utils"];
+    let recording = scratch.recording(scratch.trace(&flags));
+    let summary = recording.stats(&["-r", "summary"]);
+    assert!(summary.contains("run (a/utils.py:3)") && summary.contains("run (b/utils.py:3)"), "{summary}");
+    let modules = recording.column("python_sum", "Module", "Total Samples");
+    assert!(modules.contains_key("a/utils.py") && modules.contains_key("b/utils.py"), "{modules:?}");
+    assert!(recording.stats(&["-r", "torch_op_sum"]).contains("recorded with --pytorch"));
 }
 
 #[test]

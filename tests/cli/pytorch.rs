@@ -76,7 +76,10 @@ fn the_profiler_and_the_compiler_behave_as_they_do_untraced() {
     let untraced: Value =
         succeed(scratch.command(conda_python("3.12")).arg(SCRIPT).args(args)).parse().unwrap();
     assert_eq!(untraced["graphs"].as_array().unwrap().len(), 1);
-    assert_eq!(train(&scratch, &["--pytorch"], &args).stdout.parse::<Value>().unwrap(), untraced);
+    let recording = train(&scratch, &["--pytorch"], &args);
+    assert_eq!(recording.stdout.parse::<Value>().unwrap(), untraced);
+    // The compiler has a class with a method `_call_impl`, as a module does.
+    assert!(!recording.column("torch_module_sum", "Name", "Instances").contains_key("VariableBuilder"));
 }
 
 #[test]

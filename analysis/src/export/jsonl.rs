@@ -37,7 +37,7 @@ pub fn write_jsonl(
                 &mut line,
                 &functions_of(catalog, stack).map(|(function, _)| function).collect::<Vec<_>>(),
             )?;
-            let describe = |PythonFrame { file, line, function }| json!({"function": function, "file": file, "line": line});
+            let describe = |PythonFrame { file, line, function, .. }| json!({"function": function, "file": file, "line": line});
             let frames: Vec<_> = python_frames(catalog, stack).map(describe).collect();
             if !frames.is_empty() {
                 line.extend(br#","python_stack":"#);

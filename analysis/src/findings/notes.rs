@@ -3,6 +3,7 @@
 use super::survey::Survey;
 use super::words::{counted, time};
 use crate::input::Input;
+use crate::python_frames::has_python_frames;
 use crate::recorded;
 use trace_format::{Kind, Shed};
 use trace_vocabulary::{ApiKind, WarningCode};
@@ -49,6 +50,10 @@ fn unrecorded(input: &Input, survey: &Survey) -> Vec<String> {
     if !recorded::api_of_kind(catalog, ApiKind::Blocking) {
         let fix = recorded::how_to_record_blocking_calls();
         notes.push(format!("there are no blocking calls, so locks and hangs cannot be seen; {fix}"));
+    }
+    if !recorded::api_of_kind(catalog, ApiKind::InterpreterLock) && has_python_frames(catalog) {
+        let fix = "it is recorded only in a program that trace launches";
+        notes.push(format!("nothing is known of the GIL, which may be why Python's threads wait; {fix}"));
     }
     if !recorded::api_of_kind(catalog, ApiKind::Gpu) {
         notes.push(

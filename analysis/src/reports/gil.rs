@@ -11,7 +11,8 @@ const TIME_COLUMNS: [&str; 4] = ["Waited (ns)", "Waits", "Max Wait (ns)", "Held 
 const HOLDER_COLUMNS: [&str; 3] = ["Holder (%)", "Holder TID", "Holder"];
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
-    vec![Report::new("gil_sum", "Threads, by their waits for Python's GIL", table)]
+    let hint = "either no thread waited, or the GIL was not recorded, as with --pid";
+    vec![Report::new("gil_sum", "Threads, by their waits for Python's GIL", table).when_empty(hint)]
 }
 
 fn table(data: Data) -> Table {

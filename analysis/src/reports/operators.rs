@@ -11,6 +11,8 @@ use trace_vocabulary::Api;
 
 const TIME_COLUMNS: [&str; 3] = ["Time (%)", "Total Time (ns)", "Self Time (ns)"];
 const GPU_COLUMNS: [&str; 3] = ["GPU Time (ns)", "Self GPU Time (ns)", "Backward GPU Time (ns)"];
+const NO_SHAPES: &str =
+    "no shapes were recorded; use --pytorch=shapes, or torch.profiler's record_shapes=True";
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     let by_shapes =
@@ -21,9 +23,11 @@ pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     let reports = [
         Report::new("torch_op_sum", "PyTorch operators", |data| {
             operators(data, by_name(data), Grouping::Name)
-        }),
-        Report::new("torch_module_sum", "PyTorch modules", modules),
-        Report { is_default: false, ..by_shapes },
+        })
+        .when_empty("operators are recorded with --pytorch"),
+        Report::new("torch_module_sum", "PyTorch modules", modules)
+            .when_empty("modules are recorded with --pytorch, or by torch.profiler with with_stack=True"),
+        Report { is_default: false, ..by_shapes.when_empty(NO_SHAPES) },
     ];
     reports.map(|report| report.of_api(&Api::Pytorch.description().into()).sheddable(Kind::RANGE)).into()
 }
@@ -68,7 +72,7 @@ fn operators<'a>(data: Data<'a>, totals: &Totals, grouping: Grouping) -> Table<'
     let notes = [
         (totals.still_open > 0)
             .then(|| format!("not counted: {} still open at the end", text::count(totals.still_open))),
-        lacks_shapes.then(|| "no shapes were recorded".into()),
+        lacks_shapes.then(|| NO_SHAPES.into()),
     ];
     let names: &[_] = if has_shapes { &["Name", "Shapes"] } else { &["Name"] };
     Table {

@@ -66,6 +66,8 @@ pub struct Report {
     pub has_copies_by_api: bool,
     /// Whether it is made when no report is named.
     pub is_default: bool,
+    /// How to get rows, for when it was asked for by name and has none.
+    pub when_empty: Option<&'static str>,
     /// For a report that is a table only in CSV and TSV: how to write it in the other formats.
     pub write_document: Option<WriteDocument>,
 }
@@ -82,6 +84,7 @@ impl Report {
             sheddable: None,
             has_copies_by_api: false,
             is_default: true,
+            when_empty: None,
             write_document: None,
         }
     }
@@ -98,6 +101,10 @@ impl Report {
 
     pub fn sheddable(self, kind: Kind) -> Self {
         Self { sheddable: Some(kind), ..self }
+    }
+
+    pub fn when_empty(self, hint: &'static str) -> Self {
+        Self { when_empty: Some(hint), ..self }
     }
 
     pub fn with_copies_by_api(self) -> Self {

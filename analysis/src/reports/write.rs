@@ -89,7 +89,8 @@ impl<'a> Prepared<'a> {
                 if query.reports.is_empty() && rows.peek().is_none() && table.note.is_none() {
                     return None;
                 }
-                Body::Table(Table { rows: Box::new(rows), ..table })
+                let hint = report.when_empty.filter(|_| rows.peek().is_none()).map(String::from);
+                Body::Table(Table { rows: Box::new(rows), note: table.note.or(hint), ..table })
             }
         };
         Some(Self { report, data, format: query.format, body })

@@ -47,7 +47,8 @@ pub fn no_window(
         (Some(Trigger::Range(range)), _) => lines(
             &format!("the range {range} never began"),
             &ranges_seen(names),
-            "give -p the name of a range that the program has; NAME@* matches in any domain",
+            "give -p the name of a range that the program has; NAME@* matches in any domain, and a record_function range \
+             needs --pytorch",
         ),
         _ => lines(
             "cudaProfilerStart was never called",

@@ -4,6 +4,7 @@ use super::apis::SourceFacts;
 use super::attributes::Attributes;
 use super::items::{Items, TOO_MANY};
 use super::names::Names;
+use super::short_paths::{self, PathParts};
 use crate::description::ApiDescription;
 use crate::entity::Entity;
 use crate::frame::Damage;
@@ -50,6 +51,7 @@ pub struct Catalog {
     apis: OnceLock<BTreeMap<TextId, ApiDescription>>,
     /// Worked out when first asked for, which is after all facts are loaded.
     default_sample_weight: OnceLock<u64>,
+    path_parts: OnceLock<PathParts>,
 }
 
 macro_rules! tables {
@@ -260,6 +262,13 @@ impl Catalog {
             counters::RESIDENT_BYTES => Some(Unit::Bytes.name()),
             _ => None,
         })
+    }
+
+    /// For code whose module is its source file: how many parts from the end of that file's path tell it from any other
+    /// that has a function of this name.
+    #[doc(hidden)]
+    pub fn path_parts_needed(&self, function: TextId, path: TextId) -> usize {
+        self.path_parts.get_or_init(|| short_paths::find(self)).get(&(function, path)).copied().unwrap_or(1)
     }
 
     pub(crate) fn text_count(&self) -> usize {

@@ -12,6 +12,7 @@ mod mapping;
 mod merge;
 mod names;
 mod segment;
+mod short_paths;
 pub(crate) mod summary;
 pub(crate) mod trace;
 mod unpack;

@@ -103,13 +103,13 @@ impl Layout {
         memory.pointer(self.at(cell, Field::CellValue))
     }
 
-    /// Whether a code object's plain name is this one, in ASCII.
-    pub fn has_name(&self, code: u64, wanted: &[u8], memory: &mut impl Memory) -> bool {
-        let text =
-            memory.pointer(self.at(code, Field::CodeName)).and_then(|name| Text::at(name, self, memory));
+    /// Whether one of a code object's strings, such as its name, ends with the ASCII text `wanted`.
+    pub fn ends_with(&self, code: u64, field: Field, wanted: &[u8], memory: &mut impl Memory) -> bool {
+        let text = memory.pointer(self.at(code, field)).and_then(|name| Text::at(name, self, memory));
         text.is_some_and(|text| {
-            (text.length, text.width) == (wanted.len() as u64, 1)
-                && (text.data..).zip(wanted).all(|(address, &byte)| memory.byte(address) == Some(byte))
+            // A folder's name may need wider characters, which are little-endian.
+            let mut from_end = (0..text.length).rev().map(|index| text.data + index * text.width);
+            wanted.iter().rev().all(|&byte| from_end.next().and_then(|at| memory.byte(at)) == Some(byte))
         })
     }
 }

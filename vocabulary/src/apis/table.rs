@@ -250,6 +250,7 @@ apis! {
         },
         libraries: &["libtorch_cpu"],
         flag: Some("--pytorch"),
+        advice: Advice { not_loaded: "no process imported torch", ..Advice::DEFAULT },
         ..Row::DEFAULT
     },
 }

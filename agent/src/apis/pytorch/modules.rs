@@ -23,13 +23,16 @@ pub struct ModulePath {
 
 #[inline(always)]
 fn is_module_call(frame: &Frame, layout: &Layout, memory: &mut OwnMemory) -> bool {
-    /// Names are interned, so once this one has been found, its address is enough.
-    static NAME: AtomicU64 = AtomicU64::new(0);
-    let name = memory.word(layout.at(frame.code, Field::CodeName)).unwrap_or(0);
-    if NAME.load(Relaxed) == 0 && layout.has_name(frame.code, b"_call_impl", memory) {
-        NAME.store(name, Relaxed);
+    /// The address of its code, once that has been seen. Other classes have methods of the same name.
+    static CODE: AtomicU64 = AtomicU64::new(0);
+    if CODE.load(Relaxed) == 0
+        && layout.ends_with(frame.code, Field::CodeName, b"_call_impl", memory)
+        && !layout.ends_with(frame.code, Field::CodeName, b"wrapped_call_impl", memory)
+        && layout.ends_with(frame.code, Field::CodeFile, b"nn/modules/module.py", memory)
+    {
+        CODE.store(frame.code, Relaxed);
     }
-    name == NAME.load(Relaxed)
+    frame.code == CODE.load(Relaxed)
 }
 
 /// `None` for a frame that has no `self`.

@@ -31,7 +31,8 @@ impl<'a> HotLines<'a> {
             let add_to = |sum: &mut u64| *sum = sum.saturating_add(samples.weight_ns);
             let frames: Vec<_> = python_frames(catalog, stack).collect();
             add_to(&mut found.cpu_ns);
-            if frames.iter().any(PythonFrame::is_import) {
+            // What the user's own module does as it is imported counts for its lines.
+            if frames.iter().take_while(|frame| !frame.is_own()).any(PythonFrame::is_import) {
                 add_to(&mut found.imports_ns);
             } else if frames[0].is_garbage_collection() {
                 add_to(&mut found.garbage_collection_ns);
@@ -49,7 +50,7 @@ impl<'a> HotLines<'a> {
     }
 
     pub fn json(&self) -> Value {
-        let lines = self.lines.iter().map(|(PythonFrame { file, line, function }, time)| {
+        let lines = self.lines.iter().map(|(PythonFrame { file, line, function, .. }, time)| {
             json!({"function": function, "file": file, "line": line, "cpu_ns": time})
         });
         json!({

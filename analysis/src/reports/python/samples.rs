@@ -48,7 +48,7 @@ pub fn by_function(data: Data) -> Table {
 pub const LINE_COLUMNS: [&str; 3] = ["File", "Line", "Function"];
 
 /// The cells under [`LINE_COLUMNS`].
-pub fn line_cells(PythonFrame { file, line, function }: PythonFrame) -> Row {
+pub fn line_cells(PythonFrame { file, line, function, .. }: PythonFrame) -> Row {
     let line = if line == 0 { Cell::Empty } else { Cell::Id(line.into()) };
     vec![Cell::Path(file), line, Cell::Text(function.into())]
 }
