@@ -92,7 +92,7 @@ def keep_used(bindings: str, code: str) -> str:
 def code_in(folder: Path) -> str:
     """The hand-written code that may use a folder's bindings, without its comments and strings."""
     files = (path for path in folder.rglob("*.rs") if not path.name.startswith("generated"))
-    return re.sub(r'//.*|"(?:[^"\\]|\\.)*"', "", "".join(path.read_text() for path in files))
+    return re.sub(r'//.*|"(?:[^"\\]|\\(?s:.))*"', "", "".join(path.read_text() for path in files))
 
 
 def main() -> None:

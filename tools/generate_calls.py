@@ -5,7 +5,8 @@ A line is a function's name and a letter for each argument: `i` for an integer o
 floating point, and `e` for the place where an OpenCL command returns its event. A final `>f` marks
 a floating-point result. That is all that the agent needs to pass a call on unchanged.
 
-With --check, it writes nothing, and fails if an installed definition is missing from a table or differs.
+It reads the installed definitions, or newer ones from the folders that it is given, and removes no function.
+With --check, it writes nothing, and fails if a definition is missing from a table or differs.
 """
 
 import argparse
@@ -17,46 +18,46 @@ from xml.etree import ElementTree
 
 TABLES = Path(__file__).resolve().parent.parent / "vocabulary/src/apis/functions"
 
-
-REGISTRIES = Path("/usr/share/khronos-api")
-VULKAN = Path("/usr/share/vulkan/registry/vk.xml")
 FLOATS = re.compile(r"\s*(GL)?(float|double|clampf|clampd)\s+\w+\s*")
 
 
-def preprocess(source: str) -> str:
-    command = ["cc", "-E", "-P", "-x", "c", "-"]
+def preprocess(source: str, headers: Path) -> str:
+    command = ["cc", "-E", "-P", f"-I{headers}", "-x", "c", "-"]
     return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def read_registry(path: Path) -> dict[str, str]:
     shapes: dict[str, str] = {}
+    aliases: dict[str, str] = {}
     for command in ElementTree.parse(path).iterfind("commands/command"):
         if alias := command.get("alias"):
-            shapes[command.attrib["name"]] = shapes[alias]
+            aliases[command.attrib["name"]] = alias
             continue
         # Vulkan SC has variants of some commands and parameters.
         parts = [part for part in command if part.tag in ("proto", "param") and part.get("api") != "vulkansc"]
         result, *parameters = ("f" if FLOATS.fullmatch("".join(part.itertext())) else "i" for part in parts)
         shapes.setdefault(command.findtext("proto/name", ""), "".join(parameters) + ">f" * (result == "f"))
-    return shapes
+    return shapes | {name: shapes[alias] for name, alias in aliases.items()}
 
 
-def opengl() -> dict[str, str]:
+def opengl(registries: Path, headers: Path) -> dict[str, str]:
     """Reads the registries of GL, GLES and GLX, and the headers that Khronos generates from EGL's."""
     shapes: dict[str, str] = {}
     for registry in ("gl.xml", "glx.xml"):
-        shapes |= read_registry(REGISTRIES / registry)
-    text = preprocess("#define EGL_EGLEXT_PROTOTYPES\n#include <EGL/egl.h>\n#include <EGL/eglext.h>\n")
+        shapes |= read_registry(registries / registry)
+    text = preprocess(
+        "#define EGL_EGLEXT_PROTOTYPES\n#include <EGL/egl.h>\n#include <EGL/eglext.h>\n", headers
+    )
     for name, listed in re.findall(r"\b(egl[A-Z]\w+)\s*\(([^()]*)\)\s*;", text):
         shapes[name] = "" if listed == "void" else "i" * len(listed.split(","))
     return shapes
 
 
-def opencl() -> dict[str, str]:
+def opencl(headers: Path) -> dict[str, str]:
     """Reads the OpenCL headers, which Khronos generates from its registry."""
     source = "#define CL_TARGET_OPENCL_VERSION 300\n#define CL_USE_DEPRECATED_OPENCL_1_0_APIS\n"
     source += "".join(f"#include <CL/{name}.h>\n" for name in ("cl", "cl_ext", "cl_gl", "cl_egl"))
-    text = preprocess(source)
+    text = preprocess(source, headers)
     shapes = {}
     for name, parameters in re.findall(r"extern\s[^;()]*?\b(cl[A-Z]\w+)\s*\(((?:[^()]|\([^()]*\))*)\)", text):
         # A callback's own parameters do not count.
@@ -82,12 +83,25 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--check", action="store_true")
-    check = parser.parse_args().check
+    parser.add_argument("--headers", type=Path, default="/usr/include", help="has the CL and EGL folders")
+    parser.add_argument(
+        "--opengl", type=Path, default="/usr/share/khronos-api", help="has gl.xml and glx.xml"
+    )
+    parser.add_argument("--vulkan", type=Path, default="/usr/share/vulkan/registry", help="has vk.xml")
+    given = parser.parse_args()
+    tables = {
+        "opencl": opencl(given.headers),
+        "opengl": opengl(given.opengl, given.headers),
+        "vulkan": read_registry(given.vulkan / "vk.xml"),
+    }
     stale = []
-    for api, shapes in {"opencl": opencl(), "opengl": opengl(), "vulkan": read_registry(VULKAN)}.items():
+    for api, shapes in tables.items():
         path = TABLES / f"{api}.txt"
-        lines = [f"{name} {shape}".rstrip() for name, shape in sorted(shapes.items())]
-        if check:
+        known = {
+            name: shape for name, _, shape in (line.partition(" ") for line in path.read_text().splitlines())
+        }
+        lines = [f"{name} {shape}".rstrip() for name, shape in sorted((known | shapes).items())]
+        if given.check:
             stale += sorted(set(lines) - set(path.read_text().splitlines()))
         else:
             path.write_text("\n".join(lines) + "\n")

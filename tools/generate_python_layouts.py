@@ -80,7 +80,9 @@ def fields(minor: int, free_threaded: bool) -> list[Field]:
             at(THREAD, "frame", last=10) or at(THREAD, "current_frame", first=13),
             "thread_state.current_frame",
         ),
-        Field("ThreadRun", "Its innermost `cframe`, which is on the native stack.", at(THREAD, "cframe", 10, 12)),
+        Field(
+            "ThreadRun", "Its innermost `cframe`, which is on the native stack.", at(THREAD, "cframe", 10, 12)
+        ),
         Field("RunPrevious", "", at(run, "previous", 10, 12)),
         Field("RunFrame", "", at(run, "current_frame", 11, 12)),
         Field(
@@ -124,7 +126,11 @@ def fields(minor: int, free_threaded: bool) -> list[Field]:
         Field("CodeInstructions", "", at(CODE, "co_code_adaptive", first=11), "code_object.co_code_adaptive"),
         Field("CodeLocalCount", "", at(CODE, "co_nlocals", last=10)),
         Field("CodeCellNames", "", at(CODE, "co_cellvars", last=10)),
-        Field("CodeCellArguments", "For each cell, the argument that it holds.", at(CODE, "co_cell2arg", last=10)),
+        Field(
+            "CodeCellArguments",
+            "For each cell, the argument that it holds.",
+            at(CODE, "co_cell2arg", last=10),
+        ),
         Field("ObjectType", "", at("PyObject", "ob_type"), "pyobject.ob_type"),
         Field("TypeName", "", at("PyTypeObject", "tp_name"), "type_object.tp_name"),
         Field("CellValue", "", at("PyCellObject", "ob_ref")),
@@ -150,7 +156,12 @@ def describe(python: str) -> tuple[tuple[int, bool], str]:
     )
     private = Path(include, "internal")
     wanted = ["runtime", "interp", "frame", "interpframe_structs"]
-    lines = ["#define Py_BUILD_CORE", "#include <Python.h>", "#include <frameobject.h>", "#include <stddef.h>"]
+    lines = [
+        "#define Py_BUILD_CORE",
+        "#include <Python.h>",
+        "#include <frameobject.h>",
+        "#include <stddef.h>",
+    ]
     lines += [f'#include "{header}"' for name in wanted if (header := private / f"pycore_{name}.h").exists()]
     lines.append("int main(void) {")
     for field in fields(minor, free_threaded):
@@ -172,7 +183,9 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     versions, names = dict(map(describe, sys.argv[1:])), fields(14, True)
-    variants = "".join(f"/// {field.doc}\n{field.name}," if field.doc else f"{field.name}," for field in names)
+    variants = "".join(
+        f"/// {field.doc}\n{field.name}," if field.doc else f"{field.name}," for field in names
+    )
     OUTPUT.write_text(
         f"""//! Written by `tools/generate_python_layouts.py` from CPython's headers. Do not edit it.
 

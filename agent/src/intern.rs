@@ -6,7 +6,7 @@ use crate::hash::hash;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
-const CAPACITY: usize = 1 << 20;
+const CAPACITY: usize = trace_ringbuf::KNOWN_TEXTS;
 const MAX_BYTES: usize = 128 << 20;
 const BUCKETS: usize = 1 << 16;
 const OVERFLOW: &[u8] = b"[over the limit on names]";

@@ -32,6 +32,7 @@ mod render;
 mod reports;
 mod scan;
 mod selection;
+mod short_names;
 mod stack_totals;
 mod stacks;
 mod table;

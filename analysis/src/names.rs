@@ -21,6 +21,16 @@ pub fn without_serial(name: &str) -> &str {
     TorchName::parse(name).name
 }
 
+/// `kernel` for `void space::kernel<int>(int*)`.
+pub fn bare_kernel_name(name: &str) -> &str {
+    let bare = name.strip_prefix("void ").unwrap_or(name);
+    let bare = bare
+        .match_indices(['<', '('])
+        .find(|&(at, _)| !bare[at + 1..].starts_with("anonymous") && !bare[at + 1..].starts_with("unnamed>"))
+        .map_or(bare, |(at, _)| &bare[..at]);
+    bare.rsplit("::").next().filter(|short| !short.is_empty()).unwrap_or(name)
+}
+
 /// A range's name, apart from what PyTorch adds to it, as in `aten::mm, seq = 3, op_id = 7` or `ProfilerStep#12`.
 ///
 /// A program may put any text in a name, so only PyTorch's exact forms are split, and only at the end of the name.
@@ -98,6 +108,19 @@ pub fn is_backward_node(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_name_has_no_scope_arguments_or_parameters() {
+        for name in [
+            "k",
+            "k(int*)",
+            "void a::b::k<c::d, 3>(e::f)",
+            "void a::(anonymous namespace)::k<int>()",
+            "a::<unnamed>::k(int)",
+        ] {
+            assert_eq!(bare_kernel_name(name), "k");
+        }
+    }
 
     #[test]
     fn pytorchs_suffixes_become_arguments() {

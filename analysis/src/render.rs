@@ -1,5 +1,6 @@
 //! Writes a table for people, for spreadsheets or for programs. In each, a name is never taken for markup or a formula.
 
+use crate::short_names::ShortNames;
 use crate::table::{Cell, Row, Table};
 use crate::text;
 use serde_json::Value;
@@ -21,18 +22,21 @@ pub enum Format {
     Markdown,
 }
 
+fn short_names<'a>(rows: &'a [Row]) -> ShortNames<'a> {
+    let functions = rows.iter().flatten().filter(|cell| matches!(cell, Cell::Function(_) | Cell::Branch(..)));
+    ShortNames::new(functions.filter_map(Cell::name), NAME_WIDTH)
+}
+
 impl Cell<'_> {
-    fn for_people(&self) -> String {
+    fn for_people(&self, names: &ShortNames) -> String {
         match self {
             Self::Empty | Self::Flag(false) => String::new(),
             Self::Flag(true) => "yes".into(),
             Self::Text(name) => text::clip(&text::inert(name), NAME_WIDTH).into(),
-            Self::Function(name) => text::shorten_function(&text::inert(name), NAME_WIDTH).into(),
-            Self::Branch(depth, name) => format!(
-                "{}{}",
-                " ".repeat((*depth).min(MAX_INDENT)),
-                text::shorten_function(&text::inert(name), NAME_WIDTH)
-            ),
+            Self::Function(name) => text::inert(&names.get(name)).into(),
+            Self::Branch(depth, name) => {
+                format!("{}{}", " ".repeat((*depth).min(MAX_INDENT)), text::inert(&names.get(name)))
+            }
             Self::Path(path) => {
                 let start = path
                     .rmatch_indices('/')
@@ -51,6 +55,7 @@ impl Cell<'_> {
             Self::Moment(nanos) => format!("{:.6} s", *nanos as f64 / 1e9),
             Self::Megabytes(bytes) => text::size(*bytes),
             Self::Percent(value) | Self::Rate(value) => format!("{value:.1}"),
+            Self::Quantity(value, unit) => text::quantity(*value, unit),
         }
     }
 
@@ -63,6 +68,7 @@ impl Cell<'_> {
                 (*number).into()
             }
             Self::Delta(nanos) => (*nanos as i64).into(),
+            Self::Quantity(value, _) => (*value).into(),
             Self::Megabytes(bytes) => (bytes.round() / 1e6).into(),
             Self::FineNanos(value) | Self::Percent(value) | Self::Rate(value) => {
                 ((value * 1e3).round() / 1e3).into()
@@ -119,8 +125,12 @@ pub fn for_viewer(table: Table, max_rows: usize) -> Option<Value> {
         table.note.or((rows.len() > max_rows).then(|| format!("These are the first {max_rows} rows.")));
     let numeric: Vec<_> =
         (0..table.columns.len()).map(|column| rows.iter().all(|row| row[column].name().is_none())).collect();
-    let rows: Vec<Vec<_>> =
-        rows.iter().take(max_rows).map(|row| row.iter().map(Cell::for_people).collect()).collect();
+    let names = short_names(&rows);
+    let rows: Vec<Vec<_>> = rows
+        .iter()
+        .take(max_rows)
+        .map(|row| row.iter().map(|cell| cell.for_people(&names)).collect())
+        .collect();
     let columns = without_units(&table.columns);
     (!rows.is_empty() || note.is_some())
         .then(|| serde_json::json!({"columns": columns, "numeric": numeric, "rows": rows, "note": note}))
@@ -137,6 +147,7 @@ pub fn markdown(text: &str) -> String {
 
 fn write_markdown(table: Table, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     let rows: Vec<Row> = table.rows.take(max_rows).collect();
+    let names = short_names(&rows);
     let aligned = (0..table.columns.len())
         .map(|column| if rows.iter().all(|row| row[column].name().is_none()) { "--:" } else { "---" });
     writeln!(
@@ -149,7 +160,7 @@ fn write_markdown(table: Table, max_rows: usize, out: &mut dyn Write) -> io::Res
         writeln!(
             out,
             "| {} |",
-            row.iter().map(|cell| markdown(&cell.for_people())).collect::<Vec<_>>().join(" | ")
+            row.iter().map(|cell| markdown(&cell.for_people(&names))).collect::<Vec<_>>().join(" | ")
         )
     })
 }
@@ -170,10 +181,11 @@ fn write_separated(table: Table, separator: u8, out: &mut dyn Write) -> io::Resu
 
 fn write_aligned(mut table: Table, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     let measured: Vec<Row> = table.rows.by_ref().take(max_rows.min(MEASURED_ROWS)).collect();
-    let header = without_units(&table.columns);
+    let (header, names) = (without_units(&table.columns), short_names(&measured));
     let layout = header.iter().enumerate().map(|(column, name)| {
         let cells = || measured.iter().map(|row| &row[column]);
-        let width = cells().map(|cell| text::width(&cell.for_people())).fold(text::width(name), usize::max);
+        let width =
+            cells().map(|cell| text::width(&cell.for_people(&names))).fold(text::width(name), usize::max);
         let is_blank = !measured.is_empty()
             && measured.len() < MEASURED_ROWS
             && cells().all(|cell| matches!(cell, Cell::Empty | Cell::Flag(false)));
@@ -191,8 +203,8 @@ fn write_aligned(mut table: Table, max_rows: usize, out: &mut dyn Write) -> io::
     };
     line(header)?;
     line(layout.iter().map(|&(width, _)| "-".repeat(width)).collect())?;
-    for row in measured.into_iter().chain(table.rows.by_ref()).take(max_rows) {
-        line(row.iter().map(Cell::for_people).collect())?;
+    for row in measured.iter().cloned().chain(table.rows.by_ref()).take(max_rows) {
+        line(row.iter().map(|cell| cell.for_people(&names)).collect())?;
     }
     if table.rows.next().is_some() {
         writeln!(out, " (these are the first {max_rows} rows; name the report with -r to see them all)")?;

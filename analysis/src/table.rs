@@ -28,6 +28,8 @@ pub enum Cell<'a> {
     Megabytes(f64),
     Percent(f64),
     Rate(f64),
+    /// A counter's reading, and the name of its unit.
+    Quantity(f64, &'a str),
 }
 
 pub type Row<'a> = Vec<Cell<'a>>;

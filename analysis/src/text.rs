@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use trace_format::Overhead;
+use trace_vocabulary::Unit;
 use unicode_width::UnicodeWidthChar;
 
 fn scaled(mut value: f64, units: &[&str]) -> String {
@@ -25,6 +26,18 @@ pub fn duration(nanoseconds: f64) -> String {
 /// In powers of 1000.
 pub fn size(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
+}
+
+/// A counter's reading. Bytes, times and frequencies get a scale, and anything else is a bare number.
+pub fn quantity(value: f64, unit: &str) -> String {
+    match Unit::from_name(unit) {
+        Some(Unit::Bytes) => size(value),
+        Some(Unit::BytesPerSecond) => format!("{}/s", size(value)),
+        Some(Unit::Nanoseconds) => duration(value),
+        Some(Unit::Hertz) => scaled(value, &["Hz", "kHz", "MHz", "GHz"]),
+        _ if value.abs() < 1.0 && value != 0.0 => format!("{value:.3}"),
+        _ => format!("{value:.1}"),
+    }
 }
 
 /// With commas between thousands.
@@ -118,43 +131,6 @@ pub(crate) fn clip(text: &str, max_width: usize) -> Cow<'_, str> {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
-/// Replaces what is inside brackets, from `depth` levels in, with an ellipsis.
-fn collapse_brackets(name: &str, [open, close]: [char; 2], depth: usize) -> String {
-    let (mut short, mut level) = (String::new(), 0_usize);
-    for letter in name.chars() {
-        level = level.saturating_sub((letter == close).into());
-        if level < depth {
-            short.push(letter);
-        } else if !short.ends_with('…') {
-            short.push('…');
-        }
-        level += usize::from(letter == open);
-    }
-    short
-}
-
-/// Fits a C++ function's name into `max_width` columns, giving up the parts that say least first: the return
-/// type and parameters, then namespaces, then template arguments from the inside out.
-pub(crate) fn shorten_function(name: &str, max_width: usize) -> Cow<'_, str> {
-    if width(name) <= max_width {
-        return name.into();
-    }
-    let bare = name.strip_prefix("void ").unwrap_or(name).replace("(anonymous namespace)::", "");
-    let bare = collapse_brackets(&bare, ['(', ')'], 1);
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let pieces = bare.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
-        Some(scope) if scope.ends_with(is_word) => scope.trim_end_matches(is_word),
-        _ => piece,
-    });
-    let unscoped: String = pieces.collect();
-    let collapsed = (2..=4).rev().map(|depth| collapse_brackets(&unscoped, ['<', '>'], depth));
-    // Template arguments are often what tells two kernels apart, so some are better than none.
-    let fitting = [bare].into_iter().chain(collapsed).find(|candidate| width(candidate) <= max_width);
-    fitting
-        .unwrap_or_else(|| clip(&collapse_brackets(&unscoped, ['<', '>'], 2), max_width).into_owned())
-        .into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -169,18 +145,5 @@ mod tests {
     #[test]
     fn escape_codes_are_spelt_out() {
         assert_eq!(inert("a\x1b[2J\n\u{9b}é\u{202e}"), r"a\u{1b}[2J\n\u{9b}é\u{202e}");
-    }
-
-    #[test]
-    fn a_long_kernel_name_keeps_what_sets_it_apart() {
-        let name = "void at::native::(anonymous namespace)::elementwise_kernel<4, at::native::FillFunctor<float>, \
-                    std::array<char*, 1ul> >(int, at::native::FillFunctor<float>, std::array<char*, 1ul>)";
-        assert_eq!(
-            shorten_function(name, 70),
-            "elementwise_kernel<4, FillFunctor<float>, array<char*, 1ul> >(…)"
-        );
-        assert_eq!(shorten_function(name, 55), "elementwise_kernel<4, FillFunctor<…>, array<…> >(…)");
-        assert_eq!(shorten_function(name, 30), "elementwise_kernel<4, FillFun…");
-        assert_eq!(shorten_function("void add(int)", 30), "void add(int)");
     }
 }

@@ -49,7 +49,7 @@ class Tool:
 TOOLS = [
     Tool("trace", "trace", str(ROOT / "target/release/trace")),
     Tool("perf", "perf", "perf"),
-    Tool("nsys", "Nsight Systems", shutil.which("nsys") or str(ROOT / "target/nsight-systems/usr/bin/nsys")),
+    Tool("nsys", "Nsight Systems", shutil.which("nsys") or str(ROOT / "target/nvidia/usr/bin/nsys")),
     Tool("lttng", "LTTng-UST", "lttng"),
     Tool("uftrace", "uftrace", "uftrace"),
     Tool("apitrace", "apitrace", "apitrace"),
@@ -66,7 +66,7 @@ def install(tool: Tool) -> bool:
     """Gets the tool if it is missing, and returns whether it is there now."""
     if not shutil.which(tool.executable):
         if tool.kind == "nsys":
-            subprocess.run([ROOT / "benches/peers/install-nsys"], stdout=sys.stderr, check=False)
+            subprocess.run([ROOT / "tools/unpack-nvidia"], stdout=sys.stderr, check=False)
         elif tool.kind in DEBIAN_PACKAGES:
             run(["apt-get", "install", "-y", "-qq", "--no-install-recommends", *DEBIAN_PACKAGES[tool.kind]])
     return shutil.which(tool.executable) is not None

@@ -3,7 +3,7 @@
 use crate::figures::{Bench, Figure};
 use crate::recording::build;
 use crate::stopwatch::{self, Recorded, Stopwatch};
-use crate::support::Scratch;
+use crate::support::{Scratch, cuda};
 use crate::timing::number;
 use std::cell::LazyCell;
 
@@ -59,6 +59,21 @@ pub fn run(bench: &mut Bench) {
         let flags = [&["-t", "opencl"], &NO_CPU_EVENTS[..]].concat();
         let (costs, _) = added(&scratch, &[], &flags, &[&launches, "200000"]);
         costs.map(|cost| cost / 200_000.0)
+    });
+
+    // A second of polling two GPUs, through the stand-in for NVML.
+    let polled = LazyCell::new(|| {
+        let scratch = stopwatch::scratch();
+        cuda::build_nvml(&scratch);
+        let libraries = scratch.path("lib").display().to_string();
+        scratch.with("LD_LIBRARY_PATH", &libraries)
+    });
+    bench.measure("source, counters", [FIGURES[1]], || {
+        let [with, without] = ["--counters=true", "--counters=false"].map(|flag| {
+            Recorded::with(&polled, &[], &[&[flag], &NO_CPU_EVENTS[..]].concat(), &["sleep", "4"])
+                .recorder_cpu()
+        });
+        [1e9 * (with - without) / 4.0]
     });
 
     bench.measure("source, process", FIGURES, || {

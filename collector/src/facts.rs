@@ -51,6 +51,11 @@ pub fn command(options: &Options) -> String {
 pub fn write(catalog: &mut CatalogWriter, options: &Options) {
     let system = rustix::system::uname();
     catalog.add_fact(FactKey::Command.name(), &command(options));
+    let words: Vec<_> = options.command.iter().map(|word| word.to_string_lossy()).collect();
+    if let Some(quoted) = shlex::try_join(words.iter().map(AsRef::as_ref)).ok().filter(|_| !words.is_empty())
+    {
+        catalog.add_fact(FactKey::ShellCommand.name(), &quoted);
+    }
     catalog.add_fact(FactKey::Host.name(), &host());
     if let Some(rank) = rank() {
         catalog.add_fact(FactKey::Rank.name(), &rank);

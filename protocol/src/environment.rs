@@ -13,6 +13,8 @@ pub struct Variable<'a> {
     separators: &'static [u8],
     /// The entries that an unset or empty list stands for.
     when_empty: &'static [u8],
+    /// Whether it is left alone when it is unset.
+    is_optional: bool,
 }
 
 impl<'a> Variable<'a> {
@@ -28,7 +30,7 @@ impl<'a> Variable<'a> {
     };
 
     fn new(name: &'static str, value: &'a [u8], separators: &'static [u8]) -> Self {
-        Self { name, value, separators, when_empty: b"" }
+        Self { name, value, separators, when_empty: b"", is_optional: false }
     }
 
     pub fn preload(agent: &'a [u8]) -> Self {
@@ -64,6 +66,7 @@ impl<'a> Variable<'a> {
         always.into_iter().chain(of_apis.map(move |&(name, setting)| match setting {
             Setting::AgentPath | Setting::AgentPathIfLoadable => Self::new(name, agent, b""),
             Setting::Text(text) => Self::new(name, text.as_bytes(), b""),
+            Setting::RecordingFolderIfSet => Self { is_optional: true, ..Self::new(name, folder, b":") },
             Setting::RecordingFolder { when_empty } => {
                 Self { when_empty: when_empty.as_bytes(), ..Self::new(name, folder, b":") }
             }
@@ -79,6 +82,7 @@ impl<'a> Variable<'a> {
     /// The variable's new value, in pieces, given its `present` one. `None` when it is to stay as it is.
     pub fn extend(&self, present: Option<&'a [u8]>) -> Option<[&'a [u8]; 3]> {
         match present.filter(|present| !present.is_empty()) {
+            None if self.is_optional && present.is_none() => None,
             None if self.when_empty.is_empty() => Some([b"", b"", self.value]),
             None => Some([self.when_empty, &self.separators[..1], self.value]),
             Some(present) if self.entries(present).any(|entry| entry == self.value) => None,

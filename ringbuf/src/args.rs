@@ -19,6 +19,8 @@ pub enum Value<'a> {
     Signed(i64),
     Float(f64),
     Text(&'a [u8]),
+    /// The id of a [`Message::Text`](crate::Message::Text) that came earlier in the same ring.
+    KnownText(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +72,7 @@ impl<'a> ArgWriter<'a> {
             Value::Signed(value) => (1, value as u64),
             Value::Float(value) => (2, value.to_bits()),
             Value::Text(_) => (3, 0),
+            Value::KnownText(id) => (4, id.into()),
         };
         let key = match arg.name {
             ArgName::Known(key) => key as u64,
@@ -130,6 +133,7 @@ fn read_arg<'a>(fields: &mut Fields<'a>) -> Result<Arg<'a>, Corrupt> {
         1 => Value::Signed(fields.word()? as i64),
         2 => Value::Float(f64::from_bits(fields.word()?)),
         3 => Value::Text(fields.bytes()?),
+        4 => Value::KnownText(fields.word()? as u32),
         _ => return Err(Corrupt("an argument has an unknown type")),
     };
     Ok(Arg { name, item: (head >> 16) as u8, value })

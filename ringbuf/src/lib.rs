@@ -52,7 +52,7 @@ pub use loss::{Loss, LossReader, Losses};
 pub use message::{Message, OperatorLink, Status, Work};
 pub use producer::Producer;
 pub use record::{
-    CallStart, LANES, MAX_DEPTH, MAX_DOMAINS, MAX_NAME, NAME_SLOTS, PYTHON_PLACES, Packed, Record,
-    STACK_WORDS, Site,
+    CallStart, KNOWN_TEXTS, LANES, MAX_DEPTH, MAX_DOMAINS, MAX_KNOWN_TEXT, MAX_NAME, NAME_SLOTS,
+    PYTHON_PLACES, Packed, Record, STACK_WORDS, Site,
 };
 pub use word::Word;

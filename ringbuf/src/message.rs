@@ -251,6 +251,10 @@ messages! {
     18 PythonLaunch { correlation: u64 }
     /// The beginning of a nested range that is a framework's operator.
     19 Operator { slot: u16, at: Ticks, link: OperatorLink, has_python_stack: bool }
+    /// A string that the program registered, which this ring's arguments may refer to from now on.
+    22 Text { id: u32, text: &'a [u8] }
+    /// An attribute of a device that has been named. `key` is the name of an `AttributeKey`.
+    23 DeviceAttribute { api: Api, number: u32, key: &'a [u8], value: u64 }
 }
 
 impl Message<'_> {

@@ -25,6 +25,9 @@ pub const MAX_DOMAINS: usize = 256;
 pub const MAX_DEPTH: usize = 4096;
 /// The longest name, in bytes.
 pub const MAX_NAME: usize = 16 * 1024;
+/// The most bytes of a string that is sent in a message of its own, and the most such strings that a process has.
+pub const MAX_KNOWN_TEXT: usize = 8 * MAX_MESSAGE - 64;
+pub const KNOWN_TEXTS: usize = 1 << 20;
 /// The most of a stack that goes with a slow call.
 pub const STACK_WORDS: usize = 4096;
 /// The most words in one message.

@@ -94,6 +94,10 @@ pub struct Arguments {
     /// Which processes to record context switches for
     #[arg(long, value_name = "SCOPE", default_value = "process-tree")]
     cpuctxsw: ScopeFlag,
+    /// Poll counters: each process's CPU use and memory, GPUs' clocks, power and throttling, and the CPU's [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true)]
+    counters: Option<bool>,
     /// How many samples to take for each second of CPU time [default: 1000, or 200 for a Python program]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     sampling_frequency: Option<u32>,
@@ -319,6 +323,7 @@ impl Arguments {
             apis: (!self.trace.is_empty()).then(|| Api::ALL.into_iter().filter(is_named).collect()),
             added_apis: self.python.added_apis(),
             removed_apis: self.python.removed_apis(),
+            counters: self.counters.unwrap_or(true),
             python: self.python.options(self.sampling_frequency),
             samples,
             sampling_hz: self.sampling_frequency.unwrap_or(1000),

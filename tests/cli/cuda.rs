@@ -127,12 +127,6 @@ fn calls_kernels_copies_graphs_and_waits_are_recorded() {
 }
 
 #[test]
-fn times_are_right_when_cupti_keeps_its_own_clock() {
-    let scratch = Scratch::new().with("STANDIN_OWN_CLOCK", "1");
-    check_everything(&scratch.record_cleanly(&["--cupti", "lib"], &[&build(&scratch, 12), "all", "10000"]));
-}
-
-#[test]
 fn dropped_unfinished_and_unknown_records_are_counted() {
     for_each_release(|scratch, program| {
         let recording = scratch.record(&["--cupti", "lib", program, "oddities"]);
@@ -266,6 +260,7 @@ fn cupti_is_found_wherever_it_usually_is() {
             "{}",
             recording.stderr
         );
+        fs::remove_file(scratch.path(found)).unwrap();
     }
 }
 
@@ -305,4 +300,16 @@ fn a_capture_range_says_when_its_last_launch_has_no_work() {
     ]);
     assert_eq!((kernels(&recording), recording.warnings()), (3, vec!["tail-missing".into()]));
     assert!(recording.stderr.contains("the last 1 CUDA launches"), "{}", recording.stderr);
+}
+
+#[test]
+fn the_kernel_table_says_when_it_leaves_out_whole_graphs() {
+    let scratch = Scratch::new();
+    let recording = scratch.record(&["--cupti", "lib", &build(&scratch, 13), "graphs", "1"]);
+    let table = recording.stats(&["-r", "cuda_gpu_kern_sum"]);
+    assert!(
+        table.contains("inside graphs, which took 90.0 µs") && table.contains("--cuda-graph-trace node"),
+        "{table}"
+    );
+    assert!(text(&scratch.trace(&["analyze", "out.trace"]).stdout).contains("--cuda-graph-trace node"));
 }

@@ -162,3 +162,45 @@ fn what_is_no_export_is_refused_by_name_and_nothing_is_replaced_or_left_behind()
     }
     assert_eq!(listing(), before);
 }
+
+#[test]
+fn markers_and_polls_are_no_events_graphics_work_is_gpu_time_and_diagnostics_are_kept() {
+    let scratch = Scratch::new();
+    let thread = (1_i64 << 48) + (7 << 24) + 8;
+    scratch.query("gl.sqlite", &[
+        "CREATE TABLE StringIds (id, value)",
+        "INSERT INTO StringIds VALUES (1, 'glFinish'), (2, 'shadows'), (3, 'read'), (4, 'cudaEventQuery_v3020'), (5, 'marker')",
+        &format!("CREATE TABLE OPENGL_API AS SELECT 100 start, 110 end, 1 nameId, {thread} globalTid, 9 correlationId"),
+        &format!("CREATE TABLE OPENGL_WORKLOAD AS SELECT 120 start, 150 end, 1 nameId, {thread} globalTid, 3 contextId, 9 correlationId"),
+        "CREATE TABLE KHR_DEBUG_EVENTS (start, end, eventClass, textId, globalTid)",
+        &format!("INSERT INTO KHR_DEBUG_EVENTS VALUES (90, 115, 62, 2, {thread}), (120, 160, 63, 2, {thread})"),
+        "CREATE TABLE OSRT_API (start, end, eventClass, nameId, globalTid)",
+        &format!("INSERT INTO OSRT_API VALUES (10, 10, 31, 5, {thread}), (20, 30, 27, 3, {thread}), (300, 300, 32, 5, {thread})"),
+        &format!("CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS SELECT 200 start, 210 end, 4 nameId, {thread} globalTid, 1 correlationId"),
+        &format!(
+            "CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION AS SELECT 201 start, 209 end, 1 syncType, {} globalPid, 1 correlationId",
+            thread - 8
+        ),
+        "CREATE TABLE PROFILER_OVERHEAD AS SELECT 1 start, 2 end",
+        "CREATE TABLE DIAGNOSTIC_EVENT (timestamp, severity, text)",
+        "INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 1, 'Profiling has started.'), (2, 2, 'Not all events were collected.')",
+    ]);
+    succeed(scratch.command(TRACE).args(["import", "gl.sqlite"]));
+    let imported = scratch.open("gl.trace");
+    let events = imported.events();
+    let seen: Vec<_> = events.iter().map(|event| (&*event.kind, &*event.name, event.pid)).collect();
+    let expected = [
+        ("call", "read"),
+        ("call", "glFinish"),
+        ("range", "shadows"),
+        ("gpu", "glFinish"),
+        ("gpu", "shadows"),
+        ("call", "cudaEventQuery"),
+    ];
+    assert_eq!(seen, expected.map(|(kind, name)| (kind, name, 7)));
+    assert_eq!(json!([events[3].tid, events[3].args["queue"]]), json!([8, 3]));
+    let summary = imported.summary();
+    assert_eq!(imported.warnings(), ["imported-warning"]);
+    assert!(summary["warnings"].to_string().contains("Not all events were collected."));
+    assert_eq!(summary["recordings"][0]["diagnostic.1"], "Profiling has started.");
+}

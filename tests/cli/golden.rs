@@ -45,6 +45,7 @@ fn released_traces_read_as_they_did() {
         );
     }
     let every = "call cuda, call opencl, call opengl, call osrt, call vulkan, counter cpu, frame opengl, gap cuda, gpu cuda, gpu opencl, \
-                 gpu opengl, gpu vulkan, mark nvtx, range cuda, range nvtx, range opengl, range vulkan, sample cpu, switch cpu";
+                 gpu opengl, gpu vulkan, mark nvtx, range cuda, range nvtx, range opengl, range vulkan, sample cpu, switch cpu, \
+                 counter gpu, range pytorch, range python-gil";
     assert!(every.split(", ").all(|kind| kinds.contains(kind)), "{kinds:?}");
 }

@@ -129,3 +129,14 @@ fn awkward_names_stay_text_in_every_format() {
         );
     }
 }
+
+#[test]
+fn a_long_registered_string_is_sent_once_and_whole() {
+    let scratch = Scratch::new();
+    // A copy for each range would overflow this ring many times.
+    let recording =
+        scratch.record_cleanly(&["--buffer-size", "1M"], &[&scratch.build("nvtx_long_strings.c", &[])]);
+    let events = recording.events_of("nvtx");
+    assert_eq!(events.len(), 1000);
+    assert!(events.iter().all(|event| event.name == "thunk" && event.args["module"] == "x".repeat(65_330)));
+}

@@ -222,3 +222,18 @@ fn python_bindings_and_a_qt_widget_run_as_they_do_untraced() {
         recording.stderr
     );
 }
+
+#[test]
+fn one_gpu_that_two_apis_use_is_one_device() {
+    let scratch = Scratch::new().with("LIBGL_ALWAYS_SOFTWARE", "1");
+    let programs =
+        [scratch.build("gl_es.c", &["-lEGL", "-lGLESv2"]), scratch.build("vulkan_gpus.c", &["-lvulkan"])];
+    let recording = scratch.record_cleanly(&[], &["sh", "-c", "$0 3; $1", &programs[0], &programs[1]]);
+    let sources: std::collections::BTreeSet<_> = recording
+        .events()
+        .into_iter()
+        .filter(|event| event.kind == "gpu")
+        .map(|event| event.source)
+        .collect();
+    assert_eq!((sources.len(), recording.summary()["devices"].as_array().unwrap().len()), (2, 1));
+}

@@ -189,8 +189,8 @@ fn the_summary_names_the_hottest_own_lines() {
     let scratch = training();
     let expected = "  python     1.00 s of CPU time, of which
               60.0%  transform (train.py:14)
+              20.0%  <module> (helpers.py:3)
               10.0%  transform (train.py:15)
-              20.0%  imports
               10.0%  garbage collection
 ";
     let overview = run(&scratch, "stats out.trace");
@@ -198,13 +198,24 @@ fn the_summary_names_the_hottest_own_lines() {
     let summary: Value = run(&scratch, "stats out.trace -r summary -f json").parse().unwrap();
     let line =
         |line, time| json!({"function": "transform", "file": TRAIN, "line": line, "cpu_ns": time * MS});
+    let imported =
+        json!({"function": "<module>", "file": "/home/a/helpers.py", "line": 3, "cpu_ns": 200 * MS});
     assert_eq!(
         summary["python"],
         json!({
-            "cpu_ns": 1000 * MS, "lines": [line(14, 600), line(15, 100)],
-            "imports_ns": 200 * MS, "garbage_collection_ns": 100 * MS,
+            "cpu_ns": 1000 * MS, "lines": [line(14, 600), imported, line(15, 100)],
+            "imports_ns": 0, "garbage_collection_ns": 100 * MS,
         })
     );
+}
+
+#[test]
+fn importing_an_installed_package_counts_as_imports() {
+    let mut trace = Invented::empty();
+    let import = Python("_find_and_load", "<frozen importlib._bootstrap>", 1176);
+    trace.sample(trace.main, MS, &[(30, &[EVAL, MAIN, import, DOT]), (10, &[EVAL, MAIN, transform(14)])]);
+    let summary = run(&trace.save(), "stats out.trace -r summary");
+    assert!(summary.ends_with("25.0%  transform (train.py:14)\n              75.0%  imports\n"), "{summary}");
 }
 
 #[test]

@@ -175,3 +175,49 @@ fn a_buffer_that_is_recorded_again_before_a_later_batch_has_run_loses_none_of_it
     let recording = scratch.record_cleanly(&[], &[&scratch.build("vulkan_batches.c", &["-lvulkan"])]);
     assert_eq!(recording.column("vulkan_gpu_marker_sum", "Range", "Instances"), counts(&[("work", 20)]));
 }
+
+#[test]
+fn the_layer_is_found_when_a_variable_replaces_the_loaders_search() {
+    let scratch = Scratch::new().with("LD_LIBRARY_PATH", &tool("vulkan/lib"));
+    let program = scratch.build("vulkan_gpus.c", &["-lvulkan"]);
+    let overridden = scratch.record(&["sh", "-c", &format!("VK_IMPLICIT_LAYER_PATH=/nonexistent {program}")]);
+    assert_eq!(overridden.calls("vulkan")["vkQueueSubmit"], 1);
+    let mut scratch = scratch;
+    for folder in ["/nonexistent", ""] {
+        scratch = scratch.with("VK_IMPLICIT_LAYER_PATH", folder);
+        assert_eq!(scratch.record_cleanly(&[], &[&program]).calls("vulkan")["vkQueueSubmit"], 1, "{folder}");
+    }
+    let scratch = scratch.with("TRACE_NO_VULKAN", "1");
+    assert_eq!(scratch.record(&[&program]).warnings(), ["api-not-hooked"]);
+}
+
+#[test]
+fn a_pass_that_ends_in_the_newest_way_is_timed() {
+    let scratch = on_the_stand_in();
+    let recording = scratch.record_cleanly(&[], &[&scratch.build("vulkan_gpus.c", &["-lvulkan"])]);
+    assert_eq!(recording.calls("vulkan")["vkCmdEndRendering2KHR"], 1);
+    assert_eq!(recording.column("gpu_sum", "Operation", "Instances")["[Vulkan render pass]"], 1);
+}
+
+#[test]
+fn two_devices_of_one_name_are_two_gpus_in_every_process() {
+    let scratch = Scratch::new();
+    let manifests = ["first", "second"].map(|name| {
+        let [library, manifest] = ["so", "json"].map(|ending| scratch.path(&format!("{name}.{ending}")));
+        std::fs::copy(format!("/usr/lib/{}-linux-gnu/libvulkan_lvp.so", std::env::consts::ARCH), &library)
+            .unwrap();
+        let driver =
+            json!({"file_format_version": "1.0.0", "ICD": {"api_version": "1.3.0", "library_path": library}});
+        std::fs::write(&manifest, driver.to_string()).unwrap();
+        manifest.display().to_string()
+    });
+    let scratch = scratch.with("VK_ICD_FILENAMES", &manifests.join(":"));
+    let program = scratch.build("vulkan_gpus.c", &["-lvulkan"]);
+    let events = scratch.record_cleanly(&[], &["sh", "-c", "$0; $0", &program]).events();
+    let passes: Vec<_> = events.iter().filter(|event| event.name == "[Vulkan render pass]").collect();
+    assert_eq!(
+        json!(Vec::from_iter(passes.iter().map(|pass| &pass.args["device"]))),
+        json!([0, 1, 1, 0, 1, 1])
+    );
+    assert_eq!(passes[0].args["device_name"], passes[1].args["device_name"]);
+}

@@ -4,6 +4,7 @@
 Run it as root when the format gains something, after `tests/install` and `cargo build`. Never change a trace that is here.
 With only the name of a trace that is here, such as one from another architecture, it writes what is read from that.
 v1-attributes.trace is such a one: it is the trace of tests/cli/invented.rs, with attributes, links and descriptions.
+A NAME with "python" in it records Python and PyTorch instead, with the counters of the stand-in for NVML.
 """
 
 import subprocess
@@ -18,6 +19,7 @@ BUILDS = {
     "libcuda.so.1": "cuda/driver.c -shared -fPIC -Wl,-soname,libcuda.so.1",
     "libcupti.so": "cuda/cupti.c -shared -fPIC libcuda.so.1",
     "cuda": "cuda/program.c libcuda.so.1",
+    "libnvidia-ml.so.1": "cuda/nvml.c -shared -fPIC",
     "nvtx": "nvtx_forms.c",
     "phases": "phases.c",
     "opencl": "opencl.c -lOpenCL",
@@ -25,6 +27,11 @@ BUILDS = {
     "vulkan": "vulkan.c -lvulkan",
 }
 SCRIPT = "./cuda all 3; ./cuda oddities 1; ./nvtx; ./opencl commands; ./opengl 3; ./vulkan; (echo push stuck; echo spin 50; echo hang) | timeout 0.3 ./phases"
+SETUP = "hostname golden"
+if "python" in TARGET.name:
+    # The mount keeps this checkout's path out of the trace.
+    SETUP += f" && mount --bind {TOOLS}/pythons/3.12 /mnt && cp {PROGRAMS}/*.py . && export LD_LIBRARY_PATH=."
+    SCRIPT = "./cuda all 3; /mnt/bin/python train.py 2; /mnt/bin/python python_cases.py contend"
 
 if not TARGET.with_suffix(".trace").exists():
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +60,7 @@ if not TARGET.with_suffix(".trace").exists():
             "--osrt-threshold",
             "2ms",
         ]
-        unnamed = ["unshare", "--uts", "sh", "-c", 'hostname golden && exec "$@"', "-"]
+        unnamed = ["unshare", "--uts", "--mount", "sh", "-c", f'{SETUP} && exec "$@"', "-"]
         subprocess.run([*unnamed, *record, *sys.argv[2:], "sh", "-c", SCRIPT], cwd=folder, check=False)
 
 for ending, command in [(".json.xz", "stats -f json"), (".jsonl.xz", "export --format jsonl")]:

@@ -41,17 +41,19 @@ def main(steps, *modes):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     graphs = []
     if "compile" in modes:
-        model = torch.compile(model, backend=lambda graph, _: graphs.append(len(graph.graph.nodes)) or graph.forward)
+        model = torch.compile(
+            model, backend=lambda graph, _: graphs.append(len(graph.graph.nodes)) or graph.forward
+        )
     batches = iter(torch.utils.data.DataLoader(Points(), batch_size=16, num_workers=int("workers" in modes)))
-    with torch.profiler.profile() if "profile" in modes else contextlib.nullcontext() as profile:
-        with torch.profiler.record_function("all steps"):
-            for _ in range(int(steps)):
-                with torch.profiler.record_function("step"):
-                    inputs, labels = next(batches)
-                    optimizer.zero_grad()
-                    loss = nn.functional.cross_entropy(model(inputs), labels)
-                    loss.backward()
-                    optimizer.step()
+    profiler = torch.profiler.profile() if "profile" in modes else contextlib.nullcontext()
+    with profiler as profile, torch.profiler.record_function("all steps"):
+        for _ in range(int(steps)):
+            with torch.profiler.record_function("step"):
+                inputs, labels = next(batches)
+                optimizer.zero_grad()
+                loss = nn.functional.cross_entropy(model(inputs), labels)
+                loss.backward()
+                optimizer.step()
     counts = {row.key: row.count for row in profile.key_averages()} if profile else {}
     print(json.dumps({"loss": loss.item(), "graphs": graphs, "counts": counts}))
 

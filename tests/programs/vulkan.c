@@ -3,8 +3,6 @@
 #include <stddef.h>
 #include <vulkan/vk_layer.h>
 
-/* What the agent assumes of the headers. */
-
 /* An empty compute shader, in SPIR-V. */
 static const uint32_t SHADER[] = {0x07230203, 0x10000, 0, 5, 0, 0x20011, 1, 0x3000e, 0, 1, 0x5000f, 5, 1, 0x6e69616d, 0, 0x60010, 1, 17,
                                   1, 1, 1, 0x20013, 2, 0x30021, 3, 2, 0x50036, 2, 1, 0, 3, 0x200f8, 4, 0x100fd, 0x10038};

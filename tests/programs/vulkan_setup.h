@@ -25,8 +25,7 @@ static VkPhysicalDevice first_gpu(void) {
     return physical;
 }
 
-static inline VkDevice make_device(void) {
-    VkPhysicalDevice physical = first_gpu();
+static inline VkDevice make_device_on(VkPhysicalDevice physical) {
     VkDevice device;
     void *views = INFO(VkPhysicalDeviceVulkan11Features, PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .multiview = 1);
     void *timelines = INFO(VkPhysicalDeviceVulkan12Features, PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = views, .timelineSemaphore = 1);
@@ -36,6 +35,8 @@ static inline VkDevice make_device(void) {
                                         .pQueueCreateInfos = queue), NULL, &device));
     return device;
 }
+
+static inline VkDevice make_device(void) { return make_device_on(first_gpu()); }
 
 /* It is a secondary one if it inherits. */
 static inline VkCommandBuffer begin_buffer(VkDevice device, VkCommandPool pool, VkCommandBufferUsageFlags flags, const VkCommandBufferInheritanceInfo *inherited) {

@@ -1,6 +1,6 @@
 /* A layer that stands in for hardware which lavapipe is not. Family 0 has two queues, whose clock has 32 bits, ticks
    every 10 ns, gains 100 ppm, and wraps just after its first stamp. Family 1 has one queue, with no timestamps.
-   With NO_DEVICES set, there is no physical device. */
+   It has vkCmdEndRendering2KHR. With NO_DEVICES set, there is no physical device. */
 #include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -108,11 +108,16 @@ static VkResult GetQueryPoolResults(VkDevice its_device, VkQueryPool pool, uint3
     return result;
 }
 
+static void CmdEndRendering2KHR(VkCommandBuffer buffer, const void *info) {
+    (void)info;
+    NEXT(vkCmdEndRendering)(buffer);
+}
+
 #define OWN(function) \
     if (!strcmp(name, "vk" #function)) return (PFN_vkVoidFunction)function
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice its_device, const char *name) {
-    OWN(GetDeviceProcAddr); OWN(GetDeviceQueue); OWN(CreateCommandPool); OWN(QueueSubmit); OWN(GetQueryPoolResults);
+    OWN(GetDeviceProcAddr); OWN(GetDeviceQueue); OWN(CreateCommandPool); OWN(QueueSubmit); OWN(GetQueryPoolResults); OWN(CmdEndRendering2KHR);
     return next_of_device(its_device, name);
 }
 

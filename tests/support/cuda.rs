@@ -12,9 +12,20 @@ pub fn compiler_flags(release: u32) -> Vec<String> {
     folders.chain(["-Wno-unused-parameter".into(), format!("-I{}", super::program("cuda"))]).collect()
 }
 
+/// Makes `lib/libnvidia-ml.so.1`, which the recorder finds if `lib` is in its `LD_LIBRARY_PATH`.
+pub fn build_nvml(scratch: &Scratch) {
+    std::fs::create_dir_all(scratch.path("lib")).unwrap();
+    let headers = format!("-isystem{}", tool("cuda13/nvidia/cu13/include"));
+    scratch.build_as(
+        "lib/libnvidia-ml.so.1",
+        "cuda/nvml.c",
+        &["-shared", "-fPIC", "-Wno-unused-parameter", &headers],
+    );
+}
+
 /// Makes `libcuda.so.1`, `lib/libcupti.so` and the program, whose path it returns.
 pub fn build(scratch: &Scratch, release: u32) -> String {
-    std::fs::create_dir(scratch.path("lib")).unwrap();
+    std::fs::create_dir_all(scratch.path("lib")).unwrap();
     let (flags, rpath) = (compiler_flags(release), format!("-Wl,-rpath,{}", scratch.path("").display()));
     let build = |output, source, more: &[&str]| {
         scratch.build_as(

@@ -34,6 +34,11 @@ pub fn tool(path: &str) -> String {
     path.display().to_string()
 }
 
+/// A file of NVIDIA's Debian packages, which `tools/unpack-nvidia` puts in place.
+pub fn nvidia(path: &str) -> String {
+    tool(&format!("../nvidia/{path}"))
+}
+
 pub fn python() -> String {
     tool("venv/bin/python")
 }

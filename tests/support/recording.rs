@@ -56,6 +56,12 @@ impl Recording<'_> {
         std::mem::take(rows.as_array_mut().unwrap())
     }
 
+    pub fn findings(&self, rule: &str) -> Vec<Value> {
+        let all = succeed(self.scratch.command(TRACE).args(["analyze", &self.file, "-f", "json"]));
+        let all: Vec<Value> = serde_json::from_str(&all).unwrap();
+        all.into_iter().filter(|finding| finding["rule"] == rule).collect()
+    }
+
     /// One column of a report, by another.
     pub fn column(&self, report: &str, key: &str, value: &str) -> BTreeMap<String, u64> {
         self.report(report)

@@ -18,6 +18,16 @@ named! {
         MemoryBytes = "memory_bytes",
         /// On a device, the peak bandwidth of its memory.
         MemoryBytesPerSecond = "memory_bytes_per_second",
+        /// On a device, the highest frequency of its cores.
+        MaxClockHz = "max_clock_hz",
+        /// On an NVIDIA device, the two parts of its compute capability.
+        ComputeMajor = "compute_major",
+        ComputeMinor = "compute_minor",
+        /// On an NVIDIA device, the most of each that one multiprocessor holds.
+        WarpsPerUnit = "warps_per_unit",
+        BlocksPerUnit = "blocks_per_unit",
+        RegistersPerUnit = "registers_per_unit",
+        SharedBytesPerUnit = "shared_bytes_per_unit",
         /// On a source. This and the rest are the fields of its [`Description`](crate::Description).
         Title = "title",
         Kind = "kind",
@@ -57,5 +67,7 @@ named! {
         Device = "device",
         Cpu = "cpu",
         Machine = "machine",
+        /// A control group, such as a container.
+        Cgroup = "cgroup",
     }
 }

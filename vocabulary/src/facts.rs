@@ -3,6 +3,8 @@
 named! {
     FactKey {
         Command = "command",
+        /// The launched program and its arguments, quoted for a shell.
+        ShellCommand = "shell_command",
         Host = "host",
         /// The kernel's boot id. Traces with the same one share a clock.
         Boot = "boot",
@@ -46,6 +48,8 @@ named! {
         Env = "env.",
         /// A fact that the user gave with `--meta`.
         Meta = "meta.",
+        /// By number, a message of the profiler that made an imported capture.
+        Diagnostic = "diagnostic.",
         /// By source, the CPU time that recording it added to the program.
         AddedNs = "overhead.added_ns.",
         /// When `--max-overhead` stopped recording something.

@@ -17,6 +17,7 @@ mod named;
 mod apis;
 mod args;
 mod attributes;
+mod counters;
 mod facts;
 mod losses;
 mod ranges;
@@ -29,6 +30,7 @@ pub use apis::{
 };
 pub use args::{ArgKey, CopyDirection, MemoryKind};
 pub use attributes::{AttributeKey, CounterScope, Unit};
+pub use counters::CounterName;
 pub use facts::{FactKey, FactPrefix};
 pub use losses::LossCause;
 pub use ranges::{GARBAGE_COLLECTION, Language, LinkKind, RangeKind};

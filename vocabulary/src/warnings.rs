@@ -39,6 +39,7 @@ named! {
         SamplesMissing = "samples-missing",
         DebuginfodFailed = "debuginfod-failed",
         NoPythonFrames = "no-python-frames",
+        ImportedWarning = "imported-warning",
     }
 }
 

@@ -109,19 +109,19 @@ pub fn try_pop(domain: Domain) -> Option<u32> {
 
 /// The result is -1 when no range was open. As with [`push`], `None` means that the thread has no state.
 pub fn pop(api: Api, domain: Domain) -> Option<i32> {
-    pop_with(api, domain, |_, _| Args::default())
+    pop_with(api, domain, |_, _, _| Args::default())
 }
 
 /// As [`pop`], with the arguments that `pack` puts in a buffer.
 pub fn pop_with(
     api: Api,
     domain: Domain,
-    pack: impl for<'s> FnOnce(&Ring, &'s mut [u64]) -> Args<'s>,
+    pack: impl for<'s> FnOnce(&mut Ring, &mut Names, &'s mut [u64]) -> Args<'s>,
 ) -> Option<i32> {
     // A push that could not have the thread was counted as lost, and took no depth.
     let mut thread = thread::lock().ok()?;
     let (now, lane) = (clock::now(), domain.lane());
-    let Thread { ring, lanes, scratch, .. } = &mut *thread;
+    let Thread { ring, lanes, names, scratch, .. } = &mut *thread;
     let Lane { depth, floor, .. } = lanes.mark_skipped(lane);
     if depth == 0 {
         if !ring.forked {
@@ -131,7 +131,7 @@ pub fn pop_with(
         lanes.pop_unrecorded(lane);
     } else {
         // The end itself has room reserved, but its arguments do not.
-        let args = pack(ring, &mut scratch.args);
+        let args = pack(ring, names, &mut scratch.args);
         if !args.is_empty() && !ring.send(Message::Args { args }) {
             ring.count_lost(LossCause::Shortened, api, now);
         }

@@ -1,7 +1,7 @@
 //! Start/end ranges, which may overlap and may end on another thread.
 
 use super::annotation::{Annotation, Prepared, prepare_if_wanted};
-use crate::thread::{self, Ring, Thread};
+use crate::thread::{self, Names, Ring, Thread};
 use crate::{clock, link};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use trace_ringbuf::{Args, AsyncRangeCells, Message};
@@ -47,7 +47,7 @@ fn write_start(range: &impl Annotation, thread: &mut Thread) -> Result<u64, Loss
 }
 
 /// Ends a range, with the arguments that `pack` puts in a buffer. An id that is not open is counted as unmatched.
-pub fn stop(api: Api, id: u64, pack: impl for<'s> FnOnce(&Ring, &'s mut [u64]) -> Args<'s>) {
+pub fn stop(api: Api, id: u64, pack: impl for<'s> FnOnce(&mut Ring, &mut Names, &'s mut [u64]) -> Args<'s>) {
     if id == UNRECORDED {
         return;
     }
@@ -63,8 +63,8 @@ pub fn stop(api: Api, id: u64, pack: impl for<'s> FnOnce(&Ring, &'s mut [u64]) -
         return;
     }
     let is_written = thread.is_ok_and(|mut thread| {
-        let Thread { ring, lanes, scratch, .. } = &mut *thread;
-        let args = pack(ring, &mut scratch.args);
+        let Thread { ring, lanes, names, scratch, .. } = &mut *thread;
+        let args = pack(ring, names, &mut scratch.args);
         lanes.cell_hint = AsyncRangeCells::<AtomicU64>::cell_of(id);
         let stop = Message::Stop { id, at };
         ring.send_with(args, stop.words(), |put| stop.put(put))

@@ -5,6 +5,7 @@
 
 use super::ring::Ring;
 use crate::hash::hash;
+use crate::intern::Interned;
 use trace_ringbuf::{Args, Message, NAME_SLOTS};
 use trace_vocabulary::Api;
 
@@ -14,6 +15,7 @@ const BLOCK: usize = 16;
 const BLOCKS: usize = 5;
 const SMALLEST_PAGE: usize = 4096;
 const QUEUES: usize = 64;
+const TEXTS: usize = 8192;
 
 /// How a program gave a name.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -42,6 +44,8 @@ pub struct Names {
     users: [u16; NAME_SLOTS],
     queues: [u64; QUEUES],
     recent: [Recent; RECENT],
+    /// The registered strings that have been sent.
+    texts: [u32; TEXTS],
 }
 
 /// How many bytes at `address` match `block`. Calling `strcmp` instead would cost the hot path its registers.
@@ -169,6 +173,15 @@ impl Names {
         self.vacate(slot);
         self.sent[slot] = hash;
         Some(slot as u16)
+    }
+
+    /// Sends a registered string unless this thread has. False when the ring is full.
+    pub fn introduce_text(&mut self, ring: &mut Ring, string: Interned) -> bool {
+        let known = &mut self.texts[string.0 as usize % TEXTS];
+        if *known != string.0 && ring.send(Message::Text { id: string.0, text: string.text() }) {
+            *known = string.0;
+        }
+        *known == string.0
     }
 
     /// Sends a queue's description unless this thread has lately. False when the ring is full.

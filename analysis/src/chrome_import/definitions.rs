@@ -33,6 +33,29 @@ pub enum Owner {
     Stream { process: u32, device: DeviceId, number: u64 },
 }
 
+/// From one of Kineto's `deviceProperties`.
+fn device_attributes(properties: &Json) -> Vec<(AttributeKey, u64)> {
+    let number = |field| whole_number(&properties[field]);
+    let mut all = vec![
+        (AttributeKey::ComputeUnits, number("numSms")),
+        (AttributeKey::MemoryBytes, number("totalGlobalMem")),
+    ];
+    // HIP fills in the rest too, with other meanings.
+    if !properties["name"].as_str().is_some_and(|name| name.contains("AMD")) {
+        let warps = number("maxThreadsPerMultiprocessor")
+            .zip(number("warpSize"))
+            .and_then(|(all, warp)| all.checked_div(warp));
+        all.extend([
+            (AttributeKey::ComputeMajor, number("computeMajor")),
+            (AttributeKey::ComputeMinor, number("computeMinor")),
+            (AttributeKey::WarpsPerUnit, warps),
+            (AttributeKey::RegistersPerUnit, number("regsPerMultiprocessor")),
+            (AttributeKey::SharedBytesPerUnit, number("sharedMemPerMultiprocessor")),
+        ]);
+    }
+    all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
 impl<'a> Definitions<'a> {
     pub fn new(header: &'a Header, found: &'a Found) -> Self {
         let (origin, last) = found.bounds.unwrap_or_default();
@@ -92,16 +115,8 @@ impl<'a> Definitions<'a> {
                 .find(|device| whole_number(&device["id"]) == Some(number.into()))
                 .unwrap_or(&Json::Null);
             let device = out.device(number, properties["name"].as_str().unwrap_or("GPU"), "");
-            for (field, key) in
-                [("numSms", AttributeKey::ComputeUnits), ("totalGlobalMem", AttributeKey::MemoryBytes)]
-            {
-                if let Some(value) = whole_number(&properties[field]) {
-                    out.writer.catalog.set_attribute(
-                        Entity::Device(device),
-                        key.name(),
-                        Value::Unsigned(value),
-                    );
-                }
+            for (key, value) in device_attributes(properties) {
+                out.writer.catalog.set_attribute(Entity::Device(device), key.name(), Value::Unsigned(value));
             }
             device
         })

@@ -93,7 +93,12 @@ impl<S: Sink> Emitter<'_, S> {
                 let track = self.definitions.track(thread, Kind::CALL, self.definitions.gpu_api, "", catalog);
                 (track, catalog.label(event.name, "", Class::PLAIN, &[]))
             }
-            Category::Sync => gpu::wait(self.spool, event, &mut args, &mut self.definitions, catalog)?,
+            Category::Sync => {
+                match gpu::wait(self.spool, event, &mut args, &mut self.definitions, catalog)? {
+                    Some(wait) => wait,
+                    None => return Ok(()),
+                }
+            }
             Category::Kernel | Category::Copy | Category::Fill | Category::GpuAnnotation => {
                 gpu::work(self.spool, event, &mut args, &mut self.definitions, self.out)?
             }

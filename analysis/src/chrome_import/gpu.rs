@@ -8,7 +8,7 @@ use super::spool::{Call, Spool, Spooled};
 use crate::imported::work_names::{SYNC_KINDS, copy_name, fill_name};
 use serde_json::Value as Json;
 use trace_format::*;
-use trace_vocabulary::{ArgKey, CopyDirection, MemoryKind, RangeKind};
+use trace_vocabulary::{Api, ArgKey, CopyDirection, MemoryKind, RangeKind};
 
 /// From a name such as `Memcpy HtoD (Pageable -> Device)`.
 fn direction_of(name: &str) -> CopyDirection {
@@ -68,15 +68,18 @@ fn process_of(event: &Spooled, call: Option<&Call>, definitions: &Definitions) -
     of_call.or(definitions.profiled_process).unwrap_or(definitions.threads.process_of(event.thread))
 }
 
-/// A wait is a range of the thread that waited.
+/// A wait is a range of the thread that waited. `None` if the call only asked whether work had finished.
 pub fn wait(
     spool: &Spool,
     event: &Spooled,
     args: &mut Arguments,
     definitions: &mut Definitions,
     out: &mut CatalogWriter,
-) -> rusqlite::Result<(TrackId, LabelId)> {
+) -> rusqlite::Result<Option<(TrackId, LabelId)>> {
     let call = launching_call(spool, event, args, out)?;
+    if call.as_ref().is_some_and(|call| Api::Cuda.row().is_poll(&call.name)) {
+        return Ok(None);
+    }
     let stream = args.take_number("stream").filter(|&stream| stream != u64::from(u32::MAX));
     args.add_number(ArgKey::Queue, stream, out);
     let owner = match &call {
@@ -86,7 +89,7 @@ pub fn wait(
     let names = ["Unknown", "Event Sync", "Stream Wait Event", "Stream Sync", "Context Sync"];
     let name = SYNC_KINDS[names.iter().position(|&name| name == event.name).unwrap_or(0)];
     let track = definitions.track(owner, Kind::RANGE, definitions.gpu_api, "", out);
-    Ok((track, out.label(name, "", Class::WAIT, &[])))
+    Ok(Some((track, out.label(name, "", Class::WAIT, &[]))))
 }
 
 /// A kernel, a copy, a fill, or the span of an annotation's work.

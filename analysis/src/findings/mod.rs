@@ -10,6 +10,7 @@ mod evidence;
 pub mod finding;
 mod gpu_pass;
 mod notes;
+mod nsight_compute;
 mod profile;
 mod report;
 mod rule;

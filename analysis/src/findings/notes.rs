@@ -2,6 +2,7 @@
 
 use super::survey::Survey;
 use super::words::{counted, time};
+use crate::gpu::work::GRAPH_ADVICE;
 use crate::input::Input;
 use crate::python_frames::has_python_frames;
 use crate::recorded;
@@ -60,6 +61,11 @@ fn unrecorded(input: &Input, survey: &Survey) -> Vec<String> {
             "no GPU API was traced, so nothing is known of any GPU; record with `-t` and the name of its API"
                 .into(),
         );
+    }
+    if survey.devices.values().any(|gpu| gpu.has_graphs) {
+        notes.push(format!(
+            "graphs were timed whole, so nothing is known of the kernels in them; {GRAPH_ADVICE}"
+        ));
     }
     if let Some(gpu) = survey.devices.values().find(|gpu| !gpu.has_commands) {
         let (api, fix) = (survey.title(gpu.source), "record with `--gpu-detail commands`");

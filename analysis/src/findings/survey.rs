@@ -47,6 +47,8 @@ pub struct Gpu {
     pub processes: FxHashSet<ProcessId>,
     /// Whether single commands were timed, and not only whole frames and debug groups.
     pub has_commands: bool,
+    /// Whether some kernels were timed only as whole graphs.
+    pub has_graphs: bool,
     pub last_end: Nanos,
     /// The API of its latest work.
     pub source: TextId,
@@ -224,6 +226,7 @@ impl<'a> Survey<'a> {
                 let device = self.devices.entry(track.device).or_default();
                 device.processes.insert(track.process);
                 device.has_commands |= is_command(label.class);
+                device.has_graphs |= label.class == Class::GRAPH;
                 device.source = track.source;
                 device.last_end = device.last_end.max(event.end);
                 self.launchers.extend(segment.launch(event).map(|launch| launch.thread));

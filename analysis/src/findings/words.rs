@@ -2,6 +2,7 @@
 
 use super::survey::{ApiLabel, Survey};
 use crate::names::{full_name, without_serial};
+use crate::short_names::shorten;
 use crate::text;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -26,7 +27,7 @@ pub fn short_name(function: &str) -> String {
         Some((name, place)) if place.contains(".py") => {
             format!("{} ({}", text::clip(name, 60), text::clip(place, 60))
         }
-        _ => text::shorten_function(function, 70).into(),
+        _ => shorten(function, 70).into(),
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod busy;
 pub mod launch_stacks;
+pub mod occupancy;
 pub mod projection;
 pub mod work;

@@ -3,6 +3,9 @@
 use crate::selection::Selection;
 use trace_format::{Catalog, Class, Event, Kind, Label, Merge, Order, Segment, Trace, Track};
 
+/// How to see the kernels inside a graph.
+pub const GRAPH_ADVICE: &str = "record with `--cuda-graph-trace node` to see them";
+
 /// Whether work of this class copies, fills or maps memory.
 pub fn is_memory(class: Class) -> bool {
     matches!(class, Class::COPY | Class::FILL | Class::MAP)

@@ -99,7 +99,9 @@ impl EventWriter<'_> {
         let out = &mut self.out;
         let is_group = track.kind == Kind::RANGE && label.class == Class::PUSH_POP;
         if let Some(&(_, table)) = schema::GROUPS.iter().find(|(api, _)| is_group && api.name() == source) {
-            let row = row![start, end, global_tid, out.string(name)?];
+            let (name, class) =
+                (out.string(name)?, (table == schema::OPENGL_GROUPS).then_some(schema::CPU_GROUP_CLASS));
+            let row = row![start, end, global_tid, name, name, class];
             return out.insert(table, row);
         }
         let mut row = row![start, end, global_tid];

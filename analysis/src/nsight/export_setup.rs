@@ -57,9 +57,9 @@ pub fn write_setup(out: &mut DatabaseWriter, trace: &Trace, selection: &Selectio
     for (key, value) in catalog.facts() {
         out.insert(schema::CAPTURE_FACTS, row![key.to_owned(), value.to_owned()])?;
     }
-    for (table, labels) in schema::enums() {
-        for (id, label) in (0_i64..).zip(labels) {
-            out.insert(table, row![id, label.to_owned(), label.to_owned()])?;
+    for (table, start, ends, labels) in schema::enums() {
+        for (id, (end, label)) in (0_i64..).zip(ends.split(' ').zip(labels)) {
+            out.insert(table, row![id, format!("{start}{end}"), label.to_owned()])?;
         }
     }
     Ok(())

@@ -4,20 +4,11 @@ use super::schema::{self, Table};
 use super::writer::{DatabaseWriter, row};
 use crate::args::{args_of, integer_item};
 use crate::imported::work_names::SYNC_KINDS;
+use crate::names::bare_kernel_name;
 use rusqlite::types::Value as Field;
 use rustc_hash::FxHashSet;
 use trace_format::{Arg, Catalog, Class, DeviceId, Event, Kind, Label, ProcessId, Segment, ThreadId, Track};
 use trace_vocabulary::ArgKey;
-
-/// `kernel` for `void space::kernel<int>(int*)`.
-fn bare_kernel_name(name: &str) -> &str {
-    let bare = name.strip_prefix("void ").unwrap_or(name);
-    let bare = bare
-        .match_indices(['<', '('])
-        .find(|&(at, _)| !bare[at + 1..].starts_with("anonymous") && !bare[at + 1..].starts_with("unnamed>"))
-        .map_or(bare, |(at, _)| &bare[..at]);
-    bare.rsplit("::").next().filter(|short| !short.is_empty()).unwrap_or(name)
-}
 
 fn code_of<T>(values: &[T], is_it: impl Fn(&T) -> bool) -> Option<i64> {
     values.iter().position(is_it).map(|code| code as i64)
@@ -102,28 +93,15 @@ impl WorkWriter {
         match schema::WORKLOADS.iter().find(|(api, _)| api.name() == source && label.class.is_known()) {
             Some(&(_, table)) => {
                 row.extend(row![serde_json::Value::from(args_of(catalog, segment, event)).to_string()]);
+                row.extend(row![
+                    (label.class == Class::GROUP).then(|| out.string(&catalog[label.name])).transpose()?
+                ]);
                 out.insert(table, row)
             }
             None => {
                 row.extend(row![out.args_json(segment, event), out.string(source)?, label.class.0]);
                 out.insert(schema::OTHER_WORK, row)
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_short_name_has_no_scope_arguments_or_parameters() {
-        for name in [
-            "k",
-            "k(int*)",
-            "void a::b::k<c::d, 3>(e::f)",
-            "void a::(anonymous namespace)::k<int>()",
-            "a::<unnamed>::k(int)",
-        ] {
-            assert_eq!(super::bare_kernel_name(name), "k");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a database into a trace. Its times are kept, so they mean the same here as in Nsight Systems.
 
 mod definitions;
+mod diagnostics;
 mod events;
 mod queries;
 
@@ -64,7 +65,7 @@ fn describe(
         (Some(key), Some(value))
             if matches!(
                 FactKey::from_name(key),
-                Some(FactKey::SamplingHz | FactKey::Cpus | FactKey::Apis)
+                Some(FactKey::SamplingHz | FactKey::ShellCommand | FactKey::Cpus | FactKey::Apis)
             ) =>
         {
             out.add_fact(key, &value)
@@ -121,7 +122,9 @@ pub fn import_sqlite<W: Write>(
             }
         }
         definitions.describe_sources(&database, &mut out.writer.catalog)?;
-        let others = database.other_events(&event_tables().map(|table| table.name).collect::<Vec<_>>())?;
+        diagnostics::read(&database, &mut out.writer.catalog)?;
+        let known = event_tables().chain([schema::DIAGNOSTICS, schema::OVERHEAD]);
+        let others = database.other_events(&known.map(|table| table.name).collect::<Vec<_>>())?;
         unusable.extend(
             others.iter().filter(|(_, rows)| *rows > 0).map(|(name, rows)| format!("{rows} of {name}")),
         );

@@ -35,8 +35,9 @@ macro_rules! call {
 }
 
 const CALL: &str = call!("");
-const WORKLOAD: &str = work!("nameId, kindId, bytes, args TEXT");
-const GROUP: &str = "start, end, globalTid, nameId";
+/// `textId` is the name again, for a debug group.
+const WORKLOAD: &str = work!("nameId, kindId, bytes, args TEXT, textId");
+const GROUP: &str = "start, end, globalTid, nameId, textId, eventClass, id, correlationId";
 const CHAIN: &str = "id, symbol, module, originalIP, stackDepth";
 
 pub const STRINGS: Table = table("StringIds", "id INTEGER PRIMARY KEY, value TEXT");
@@ -48,7 +49,8 @@ pub const EXPORT_FACTS: Table = table("META_DATA_EXPORT", "name TEXT, value TEXT
 pub const CAPTURE_FACTS: Table = table("META_DATA_CAPTURE", "name TEXT, value TEXT");
 pub const GPUS: Table = table(
     "TARGET_INFO_GPU",
-    "id, name TEXT, uuid TEXT, busLocation TEXT, smCount, totalMemory, chipName TEXT, memoryBandwidth",
+    "id, name TEXT, uuid TEXT, busLocation TEXT, smCount, totalMemory, chipName TEXT, memoryBandwidth, \
+     computeMajor, computeMinor, maxWarpsPerSm, maxBlocksPerSm, maxRegistersPerSm, maxShmemPerSm",
 );
 pub const CUDA_DEVICES: Table = table("TARGET_INFO_CUDA_DEVICE", "gpuId, cudaId, pid");
 pub const NVTX: Table = table(
@@ -62,16 +64,19 @@ pub const KERNELS: Table = table(
     work!(
         "demangledName, shortName, registersPerThread, gridX, gridY, gridZ, blockX, blockY, blockZ, \
          staticSharedMemory, dynamicSharedMemory, mangledName, launchType, cacheConfig, localMemoryPerThread, \
-         localMemoryTotal, gridId, sharedMemoryExecuted, graphNodeId, graphId"
+         localMemoryTotal, gridId, sharedMemoryExecuted, graphNodeId, graphId, greenContextId"
     ),
 );
 pub const COPIES: Table = table(
     "CUPTI_ACTIVITY_KIND_MEMCPY",
-    work!("bytes, copyKind, srcKind, dstKind, srcDeviceId, dstDeviceId, graphNodeId"),
+    work!("bytes, copyKind, srcKind, dstKind, srcDeviceId, dstDeviceId, graphNodeId, greenContextId"),
 );
-pub const FILLS: Table = table("CUPTI_ACTIVITY_KIND_MEMSET", work!("bytes, memKind, value, graphNodeId"));
-pub const GRAPHS: Table = table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", work!("graphId, graphExecId"));
-pub const SYNCS: Table = table("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", work!("syncType, eventId"));
+pub const FILLS: Table =
+    table("CUPTI_ACTIVITY_KIND_MEMSET", work!("bytes, memKind, value, graphNodeId, greenContextId"));
+pub const GRAPHS: Table =
+    table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", work!("graphId, graphExecId, greenContextId"));
+pub const SYNCS: Table =
+    table("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", work!("syncType, eventId, greenContextId"));
 const CUDA_CALLS: Table = table("CUPTI_ACTIVITY_KIND_RUNTIME", CALL);
 pub const CALL_CHAINS: Table = table("OSRT_CALLCHAINS", CHAIN);
 /// `weightNs` is ours: the CPU time that the sample stands for, or null where the sampling rate gives that.
@@ -115,7 +120,17 @@ pub const WORKLOADS: [(Api, Table); 3] = [
     (Api::Vulkan, table("VULKAN_WORKLOAD", WORKLOAD)),
 ];
 pub const GROUPS: [(Api, Table); 2] =
-    [(Api::OpenGl, table("KHR_DEBUG_EVENTS", GROUP)), (Api::Vulkan, table("VULKAN_DEBUG_API", GROUP))];
+    [(Api::OpenGl, OPENGL_GROUPS), (Api::Vulkan, table("VULKAN_DEBUG_API", GROUP))];
+pub const OPENGL_GROUPS: Table = table("KHR_DEBUG_EVENTS", GROUP);
+/// The `eventClass` of its rows that are in CPU time, and of those in GPU time.
+pub const CPU_GROUP_CLASS: i64 = 62;
+pub const GPU_GROUP_CLASS: i64 = 63;
+/// In a table of calls, rows of these classes only mark where the tracing of an API starts and finishes.
+pub const MARKER_CLASSES: [i64; 8] = [8, 9, 10, 11, 31, 32, 55, 56];
+
+/// Nsight's own messages, and the time that it took itself. They are only read.
+pub const DIAGNOSTICS: Table = table("DIAGNOSTIC_EVENT", "");
+pub const OVERHEAD: Table = table("PROFILER_OVERHEAD", "");
 
 /// The table and the `eventClass` of a call. `None` if Nsight has no table for its source.
 pub fn table_of_call(source: &str, function: &str) -> Option<(Table, u8)> {
@@ -132,12 +147,18 @@ pub const NO_EVENTS_ADVICE: &str = "its CUDA, NVTX, OS runtime, graphics and CPU
      capture again with `-t cuda,nvtx`";
 
 /// The columns of `GPUS` after the UUID, in order, and the attributes that they hold.
-pub const GPU_ATTRIBUTES: [(&str, AttributeKey); 5] = [
+pub const GPU_ATTRIBUTES: [(&str, AttributeKey); 11] = [
     ("busLocation", AttributeKey::PciAddress),
     ("smCount", AttributeKey::ComputeUnits),
     ("totalMemory", AttributeKey::MemoryBytes),
     ("chipName", AttributeKey::Chip),
     ("memoryBandwidth", AttributeKey::MemoryBytesPerSecond),
+    ("computeMajor", AttributeKey::ComputeMajor),
+    ("computeMinor", AttributeKey::ComputeMinor),
+    ("maxWarpsPerSm", AttributeKey::WarpsPerUnit),
+    ("maxBlocksPerSm", AttributeKey::BlocksPerUnit),
+    ("maxRegistersPerSm", AttributeKey::RegistersPerUnit),
+    ("maxShmemPerSm", AttributeKey::SharedBytesPerUnit),
 ];
 
 /// Of `NVTX_EVENTS`.
@@ -179,12 +200,27 @@ pub const MEMORY_KINDS: [MemoryKind; 8] = {
 
 const ENUM: &str = "id INTEGER PRIMARY KEY, name TEXT, label TEXT";
 
-/// The tables that say what those codes mean, each with its names.
-pub fn enums() -> [(Table, Vec<&'static str>); 3] {
+/// The tables that say what those codes mean. Each has the start of its names, their ends, and its labels.
+pub fn enums() -> [(Table, &'static str, &'static str, Vec<&'static str>); 3] {
     [
-        (table("ENUM_CUDA_MEMCPY_OPER", ENUM), COPY_KINDS.map(CopyDirection::name).into()),
-        (table("ENUM_CUDA_MEM_KIND", ENUM), MEMORY_KINDS.map(MemoryKind::name).into()),
-        (table("ENUM_CUPTI_SYNC_TYPE", ENUM), SYNC_KINDS.into()),
+        (
+            table("ENUM_CUDA_MEMCPY_OPER", ENUM),
+            "CUDA_MEMCPY_KIND_",
+            "UNKNOWN HTOD DTOH HTOA ATOH ATOA ATOD DTOA DTOD HTOH PTOP UVM_HTOD UVM_DTOH UVM_DTOD",
+            COPY_KINDS.map(CopyDirection::name).into(),
+        ),
+        (
+            table("ENUM_CUDA_MEM_KIND", ENUM),
+            "CUDA_MEMOPR_MEMORY_KIND_",
+            "PAGEABLE PINNED DEVICE ARRAY MANAGED DEVICE_STATIC MANAGED_STATIC UNKNOWN",
+            MEMORY_KINDS.map(MemoryKind::name).into(),
+        ),
+        (
+            table("ENUM_CUPTI_SYNC_TYPE", ENUM),
+            "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
+            "UNKNOWN EVENT_SYNCHRONIZE STREAM_WAIT_EVENT STREAM_SYNCHRONIZE CONTEXT_SYNCHRONIZE",
+            SYNC_KINDS.into(),
+        ),
     ]
 }
 

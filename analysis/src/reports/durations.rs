@@ -3,7 +3,7 @@
 use super::report::{Data, KnownApi, Report};
 use crate::accumulators::spans::{CallTimes, GpuTimes, LabelTimes, RangeTimes};
 use crate::distribution::Distribution;
-use crate::gpu::work::is_memory;
+use crate::gpu::work::{GRAPH_ADVICE, is_memory};
 use crate::table::{Cell, SPREAD_COLUMNS, Table, percent, spread};
 use crate::text;
 use std::borrow::Cow;
@@ -137,10 +137,27 @@ pub fn debug_group_reports(apis: &[KnownApi]) -> Vec<Report> {
 pub fn gpu_reports(_: &[KnownApi]) -> Vec<Report> {
     let reports = [
         Report::new("gpu_sum", "GPU work", |data| gpu_table(data, &ALL_WORK)),
-        Report::new("gpu_kern_sum", "GPU kernels", |data| gpu_table(data, &KERNELS)),
+        Report::new("gpu_kern_sum", "GPU kernels", kernel_table),
         Report::new("gpu_mem_time_sum", "GPU memory operations, by time", |data| gpu_table(data, &MEMORY)),
     ];
     reports.map(|report| report.accumulating::<GpuTimes>().with_copies_by_api()).into()
+}
+
+fn kernel_table(data: Data) -> Table {
+    let is_graph = |(catalog, source, times): &(&Catalog, TextId, &LabelTimes)| {
+        catalog[times.label].class == Class::GRAPH && data.wants_gpu_work_of(&catalog[*source])
+    };
+    let graphs = GpuTimes::all(data.scan).filter(is_graph).map(|(.., times)| &times.durations);
+    let graphs = Distribution::joined(graphs).statistics();
+    let of_graphs = (graphs.count > 0).then(|| {
+        let time = text::duration(graphs.total as f64);
+        format!("not counted: the kernels inside graphs, which took {time}; {GRAPH_ADVICE}")
+    });
+    let table = gpu_table(data, &KERNELS);
+    Table {
+        note: table.note.into_iter().chain(of_graphs).reduce(|first, second| format!("{first}; {second}")),
+        ..table
+    }
 }
 
 fn gpu_table<'a>(data: Data<'a>, layout: &'static ReportLayout) -> Table<'a> {

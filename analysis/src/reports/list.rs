@@ -2,8 +2,8 @@
 
 use super::report::{KnownApi, Report};
 use super::{
-    cores, cpu, durations, frames, gil, gpu_trace, kernel_execution, memory_sizes, operators, projection,
-    python, ranks, summary, threads, wakeups,
+    cores, counters, cpu, durations, frames, gil, gpu_trace, kernel_execution, memory_sizes, occupancy,
+    operators, projection, python, ranks, summary, threads, wakeups,
 };
 use crate::input::Input;
 use crate::text;
@@ -30,10 +30,12 @@ const REPORTS: &[MakeReports] = &[
     kernel_execution::reports,
     projection::reports,
     gpu_trace::reports,
+    occupancy::reports,
     cpu::reports,
     threads::reports,
     cores::reports,
     wakeups::reports,
+    counters::reports,
 ];
 
 /// The APIs that this version can trace, and then any others in the traces. A trace's own description comes first.

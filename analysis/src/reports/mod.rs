@@ -3,6 +3,7 @@
 //! To add one, write a file with a `reports` function, as `wakeups.rs` has, and name that function in `list.rs`.
 
 mod cores;
+mod counters;
 mod cpu;
 mod durations;
 mod frames;
@@ -11,6 +12,7 @@ mod gpu_trace;
 mod kernel_execution;
 pub mod list;
 mod memory_sizes;
+mod occupancy;
 mod operator_times;
 mod operators;
 mod projection;

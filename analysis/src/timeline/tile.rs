@@ -5,7 +5,7 @@ use super::index::SegmentOutline;
 use super::model::Timeline;
 use super::series;
 use crate::names::name_for_people;
-use crate::text::shorten_function;
+use crate::short_names::shorten;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -133,7 +133,7 @@ impl Timeline<'_> {
         }
         let catalog = self.catalog();
         let labels = labels.into_iter().map(|id| {
-            let name = shorten_function(&name_for_people(catalog, &catalog[id]), NAME_LETTERS).into_owned();
+            let name = shorten(&name_for_people(catalog, &catalog[id]), NAME_LETTERS).into_owned();
             (id.0.to_string(), json!({"name": name, "class": catalog[id].class.name()}))
         });
         text + &format!(r#"}},"labels":{}}}"#, labels.collect::<Value>())

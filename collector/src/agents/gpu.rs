@@ -2,9 +2,9 @@
 
 use crate::output::Catalog;
 use rustc_hash::FxHashMap;
-use trace_format::{DeviceId, Kind, Nanos, ProcessId, Track, TrackId};
+use trace_format::{DeviceId, Entity, Kind, Nanos, ProcessId, Track, TrackId, Value};
 use trace_ringbuf::{Corrupt, Message};
-use trace_vocabulary::Api;
+use trace_vocabulary::{Api, AttributeKey};
 
 /// How fast a device's clock is taken to drift from ours at most: 1 in 5,000, or 200 ppm.
 const DRIFT_DIVISOR: i128 = 5000;
@@ -91,6 +91,7 @@ impl Queues {
         }
         self.queues.entry((api, id)).or_insert_with(|| {
             let (number, device) = (device, self.devices.get(&(api, device)).copied().unwrap_or_default());
+            catalog.with_devices(|devices, _| devices.note_use(device));
             let (source, name) = (catalog.text(api.name()), catalog.text(&String::from_utf8_lossy(name)));
             let track = Track {
                 number: id as u32 as u64,
@@ -112,13 +113,22 @@ impl Queues {
 
     /// A device's name may come before its queues or after them.
     pub fn name_device(&mut self, api: Api, number: u32, name: &[u8], uuid: &[u8], catalog: &Catalog) {
-        let device = catalog.device(&String::from_utf8_lossy(name), uuid, number);
+        let device = catalog
+            .with_devices(|devices, out| devices.of_api(&String::from_utf8_lossy(name), uuid, number, out));
         if self.devices.insert((api, number), device).is_none() {
             for (_, queue) in
                 self.queues.iter().filter(|((its_api, _), queue)| (*its_api, queue.device) == (api, number))
             {
                 catalog.with(|catalog| catalog.update_track(queue.track, |track| track.device = device));
+                catalog.with_devices(|devices, _| devices.note_use(device));
             }
+        }
+    }
+
+    pub fn set_device_attribute(&self, device: (Api, u32), key: &[u8], value: u64, catalog: &Catalog) {
+        let key = str::from_utf8(key).ok().and_then(AttributeKey::from_name);
+        if let Some((&device, key)) = self.devices.get(&device).zip(key) {
+            catalog.with(|out| out.set_attribute(Entity::Device(device), key.name(), Value::Unsigned(value)));
         }
     }
 

@@ -3,14 +3,15 @@
 use super::context::Context;
 use crate::output::{Catalog, SubscriptionMask};
 use crate::symbols::demangle;
-use trace_format::{Arg, CatalogWriter, Class, LabelId, Value};
-use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, LANES, NAME_SLOTS};
+use rustc_hash::FxHashMap;
+use trace_format::{Arg, CatalogWriter, Class, LabelId, TextId, Value};
+use trace_ringbuf::{self as ring, ArgName, Args, Corrupt, KNOWN_TEXTS, LANES, NAME_SLOTS};
 use trace_vocabulary::{Api, ArgKey};
 
 const NO_NAME: Corrupt = Corrupt("a record uses a name that was never sent");
 
 /// Appends a record's arguments to `out`.
-pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result<(), Corrupt> {
+pub fn convert_args(args: Args, slots: &Slots, context: &Context, out: &mut Vec<Arg>) -> Result<(), Corrupt> {
     let text_id = |text: &str| context.sink.catalog.with(|catalog| catalog.program_text(text));
     for arg in args.iter() {
         let ring::Arg { name, item, value } = arg?;
@@ -26,6 +27,7 @@ pub fn convert_args(args: Args, context: &Context, out: &mut Vec<Arg>) -> Result
             (_, ring::Value::Signed(value)) => Value::Signed(value),
             (_, ring::Value::Float(value)) => Value::Float(value),
             (_, ring::Value::Text(text)) => Value::Text(text_id(&String::from_utf8_lossy(text))),
+            (_, ring::Value::KnownText(id)) => Value::Text(*slots.texts.get(&id).ok_or(NO_NAME)?),
         };
         let key = match name {
             ArgName::Known(key) => context.keys[key as usize],
@@ -50,6 +52,10 @@ pub struct SlotName {
 }
 
 impl SlotName {
+    pub fn is_poll(&self) -> bool {
+        self.api.row().is_poll(&self.text)
+    }
+
     pub fn label(&mut self, class: Class, catalog: &Catalog) -> LabelId {
         let known = self.label.filter(|&(made_for, _)| made_for == class).map(|(_, label)| label);
         let label = known.unwrap_or_else(|| {
@@ -67,9 +73,12 @@ impl SlotName {
     }
 }
 
-/// A ring's name slots.
+/// A ring's name slots, and the registered strings that it has sent.
 #[derive(Default)]
-pub struct Slots(rustc_hash::FxHashMap<u16, SlotName>);
+pub struct Slots {
+    names: FxHashMap<u16, SlotName>,
+    texts: FxHashMap<u32, TextId>,
+}
 
 impl Slots {
     pub fn fill(
@@ -88,20 +97,29 @@ impl Slots {
         let [domain, text] = [domain, text].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let topics = context.sink.notices.topics_of_range(&text, &domain);
         let mut name = SlotName { api, topics, lane, domain, text, args: Vec::new(), label: None };
-        convert_args(args, context, &mut name.args)?;
-        self.0.insert(slot as u16, name);
+        convert_args(args, self, context, &mut name.args)?;
+        self.names.insert(slot as u16, name);
+        Ok(())
+    }
+
+    pub fn add_text(&mut self, id: u32, text: &[u8], catalog: &Catalog) -> Result<(), Corrupt> {
+        if id as usize >= KNOWN_TEXTS {
+            return Err(Corrupt("a string's id is out of range"));
+        }
+        self.texts.insert(id, catalog.with(|catalog| catalog.program_text(&String::from_utf8_lossy(text))));
         Ok(())
     }
 
     /// Each label is made afresh on its next use. So a name that found the catalog full gets another chance.
     pub fn keep_ids(&mut self, catalog: &mut CatalogWriter) {
-        for name in self.0.values_mut() {
+        for name in self.names.values_mut() {
             name.label = None;
             catalog.keep_args(&name.args);
         }
+        self.texts.values().for_each(|&text| catalog.keep_text(text));
     }
 
     pub fn get(&mut self, slot: u16) -> Result<&mut SlotName, Corrupt> {
-        self.0.get_mut(&slot).ok_or(NO_NAME)
+        self.names.get_mut(&slot).ok_or(NO_NAME)
     }
 }

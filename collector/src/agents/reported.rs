@@ -25,6 +25,13 @@ pub struct Work {
     pub end: Nanos,
 }
 
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub launch: Launch,
+    /// It only asked whether work had finished, so the synchronisation that is reported for it is no wait.
+    pub is_poll: bool,
+}
+
 struct Waiting {
     correlation: u64,
     work: Work,
@@ -39,7 +46,7 @@ fn place_of(correlation: u64) -> usize {
 #[derive(Default)]
 pub struct Correlator {
     /// A call stays after it is matched, since a graph's has many pieces of work.
-    calls: Vec<Option<(u64, Launch)>>,
+    calls: Vec<Option<(u64, Call)>>,
     /// The Python stacks of calls that are yet to be reported, in the same places.
     stacks: Vec<(u64, StackId)>,
     newest_call: u64,
@@ -71,7 +78,7 @@ impl Correlator {
         api: Api,
         owner: Owner,
         correlation: u64,
-        call: Launch,
+        reported @ Call { launch: call, .. }: Call,
         args: &mut Vec<Arg>,
         sink: &mut EventSink,
     ) {
@@ -85,14 +92,15 @@ impl Correlator {
         sink.tally.api[api as usize] += 1;
         self.calls.resize(self.calls.len().max(place + 1), None);
         // A driver call inside a runtime call has the same id, and the outer one is the launch.
-        if self.find(correlation).is_none_or(|known| call.start <= known.start && known.end <= call.end) {
-            self.calls[place] = Some((correlation, call));
+        let is_inside = |Call { launch: known, .. }| call.start <= known.start && known.end <= call.end;
+        if self.find(correlation).is_none_or(is_inside) {
+            self.calls[place] = Some((correlation, reported));
         }
         self.newest_call = correlation;
         self.write_waiting(owner.process, args, sink, false);
     }
 
-    fn find(&self, correlation: u64) -> Option<Launch> {
+    fn find(&self, correlation: u64) -> Option<Call> {
         self.calls.get(place_of(correlation))?.filter(|&(id, _)| id == correlation).map(|(_, call)| call)
     }
 
@@ -144,11 +152,14 @@ impl Correlator {
         &mut self,
         process: ProcessId,
         work: Work,
-        call: Option<Launch>,
+        call: Option<Call>,
         args: &mut Vec<Arg>,
         sink: &mut EventSink,
     ) {
-        let Work { api, queue, label, start, end } = work;
+        if work.queue.is_none() && call.is_some_and(|call| call.is_poll) {
+            return;
+        }
+        let (Work { api, queue, label, start, end }, call) = (work, call.map(|call| call.launch));
         let Some(queue) = queue else {
             let track = self.track(
                 Owner { process, thread: call.map_or(ThreadId::NONE, |call| call.thread) },
@@ -177,7 +188,7 @@ impl Correlator {
     /// `threads` are those that the process still has.
     pub fn keep_ids(&mut self, threads: &FxHashSet<ThreadId>, catalog: &mut CatalogWriter) {
         self.tracks.retain(|(thread, ..), _| *thread == ThreadId::NONE || threads.contains(thread));
-        for (_, call) in self.calls.iter().flatten() {
+        for (_, Call { launch: call, .. }) in self.calls.iter().flatten() {
             catalog.keep_thread(call.thread);
             catalog.keep_label(call.label);
         }

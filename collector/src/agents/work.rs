@@ -39,7 +39,7 @@ pub fn record(
     match message {
         Message::Gpu { api, queue, work, slot, queued, start, end, seen, launch, launched, tid, args } => {
             let call_label = context.call_label(launch.call()).map_or(LabelId::NONE, |(label, _)| label);
-            convert_args(args, context, gathered)?;
+            convert_args(args, slots, context, gathered)?;
             let sink = &mut context.sink;
             let [called, launched, seen] =
                 [launch.at().near(now), launched, seen].map(|at| sink.clock.of_ticks(at));
@@ -53,18 +53,18 @@ pub fn record(
         }
         Message::ReportedCall { api, slot, tid, start, end, correlation, error } => {
             let sink = &mut context.sink;
-            let (owner, label) =
-                (threads.by_inner_tid(tid), slots.get(slot)?.label(Class::PLAIN, &sink.catalog));
+            let (owner, name) = (threads.by_inner_tid(tid), slots.get(slot)?);
+            let (label, is_poll) = (name.label(Class::PLAIN, &sink.catalog), name.is_poll());
             let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));
             if error != 0 {
                 gathered.push(Arg::new(context.keys[ArgKey::Error as usize], Value::Unsigned(error.into())));
             }
-            let call = Launch::new(owner.thread, label, start, end);
+            let call = reported::Call { launch: Launch::new(owner.thread, label, start, end), is_poll };
             state.correlator.call(api, owner, correlation, call, gathered, sink);
         }
         Message::ReportedWork { api, queue, work, slot, start, end, correlation, args } => {
             let queue = (work != Work::Wait).then(|| state.queues.track(api, queue)).transpose()?;
-            convert_args(args, context, gathered)?;
+            convert_args(args, slots, context, gathered)?;
             let sink = &mut context.sink;
             let label = slots.get(slot)?.label(class_of(work), &sink.catalog);
             let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));

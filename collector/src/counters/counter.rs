@@ -2,26 +2,26 @@
 
 use crate::output::{EventSink, Owner};
 use crate::processes::ProcessChange;
+use std::borrow::Cow;
 use trace_format::{
-    Arg, CatalogWriter, Class, DeviceId, Entity, Kind, LabelId, Nanos, ProcessId, ThreadId, Track, TrackId,
-    Value,
+    Arg, CatalogWriter, Class, DeviceId, Entity, Kind, LabelId, Nanos, Track, TrackId, Value,
 };
 use trace_vocabulary::{ArgKey, AttributeKey, CounterScope, Source, Unit};
 
 pub trait CounterSource {
     /// Called when a process or thread begins or ends.
     fn observe(&mut self, _change: &ProcessChange) {}
-    /// Adds a reading to each of its [`Counter`]s. It runs on the draining thread, so it must not wait. A source that
-    /// is slow to read keeps a thread of its own, and hands over here what that has read.
+    /// Adds a reading to each of its [`Counter`]s. It runs on the draining thread, so it must not wait.
     fn poll(&mut self, sink: &mut EventSink);
 }
 
 /// One series of readings, each of which stands for the time since the one before.
 pub struct Counter {
     source: Source,
-    name: &'static str,
+    name: Cow<'static, str>,
     /// `None` if its readings have several values.
     unit: Option<Unit>,
+    scope: CounterScope,
     owner: Owner,
     device: DeviceId,
     /// Made for the first reading.
@@ -29,32 +29,20 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// It belongs to a thread, a process or a device, or with none of them, to the machine.
     pub fn new(
         source: Source,
-        name: &'static str,
+        name: impl Into<Cow<'static, str>>,
         unit: Option<Unit>,
+        scope: CounterScope,
         owner: Owner,
         device: DeviceId,
     ) -> Self {
-        Self { source, name, unit, owner, device, ids: None }
-    }
-
-    fn scope(&self) -> CounterScope {
-        if self.owner.thread != ThreadId::NONE {
-            CounterScope::Thread
-        } else if self.owner.process != ProcessId::NONE {
-            CounterScope::Process
-        } else if self.device != DeviceId::NONE {
-            CounterScope::Device
-        } else {
-            CounterScope::Machine
-        }
+        Self { source, name: name.into(), unit, scope, owner, device, ids: None }
     }
 
     fn define(&self, catalog: &mut CatalogWriter) -> (TrackId, LabelId) {
         let (Owner { process, thread }, device) = (self.owner, self.device);
-        let (source, name) = (catalog.text(self.source.name()), catalog.text(self.name));
+        let (source, name) = (catalog.text(self.source.name()), catalog.text(&self.name));
         let track = catalog.add_or_share_track(Track {
             process,
             thread,
@@ -68,11 +56,11 @@ impl Counter {
             let text = catalog.text(text);
             catalog.set_attribute(Entity::Track(track), key.name(), Value::Text(text));
         };
-        describe(AttributeKey::Scope, self.scope().name());
+        describe(AttributeKey::Scope, self.scope.name());
         if let Some(unit) = self.unit {
             describe(AttributeKey::Unit, unit.name());
         }
-        (track, catalog.label(self.name, "", Class::PLAIN, &[]))
+        (track, catalog.label(&self.name, "", Class::PLAIN, &[]))
     }
 
     /// Adds a reading that covers the time `between` two moments.

@@ -7,14 +7,15 @@ use crate::procfs;
 use crate::threads::Threads;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use trace_format::{DeviceId, Nanos, ProcessId, Value, counters};
-use trace_vocabulary::{ArgKey, Source, Unit};
+use trace_format::{DeviceId, Nanos, ProcessId, ThreadId, Value, counters};
+use trace_vocabulary::{ArgKey, CounterScope, Source, Unit};
 
 /// The key for each number in `schedstat`.
 const THREAD_KEYS: [ArgKey; 3] = [ArgKey::RunningNs, ArgKey::PreemptedNs, ArgKey::Switches];
 
 fn counter(name: &'static str, unit: Option<Unit>, owner: Owner) -> Counter {
-    Counter::new(Source::Cpu, name, unit, owner, DeviceId::NONE)
+    let scope = if owner.thread == ThreadId::NONE { CounterScope::Process } else { CounterScope::Thread };
+    Counter::new(Source::Cpu, name, unit, scope, owner, DeviceId::NONE)
 }
 
 fn schedstats(pid: u32) -> impl Iterator<Item = (u32, [u64; 3])> {

@@ -63,6 +63,14 @@ impl Diagnosis {
             (Status::InitFailed, _) if !evidence.has_status(api, Status::InitSucceeded) => {
                 self.warn_of_no_driver(subject, api, detail)
             }
+            // No profiling library works without a device, and that has a warning of its own.
+            (Status::Missing, _) if evidence.has_status(api, Status::InitFailed) => {}
+            // A process that was killed never said whether it had a device.
+            (Status::Missing, _)
+                if !evidence.has_status(api, Status::InitSucceeded) && !api.row().drivers.has_device() =>
+            {
+                self.warn_of_no_device(subject, api)
+            }
             (Status::Missing | Status::Busy | Status::Denied, Some(library)) => {
                 self.unhooked.insert(api);
                 let (code, fix) = match status {
@@ -95,14 +103,18 @@ impl Diagnosis {
         }
     }
 
-    /// The process loaded a driver that calls the agent once it is initialised, which it cannot be without a device.
+    /// The process loaded a driver that calls the agent as it starts. The agent heard nothing from it.
     fn examine_injected_driver(&mut self, subject: &ProcessIdentity, api: Api, evidence: &Evidence) {
         self.hooked.insert(api);
-        let row = api.row();
-        if evidence.statuses.iter().all(|&(about, ..)| about != api) && !row.drivers.has_device() {
-            let why = format!("it loaded {}, but there is no {}", row.libraries[0], row.drivers.devices[0]);
-            self.warn_of_no_driver(subject, api, &why);
+        if evidence.statuses.iter().all(|&(about, ..)| about != api) && !api.row().drivers.has_device() {
+            self.warn_of_no_device(subject, api);
         }
+    }
+
+    fn warn_of_no_device(&mut self, subject: &ProcessIdentity, api: Api) {
+        let row = api.row();
+        let why = format!("it loaded {}, but there is no {}", row.libraries[0], row.drivers.devices[0]);
+        self.warn_of_no_driver(subject, api, &why);
     }
 
     fn warn_of_no_driver(&mut self, subject: &ProcessIdentity, api: Api, why: &str) {

@@ -50,13 +50,13 @@ pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environ
         // A recording inside a recording takes its program for itself.
         let given =
             options.variables.iter().rfind(|(name, _)| name == variable.name).map(|(_, value)| value.into());
-        let present = given
-            .or_else(|| std::env::var_os(variable.name))
-            .filter(|_| variable.name != Session::VARIABLE)
-            .unwrap_or_default();
-        if let Some(pieces) = variable.extend(Some(present.as_bytes())) {
+        let present =
+            given.or_else(|| std::env::var_os(variable.name)).filter(|_| variable.name != Session::VARIABLE);
+        if let Some(pieces) = variable.extend(present.as_deref().map(OsStr::as_bytes)) {
             changes.push((variable.name, OsStr::from_bytes(&pieces.concat()).into()));
-        } else if variable.entries(present.as_bytes()).all(|entry| entry != variable.value) {
+        } else if let Some(present) = present
+            && variable.entries(present.as_bytes()).all(|entry| entry != variable.value)
+        {
             taken.push((variable.name, present));
         }
     }

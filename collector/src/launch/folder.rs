@@ -131,11 +131,13 @@ impl Folder {
                 "disable_environment": {"TRACE_NO_VULKAN": "1"},
             },
         });
-        let [outer, inner, file] =
-            ["vulkan", "vulkan/implicit_layer.d", "vulkan/implicit_layer.d/trace.json"]
+        // The loader looks for the first under XDG_DATA_DIRS, and for the second in VK_IMPLICIT_LAYER_PATH.
+        let [outer, inner, first, second] =
+            ["vulkan", "vulkan/implicit_layer.d", "vulkan/implicit_layer.d/trace.json", "layer.json"]
                 .map(|name| self.path.join(name));
-        fs::create_dir_all(&inner).and_then(|()| fs::write(&file, manifest.to_string()))?;
-        [(outer, 0o755), (inner, 0o755), (file, 0o644)]
+        fs::create_dir_all(&inner)?;
+        [&first, &second].into_iter().try_for_each(|file| fs::write(file, manifest.to_string()))?;
+        [(outer, 0o755), (inner, 0o755), (first, 0o644), (second, 0o644)]
             .into_iter()
             .try_for_each(|(path, mode)| set_mode(&path, mode))
     }

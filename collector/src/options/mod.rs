@@ -84,6 +84,8 @@ pub struct Options {
     /// Where to look for debug files, besides the system's places.
     pub symbol_folders: Vec<std::path::PathBuf>,
     pub switches: Option<Scope>,
+    /// Whether to poll counters.
+    pub counters: bool,
     /// Blocking calls that take less than this are not recorded.
     pub shortest_call: Duration,
     pub domains: DomainFilter,
@@ -128,6 +130,7 @@ impl Default for Options {
             stack_bytes: 0,
             symbol_folders: Vec::new(),
             switches: None,
+            counters: false,
             shortest_call: Duration::from_micros(1),
             domains: DomainFilter::default(),
             capture: None,

@@ -2,12 +2,13 @@
 //!
 //! The lock is needed only to define something new. Each stage caches the ids that it uses for every event.
 
+use super::devices::Devices;
 use super::python_locations::PythonLocations;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use trace_format::{
-    Arg, CatalogWriter, Class, Device, DeviceId, Generation, Kind, LabelId, LocationId, ProcessId, TextId,
-    ThreadId, Track, TrackId,
+    Arg, CatalogWriter, Class, Generation, Kind, LabelId, LocationId, ProcessId, TextId, ThreadId, Track,
+    TrackId,
 };
 use trace_protocol::python::Place;
 use trace_vocabulary::Source;
@@ -29,8 +30,7 @@ impl Owner {
 struct Definitions {
     writer: CatalogWriter,
     gap_tracks: FxHashMap<(Owner, Source), TrackId>,
-    devices: FxHashMap<(Vec<u8>, String), DeviceId>,
-    device_numbers: FxHashSet<u32>,
+    devices: Devices,
     python: PythonLocations,
 }
 
@@ -39,12 +39,11 @@ pub struct Catalog(Arc<Mutex<Definitions>>);
 
 impl Default for Catalog {
     fn default() -> Self {
-        let (gap_tracks, devices, device_numbers) = Default::default();
+        let (gap_tracks, devices) = Default::default();
         Self(Arc::new(Mutex::new(Definitions {
             writer: CatalogWriter::new(),
             gap_tracks,
             devices,
-            device_numbers,
             python: PythonLocations::default(),
         })))
     }
@@ -117,23 +116,8 @@ impl Catalog {
         if place.is_hidden() { LocationId::NONE } else { python.intern(place, writer) }
     }
 
-    /// Returns the same id for a device whichever process reports it. A device with no UUID is identified by its name
-    /// and its number in the process.
-    pub fn device(&self, name: &str, uuid: &[u8], number: u32) -> DeviceId {
-        let Definitions { writer, devices, device_numbers, .. } = &mut *self.lock();
-        let has_uuid = uuid.iter().any(|&byte| byte != 0);
-        let key = if has_uuid {
-            (uuid.to_vec(), String::new())
-        } else {
-            (number.to_ne_bytes().to_vec(), name.into())
-        };
-        *devices.entry(key).or_insert_with(|| {
-            // It keeps the number that the process gave it, unless another device has that already. That happens when
-            // each rank sees only its own GPU, as number 0.
-            let number = (number..u32::MAX).find(|&number| device_numbers.insert(number)).unwrap_or(number);
-            let uuid: String = uuid.iter().filter(|_| has_uuid).map(|byte| format!("{byte:02x}")).collect();
-            let device = Device { number, name: writer.text(name), uuid: writer.text(&uuid) };
-            writer.add_device(device)
-        })
+    pub fn with_devices<T>(&self, work: impl FnOnce(&mut Devices, &mut CatalogWriter) -> T) -> T {
+        let Definitions { writer, devices, .. } = &mut *self.lock();
+        work(devices, writer)
     }
 }

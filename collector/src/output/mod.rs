@@ -4,6 +4,7 @@
 //! The sinks share one [`Catalog`], which hands out ids, and send their frames to one [`TraceWriter`].
 
 mod catalog;
+mod devices;
 mod python_locations;
 mod sink;
 mod subscriptions;

@@ -16,7 +16,7 @@ pub use ordered::ProcessReport;
 
 use crate::agents::{AgentHello, Agents, HelloKind, Listener, Parallelism};
 use crate::clock::Clock;
-use crate::counters::{CounterSource, ProcessUsage};
+use crate::counters::{CounterSource, Poller, ProcessUsage};
 use crate::facts;
 use crate::kernel::{KernelEvents, Loss, PromptBuffer, PromptSampling, SLOW_SAMPLING_FACTOR, Visitor};
 use crate::modules::Loader;
@@ -51,6 +51,7 @@ pub struct Inputs {
 pub struct BackgroundThreads {
     writer: TraceWriter,
     stacks: Option<(Naming, Loader)>,
+    poller: Option<Poller>,
 }
 
 impl BackgroundThreads {
@@ -68,7 +69,8 @@ impl BackgroundThreads {
             )),
             None => None,
         };
-        Ok(Self { writer, stacks })
+        let poller = options.counters.then(|| Poller::start(writer.catalog().clone())).transpose()?;
+        Ok(Self { writer, stacks, poller })
     }
 }
 
@@ -96,7 +98,7 @@ impl Pipeline {
         clock: Clock,
         subscriptions: Vec<Subscription>,
     ) -> Self {
-        let BackgroundThreads { writer, stacks } = background;
+        let BackgroundThreads { writer, stacks, poller } = background;
         let (sink, catalog) = (EventSink::new(&writer, clock, subscriptions), writer.catalog());
         let has_kernel = inputs.kernel.is_some();
         let settings = TableSettings {
@@ -109,9 +111,10 @@ impl Pipeline {
         let resolver = || stacks.as_ref().map(|(naming, loader)| StackResolver::new(naming, loader.clone()));
         let polls_threads = options.switches.is_some() && !has_kernel;
         let mut counters: Vec<Box<dyn CounterSource>> = Vec::new();
-        if options.samples.or(options.switches).is_some() {
+        if polls_threads || (options.counters && options.samples.or(options.switches).is_some()) {
             counters.push(Box::new(ProcessUsage::new(polls_threads)));
         }
+        counters.extend(poller.map(|poller| Box::new(poller) as _));
         let python = options.python_sampling_hz().filter(|_| has_kernel).map(|hz| {
             PythonSampler::new(options, hz, inputs.python_buffers.take(), sink.clock.clone(), catalog.clone())
         });

@@ -223,6 +223,10 @@ impl CatalogWriter {
         DeviceId(self.counted(id))
     }
 
+    pub fn update_device(&mut self, id: DeviceId, change: impl FnOnce(&mut Device)) {
+        self.devices.update(id.0, change);
+    }
+
     pub fn add_track(&mut self, track: Track) -> TrackId {
         let id = self.tracks.add(track);
         TrackId(self.counted(id))

@@ -1,7 +1,7 @@
 /* A stand-in for CUPTI, with the real headers' signatures. It aborts when a client breaks a documented rule.
  *
- * STANDIN_REFUSE=N makes subscribing fail with N. STANDIN_OWN_CLOCK refuses a client's clock. STANDIN_HOLD
- * delivers nothing until a forced flush. GPU work is delivered before its calls, and devices come last. */
+ * STANDIN_REFUSE=N makes subscribing fail with N. STANDIN_HOLD delivers nothing until a forced flush. GPU work is
+ * delivered before its calls, and devices come last. In a buffer, each record comes after a word with its size. */
 #include "records.h"
 #include <assert.h>
 #include <pthread.h>
@@ -20,6 +20,7 @@ static size_t dropped;
 static int wants_launch, wants_profiler, wants_reset, wants_state, system_ids, owner;
 static struct { uint8_t *bytes; size_t size, used; } buffers[3];
 static struct profiler profiler;
+static const char *driver_calls[2048];
 
 static uint64_t read_clock(clockid_t clock) {
     struct timespec time;
@@ -31,19 +32,6 @@ static uint64_t now(void) { return clients_clock ? clients_clock() : read_clock(
 
 static int is_enabled(CUpti_ActivityKind kind) { return enabled >> kind & 1; }
 
-static size_t size_of(const void *record) {
-    switch (((const CUpti_Activity *)record)->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(Kernel);
-    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(Memcpy);
-    case CUPTI_ACTIVITY_KIND_MEMCPY2: return sizeof(PeerMemcpy);
-    case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(Memset);
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return sizeof(Synchronisation);
-    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return sizeof(Graph);
-    case CUPTI_ACTIVITY_KIND_DEVICE: return sizeof(Device);
-    default: return sizeof(Call);
-    }
-}
-
 static void deliver(int which) {
     uint64_t start = read_clock(CLOCK_MONOTONIC);
     if (buffers[which].bytes) complete(NULL, 0, buffers[which].bytes, buffers[which].size, buffers[which].used);
@@ -51,21 +39,25 @@ static void deliver(int which) {
     profiler.seconds_in_client += (read_clock(CLOCK_MONOTONIC) - start) * 1e-9;
 }
 
-static void add(const void *record) {
+static void add(const void *record, size_t size) {
     CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
     int is_call = kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER;
     int which = kind == CUPTI_ACTIVITY_KIND_DEVICE ? 2 : is_call;
-    size_t size = size_of(record), most;
+    size_t most, room = sizeof(uint64_t) + (size + 7) / 8 * 8;
     pthread_mutex_lock(&lock);
     if (is_enabled(kind) || kind == CUPTI_ACTIVITY_KIND_OVERHEAD) {
-        if (buffers[which].used + size > buffers[which].size) {
+        if (buffers[which].used + room > buffers[which].size) {
             deliver(which);
             request(&buffers[which].bytes, &buffers[which].size, &most);
             assert((uintptr_t)buffers[which].bytes % ACTIVITY_RECORD_ALIGNMENT == 0);
         }
-        Call *copy = memcpy(buffers[which].bytes + buffers[which].used, record, size);
+        uint64_t *head = (uint64_t *)(buffers[which].bytes + buffers[which].used);
+        Call *copy = memcpy(head + 1, record, size);
+        *head = room;
+        /* Releases 12.6 to 13.0 can do this once a client has registered a clock. */
+        if (clients_clock && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) ((Kernel *)copy)->start = ((Kernel *)copy)->end = 0;
         if (is_call && !system_ids) copy->threadId = (uint32_t)pthread_self();
-        buffers[which].used += size;
+        buffers[which].used += room;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -94,6 +86,8 @@ static void enter_launch(uint32_t correlation) {
     }
 }
 
+static void name_driver_call(uint32_t id, const char *name) { driver_calls[id] = name; }
+
 static void fail(void) {
     enabled = 0;
     if (wants_state) subscriber(NULL, SINCE_12(CUPTI_CB_DOMAIN_STATE, 6), SINCE_12(CUPTI_CBID_STATE_FATAL_ERROR, 1), NULL);
@@ -101,8 +95,9 @@ static void fail(void) {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
     if (getenv("STANDIN_REFUSE")) return atoi(getenv("STANDIN_REFUSE"));
+    if (getenv("STANDIN_NO_DEVICE")) return CUPTI_ERROR_NOT_INITIALIZED;
     if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, profile, enter_launch, 0};
+    profiler = (struct profiler){now, is_enabled, add, drop, before_reset, fail, profile, enter_launch, name_driver_call, 0};
     subscriber = callback, owner = getpid(), standin_profiler = &profiler, *handle = data;
     return CUPTI_SUCCESS;
 }
@@ -128,7 +123,6 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
     assert(!enabled);
-    if (getenv("STANDIN_OWN_CLOCK")) return CUPTI_ERROR_NOT_SUPPORTED;
     clients_clock = clock;
     return CUPTI_SUCCESS;
 }
@@ -142,7 +136,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t valid, CUpti_Activity **record) {
-    uint8_t *next = *record ? (uint8_t *)*record + size_of(*record) : buffer;
+    uint8_t *next = *record ? (uint8_t *)*record + ((uint64_t *)*record)[-1] : buffer + sizeof(uint64_t);
     if (next >= buffer + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
@@ -152,6 +146,14 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 #define NAME(api, function) \
     if (domain == CUPTI_CB_DOMAIN_##api##_API && id == CUPTI_##api##_TRACE_CBID_##function) *name = #function
     NAME(DRIVER, cuMemAlloc_v2);
+    NAME(DRIVER, cuLaunchKernel);
+    NAME(DRIVER, cuGraphLaunch);
+    NAME(DRIVER, cuMemcpyHtoDAsync_v2);
+    NAME(DRIVER, cuMemcpyDtoHAsync_v2);
+    NAME(DRIVER, cuMemsetD8Async);
+    NAME(DRIVER, cuCtxSynchronize);
+    NAME(DRIVER, cuEventQuery);
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < 2048 && driver_calls[id]) *name = driver_calls[id];
     NAME(RUNTIME, cudaLaunchKernel_v7000);
     NAME(RUNTIME, cudaMemcpyAsync_v3020);
     NAME(RUNTIME, cudaMemsetAsync_v3020);

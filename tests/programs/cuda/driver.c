@@ -7,8 +7,10 @@
 struct profiler *standin_profiler;
 static uint32_t last_correlation;
 static __thread uint32_t tid;
+static int is_started;
+enum { SHARED_BYTES_IN_UNIT = 228 * 1024 };
 
-#define ADD(type, ...) (standin_profiler ? standin_profiler->add(&(type){__VA_ARGS__}) : (void)0)
+#define ADD(type, ...) (standin_profiler ? standin_profiler->add(&(type){__VA_ARGS__}, sizeof(type)) : (void)0)
 #define RUNTIME(name) CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_##name
 
 static uint64_t now(void) { return standin_profiler ? standin_profiler->now() : 0; }
@@ -27,10 +29,19 @@ static void kernel(const char *name, int device, int stream, uint64_t start, uin
         .registersPerThread = 32, .staticSharedMemory = 1000, .dynamicSharedMemory = 2000, .correlationId = last_correlation);
 }
 
-void standin_init(void) {
+static void inject(void) {
     const char *path = getenv("CUDA_INJECTION64_PATH");
+    is_started = 1;
     if (path && ((int (*)(void))dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))() != 1) abort();
-    for (int id = 0; id < 2; id++) ADD(Device, .kind = CUPTI_ACTIVITY_KIND_DEVICE, .id = id, .name = "Stand-in GPU", .uuid = {{1 + id}});
+}
+
+/* Its two GPUs have the sizes of an H100. */
+void standin_init(void) {
+    inject();
+    for (int id = 0; id < 2; id++)
+        ADD(Device, .kind = CUPTI_ACTIVITY_KIND_DEVICE, .id = id, .name = "Stand-in GPU", .uuid = {{1 + id}}, .computeCapabilityMajor = 9,
+            .numMultiprocessors = 132, .maxWarpsPerMultiprocessor = 64, .maxBlocksPerMultiprocessor = 32,
+            .maxRegistersPerMultiprocessor = 65536, .maxSharedMemoryPerMultiprocessor = SHARED_BYTES_IN_UNIT);
     call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2);
 }
 
@@ -95,3 +106,6 @@ void standin_synchronize(void) {
 void standin_reset(void) {
     if (standin_profiler) standin_profiler->before_reset();
 }
+
+#include "api.h"
+#include "replay.h"

@@ -30,6 +30,7 @@ static void profile(void) {
 
 int main(int argc, char **argv) {
     if (argc < 2) return 2;
+    if (IS("replay")) return standin_replay(argv[2]), 0;
     if (IS("profile-first")) profile();
     int worker = 0;
     while (IS("workers") && worker < 3 && fork() != 0) worker++;
@@ -49,6 +50,9 @@ int main(int argc, char **argv) {
     }
     if (IS("endless")) standin_profiler->profile(1), launch(3), standin_launch("endless", 0, 9, 1000, -1), standin_profiler->profile(0);
     for (int step = 0; IS("pageable") && step < 30; step++) standin_upload(argc > 3), launch(1);
+    for (int i = 0; IS("graphs") && i < 300; i++) standin_graph();
+    /* A full grid, 2 ms at a time for 0.6 s. */
+    for (int i = 0; IS("dominant") && i < 300; i++) standin_launch("_Z5scaleIdEvPT_i", 0, 7, 1000, 2000000), usleep(2000);
     if (IS("oddities")) standin_oddities();
     if (IS("profile-later")) profile(), launch(50);
     if (IS("fatal")) standin_profiler->fail(), launch(50);

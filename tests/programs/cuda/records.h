@@ -41,12 +41,13 @@ typedef CUpti_ActivityAPI Call;
 struct profiler {
     uint64_t (*now)(void);
     int (*is_enabled)(CUpti_ActivityKind);
-    void (*add)(const void *record);
+    void (*add)(const void *record, size_t size);
     void (*drop)(size_t count);
     void (*before_reset)(void);
     void (*fail)(void);
     void (*profile)(int starts);
     void (*enter_launch)(uint32_t correlation);
+    void (*name_driver_call)(uint32_t id, const char *name);
     double seconds_in_client;
 };
 
@@ -60,3 +61,4 @@ void standin_graph(void);
 void standin_oddities(void);
 void standin_synchronize(void);
 void standin_reset(void);
+void standin_replay(const char *path);

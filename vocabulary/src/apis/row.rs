@@ -20,6 +20,8 @@ pub struct Row {
     pub flag: Option<&'static str>,
     /// One of its libraries may pass a call on to another that is hooked too. Such a call is recorded once.
     pub libraries_forward_calls: bool,
+    /// The starts of the names of the calls that only ask whether work has finished. Its driver reports those as waits.
+    pub polls: &'static [&'static str],
     /// Where `trace doctor` looks for its drivers.
     pub drivers: Drivers,
     pub advice: Advice,
@@ -36,6 +38,8 @@ pub enum Setting {
     RecordingFolder {
         when_empty: &'static str,
     },
+    /// The same, for a list that replaces the usual search when it is set. An unset one is left so.
+    RecordingFolderIfSet,
     Text(&'static str),
 }
 
@@ -87,6 +91,10 @@ impl Drivers {
 }
 
 impl Row {
+    pub fn is_poll(&self, function: &str) -> bool {
+        self.polls.iter().any(|start| function.starts_with(start))
+    }
+
     /// What a row leaves out.
     pub(super) const DEFAULT: Self = Self {
         description: Description::DEFAULT,
@@ -96,6 +104,7 @@ impl Row {
         calls_the_agent: false,
         flag: None,
         libraries_forward_calls: false,
+        polls: &[],
         drivers: Drivers::NONE,
         advice: Advice::DEFAULT,
     };

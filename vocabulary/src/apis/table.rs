@@ -67,9 +67,11 @@ apis! {
         functions: functions!("cuda.txt"),
         variables: &[("CUDA_INJECTION64_PATH", Setting::AgentPath)],
         calls_the_agent: true,
+        polls: &["cudaEventQuery", "cudaStreamQuery", "cuEventQuery", "cuStreamQuery"],
         // A discrete GPU, one through WSL, and a Jetson's.
         drivers: Drivers { devices: &["/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-ctrl-gpu"], ..Drivers::NONE },
         advice: Advice {
+            no_driver: "check `nvidia-smi` and CUDA_VISIBLE_DEVICES; start a container with `--gpus all`",
             profiling_library: Some(ProfilingLibrary {
                 missing: (
                     WarningCode::CuptiMissing,
@@ -180,6 +182,8 @@ apis! {
         variables: &[
             // The loader finds our implicit layer through this list. It finds drivers there too, so the default stays in.
             ("XDG_DATA_DIRS", Setting::RecordingFolder { when_empty: "/usr/local/share:/usr/share" }),
+            // From version 1.3.296, the loader looks only here if this is set.
+            ("VK_IMPLICIT_LAYER_PATH", Setting::RecordingFolderIfSet),
             (VULKAN_LAYER_SWITCH, Setting::Text("1")),
         ],
         drivers: Drivers { variables: &["VK_DRIVER_FILES", "VK_ICD_FILENAMES"], folders: &["vulkan/icd.d"], ..Drivers::NONE },

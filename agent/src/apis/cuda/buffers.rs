@@ -6,8 +6,7 @@ use super::records::{Reader, Record};
 use crate::{link, sys, thread};
 use std::alloc::Layout;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use trace_vocabulary::{Api, LossCause};
 
 /// CUPTI holds back a buffer until all its records are finished, so on a busy GPU this bounds what a
@@ -17,26 +16,19 @@ const BUFFER: Layout = match Layout::from_size_align(512 << 10, ACTIVITY_RECORD_
     Err(_) => panic!("the alignment is a power of two"),
 };
 
+const MAX_CLOCK_ERROR_NS: u64 = 2000;
+
 /// The library that fills them.
 pub static CUPTI: OnceLock<Cupti> = OnceLock::new();
 /// How many buffers CUPTI has.
 pub static LENT: AtomicUsize = AtomicUsize::new(0);
-/// Whether CUPTI is stamping with CLOCK_MONOTONIC for us.
-pub static OUR_CLOCK: AtomicBool = AtomicBool::new(false);
 
-/// A clock cannot be unregistered, so once we have left, this gives what CUPTI's own would.
-pub extern "C" fn clock() -> u64 {
-    if OUR_CLOCK.load(Relaxed) {
-        return sys::monotonic_ns();
-    }
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
-}
-
-/// CLOCK_MONOTONIC less CUPTI's clock: of a few readings, the one that was interrupted least.
+/// CLOCK_MONOTONIC less CUPTI's clock, which is the time of day.
+///
+/// CUPTI can be given a clock, but from 12.6 to 13.0 kernels may then get no times, and a second client's first records
+/// are wrong. So the offset is measured. It changes only when the time of day is set.
 fn clock_offset(cupti: &Cupti) -> u64 {
-    if OUR_CLOCK.load(Relaxed) {
-        return 0;
-    }
+    static OFFSET: AtomicU64 = AtomicU64::new(0);
     let readings = [(); 3].map(|()| {
         let (before, mut stamp) = (sys::monotonic_ns(), 0);
         // SAFETY: it writes one number.
@@ -44,7 +36,12 @@ fn clock_offset(cupti: &Cupti) -> u64 {
         let after = sys::monotonic_ns();
         (after - before, before.midpoint(after).wrapping_sub(stamp))
     });
-    readings.into_iter().min().unwrap_or_default().1
+    let (error, measured) = readings.into_iter().min().unwrap_or_default();
+    // Records in different buffers stay in step if the offset does not follow the noise.
+    if (measured.wrapping_sub(OFFSET.load(Relaxed)) as i64).unsigned_abs() > error + MAX_CLOCK_ERROR_NS {
+        OFFSET.store(measured, Relaxed);
+    }
+    OFFSET.load(Relaxed)
 }
 
 /// # Safety

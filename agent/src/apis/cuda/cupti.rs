@@ -22,7 +22,6 @@ macro_rules! functions {
             pub enable_runtime_call: Option<unsafe extern "C" fn(u32, u8) -> u32>,
             pub enable_driver_call: Option<unsafe extern "C" fn(u32, u8) -> u32>,
             pub enable_polling_records: Option<unsafe extern "C" fn(u8) -> u32>,
-            pub register_clock: Option<unsafe extern "C" fn(extern "C" fn() -> u64) -> u32>,
         }
 
         impl Cupti {
@@ -39,7 +38,6 @@ macro_rules! functions {
                         enable_runtime_call: std::mem::transmute(find(c"cuptiActivityEnableRuntimeApi")),
                         enable_driver_call: std::mem::transmute(find(c"cuptiActivityEnableDriverApi")),
                         enable_polling_records: std::mem::transmute(find(c"cuptiActivityEnableAllSyncRecords")),
-                        register_clock: std::mem::transmute(find(c"cuptiActivityRegisterTimestampCallback")),
                     })
                 }
             }

@@ -5,6 +5,7 @@
 
 mod buffers;
 mod cupti;
+mod driver;
 mod generated;
 mod launches;
 mod names;
@@ -15,6 +16,7 @@ mod subscription;
 use crate::hook::{Object, Wrapping};
 use crate::scan::Hooks;
 use crate::{link, session, sys};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trace_vocabulary::Api;
 
@@ -26,12 +28,25 @@ fn watch_cupti(library: &Object) {
     let _ = wrapping.hook(library, |_| true);
 }
 
-/// It always succeeds, since the program must run whether or not it can be traced.
+/// Passes its caller's address on.
 #[unsafe(no_mangle)]
-extern "C" fn InitializeInjection() -> std::ffi::c_int {
+#[unsafe(naked)]
+extern "C" fn InitializeInjection() -> c_int {
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym initialize);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x0, x30", "b {}", sym initialize);
+}
+
+/// It always succeeds, since the program must run whether or not it can be traced.
+extern "C" fn initialize(caller: usize) -> c_int {
     static STARTED: AtomicBool = AtomicBool::new(false);
-    let _errno = sys::SavedErrno::new();
-    if session::traces(Api::Cuda) && link::arena().is_some() && !STARTED.swap(true, Relaxed) {
+    let (_errno, driver) = (sys::SavedErrno::new(), sys::file_holding(caller));
+    // NVIDIA's OpenCL driver calls this too.
+    let name = driver.and_then(|path| path.to_bytes().rsplit(|&byte| byte == b'/').next());
+    let is_opencl = name.is_some_and(|name| name.starts_with(b"libnvidia-opencl"));
+    if !is_opencl && session::traces(Api::Cuda) && link::arena().is_some() && !STARTED.swap(true, Relaxed) {
+        driver.into_iter().for_each(driver::check_at_exit);
         subscription::start();
     }
     1

@@ -7,12 +7,12 @@
 
 use super::cupti::Cupti;
 use super::generated::*;
-use super::names;
+use super::{driver, names};
 use crate::thread::{Handle, NameDetails, Thread};
 use crate::{clock, gpu, sys};
 use std::ffi::c_char;
-use trace_ringbuf::{ArgWriter, MAX_NAME, Message, Value, Work};
-use trace_vocabulary::{Api, ArgKey, LossCause};
+use trace_ringbuf::{ArgWriter, MAX_NAME, Message, Status, Value, Work};
+use trace_vocabulary::{Api, ArgKey, AttributeKey, LossCause};
 
 type Call = CUpti_ActivityAPI;
 type Kernel = CUpti_ActivityKernel8;
@@ -253,5 +253,29 @@ impl Reader<'_> {
         // SAFETY: the name is from a record.
         let (name, uuid) = (unsafe { text(name) }, uuid.bytes.map(|byte| byte.to_ne_bytes()[0]));
         self.thread.ring.send(Message::Device { api: Api::Cuda, number, name, uuid: &uuid });
+        let (status, detail) = (Status::InitSucceeded, b"found a device");
+        self.thread.ring.send(Message::Status { api: Api::Cuda, status, detail });
+        driver::note_device();
+        let (major, minor, units, warps) = fields!(record as Device: computeCapabilityMajor, computeCapabilityMinor, numMultiprocessors, maxWarpsPerMultiprocessor);
+        let (blocks, registers, shared) = fields!(record as Device: maxBlocksPerMultiprocessor, maxRegistersPerMultiprocessor, maxSharedMemoryPerMultiprocessor);
+        let (bytes, kilobytes_a_second) = fields!(record as Device: globalMemorySize, globalMemoryBandwidth);
+        for (key, value) in [
+            (AttributeKey::ComputeMajor, major.into()),
+            (AttributeKey::ComputeMinor, minor.into()),
+            (AttributeKey::ComputeUnits, units.into()),
+            (AttributeKey::WarpsPerUnit, warps.into()),
+            (AttributeKey::BlocksPerUnit, blocks.into()),
+            (AttributeKey::RegistersPerUnit, registers.into()),
+            (AttributeKey::SharedBytesPerUnit, shared.into()),
+            (AttributeKey::MemoryBytes, bytes),
+            (AttributeKey::MemoryBytesPerSecond, kilobytes_a_second.saturating_mul(1000)),
+        ] {
+            self.thread.ring.send(Message::DeviceAttribute {
+                api: Api::Cuda,
+                number,
+                key: key.name().as_bytes(),
+                value,
+            });
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Takes CUPTI, has it deliver its records, and gives it back.
 
-use super::buffers::{self, CUPTI, OUR_CLOCK};
+use super::buffers::{self, CUPTI};
 use super::cupti::Cupti;
 use super::generated::*;
 use super::launches;
@@ -122,12 +122,6 @@ fn subscribe(cupti: &Cupti) -> Result<usize, u32> {
     // SAFETY: the callbacks have CUPTI's signatures, and last as long as the process.
     unsafe {
         check((cupti.subscribe)(&mut subscriber, on_callback, 0))?;
-        // The clock has to come before any activity. Without it, we measure CUPTI's own against ours.
-        OUR_CLOCK.store(true, Relaxed);
-        OUR_CLOCK.store(
-            cupti.register_clock.is_some_and(|register| register(buffers::clock) == CUPTI_SUCCESS),
-            Relaxed,
-        );
         let ready = check((cupti.set_thread_ids)(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM));
         let ready =
             ready.and_then(|()| check((cupti.register_buffers)(buffers::requested, buffers::completed)));
@@ -249,7 +243,6 @@ fn unsubscribe() -> bool {
             sys::sleep_micros(10_000);
         }
         (cupti.flush)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        OUR_CLOCK.store(false, Relaxed);
         (cupti.set_thread_ids)(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
         (cupti.unsubscribe)(subscriber);
     }

@@ -68,7 +68,7 @@ unsafe extern "C" fn begin_overlapped(domain: IttDomain, id: __itt_id, _parent: 
 unsafe extern "C" fn end_overlapped(domain: IttDomain, id: __itt_id) {
     // SAFETY: see above.
     match overlapped::remove(unsafe { domain_of(domain) }, id) {
-        Some(range) => ranges::stop(Api::Itt, range, |_, _| Args::default()),
+        Some(range) => ranges::stop(Api::Itt, range, |_, _, _| Args::default()),
         None if HAS_UNRECORDED_OVERLAPPED.load(Relaxed) => {}
         None => link::count_lost(LossCause::Unmatched, Api::Itt, 1),
     }

@@ -40,7 +40,7 @@ pub fn core() -> [(u32, usize); 15] {
         NVTX_CBID_CORE_RangeStartEx = fn(event: Attributes) -> u64 { ranges::start(NvtxEvent::of_attributes(DEFAULT, event)) }
         NVTX_CBID_CORE_RangeStartA = fn(text: Narrow) -> u64 { ranges::start(NvtxEvent::narrow(text)) }
         NVTX_CBID_CORE_RangeStartW = fn(text: Wide) -> u64 { ranges::start(NvtxEvent::wide(text)) }
-        NVTX_CBID_CORE_RangeEnd = fn(id: u64) { ranges::stop(Api::Nvtx, id, |_, _| Args::default()) }
+        NVTX_CBID_CORE_RangeEnd = fn(id: u64) { ranges::stop(Api::Nvtx, id, |_, _, _| Args::default()) }
         NVTX_CBID_CORE_RangePushEx = fn(event: Attributes) -> c_int { push::push_attributes(DEFAULT, event) }
         NVTX_CBID_CORE_RangePushA = fn(text: Narrow) -> c_int { push::push_text(text) }
         NVTX_CBID_CORE_RangePushW = fn(text: Wide) -> c_int { push::push(NvtxEvent::wide(text)) }
@@ -60,7 +60,7 @@ pub fn core2() -> [(u32, usize); 12] {
         NVTX_CBID_CORE2_DomainRangeStartEx = fn(domain: Domain, event: Attributes) -> u64 {
             ranges::start(NvtxEvent::of_attributes(domain, event))
         }
-        NVTX_CBID_CORE2_DomainRangeEnd = fn(_domain: Domain, id: u64) { ranges::stop(Api::Nvtx, id, |_, _| Args::default()) }
+        NVTX_CBID_CORE2_DomainRangeEnd = fn(_domain: Domain, id: u64) { ranges::stop(Api::Nvtx, id, |_, _, _| Args::default()) }
         NVTX_CBID_CORE2_DomainRangePushEx = fn(domain: Domain, event: Attributes) -> c_int {
             push::push_attributes(domain, event)
         }
@@ -76,18 +76,20 @@ pub fn core2() -> [(u32, usize); 12] {
             registry::name_category(domain, id, Message::Wide(text))
         }
         NVTX_CBID_CORE2_DomainRegisterStringA = fn(_domain: Domain, text: Narrow) -> usize {
-            registry::string(Message::Narrow(text)).0 as usize
+            registry::register_string(Message::Narrow(text)).0 as usize
         }
         NVTX_CBID_CORE2_DomainRegisterStringW = fn(_domain: Domain, text: Wide) -> usize {
-            registry::string(Message::Wide(text)).0 as usize
+            registry::register_string(Message::Wide(text)).0 as usize
         }
         NVTX_CBID_CORE2_DomainCreateA = fn(text: Narrow) -> Domain { registry::domain(Message::Narrow(text)) }
         NVTX_CBID_CORE2_DomainCreateW = fn(text: Wide) -> Domain { registry::domain(Message::Wide(text)) }
     }
 }
 
-pub fn payloads() -> [(u32, usize); 9] {
+pub fn payloads() -> [(u32, usize); 10] {
     callbacks! {
+        // The headers of NVTX 3.2 take a tool that lacks this to have switched every domain off.
+        NVTX3EXT_CBID_nvtxDomainIsEnabled = fn() -> u8 { 1 }
         NVTX3EXT_CBID_nvtxPayloadSchemaRegister = fn(domain: Domain, given: *const nvtxPayloadSchemaAttr_t) -> u64 {
             schema::register(domain, given)
         }
@@ -102,7 +104,7 @@ pub fn payloads() -> [(u32, usize); 9] {
         }
         NVTX3EXT_CBID_nvtxRangePopPayload = fn(domain: Domain, list: Payloads, count: usize) -> c_int {
             let event = NvtxEvent::of_payloads(domain, list, count);
-            let depth = ranges::pop_with(Api::Nvtx, domain, |ring, buffer| event.arguments(ring, buffer).0);
+            let depth = ranges::pop_with(Api::Nvtx, domain, |ring, names, buffer| event.arguments(ring, names, buffer).0);
             depth.unwrap_or(NVTX_NO_PUSH_POP_TRACKING)
         }
         NVTX3EXT_CBID_nvtxRangeStartPayload = fn(domain: Domain, list: Payloads, count: usize) -> u64 {
@@ -110,7 +112,7 @@ pub fn payloads() -> [(u32, usize); 9] {
         }
         NVTX3EXT_CBID_nvtxRangeEndPayload = fn(domain: Domain, id: u64, list: Payloads, count: usize) {
             let event = NvtxEvent::of_payloads(domain, list, count);
-            ranges::stop(Api::Nvtx, id, |ring, buffer| event.arguments(ring, buffer).0)
+            ranges::stop(Api::Nvtx, id, |ring, names, buffer| event.arguments(ring, names, buffer).0)
         }
         NVTX3EXT_CBID_nvtxEventSubmit = fn() { report_unsupported() }
         NVTX3EXT_CBID_nvtxEventBatchSubmit = fn() { report_unsupported() }

@@ -128,13 +128,19 @@ impl<'a> NvtxEvent<'a> {
     }
 
     /// Its arguments. A payload can also set its category, its colour and its message, so those come back too.
-    pub fn arguments<'s>(&self, ring: &Ring, buffer: &'s mut [u64]) -> (Args<'s>, Style, Option<&'a [u8]>) {
+    pub fn arguments<'s>(
+        &self,
+        ring: &mut Ring,
+        names: &mut Names,
+        buffer: &'s mut [u64],
+    ) -> (Args<'s>, Style, Option<&'a [u8]>) {
         let (mut writer, mut style) = (ArgWriter::new(buffer), Style { payload_type: 0, ..self.style });
         if let Some(value) = self.number_payload() {
             writer.put(ArgKey::Payload, value);
         }
+        let introduce = &mut |string| names.introduce_text(ring, string);
         // SAFETY: the constructors require the payloads to be valid.
-        let found = unsafe { payload::read(self.domain, self.payloads, &mut writer) };
+        let found = unsafe { payload::read(self.domain, self.payloads, &mut writer, introduce) };
         style.category = found.category.unwrap_or(style.category);
         if let Some(color) = found.color {
             (style.color_type, style.color) = (NVTX_COLOR_ARGB, color);
@@ -159,7 +165,7 @@ impl Annotation for NvtxEvent<'_> {
         names: &mut Names,
         scratch: &'s mut Scratch,
     ) -> Option<Prepared<'s>> {
-        let (args, style, message) = self.arguments(ring, &mut scratch.args);
+        let (args, style, message) = self.arguments(ring, names, &mut scratch.args);
         // SAFETY: the constructors require the message to be valid.
         if let Some(slot) = unsafe { style.recall(self.domain, names) }.filter(|_| message.is_none()) {
             return Some(Prepared { slot, args, is_trigger: false });

@@ -74,6 +74,7 @@ pub const NVTX3EXT_CBID_nvtxRangePushPayload: u32 = 3;
 pub const NVTX3EXT_CBID_nvtxRangePopPayload: u32 = 4;
 pub const NVTX3EXT_CBID_nvtxRangeStartPayload: u32 = 5;
 pub const NVTX3EXT_CBID_nvtxRangeEndPayload: u32 = 6;
+pub const NVTX3EXT_CBID_nvtxDomainIsEnabled: u32 = 7;
 pub const NVTX3EXT_CBID_nvtxEventSubmit: u32 = 16;
 pub const NVTX3EXT_CBID_nvtxEventBatchSubmit: u32 = 17;
 pub const NVTX_EXT_COUNTERS_MODULEID: u32 = 4;

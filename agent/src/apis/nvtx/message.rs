@@ -29,14 +29,21 @@ impl Message {
     /// # Safety
     /// A pointer must be null or a terminated string that outlives the result.
     pub unsafe fn text(self, scratch: &mut [u8]) -> &[u8] {
+        // SAFETY: the caller vouches for the string.
+        unsafe { self.text_up_to(MAX_NAME, scratch) }
+    }
+
+    /// # Safety
+    /// As for [`text`](Self::text).
+    pub unsafe fn text_up_to(self, limit: usize, scratch: &mut [u8]) -> &[u8] {
         // SAFETY: neither read passes the terminator.
         unsafe {
             match self {
                 Self::Narrow(text) if !text.is_null() => {
-                    std::slice::from_raw_parts(text.cast(), sys::strnlen(text, MAX_NAME))
+                    std::slice::from_raw_parts(text.cast(), sys::strnlen(text, limit))
                 }
                 Self::Wide(text) if !text.is_null() => utf8((0..).map(|place| *text.add(place)), scratch),
-                Self::Registered(string) => string.text(),
+                Self::Registered(string) => &string.text()[..string.text().len().min(limit)],
                 _ => &[],
             }
         }

@@ -14,6 +14,8 @@ use trace_ringbuf::{Arg, ArgName, ArgWriter, MAX_ARGS, MAX_NAME, Value};
 use trace_vocabulary::ArgKey;
 
 const MAX_NESTING: usize = 4;
+/// A registered string of up to this many bytes is copied, as is the one that stands for those past the limit.
+const SHORT_TEXT: usize = 32;
 /// How many of a schema's first entries can give an array its length.
 const LENGTHS: usize = 32;
 /// These two flags are values of one field.
@@ -29,14 +31,17 @@ pub struct Found<'a> {
     pub shortened: bool,
 }
 
+/// `introduce` makes sure that the collector has a registered string, and says whether it could.
+///
 /// # Safety
 /// Each payload must be valid, as must the strings that it points to.
 pub unsafe fn read<'a>(
     domain: Domain,
     payloads: &'a [nvtxPayloadData_t],
     writer: &mut ArgWriter,
+    introduce: &mut dyn FnMut(Interned) -> bool,
 ) -> Found<'a> {
-    let mut reader = Reader { writer, found: Found::default() };
+    let mut reader = Reader { writer, introduce, found: Found::default() };
     for payload in payloads.iter().filter(|payload| !payload.payload.is_null()) {
         let kind = Type::of(domain, payload.schemaId);
         let size = match (payload.size, kind) {
@@ -60,6 +65,7 @@ pub unsafe fn read<'a>(
 
 struct Reader<'a, 'w, 'b> {
     writer: &'w mut ArgWriter<'b>,
+    introduce: &'w mut dyn FnMut(Interned) -> bool,
     found: Found<'a>,
 }
 
@@ -163,7 +169,7 @@ impl<'a> Reader<'a, '_, '_> {
             // SAFETY: the caller vouches for the strings.
             Type::Nested(schema) => return unsafe { self.schema(schema, bytes, place, nesting + 1) },
             Type::Registered => {
-                self.text(entry, Interned(unsigned(bytes, 8)? as u32).text(), place);
+                self.registered(entry, Interned(unsigned(bytes, 8)? as u32), place);
                 return Some(8);
             }
             Type::Text(1) => {
@@ -194,6 +200,19 @@ impl<'a> Reader<'a, '_, '_> {
             _ => self.argument(entry, value, place),
         }
         Some(size)
+    }
+
+    /// A long string is sent once, and from then on by its id. XLA attaches tens of kilobytes to each range in this way.
+    fn registered(&mut self, entry: &Entry, string: Interned, place: ArgSlot) {
+        let is_argument = entry.flags & ROLE_BITS != NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE
+            && entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_HIDE == 0;
+        if !is_argument || string.text().len() <= SHORT_TEXT {
+            self.text(entry, string.text(), place);
+        } else if (self.introduce)(string) {
+            self.argument(entry, Value::KnownText(string.0), place);
+        } else {
+            self.found.shortened = true;
+        }
     }
 
     fn text(&mut self, entry: &Entry, text: &'a [u8], place: ArgSlot) {
@@ -251,7 +270,7 @@ mod tests {
         let (message, shortened) = unsafe {
             let id = schema::register(Domain::DEFAULT, &attributes);
             let payloads = [nvtxPayloadData_t { schemaId: id, size, payload: (&raw const sample).cast() }];
-            let found = read(Domain::DEFAULT, &payloads, &mut writer);
+            let found = read(Domain::DEFAULT, &payloads, &mut writer, &mut |_| true);
             (found.message.map(<[u8]>::to_vec), found.shortened)
         };
         let describe = |arg: Result<Arg, _>| match arg.unwrap() {

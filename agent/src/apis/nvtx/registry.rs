@@ -8,21 +8,31 @@ use super::message::Message;
 use crate::intern::{Interned, Registry};
 use crate::ranges::Domain;
 use crate::{link, session, sys, thread};
-use trace_ringbuf::MAX_NAME;
+use trace_ringbuf::{MAX_KNOWN_TEXT, MAX_NAME};
 use trace_vocabulary::{Api, LossCause};
 
 const MAX_CATEGORY_NAME: usize = 256;
 
 static CATEGORIES: Registry<Interned> = Registry::new();
 
+/// It may be longer than a name, since payloads refer to such strings too.
+///
 /// # Safety
 /// As for [`Message::text`].
-pub unsafe fn string(text: Message) -> Interned {
-    let _errno = sys::SavedErrno::new();
-    let mut scratch = vec![0; if matches!(text, Message::Wide(_)) { MAX_NAME } else { 0 }];
+pub unsafe fn register_string(text: Message) -> Interned {
     // SAFETY: the caller vouches for the text.
-    let string = Interned::new(unsafe { text.text(&mut scratch) });
-    if string == Interned::OVERFLOW {
+    unsafe { string(text, MAX_KNOWN_TEXT) }
+}
+
+/// # Safety
+/// As for [`Message::text`].
+unsafe fn string(text: Message, limit: usize) -> Interned {
+    let _errno = sys::SavedErrno::new();
+    let mut scratch = vec![0; if matches!(text, Message::Wide(_)) { limit } else { 0 }];
+    // SAFETY: the caller vouches for the text.
+    let string = Interned::new(unsafe { text.text_up_to(limit, &mut scratch) });
+    // A wide string that was cut stops up to three bytes short of the limit.
+    if string == Interned::OVERFLOW || string.text().len() + 4 > limit {
         link::count_lost(LossCause::Shortened, Api::Nvtx, 1);
     }
     string
@@ -32,7 +42,7 @@ pub unsafe fn string(text: Message) -> Interned {
 /// As for [`Message::text`].
 pub unsafe fn domain(name: Message) -> Domain {
     // SAFETY: the caller vouches for the name.
-    let domain = Domain::named(Api::Nvtx, unsafe { string(name) });
+    let domain = Domain::named(Api::Nvtx, unsafe { string(name, MAX_NAME) });
     apply_filter(domain);
     domain
 }
@@ -52,7 +62,7 @@ fn category_key(domain: Domain, category: u32) -> u128 {
 pub unsafe fn name_category(domain: Domain, category: u32, name: Message) {
     let _errno = sys::SavedErrno::new();
     // SAFETY: the caller vouches for the name.
-    let (key, name) = (category_key(domain, category), unsafe { string(name) });
+    let (key, name) = (category_key(domain, category), unsafe { string(name, MAX_NAME) });
     if CATEGORIES.get(key) != Some(&name) {
         CATEGORIES.insert(key, name);
         if let Ok(mut thread) = thread::lock() {

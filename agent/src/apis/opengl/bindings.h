@@ -1,2 +1,3 @@
 /* OpenGL's constants. tools/generate_bindings.py reads this. */
-#include <GL/glcorearb.h>
+#include <GL/gl.h>
+#include <GL/glext.h>

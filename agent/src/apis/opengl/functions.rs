@@ -10,6 +10,8 @@ use trace_vocabulary::Api;
 /// The timer functions of one context. They may be used only while it is current on this thread.
 pub struct Functions {
     pub renderer: Vec<u8>,
+    /// That of its first GPU, or all zeros if it does not say.
+    pub uuid: [u8; GL_UUID_SIZE_EXT as usize],
     /// The bits that its clock has before it wraps.
     pub mask: u64,
     generate: unsafe extern "C" fn(i32, *mut u32),
@@ -72,7 +74,15 @@ impl Functions {
                 && (version >= (4, 4)
                     || has("GL_ARB_query_buffer_object")
                     || has("GL_AMD_query_buffer_object"));
+            let mut uuid = [0; GL_UUID_SIZE_EXT as usize];
+            // Before ES 3.2 Mesa lists the extension, but a call of its function is an error.
+            let has_uuid = has("GL_EXT_memory_object") && (!is_es || version >= (3, 2));
+            if let Some(bytes) = find("glGetUnsignedBytei_vEXT").filter(|_| has_uuid) {
+                let bytes: unsafe extern "C" fn(u32, u32, *mut u8) = transmute(bytes);
+                bytes(GL_DEVICE_UUID_EXT, 0, uuid.as_mut_ptr());
+            }
             Some(Self {
+                uuid,
                 renderer: sys::bytes_of(string(GL_RENDERER)).to_vec(),
                 mask: u64::MAX.checked_shr(64 - bits.clamp(0, 64) as u32)?,
                 generate: transmute(timer("glGenQueries")?),

@@ -13,3 +13,5 @@ pub const GL_NUM_EXTENSIONS: u32 = 33309;
 pub const GL_TIMESTAMP: u32 = 36392;
 pub const GL_QUERY_BUFFER: u32 = 37266;
 pub const GL_QUERY_BUFFER_BINDING: u32 = 37267;
+pub const GL_DEVICE_UUID_EXT: u32 = 38295;
+pub const GL_UUID_SIZE_EXT: u32 = 16;

@@ -127,8 +127,8 @@ impl Timer {
                     None => self.calibrate(stamp.issued_ns, time),
                 });
             let (api, id, device_name) = (Api::OpenGl, self.queue, &self.functions.renderer[..]);
-            let queue =
-                Message::Queue { api, id, clock: id, name: b"context", device: 0, device_name, uuid: &[] };
+            let uuid = &self.functions.uuid;
+            let queue = Message::Queue { api, id, clock: id, name: b"context", device: 0, device_name, uuid };
             // The stamp was issued a moment after its launch began, or for a command, a moment before.
             let (times, seen) =
                 (Times { queued: first.issued.unwrap_or(start), start, end }, by.unwrap_or_else(clock::now));

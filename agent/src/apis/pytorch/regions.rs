@@ -64,6 +64,6 @@ pub fn start(record: Record) -> usize {
 pub extern "C" fn end(_: Record, context: usize) {
     // SAFETY: it is null, or what `start` returned.
     if let Some(context) = unsafe { (context as *const Context).as_ref() } {
-        ranges::stop(Api::Pytorch, context.id, |_, _| Args::default());
+        ranges::stop(Api::Pytorch, context.id, |_, _, _| Args::default());
     }
 }

@@ -1,6 +1,10 @@
 //! Reads Vulkan's structs: their chains of extensions, and their counted arrays.
 
-use super::generated::{VkBaseInStructure, VkStructureType};
+use super::generated::{PFN_vkVoidFunction, VkBaseInStructure, VkStructureType};
+
+/// `vkGetInstanceProcAddr` or `vkGetDeviceProcAddr`.
+pub type GetAddress =
+    unsafe extern "C" fn(object: usize, name: *const std::ffi::c_char) -> PFN_vkVoidFunction;
 
 /// The structs of one type in the `pNext` chain that starts at `next`.
 ///

@@ -1,15 +1,14 @@
 //! The agent's own calls to a device. They go straight to the next layer, so none is recorded.
 
+use super::chain::GetAddress;
 use super::generated::*;
+use super::identity::Identity;
 use crate::sys;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::mem::transmute;
 use std::ops::Range;
 use std::ptr::null;
-
-/// `vkGetInstanceProcAddr` or `vkGetDeviceProcAddr`.
-pub type GetAddress = unsafe extern "C" fn(object: usize, name: *const c_char) -> PFN_vkVoidFunction;
 
 const MAX_QUEUE_FAMILIES: usize = 32;
 
@@ -69,6 +68,7 @@ pub struct Driver {
     /// A command buffer that a layer makes must be given to the loader through this.
     set_loader_data: <PFN_vkSetDeviceLoaderData as Pointer>::Present,
     pub name: Vec<u8>,
+    pub identity: Identity,
     pub nanoseconds_a_tick: f64,
     /// By queue family: the bits of its timestamps, or 0 if we cannot time it.
     masks: Vec<u64>,
@@ -89,7 +89,7 @@ impl Driver {
     /// The handles and functions must be those of a device that has just been created.
     pub unsafe fn load(
         (instance, of_instance): (VkInstance, GetAddress),
-        physical: VkPhysicalDevice,
+        (physical, uuid_query): (VkPhysicalDevice, Option<&CStr>),
         (device, of_device): (VkDevice, GetAddress),
         set_loader_data: PFN_vkSetDeviceLoaderData,
     ) -> Option<Self> {
@@ -110,6 +110,7 @@ impl Driver {
                 functions: Functions::load(|name| of_device(device, name.as_ptr()))?,
                 set_loader_data: set_loader_data?,
                 name: sys::bytes_of(properties.deviceName.as_ptr()).to_vec(),
+                identity: Identity::of(physical, (instance, of_instance), uuid_query),
                 nanoseconds_a_tick: properties.limits.timestampPeriod.into(),
                 masks: families.iter().take(count as usize).map(timestamp_mask).collect(),
                 pools: BTreeMap::new(),

@@ -45,9 +45,12 @@ fn handler(name: &str) -> Option<Handler> {
         "CmdNextSubpass" if passes => spans::next_subpass::<false>,
         "CmdNextSubpass2" if passes => spans::next_subpass::<true>,
         "CmdBeginRendering" if passes => spans::begin_rendering,
-        "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" if passes => spans::end_pass,
+        "CmdEndRenderPass" | "CmdEndRenderPass2" if passes => spans::end_pass,
+        "CmdEndRendering" | "CmdEndRendering2" | "CmdEndRendering2EXT" if passes => spans::end_pass,
         "CmdBindPipeline" if commands => spans::bind_pipeline,
-        "CmdDispatch" | "CmdDispatchBase" | "CmdDispatchIndirect" if commands => spans::dispatch,
+        "CmdDispatch" | "CmdDispatchBase" | "CmdDispatchIndirect" | "CmdDispatchIndirect2" if commands => {
+            spans::dispatch
+        }
         _ => return None,
     })
 }

@@ -1,10 +1,10 @@
 //! The loader's protocol for layers: finding the next layer's functions, and creating instances and devices.
 
-use super::chain::{dispatch_key, find_all};
-use super::device;
-use super::driver::{Driver, GetAddress};
+use super::chain::{GetAddress, dispatch_key, find_all};
+use super::driver::Driver;
 use super::generated::*;
 use super::handlers::WRAPPING;
+use super::{device, identity, loader};
 use crate::hook::Library;
 use crate::intern::Registry;
 use crate::{session, sys};
@@ -19,6 +19,8 @@ const LAYERS: Library = Library(0);
 
 /// By dispatch key: an instance or a device, and the next layer's way of finding its functions.
 static NEXT: Registry<(usize, GetAddress)> = Registry::new();
+/// By dispatch key: how an instance may ask for its devices' UUIDs.
+static UUID_QUERIES: Registry<Option<&CStr>> = Registry::new();
 
 #[unsafe(no_mangle)]
 extern "C" fn trace_negotiate_layer(interface: &mut VkNegotiateLayerInterface) -> VkResult {
@@ -82,6 +84,8 @@ unsafe extern "C" fn create_instance(
         let result = create(info, allocator, instance);
         if result == VK_SUCCESS {
             NEXT.insert(dispatch_key(*instance) as u128, (*instance, next));
+            UUID_QUERIES.insert(dispatch_key(*instance) as u128, identity::query_for(&*info));
+            loader::note_layer();
         }
         Some(result)
     };
@@ -116,7 +120,7 @@ unsafe extern "C" fn create_device(
             if let Some(found) = from_loader(VK_LOADER_DATA_CALLBACK).filter(|_| session::traces(Api::Vulkan))
                 && let Some(driver) = Driver::load(
                     (instance, of_instance),
-                    physical,
+                    (physical, UUID_QUERIES.get(dispatch_key(physical) as u128).copied().flatten()),
                     (*device, of_device),
                     (*found).u.pfnSetDeviceLoaderData,
                 )

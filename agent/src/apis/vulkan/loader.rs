@@ -5,13 +5,22 @@
 
 use super::generated::{VK_ERROR_INCOMPATIBLE_DRIVER, VK_INCOMPLETE, VK_SUCCESS};
 use crate::hook::{self, Handler, Invocation, Object, Wrapping};
-use crate::{gpu, session, sys};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::{gpu, session, sys, thread};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use trace_ringbuf::Status;
 use trace_vocabulary::Api;
 
 /// In lower case, since the loader's filters ignore case.
 const LAYER_NAME: &[u8] = b"vk_layer_trace";
 const WRAPPING: Wrapping = Wrapping { api: Api::Vulkan, handler };
+
+/// Whether the layer has been loaded, or the recorder has been told why not.
+static IS_EXPLAINED: AtomicBool = AtomicBool::new(false);
+
+/// Call it when the layer has seen an instance being made.
+pub fn note_layer() {
+    IS_EXPLAINED.store(true, Relaxed);
+}
 
 fn handler(name: &str) -> Option<Handler> {
     match name {
@@ -31,7 +40,10 @@ pub fn watch(loader: &Object) {
     let _ = WRAPPING.hook(loader, is_watched);
     if LAST.swap(loader.base(), Relaxed) != loader.base() {
         match obstacle() {
-            Some(reason) => hook::report_failure(loader, Api::Vulkan, reason),
+            Some(reason) => {
+                IS_EXPLAINED.store(true, Relaxed);
+                hook::report_failure(loader, Api::Vulkan, reason);
+            }
             None => hook::report_hooked(loader, Api::Vulkan),
         }
     }
@@ -74,6 +86,13 @@ unsafe fn get_address(call: &mut Invocation) -> usize {
 pub unsafe fn create_instance<const IN_LAYER: bool>(call: &mut Invocation) -> usize {
     // SAFETY: the arguments are unchanged.
     let result = unsafe { if IN_LAYER { call.recorded() } else { call.forward() } };
+    if !IN_LAYER && result as i32 == VK_SUCCESS && !IS_EXPLAINED.swap(true, Relaxed) {
+        let reason = obstacle().unwrap_or(
+            "the loader left out the layer VK_LAYER_trace; look for a VK_IMPLICIT_LAYER_PATH that the program sets, \
+             TRACE_NO_VULKAN or a vk_loader_settings.json, or run with VK_LOADER_DEBUG=layer",
+        );
+        thread::report_status(Api::Vulkan, Status::NotHooked, format_args!("{reason}"));
+    }
     if result as i32 == VK_ERROR_INCOMPATIBLE_DRIVER {
         gpu::report_search(Api::Vulkan, false, format_args!("vkCreateInstance found no compatible driver"));
     }

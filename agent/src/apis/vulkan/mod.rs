@@ -10,6 +10,7 @@ mod device;
 mod driver;
 mod generated;
 mod handlers;
+mod identity;
 mod layer;
 mod loader;
 mod marks;

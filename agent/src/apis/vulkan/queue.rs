@@ -122,8 +122,8 @@ impl Queue {
     /// Reports, or counts as lost, each span that ends in a submission that has finished.
     pub fn report(&mut self, submission: &Submission, launch: Launch, name: &[u8], driver: &Driver) {
         let (api, id, seen) = (Api::Vulkan, self.id, submission.waited.unwrap_or_else(clock::now));
-        let queue =
-            Message::Queue { api, id, clock: id, name, device: 0, device_name: &driver.name, uuid: &[] };
+        let (device, uuid) = (driver.identity.number, &driver.identity.uuid);
+        let queue = Message::Queue { api, id, clock: id, name, device, device_name: &driver.name, uuid };
         let (mask, period, mut queued) = (driver.mask(self.family), driver.nanoseconds_a_tick, None);
         for (&Mark { work, ref name, .. }, ticks) in
             submission.marks.iter().zip(submission.read_stamps(driver))

@@ -9,10 +9,12 @@ mod idle;
 mod kernel;
 mod launches;
 mod locks;
+mod small_grids;
 mod startup;
 mod straggler;
 mod stuck;
 mod sync;
+mod throttling;
 
 use super::rule::{Rule, new_gpu_rule, over_segments};
 
@@ -22,6 +24,7 @@ pub const RULES: &[Rule] = &[
     Rule::OneTrace(over_segments::<locks::Locks>),
     Rule::OneTrace(over_segments::<stuck::Stuck>),
     Rule::OneTrace(over_segments::<crowding::Crowding>),
+    Rule::OneTrace(over_segments::<throttling::Throttling>),
     Rule::OneTrace(gil::find),
     Rule::OneTrace(hitches::find),
     Rule::Gpu(new_gpu_rule::<startup::Startup>),
@@ -30,5 +33,6 @@ pub const RULES: &[Rule] = &[
     Rule::Gpu(new_gpu_rule::<sync::Syncs>),
     Rule::Gpu(new_gpu_rule::<launches::Launches>),
     Rule::Gpu(new_gpu_rule::<kernel::Kernels>),
+    Rule::Gpu(new_gpu_rule::<small_grids::SmallGrids>),
     Rule::AllTraces(straggler::find),
 ];

@@ -89,10 +89,21 @@ impl<S: Sink> Reader<'_, S> {
         self.out.add(Span { track, label, start, end, open }, &self.args);
     }
 
-    /// `None` when it makes no event.
+    /// Whether a row only marks the start or the end of tracing, or is the synchronisation of a call that did not wait.
+    fn is_no_event(&self, table: Table, row: &Row) -> bool {
+        let is_marker = row.number("eventClass").is_some_and(|class| schema::MARKER_CLASSES.contains(&class));
+        (is_marker && schema::CALLS.iter().any(|&(_, calls, _)| calls == table))
+            || (table == schema::SYNCS
+                && schema::CUPTI_API.row().is_poll(self.definitions.string(row, "launchName")))
+    }
+
+    /// `None` when it should have made an event, and could not.
     fn row(&mut self, table: Table, row: &Row) -> Option<()> {
         let start = self.definitions.time(row.number("start")?);
         let end = row.number("end").map(|end| self.definitions.time(end));
+        if self.is_no_event(table, row) {
+            return Some(());
+        }
         let owner = row.number("globalTid").or(row.number("globalPid")).unwrap_or(0);
         let mut key = TrackKey { owner, source: Source::Cpu.name(), ..TrackKey::default() };
         self.args.extend(row.number("correlationId").map(|id| Arg::correlation(id as u64)));
@@ -134,11 +145,13 @@ impl<S: Sink> Reader<'_, S> {
             self.label_in(row, "nameId", Class::PLAIN)
         } else if let Some(source) = api_of(&schema::GROUPS) {
             key = TrackKey { kind: Kind::RANGE, source, ..key };
-            self.label_in(
-                row,
-                if row.number("textId").is_some() { "textId" } else { "nameId" },
-                Class::PUSH_POP,
-            )
+            let is_on_gpu =
+                table == schema::OPENGL_GROUPS && row.number("eventClass") == Some(schema::GPU_GROUP_CLASS);
+            if is_on_gpu {
+                self.place_on_queue(row, &mut key);
+            }
+            let name = if row.number("textId").is_some() { "textId" } else { "nameId" };
+            self.label_in(row, name, if is_on_gpu { Class::GROUP } else { Class::PUSH_POP })
         } else {
             let listed = api_of(&schema::WORKLOADS).unwrap_or(schema::CUPTI_API.name());
             key.source = if table == schema::OTHER_WORK { &source } else { listed };
@@ -217,7 +230,7 @@ impl<S: Sink> Reader<'_, S> {
     fn switch(&mut self, row: &Row, owner: i64, at: Nanos) -> Option<()> {
         let next = match (row.number("isSchedIn")?, row.number("threadState")) {
             (0, Some(schema::STILL_RUNNING)) => (Class::PREEMPTED, None, at),
-            (0, Some(schema::UNKNOWN_STATE)) => (UNKNOWN_CLASS, None, at),
+            (0, None | Some(schema::UNKNOWN_STATE)) => (UNKNOWN_CLASS, None, at),
             (0, _) => (Class::BLOCKED, None, at),
             _ => (Class::RUNNING, row.number("cpu"), at),
         };
@@ -235,6 +248,14 @@ impl<S: Sink> Reader<'_, S> {
         Some(())
     }
 
+    /// The tables of the graphics APIs have a context where the others have a stream.
+    fn place_on_queue(&mut self, row: &Row, key: &mut TrackKey) {
+        let first_of = |columns: &[&str]| columns.iter().find_map(|column| row.number(column)).unwrap_or(0);
+        (key.kind, key.owner) = (Kind::GPU, key.owner >> ID_BITS << ID_BITS);
+        key.device = self.definitions.device(key.owner, first_of(&["deviceId", "gpu"]), self.out);
+        key.number = first_of(&["streamId", "contextId", "context"]) as u64;
+    }
+
     /// Gathers the arguments of GPU work, says where it goes, and gives its label.
     fn work(&mut self, table: Table, row: &Row, start: Nanos, key: &mut TrackKey) -> LabelId {
         if table != schema::OTHER_WORK {
@@ -246,13 +267,7 @@ impl<S: Sink> Reader<'_, S> {
             return self
                 .label(by_code(&SYNC_KINDS, row.number("syncType")).unwrap_or(SYNC_KINDS[0]), Class::WAIT);
         }
-        (key.kind, key.owner) = (Kind::GPU, key.owner >> ID_BITS << ID_BITS);
-        key.device = self.definitions.device(
-            key.owner,
-            row.number("deviceId").or(row.number("gpu")).unwrap_or(0),
-            self.out,
-        );
-        key.number = row.number("streamId").unwrap_or(0) as u64;
+        self.place_on_queue(row, key);
         if let [Some(tid), Some(from), Some(to)] =
             ["launchTid", "launchStart", "launchEnd"].map(|column| row.number(column))
         {
@@ -299,6 +314,7 @@ impl<S: Sink> Reader<'_, S> {
             }
             schema::FILLS => self.label(&fill_name(schema::CUPTI_API.description().title), Class::FILL),
             schema::GRAPHS => self.label(schema::GRAPH_NAME, Class::GRAPH),
+            _ if row.number("textId").is_some() => self.label_in(row, "textId", Class::GROUP),
             _ => {
                 let name = self.definitions.string(row, "kindId");
                 let class = (0..=u8::MAX).map(Class).find(|class| class.is_known() && class.name() == name);

@@ -31,15 +31,54 @@ pub fn prepare(database: &Database) -> rusqlite::Result<()> {
             ))?;
         }
     }
+    if infers_states(database)? {
+        prepare_waits(database)?;
+    }
     Ok(())
+}
+
+/// Whether the switches do not say why a thread left its CPU, as in the exports of 2023, but its calls can.
+fn infers_states(database: &Database) -> rusqlite::Result<bool> {
+    Ok(database.has(schema::SWITCHES, &["start", "globalTid"])?
+        && !database.has(schema::SWITCHES, &["threadState"])?
+        && database.has(schema::BLOCKING_CALLS, &["start", "end", "globalTid"])?)
+}
+
+/// Makes the temporary tables of blocking calls, and of the time from which each process's were traced.
+fn prepare_waits(database: &Database) -> rusqlite::Result<()> {
+    let calls = schema::BLOCKING_CALLS.name;
+    database.execute(&format!(
+        "CREATE TEMP TABLE waits (waitTid, waitStart, waitEnd, PRIMARY KEY (waitTid, waitStart)) WITHOUT ROWID;
+         INSERT OR IGNORE INTO waits SELECT globalTid, start, end FROM {calls} ORDER BY end DESC;
+         CREATE TEMP TABLE watched (watchedProcess PRIMARY KEY, watchedFrom) WITHOUT ROWID;
+         INSERT OR IGNORE INTO watched SELECT globalTid >> {ID_BITS}, min(start) FROM {calls} GROUP BY 1"
+    ))
+}
+
+/// A thread that left its CPU inside a blocking call was blocked, and one that left it outside any was preempted.
+fn inferred_state() -> String {
+    format!(
+        ", CASE WHEN start < (SELECT waitEnd FROM waits WHERE waitTid = +globalTid AND waitStart <= +start
+                             ORDER BY waitStart DESC LIMIT 1) THEN {}
+                WHEN start >= (SELECT watchedFrom FROM watched WHERE watchedProcess = globalTid >> {ID_BITS}) THEN {}
+           END AS threadState",
+        schema::SLEEPING,
+        schema::STILL_RUNNING
+    )
 }
 
 /// The query that gives a table's rows in order.
 pub fn rows_of(database: &Database, table: Table) -> rusqlite::Result<String> {
     let chains =
         |chains: Table, id| format!("LEFT JOIN chains ON chainTable = '{}' AND chainId = {id}", chains.name);
+    let launches = |owner| {
+        format!("LEFT JOIN launches ON launchProcess = {owner} >> {ID_BITS} AND launchId = +correlationId")
+    };
+    let is_workload = schema::WORKLOADS.iter().any(|&(_, workload)| workload == table);
     let join = if database.has(table, &["globalPid", "correlationId"])? {
-        format!("LEFT JOIN launches ON launchProcess = globalPid >> {ID_BITS} AND launchId = +correlationId")
+        launches("globalPid")
+    } else if is_workload && database.has(table, &["globalTid", "correlationId"])? {
+        launches("globalTid")
     } else if [schema::BLOCKING_CALLS, schema::OTHER_CALLS].contains(&table)
         && database.has(table, &["callchainId"])?
     {
@@ -58,5 +97,7 @@ pub fn rows_of(database: &Database, table: Table) -> rusqlite::Result<String> {
     } else {
         ""
     };
-    Ok(format!("SELECT * FROM {} {join} {order}", table.name))
+    let state =
+        if table == schema::SWITCHES && infers_states(database)? { inferred_state() } else { String::new() };
+    Ok(format!("SELECT *{state} FROM {} {join} {order}", table.name))
 }

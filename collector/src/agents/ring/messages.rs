@@ -60,6 +60,10 @@ impl Ring {
             Message::Device { api, number, name, uuid } => {
                 agent.state().queues.name_device(api, number, name, uuid, &sink.catalog)
             }
+            Message::DeviceAttribute { api, number, key, value } => {
+                agent.state().queues.set_device_attribute((api, number), key, value, &sink.catalog)
+            }
+            Message::Text { id, text } => thread.slots.add_text(id, text, &sink.catalog)?,
             Message::Gpu { .. }
             | Message::Present { .. }
             | Message::Profiler { .. }

@@ -136,7 +136,7 @@ impl Ring {
                 Message::KnownStack { id } => CallStack::Known(id),
                 Message::Args { args } => {
                     self.args.clear();
-                    return convert_args(args, context, &mut self.args).map(|()| true);
+                    return convert_args(args, &self.thread.slots, context, &mut self.args).map(|()| true);
                 }
                 message => {
                     self.handle_message(message, now, context)?;
