@@ -71,6 +71,8 @@ impl Selection {
             kind if kind != Kind::GAP && catalog.heading(track).is_none() => false,
             // These lost events may have belonged to any process.
             Kind::GAP if track.process == ProcessId::NONE => true,
+            // These are a GPU's, the machine's or a control group's.
+            Kind::COUNTER if track.process == ProcessId::NONE => self.tids.is_empty(),
             Kind::GAP | Kind::GPU if track.thread == ThreadId::NONE => {
                 self.has_process(catalog, track.process)
             }

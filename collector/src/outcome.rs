@@ -54,6 +54,8 @@ pub enum ApiState {
     /// The number of its calls, ranges and marks that were recorded or lost.
     Used(u64),
     NeverCalled,
+    /// It was asked for a driver or a device, and had none.
+    NoDevice,
     NotHooked,
     NotLoaded,
     /// There was no way to see whether it was loaded.

@@ -95,6 +95,7 @@ pub fn print_summary(path: &Path, outcome: &Outcome) {
         let state = match state {
             ApiState::Used(_) => &format!("{} events", text::count(events_in_last_trace(*api))),
             ApiState::NeverCalled => "loaded but never called",
+            ApiState::NoDevice => "found no device",
             ApiState::NotHooked => "loaded but not hooked",
             ApiState::NotLoaded => "not loaded",
             ApiState::Unknown => "unknown",

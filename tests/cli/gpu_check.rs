@@ -55,6 +55,6 @@ fn with_the_real_driver_and_no_device_the_chosen_checks_say_why_they_cannot_run(
     pack(&scratch);
     let scratch = scratch.unprivileged().with("LD_LIBRARY_PATH", &tool("driver/cuda-compat"));
     let (status, checks) = run(&scratch, &conda_python("3.9"), &["kernels", "cupy"]);
-    let not_run = json!({"result": "not run", "detail": "cuInit failed with error 100"});
+    let not_run = json!({"result": "not run", "detail": "cuInit failed with error 100: no device"});
     assert_eq!((status, json!(checks)), (Some(1), json!({"kernels": not_run, "cupy": not_run})));
 }

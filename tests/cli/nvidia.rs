@@ -20,7 +20,7 @@ fn cupy_with_no_device_is_told_so_and_the_cupti_beside_it_is_found() {
     let recording = scratch.record(&["-vv", &conda_python("3.13"), "-c", CUPY]);
     assert!(recording.stdout.contains("cudaErrorNoDevice"), "{}", recording.stdout);
     assert_eq!(recording.warnings(), ["gpu-init-failed"], "{}", recording.stderr);
-    for words in ["error 100", "--gpus all", "nvidia/cu13/lib/libcupti.so.13"] {
+    for words in ["CUDA found no device;", "error 100", "--gpus all", "nvidia/cu13/lib/libcupti.so.13"] {
         assert!(recording.stderr.contains(words), "{}", recording.stderr);
     }
     let abrupt = scratch.record(&[&conda_python("3.13"), "-c", &format!("{CUPY}os._exit(0)")]);
@@ -41,6 +41,7 @@ fn nvidias_opencl_driver_causes_no_warning_about_cuda() {
     let scratch = scratch.with("LD_LIBRARY_PATH", &format!("{libraries}:{}", tool("driver/cuda-compat")));
     let recording = scratch.record_cleanly(&[], &[&program, "workers"]);
     assert_eq!(recording.column("gpu_kern_sum", "Name", "Instances"), counts(&[("twice", 400)]));
+    scratch.record_cleanly(&[], &["clpeak", "--global-bandwidth", "-p", "9"]);
     let loaded = scratch.command(&program).arg("workers").env("LD_DEBUG", "files").output().unwrap();
     assert!(text(&loaded.stderr).contains("libnvidia-opencl"));
 }

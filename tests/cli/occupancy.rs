@@ -66,7 +66,7 @@ fn a_costly_kernel_with_a_small_grid_is_a_finding_unless_others_run_beside_it() 
 #[test]
 fn a_recorded_kernel_has_its_occupancy_and_one_that_dominates_has_a_command_for_nsight_compute() {
     let scratch = Scratch::new();
-    let recording = scratch.record(&["--cupti", "lib", &cuda::build(&scratch, 13), "dominant", "0", "a b"]);
+    let recording = scratch.record(&["--cupti", "lib", &cuda::build(&scratch, 13), "dominant", "100", "a b"]);
     // Five blocks of 12 warps fit among 64, and the grid has 160 of the 660 that the GPU could hold.
     let row = &recording.report("gpu_occupancy_sum")[0];
     assert_eq!(
@@ -76,8 +76,8 @@ fn a_recorded_kernel_has_its_occupancy_and_one_that_dominates_has_a_command_for_
     let found = recording.findings("one-kernel");
     let advice = found[0]["advice"].as_str().unwrap();
     assert!(
-        advice.contains("ncu --kernel-name scale --launch-skip ")
-            && advice.ends_with(".ratio ./program dominant 0 'a b'"),
+        advice.contains("ncu --kernel-name scale --launch-skip 100 ")
+            && advice.ends_with(".ratio ./program dominant 100 'a b'"),
         "{advice}"
     );
 }

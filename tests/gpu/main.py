@@ -1,6 +1,6 @@
 """Checks trace on a real NVIDIA GPU, the most important things first.
 
-Each check is ok, FAILED, or "not run" with the reason. The exit status is 1 if any failed or none ran. Traces, CUPTI's
+Each check is ok, FAILED, or "not run" with the reason. The exit status is 1 if any failed, none ran, or CUDA did not start. Traces, CUPTI's
 records and results.json go in the output folder. Set PYTHON to the interpreter that has PyTorch and the other frameworks.
 """
 
@@ -25,7 +25,7 @@ def parse_arguments():
         formatter_class=argparse.RawTextHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="CHECK", help="the checks to run (default: all)")
-    parser.add_argument("--packed", type=Path, required=True, help="the folder that tests/gpu/pack made")
+    parser.add_argument("--packed", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
         "--out", type=Path, default=os.environ.get("OUT", "gpu-results"), help="default: $OUT or gpu-results"
     )
@@ -39,6 +39,10 @@ def parse_arguments():
             parser.error(f"there is no check {name}; there are {', '.join(CHECKS)}")
     if not (given.packed / "workload").exists():
         parser.error(f"{given.packed} has no workload; run tests/gpu/pack, and copy the folder that it makes")
+    try:
+        given.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"{error}; name another folder with --out")
     return given
 
 
@@ -55,7 +59,6 @@ def attempt(machine, name):
 
 def main():
     given = parse_arguments()
-    given.out.mkdir(parents=True, exist_ok=True)
     machine = Machine(
         given.packed.resolve(), given.out.resolve(), time.monotonic() + 60 * given.minutes, given.stand_in
     )
@@ -69,7 +72,8 @@ def main():
         (given.out / "results.json").write_text(json.dumps(results, indent=1))
     verdicts = [check["result"] for check in results["checks"].values()]
     print(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ["ok", "FAILED", "not run"]))
-    return 0 if "ok" in verdicts and "FAILED" not in verdicts else 1
+    has_cuda = results["checks"].get("kernels", {}).get("result") != "not run"
+    return 0 if has_cuda and "ok" in verdicts and "FAILED" not in verdicts else 1
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ static CUdeviceptr memory[2];
 
 static void start(void) {
     CUresult result = cuInit(0);
-    if (result) fprintf(stderr, "cuInit failed with error %d\n", result), exit(77);
+    if (result) fprintf(stderr, "cuInit failed with error %d%s\n", result, result == CUDA_ERROR_NO_DEVICE ? ": no device" : ""), exit(77);
     CUdevice device;
     CUcontext context;
     CUmodule module;

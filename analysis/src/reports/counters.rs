@@ -30,6 +30,11 @@ impl Totals {
     const NONE: Self =
         Self { count: 0, min: f64::INFINITY, max: f64::NEG_INFINITY, time: 0.0, weighted: 0.0 };
 
+    /// To seven digits, since the last ones depend on the order in which the readings were added.
+    fn mean(&self) -> f64 {
+        format!("{:.6e}", self.weighted / self.time).parse().unwrap_or(0.0_f64).clamp(self.min, self.max)
+    }
+
     fn join(&mut self, other: Self) {
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
         self.count += other.count;
@@ -99,9 +104,7 @@ fn table(data: Data) -> Table {
     }
     let rows = rows.into_iter().map(|((_, owner, name, unit), totals)| {
         let mut row = vec![Cell::Count(totals.count)];
-        row.extend(
-            [totals.weighted / totals.time, totals.min, totals.max].map(|value| Cell::Quantity(value, unit)),
-        );
+        row.extend([totals.mean(), totals.min, totals.max].map(|value| Cell::Quantity(value, unit)));
         row.extend([Cell::Text(unit.into()), Cell::Text(name.into()), Cell::Text(owner.into())]);
         row
     });

@@ -88,7 +88,8 @@ fn table(data: Data) -> Table {
     });
     let note = (unknown > 0).then(|| {
         format!(
-            "{} launches have no occupancy, because the trace does not describe their GPU",
+            "{} launches have no occupancy, because the trace does not describe their GPU; \
+             an import needs the table TARGET_INFO_GPU, or the key deviceProperties",
             text::count(unknown)
         )
     });

@@ -107,6 +107,7 @@ mod tests {
                    std::array<char*, 1ul> >(int, std::array<char*, 1ul>)";
         assert_eq!(shorten(gnu, 60), "a::k<4, a::fill::λ#2, std::array<char*, 1ul>>");
         assert_eq!(shorten(gnu, 20), "k<4, fill::λ#2, …>");
+        assert_eq!(shorten("std::enable_if<!(false), void>::type a::gemvx<int>(b)", 30), "a::gemvx<int>");
         assert_eq!(shorten("void add(int)", 30), "void add(int)");
     }
 

@@ -47,6 +47,12 @@ pub fn without_parameters(name: &str) -> String {
             rest.strip_prefix("void ").filter(|after| starts_argument && after.starts_with(is_word))
         {
             rest = after;
+        } else if letter == ' '
+            && plain.ends_with("::type")
+            && plain.matches('<').count() == plain.matches('>').count()
+        {
+            // That was a return type, such as `enable_if<…>::type`.
+            (plain, rest, last_lambda) = (String::new(), &rest[1..], 0..0);
         } else {
             plain.push(letter);
             rest = &rest[letter.len_utf8()..];

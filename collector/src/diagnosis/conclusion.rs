@@ -18,6 +18,8 @@ impl Diagnosis {
             ApiState::Used(recorded)
         } else if !self.launched {
             ApiState::NeedsLaunch
+        } else if self.without_device.contains(api) {
+            ApiState::NoDevice
         } else if self.unhooked.contains(api) {
             ApiState::NotHooked
         } else if self.hooked.contains(api) || (api.kind() == ApiKind::Blocking && self.saw_inside) {
@@ -126,6 +128,7 @@ impl Diagnosis {
                     "check its output, and the options that choose its back end",
                 ],
             ),
+            ApiState::NoDevice if named => return Some(format!("{title} found no driver or device")),
             ApiState::NotHooked | ApiState::Unknown if named => {
                 return Some(format!("the agent could not follow {title}"));
             }

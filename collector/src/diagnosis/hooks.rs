@@ -106,7 +106,10 @@ impl Diagnosis {
     /// The process loaded a driver that calls the agent as it starts. The agent heard nothing from it.
     fn examine_injected_driver(&mut self, subject: &ProcessIdentity, api: Api, evidence: &Evidence) {
         self.hooked.insert(api);
-        if evidence.statuses.iter().all(|&(about, ..)| about != api) && !api.row().drivers.has_device() {
+        let is_silent = evidence.statuses.iter().all(|&(about, ..)| about != api);
+        // NVIDIA's drivers for the other APIs load libcuda for their own use.
+        let uses_another = evidence.hooked.iter().any(|&(other, ..)| other.is_gpu() && other != api);
+        if is_silent && !uses_another && !api.row().drivers.has_device() {
             self.warn_of_no_device(subject, api);
         }
     }
@@ -118,6 +121,7 @@ impl Diagnosis {
     }
 
     fn warn_of_no_driver(&mut self, subject: &ProcessIdentity, api: Api, why: &str) {
+        self.without_device.insert(api);
         let headline = format!("{} found no driver or device in", api.title());
         self.find(WarningCode::GpuInitFailed, headline, subject, [why, api.row().advice.no_driver]);
     }

@@ -45,6 +45,7 @@ pub struct Diagnosis {
     findings: Vec<Finding>,
     pub(super) hooked: Apis,
     pub(super) unhooked: Apis,
+    pub(super) without_device: Apis,
     /// Some process was open to inspection, by the agent or by its mappings.
     pub(super) saw_inside: bool,
     /// Some agents may have found the recorder too far behind to take them.
@@ -72,6 +73,7 @@ impl Diagnosis {
             findings: Vec::new(),
             hooked: Apis::default(),
             unhooked: Apis::default(),
+            without_device: Apis::default(),
             saw_inside: has_task_records,
             has_turned_agents_away: false,
             has_missed_a_cpu: false,

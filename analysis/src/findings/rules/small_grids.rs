@@ -16,7 +16,7 @@ const MIN_KERNEL_NS: u64 = 50_000;
 const MAX_USED: f64 = 0.5;
 
 #[derive(Clone, Copy)]
-struct SmallLaunch {
+pub struct SmallLaunch {
     work: Work,
     gpu: Multiprocessors,
     block: Block,
@@ -46,7 +46,7 @@ impl SmallGrids {
     }
 }
 
-fn as_small(survey: &Survey, work: &Work, segment: &Segment) -> Option<SmallLaunch> {
+pub fn as_small(survey: &Survey, work: &Work, segment: &Segment) -> Option<SmallLaunch> {
     let (catalog, event) = (survey.catalog, &work.event);
     if event.duration() < MIN_KERNEL_NS || communicates(catalog, &catalog[event.label]) {
         return None;

@@ -34,8 +34,8 @@ struct Poll {
     end: Nanos,
     busy_percent: f64,
     hertz: f64,
-    /// A place in `REASONS`.
-    reason: Option<usize>,
+    /// Whether each of `REASONS` held its clocks down.
+    reasons: [bool; REASONS.len()],
 }
 
 #[derive(Default)]
@@ -75,10 +75,10 @@ impl SegmentRule for Throttling {
             match name {
                 CounterName::GpuUtilization => poll.busy_percent = value.min(100.0),
                 CounterName::GpuClock => poll.hertz = value,
-                // Heat counts before power, since a hot GPU also draws more.
-                _ if value > 0.0 => {
-                    poll.reason = poll.reason.max(REASONS.iter().position(|reason| reason.0 == name))
-                }
+                _ if value > 0.0 => REASONS
+                    .iter()
+                    .zip(&mut poll.reasons)
+                    .for_each(|(reason, holds)| *holds |= reason.0 == name),
                 _ => {}
             }
         }
@@ -107,7 +107,8 @@ impl SegmentRule for Throttling {
 
 fn gpu_finding(survey: &Survey, device: DeviceId, polls: &BTreeMap<Nanos, Poll>) -> Option<Finding> {
     let busy = || polls.iter().filter(|(_, poll)| poll.busy_percent >= BUSY_PERCENT && poll.hertz > 0.0);
-    let free = busy().filter(|(_, poll)| poll.reason.is_none()).map(|(_, poll)| poll.hertz).reduce(f64::max);
+    let free =
+        busy().filter(|(_, poll)| !poll.reasons.contains(&true)).map(|(_, poll)| poll.hertz).reduce(f64::max);
     let attributes = survey.catalog.attributes(Entity::Device(device));
     let highest = || Some(survey.catalog.find_arg(attributes, AttributeKey::MaxClockHz.name())? as f64);
     let (full, which) =
@@ -115,17 +116,19 @@ fn gpu_finding(survey: &Survey, device: DeviceId, polls: &BTreeMap<Nanos, Poll>)
 
     let (mut cost, mut held, mut cycles, mut by_reason) =
         (Cost::default(), 0_u64, 0.0, [0_u64; REASONS.len()]);
-    for (&start, poll) in busy() {
-        let Some(reason) = poll.reason.filter(|_| poll.hertz < full) else { continue };
+    for (&start, poll) in busy().filter(|(_, poll)| poll.reasons.contains(&true) && poll.hertz < full) {
         let length = survey.span.overlap(start, poll.end);
         let lost = (length as f64 * poll.busy_percent / 100.0 * (1.0 - poll.hertz / full)) as u64;
         cost.add(lost, Window { from: start, to: poll.end }, ThreadId::NONE);
-        by_reason[reason] = by_reason[reason].saturating_add(lost);
+        for (sum, _) in by_reason.iter_mut().zip(poll.reasons).filter(|(_, holds)| *holds) {
+            *sum = sum.saturating_add(lost);
+        }
         (held, cycles) = (held.saturating_add(length), cycles + poll.hertz * length as f64);
     }
     if !Survey::matters(cost.time, 5, survey.length()) {
         return None;
     }
+    // In a tie, heat counts before power, since a hot GPU also draws more.
     let (_, (_, words, advice)) = by_reason.into_iter().zip(REASONS).max_by_key(|&(lost, _)| lost)?;
     let [mean, full] = [cycles / held as f64, full].map(|hertz| text::quantity(hertz, Unit::Hertz.name()));
     let reasons = ranked(REASONS.iter().map(|reason| reason.1.into()).zip(by_reason));
