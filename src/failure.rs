@@ -25,6 +25,10 @@ pub fn say(message: &str) {
 /// A closed pipe ends a command quietly.
 pub fn finish_writing(result: io::Result<()>, destination: &str) -> Result<u8, Failure> {
     match result {
+        // The analysis refused a flag.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput && error.get_ref().is_some() => {
+            Err(Failure::usage(error.to_string()))
+        }
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::usage(format!("cannot write {destination}: {error}")))
         }

@@ -6,7 +6,7 @@ pub mod lists;
 mod plain;
 
 pub use content::Content;
-pub use filters::{Filters, Scope};
+pub use filters::{Filters, Scope, check_ids};
 pub use plain::{PlainFile, stem};
 
 use crate::failure::{Failure, say};

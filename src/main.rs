@@ -14,6 +14,7 @@ mod manuals;
 mod merge;
 mod output;
 mod progress;
+mod query;
 mod record;
 mod session;
 mod stats;
@@ -39,10 +40,12 @@ enum Command {
     Record(Box<record::Arguments>),
     /// Print reports on where the time went
     Stats(stats::Arguments),
-    /// Find out why the GPU was idle and what else cost time, with advice for each
+    /// Say where the time went and why, with advice on what stands out
     Analyze(analyze::Arguments),
     /// Compare two runs, and list what got slower or faster
     Diff(diff::Arguments),
+    /// Answer a question in SQL
+    Query(query::Arguments),
     /// Show the timeline in a browser
     View(view::Arguments),
     /// Convert a trace for Perfetto, SQL, flame graphs and other tools
@@ -87,6 +90,7 @@ fn main() -> ExitCode {
         Ok(Command::Import(arguments)) => import::run(arguments),
         Ok(Command::Merge(arguments)) => merge::run(arguments),
         Ok(Command::Analyze(arguments)) => analyze::run(arguments),
+        Ok(Command::Query(arguments)) => query::run(arguments),
         Ok(Command::Diff(arguments)) => diff::run(arguments),
         Ok(Command::Completions(arguments)) => manuals::completions(arguments, Command::command()),
         Ok(Command::Manuals(arguments)) => manuals::manuals(arguments, Command::command()),

@@ -7,7 +7,10 @@ use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser, Type
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use trace_analysis::{Format, Input, Query, report_names, text, write_reports, write_reports_apart};
+use trace_analysis::{
+    ALL_REPORTS, Format, Input, Query, Regex, Steering, report_names, text, write_reports,
+    write_reports_apart,
+};
 use trace_collector::Destination;
 
 #[derive(clap::Args)]
@@ -16,8 +19,8 @@ pub struct Arguments {
     /// The traces to report on. Several are added together
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The reports to print, with commas between them. A trace also has reports on any other API that it holds
-    /// [default: the summary, then every report that has rows]
+    /// The reports to print, with commas between them. A trace also has reports on any other API that it holds,
+    /// and `all` is every report that has rows [default: the summary, then the first rows of the chief reports]
     #[arg(short, long = "report", value_name = "REPORT", value_parser = ListOf(ReportName))]
     reports: Vec<List<String>>,
     /// The output format. A table has readable units; the others have nanoseconds [default: table, or csv with -o]
@@ -29,11 +32,30 @@ pub struct Arguments {
     /// Replace the files of -o if they exist
     #[arg(long)]
     force_overwrite: bool,
+    /// Print at most this many rows of each report. A call tree keeps its heaviest
+    #[arg(long, value_name = "N", value_parser = row_count)]
+    top: Option<usize>,
+    /// Order the rows by this column, such as `max` or `instances:asc`. Numbers go down and names go up, unless you add
+    /// `:asc` or `:desc`
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<String>,
+    /// Keep the rows whose name has a match. A call tree keeps the stacks that have one
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
+    name: Option<Regex>,
     /// Count a frame as a hitch when it takes longer than this, such as 16.7ms [default: twice the median]
     #[arg(long, value_name = "TIME", value_parser = frame_budget)]
     frame_budget: Option<Duration>,
     #[command(flatten)]
     filters: inputs::Filters,
+}
+
+fn row_count(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().ok().filter(|&count| count > 0).ok_or("give a number of rows, from 1 up")
+}
+
+fn pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(text)
+        .map_err(|error| format!("{error}\nto match a bracket or another sign itself, put \\ before it"))
 }
 
 fn frame_budget(text: &str) -> Result<Duration, String> {
@@ -63,7 +85,10 @@ impl TypedValueParser for ReportName {
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
         Some(Box::new(
-            report_names(&[]).into_iter().map(|(name, title)| PossibleValue::new(name).help(title)),
+            report_names(&[])
+                .into_iter()
+                .map(|(name, title)| PossibleValue::new(name).help(title))
+                .chain([PossibleValue::new(ALL_REPORTS).help("Every report that has rows")]),
         ))
     }
 }
@@ -74,7 +99,8 @@ fn check_report_names(wanted: &[String], inputs: &[Input]) -> Result<(), Failure
     if wanted.is_empty() {
         return Ok(());
     }
-    let known: Vec<_> = report_names(inputs).into_iter().map(|(name, _)| name).collect();
+    let known: Vec<_> =
+        report_names(inputs).into_iter().map(|(name, _)| name).chain([ALL_REPORTS.into()]).collect();
     let Some(unknown) = wanted.iter().find(|name| !known.contains(name)) else { return Ok(()) };
     let likeness = |name: &String| strsim::jaro(name, unknown);
     let closest = known
@@ -88,7 +114,7 @@ fn check_report_names(wanted: &[String], inputs: &[Input]) -> Result<(), Failure
     )))
 }
 
-fn format_parser() -> impl TypedValueParser<Value = Format> {
+pub fn format_parser() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(["table", "csv", "tsv", "json"]).map(|name| match name.as_str() {
         "csv" => Format::Csv,
         "tsv" => Format::Tsv,
@@ -98,7 +124,7 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 pub fn run(
-    Arguments { files, reports, format, output, force_overwrite, frame_budget, filters }: Arguments,
+    Arguments { files, reports, format, output, force_overwrite, top, sort, name, frame_budget, filters }: Arguments,
 ) -> Result<u8, Failure> {
     let (mut reports, mut seen) = (lists::items(&reports), std::collections::BTreeSet::new());
     reports.retain(|report| seen.insert(report.clone()));
@@ -106,7 +132,13 @@ pub fn run(
     check_report_names(&reports, &inputs)?;
     let base = output.filter(|base| base.as_os_str() != "-");
     let format = format.unwrap_or(if base.is_some() { Format::Csv } else { Format::Table });
-    let query = Query { reports, selection: filters.selection(&inputs)?, format, frame_budget };
+    let query = Query {
+        reports,
+        selection: filters.selection(&inputs)?,
+        steering: Steering { name, sort, top },
+        format,
+        frame_budget,
+    };
     match base {
         Some(base) if base.as_os_str() == "." => {
             save(&inputs, &query, &inputs::stem(&files[0]).unwrap_or("report".into()), force_overwrite)

@@ -220,7 +220,7 @@ impl Distribution {
         whole
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.moments = self.moments.and(other.moments);
         if let (Kept::Exact(kept), Kept::Exact(more)) = (&mut self.kept, &other.kept)
             && self.moments.count <= MAX_EXACT as u64
@@ -271,6 +271,24 @@ impl Distribution {
             .filter(|&(bucket, _)| middle_of(bucket) > limit as f64)
             .map(|(_, count)| count)
             .sum()
+    }
+
+    /// The sum of the values that [`count_above`](Self::count_above) counts.
+    pub fn total_above(&self, limit: u64) -> u64 {
+        let parts: Box<dyn Iterator<Item = (u64, u64)>> = match &self.kept {
+            _ if self.moments.max <= limit => return 0,
+            Kept::Exact(ExactValues { short, medium, long }) => {
+                let values =
+                    short.iter().map(|&value| value.into()).chain(medium.iter().map(|&value| value.into()));
+                Box::new(values.chain(long.iter().copied()).map(|value| (value, 1)))
+            }
+            Kept::Buckets(first, counts) => {
+                Box::new((*first..).zip(counts).map(|(bucket, &count)| (middle_of(bucket) as u64, count)))
+            }
+        };
+        parts
+            .filter(|&(value, _)| value > limit)
+            .fold(0, |sum, (value, count)| sum.saturating_add(value.saturating_mul(count)))
     }
 
     fn median(&self) -> f64 {

@@ -68,7 +68,7 @@ pub fn gil_times(trace: &Trace, selection: &Selection) -> BTreeMap<ThreadId, Gil
             ranges.retain(|&(other, range)| other != thread && range.to > span.from);
         }
         match range_kind(catalog, event.label) {
-            Some(RangeKind::LockWait) => {
+            Some(RangeKind::LockWait) if selection.has_span(catalog, thread, &event) => {
                 let times = threads.entry(thread).or_default();
                 times.waited_ns = times.waited_ns.saturating_add(length);
                 times.waits += 1;
@@ -82,7 +82,8 @@ pub fn gil_times(trace: &Trace, selection: &Selection) -> BTreeMap<ThreadId, Gil
             }
             Some(RangeKind::LockHold) => {
                 let times = threads.entry(thread).or_default();
-                times.held_ns = times.held_ns.saturating_add(length);
+                let is_selected = selection.has_span(catalog, thread, &event);
+                times.held_ns = times.held_ns.saturating_add(if is_selected { length } else { 0 });
                 for &(waiter, wait) in waits.iter() {
                     add_overlap(threads.entry(waiter).or_default(), thread, span, wait);
                 }

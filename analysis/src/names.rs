@@ -17,6 +17,13 @@ pub fn name_for_people<'a>(catalog: &'a Catalog, label: &Label) -> Cow<'a, str> 
     in_domain(&catalog[label.domain], without_serial(&catalog[label.name]))
 }
 
+/// Whether a user who types `name` may mean this label. Its domain and PyTorch's ids can be left out.
+pub fn is_called(catalog: &Catalog, label: &Label, name: &str) -> bool {
+    without_serial(&catalog[label.name]) == name
+        || name_for_people(catalog, label) == name
+        || full_name(catalog, label) == name
+}
+
 pub fn without_serial(name: &str) -> &str {
     TorchName::parse(name).name
 }

@@ -27,6 +27,11 @@ pub fn is_operators(catalog: &Catalog, track: &Track) -> bool {
     track.kind == Kind::RANGE && catalog.is_from(track, ApiKind::Operators)
 }
 
+/// Whether a track is of either of those two kinds.
+pub fn names_work(catalog: &Catalog, track: &Track) -> bool {
+    is_annotation_ranges(catalog, track) || is_operators(catalog, track)
+}
+
 fn names_of_traced_apis(catalog: &Catalog) -> impl Iterator<Item = &str> {
     catalog.fact(FactKey::Apis.name()).unwrap_or_default().split(',')
 }

@@ -56,6 +56,10 @@ impl Cell<'_> {
             Self::Megabytes(bytes) => text::size(*bytes),
             Self::Percent(value) | Self::Rate(value) => format!("{value:.1}"),
             Self::Quantity(value, unit) => text::quantity(*value, unit),
+            Self::AtLeast(nanos) => format!("at least {}", text::duration(*nanos as f64)),
+            Self::Exact(value) => {
+                value.as_str().map_or_else(|| value.to_string(), |text| text::inert(text).into())
+            }
         }
     }
 
@@ -64,9 +68,12 @@ impl Cell<'_> {
             Self::Empty => Value::Null,
             Self::Flag(flag) => (*flag).into(),
             Self::Text(_) | Self::Function(_) | Self::Branch(..) | Self::Path(_) => self.name().into(),
-            Self::Id(number) | Self::Count(number) | Self::Nanos(number) | Self::Moment(number) => {
-                (*number).into()
-            }
+            Self::Id(number)
+            | Self::Count(number)
+            | Self::Nanos(number)
+            | Self::Moment(number)
+            | Self::AtLeast(number) => (*number).into(),
+            Self::Exact(value) => value.clone(),
             Self::Delta(nanos) => (*nanos as i64).into(),
             Self::Quantity(value, _) => (*value).into(),
             Self::Megabytes(bytes) => (bytes.round() / 1e6).into(),
@@ -85,14 +92,11 @@ impl Cell<'_> {
             None => self.json().to_string().into(),
         }
     }
+}
 
-    fn name(&self) -> Option<&str> {
-        match self {
-            Self::Text(name) | Self::Function(name) | Self::Branch(_, name) => Some(name),
-            Self::Path(path) => Some(path),
-            _ => None,
-        }
-    }
+/// An error in what the user asked for, and not in the writing.
+pub fn refusal(message: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
 }
 
 /// Writes at most `max_rows` rows of a table for people, and all of them in the other formats.
@@ -115,7 +119,10 @@ pub fn write(table: Table, format: Format, max_rows: usize, out: &mut dyn Write)
 
 /// In a table for people each figure carries its own unit, so the headings drop theirs.
 fn without_units(columns: &[String]) -> Vec<String> {
-    columns.iter().map(|name| name.trim_end_matches(" (ns)").trim_end_matches(" (MB)").to_owned()).collect()
+    columns
+        .iter()
+        .map(|name| text::inert(name.trim_end_matches(" (ns)").trim_end_matches(" (MB)")).into())
+        .collect()
 }
 
 /// The first `max_rows` rows as people read them, for a page to lay out. `None` when there are none.
@@ -207,7 +214,7 @@ fn write_aligned(mut table: Table, max_rows: usize, out: &mut dyn Write) -> io::
         line(row.iter().map(|cell| cell.for_people(&names)).collect())?;
     }
     if table.rows.next().is_some() {
-        writeln!(out, " (these are the first {max_rows} rows; name the report with -r to see them all)")?;
+        writeln!(out, " (these are the first {max_rows} rows; --top or -r gives more)")?;
     }
     table.note.map_or(Ok(()), |note| writeln!(out, " ({})", text::inert(&note)))
 }

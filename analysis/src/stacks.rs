@@ -82,7 +82,7 @@ pub fn shown_functions<'a>(
 }
 
 /// Whether code is in a system library, the kernel or our agent. A user would not look there first.
-fn is_system(catalog: &Catalog, location: LocationId) -> bool {
+pub fn is_system(catalog: &Catalog, location: LocationId) -> bool {
     let path = &catalog[catalog[catalog[location].module].path];
     let folders = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "[kernel", "[vdso"];
     path.is_empty()
@@ -90,45 +90,80 @@ fn is_system(catalog: &Catalog, location: LocationId) -> bool {
         || path.contains("libtrace-agent")
 }
 
-/// A function that a stack is blamed on.
-pub enum OwnFunction<'a> {
-    Python(PythonFrame<'a>),
-    Named(&'a str),
-    Unnamed { module: &'a str, address: u64 },
+/// A line that a stack is blamed on.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place<'a> {
+    /// One with no name is `module+0xoffset`.
+    pub function: Cow<'a, str>,
+    /// The path, and as much of its end as people need. They are empty, and the line is 0, where these are not known.
+    pub file: &'a str,
+    pub file_name: &'a str,
+    pub line: u32,
+    /// Its module, if the function has no name.
+    pub unnamed_in: Option<&'a str>,
+    pub is_python: bool,
+    /// False if the whole stack is in the system's libraries.
+    pub is_own: bool,
 }
 
-/// The innermost function that is the program's own and not a library's, or else the leaf. Python frames come before
-/// native ones.
-pub fn find_own_function<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection) -> OwnFunction<'a> {
-    if !selection.interpreter_frames
-        && let Some(frame) = blamed_frame(catalog, stack)
-    {
-        return OwnFunction::Python(frame);
-    }
-    let functions = |at: LocationId| {
-        let location = &catalog[at];
-        let unnamed = OwnFunction::Unnamed { module: module_at(catalog, at), address: location.function };
-        let named = location.symbols.iter().map(|symbol| OwnFunction::Named(&catalog[symbol.function]));
-        named.chain(location.symbols.is_empty().then_some(unnamed))
-    };
-    let is_inlined_library = |function: &OwnFunction| {
-        let starts = ["std::", "core::", "__gnu_cxx::", "__gthread_"];
-        matches!(function, OwnFunction::Named(name) if starts.iter().any(|start| name.starts_with(start)))
-    };
-    let native = || native_locations(catalog, stack);
-    let own = native().filter(|&at| !is_system(catalog, at)).flat_map(functions);
-    let mut candidates =
-        own.filter(|function| !is_inlined_library(function)).chain(native().flat_map(functions));
-    candidates.next().unwrap_or(OwnFunction::Named("[unknown]"))
+fn places_at(catalog: &Catalog, at: LocationId, is_own: bool) -> impl Iterator<Item = Place<'_>> {
+    let symbols = catalog[at].symbols.iter().map(Some).chain([None]);
+    symbols.zip(functions_at(catalog, at)).map(move |(symbol, (function, module))| {
+        let (file, line) = symbol
+            .filter(|symbol| symbol.line > 0)
+            .map_or(("", 0), |symbol| (&catalog[symbol.file], symbol.line));
+        let (file_name, unnamed_in) =
+            (file.rsplit('/').next().unwrap_or_default(), symbol.is_none().then_some(module));
+        Place { function, file, file_name, line, unnamed_in, is_python: false, is_own }
+    })
 }
 
-/// The name of that function. One in Python has its file and line too.
-pub fn own_function<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection) -> Cow<'a, str> {
-    match find_own_function(catalog, stack, selection) {
-        OwnFunction::Python(frame) => frame.name_with_line(),
-        OwnFunction::Named(name) => name.into(),
-        OwnFunction::Unnamed { module, address } => format!("{module}+{address:#x}").into(),
+/// The native functions that are the program's own and not a library's, leaf first.
+fn own_native_places(catalog: &Catalog, stack: StackId) -> impl Iterator<Item = Place<'_>> {
+    let is_inlined_library = |place: &Place| {
+        ["std::", "core::", "__gnu_cxx::", "__gthread_"].iter().any(|start| place.function.starts_with(start))
+            || place.file.starts_with("/usr/include/")
+    };
+    let own = native_locations(catalog, stack).filter(|&at| !is_system(catalog, at));
+    own.flat_map(|at| places_at(catalog, at, true)).filter(move |place| !is_inlined_library(place))
+}
+
+/// The innermost line that is the program's own, or else the leaf. Python frames come before native ones.
+pub fn own_place<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection) -> Place<'a> {
+    let nowhere = Place {
+        function: "[unknown]".into(),
+        file: "",
+        file_name: "",
+        line: 0,
+        unnamed_in: None,
+        is_python: false,
+        is_own: false,
+    };
+    if let Some(frame) = blamed_frame(catalog, stack).filter(|_| !selection.interpreter_frames) {
+        let (function, file_name) = (frame.function.into(), frame.file_name());
+        return Place {
+            function,
+            file: frame.file,
+            file_name,
+            line: frame.line,
+            is_python: true,
+            is_own: frame.is_own(),
+            ..nowhere
+        };
     }
+    let any = native_locations(catalog, stack).flat_map(|at| places_at(catalog, at, false));
+    own_native_places(catalog, stack).chain(any).next().unwrap_or(nowhere)
+}
+
+/// The names of all the program's own functions in a stack, leaf first.
+pub fn own_functions<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection) -> Vec<Cow<'a, str>> {
+    if selection.interpreter_frames || python_frames(catalog, stack).next().is_none() {
+        return own_native_places(catalog, stack)
+            .filter(|place| place.unnamed_in.is_none())
+            .map(|place| place.function)
+            .collect();
+    }
+    python_frames(catalog, stack).filter(PythonFrame::is_own).map(|frame| frame.name()).collect()
 }
 
 /// Whether a call of libc came from one of the system's libraries, such as a driver.

@@ -30,6 +30,39 @@ pub enum Cell<'a> {
     Rate(f64),
     /// A counter's reading, and the name of its unit.
     Quantity(f64, &'a str),
+    /// The time so far of something that had not ended.
+    AtLeast(u64),
+    /// A value from a user's own query, which is never rounded or shortened.
+    Exact(serde_json::Value),
+}
+
+impl Cell<'_> {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Text(name) | Self::Function(name) | Self::Branch(_, name) => Some(name),
+            Self::Path(path) => Some(path),
+            Self::Exact(value) => value.as_str(),
+            _ => None,
+        }
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Id(number)
+            | Self::Count(number)
+            | Self::Nanos(number)
+            | Self::Moment(number)
+            | Self::AtLeast(number) => Some(number as f64),
+            Self::FineNanos(number)
+            | Self::Delta(number)
+            | Self::Megabytes(number)
+            | Self::Percent(number)
+            | Self::Rate(number)
+            | Self::Quantity(number, _) => Some(number),
+            Self::Flag(flag) => Some(f64::from(u8::from(flag))),
+            _ => None,
+        }
+    }
 }
 
 pub type Row<'a> = Vec<Cell<'a>>;

@@ -7,6 +7,7 @@
 use crate::kernel::{Task, ThreadState};
 use crate::output::{Catalog, EventSink, Owner};
 use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 use trace_format::{
     Arg, CatalogWriter, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value,
 };
@@ -23,6 +24,8 @@ pub enum Waker {
 
 /// The longest pause that is put down to the reader of a thread's Python frames.
 const MAX_READ_NS: u64 = 300_000;
+
+const ENDED_KEPT: usize = 256;
 
 /// A preemption by that reader is part of the cost of a sample, and is left out of the thread's states.
 #[derive(Clone, Copy)]
@@ -175,6 +178,8 @@ impl SpanWriter {
 pub struct Scheduler {
     /// By tid, of the living threads whose switches are wanted.
     threads: FxHashMap<u32, ScheduledThread>,
+    /// Those that ended last. The kernel reports a thread's exit before that thread wakes whoever waits for it.
+    ended: VecDeque<(Task, ThreadId)>,
     spans: SpanWriter,
     /// How many times those threads have been given a CPU, and have been woken.
     pub switches: u64,
@@ -183,7 +188,13 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn new(catalog: &Catalog) -> Self {
-        Self { threads: FxHashMap::default(), spans: SpanWriter::new(catalog), switches: 0, wakeups: 0 }
+        Self {
+            threads: FxHashMap::default(),
+            ended: VecDeque::new(),
+            spans: SpanWriter::new(catalog),
+            switches: 0,
+            wakeups: 0,
+        }
     }
 
     /// Replaces any thread that had this tid.
@@ -206,6 +217,13 @@ impl Scheduler {
     #[inline]
     pub fn thread_id(&self, task: Task) -> Option<ThreadId> {
         self.threads.get(&task.tid).filter(|thread| thread.pid == task.pid).map(|thread| thread.owner.thread)
+    }
+
+    pub fn id_of_ended(&self, task: Task) -> Option<ThreadId> {
+        self.ended
+            .iter()
+            .rfind(|(ended, _)| (ended.pid, ended.tid) == (task.pid, task.tid))
+            .map(|&(_, id)| id)
     }
 
     pub fn knows_tid(&self, tid: u32) -> bool {
@@ -276,6 +294,8 @@ impl Scheduler {
             && let Some(mut thread) = self.threads.remove(&task.tid)
         {
             self.spans.write_until(&mut thread, at, open, sink);
+            self.ended.drain(..self.ended.len().saturating_sub(ENDED_KEPT));
+            self.ended.push_back((task, thread.owner.thread));
         }
     }
 
@@ -309,6 +329,7 @@ impl Scheduler {
     }
 
     pub fn keep_ids(&mut self, catalog: &mut CatalogWriter) {
+        self.ended.iter().for_each(|&(_, thread)| catalog.keep_thread(thread));
         for thread in self.threads.values_mut() {
             catalog.keep_thread(thread.owner.thread);
             catalog.keep_text(thread.name);

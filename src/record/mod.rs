@@ -15,7 +15,7 @@ use crate::{inputs, stats};
 use console::Console;
 use std::path::Path;
 use std::time::Duration;
-use trace_analysis::{Format, Query, Selection, count_events, text};
+use trace_analysis::{Query, count_events, text};
 use trace_collector::{
     ApiState, Apis, Destination, Observer, Options, Outcome, RangeEnd, Recorder, StartError, WrittenTrace,
 };
@@ -110,16 +110,10 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     }
     console::print_summary(&path, &outcome);
     if arguments.stats {
-        let query = Query {
-            reports: Vec::new(),
-            selection: Selection::ALL,
-            format: Format::Table,
-            frame_budget: None,
-        };
         let traces = outcome.traces.iter().map(|trace| inputs::open(trace.path.as_ref().unwrap_or(&path)));
         traces
             .collect::<Result<Vec<_>, _>>()
-            .and_then(|inputs| stats::print(&inputs, &query))
+            .and_then(|inputs| stats::print(&inputs, &Query::overview()))
             .map_err(|failure| failed(failure.message))?;
     }
     if outcome.was_interrupted && outcome.write_errors.is_empty() {

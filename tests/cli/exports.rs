@@ -9,8 +9,9 @@ const SLICES: &str = "SELECT ts, dur, category, name FROM slice";
 const FLOWS: &str = "SELECT launch.ts AS a, launch.name AS b, work.ts AS c, work.name AS d FROM flow \
     JOIN slice AS launch ON launch.id = slice_out JOIN slice AS work ON work.id = slice_in";
 /// Perfetto names a Chrome counter after its event and its argument.
-const COUNTERS: &str = "SELECT pid, replace(track.name, ' value', '') AS name, ts, value FROM counter \
-    JOIN process_counter_track AS track ON track.id = track_id JOIN process USING (upid)";
+const COUNTERS: &str = "SELECT coalesce(pid, 0), replace(track.name, ' value', '') AS name, ts, value FROM counter \
+    JOIN counter_track AS track ON track.id = track_id \
+    LEFT JOIN process_counter_track AS own ON own.id = track_id LEFT JOIN process USING (upid)";
 
 fn slice_name(event: &Event) -> String {
     match (&*event.kind, event.args["domain"].as_str()) {

@@ -12,7 +12,8 @@ fn pack(scratch: &Scratch) {
 fn run(scratch: &Scratch, python: &str, args: &[&str]) -> (Option<i32>, serde_json::Map<String, Value>) {
     let output =
         scratch.command("packed/run").env("PYTHON", python).env_remove("OUT").args(args).output().unwrap();
-    let results = std::fs::read(scratch.path("gpu-results/results.json")).expect(&text(&output.stderr));
+    let results = std::fs::read(scratch.path("gpu-results/results.json"))
+        .unwrap_or_else(|_| panic!("{}", text(&output.stderr)));
     let results: Value = serde_json::from_slice(&results).unwrap();
     (output.status.code(), results["checks"].as_object().unwrap().clone())
 }

@@ -44,6 +44,7 @@ mod ranks;
 mod real_programs;
 mod running;
 mod stacks;
+mod steering;
 #[path = "../support/mod.rs"]
 mod support;
 mod surroundings;

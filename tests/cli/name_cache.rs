@@ -273,12 +273,15 @@ fn a_killed_recorders_trace_is_named_from_this_machines_files_of_the_same_build(
     require_root();
     let scratch = scratch();
     let script =
-        "./stacks mixed; dd if=/dev/zero of=/dev/null bs=1M count=2000; ./stacks burn; echo; read line";
+        "./stacks mixed; dd if=/dev/zero of=/dev/null bs=1M count=10000; ./stacks burn; echo; read line";
     let (mut recorder, helper) = start_with_helper(&scratch, script);
     signal(helper, Signal::STOP);
     go_on(&mut recorder);
     BufReader::new(recorder.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    eventually(|| scratch.open("out.trace").samples().len() > 500);
+    eventually(|| {
+        let samples = scratch.open("out.trace").samples();
+        samples.chunk_by(|a, b| a.pid == b.pid).filter(|of_one| of_one.len() > 20).count() >= 3
+    });
     recorder.kill().unwrap();
     recorder.wait().unwrap();
     eventually(|| has_ended(helper));

@@ -47,7 +47,7 @@ fn each_has_reports_under_names_that_only_the_file_knows() {
     }
     assert!(recording.report("nvtx_sum").is_empty() && recording.report("cuda_gpu_kern_sum").is_empty());
 
-    let overview = recording.stats(&[]);
+    let overview = recording.stats(&["-r", "all"]);
     for heading in
         ["Tags ranges (tags_sum)", "Acme zones, in CPU time (acme_sum)", "Comms calls (comms_api_sum)"]
     {
@@ -301,7 +301,7 @@ fn a_merge_keeps_descriptions_and_attributes_and_does_not_join_the_links_of_two_
     write(&scratch, "other.trace", other);
     succeed(scratch.command(TRACE).args(["merge", "out.trace", "other.trace"]));
     let merged = scratch.open("merged.trace");
-    assert!(merged.stats(&[]).contains("Acme zones, in CPU time (acme_sum)"));
+    assert!(merged.stats(&["-r", "all"]).contains("Acme zones, in CPU time (acme_sum)"));
     assert_eq!(merged.summary()["processes"][1]["attributes"], json!({"container": "job-1"}));
     merged.export(&["--format", "perfetto", "-o", "perfetto"]);
     let arrows = "SELECT count(*) FROM flow JOIN slice ON slice.id = slice_in WHERE category = 'comms'";

@@ -127,9 +127,9 @@ fn every_switch_is_recorded_with_its_waker_and_no_other_process_is() {
                 switches.len() == 2 && switches.values().all(|count| (5000..10_000).contains(count)),
                 "{switches:?}"
             );
-            let pid = events[0].pid;
+            let pid = events.iter().find(|event| event.kind == "switch").unwrap().pid;
             assert!(
-                events.iter().all(|event| event.pid == pid)
+                events.iter().all(|event| event.pid == pid || (event.kind == "counter" && event.pid == 0))
                     && events.iter().any(|event| event.kind == "sample")
             );
             // In each round trip, at least one of the two has to sleep until the other wakes it.

@@ -80,13 +80,15 @@ fn threads_and_forked_and_spawned_workers_have_frames() {
     for python in oldest_and_newest().into_iter().chain([conda_python("3.14t")]) {
         let samples = scratch.record(&[&python, CASES, "workers"]).samples();
         for worker in ["in_thread", "in_fork", "in_spawn"] {
-            // It runs for 60 periods, and must not be counted by the ordinary samples as well.
+            // It runs for 300 ms, and must not be counted by the ordinary samples as well.
             let tid = samples.iter().find(|sample| is_in(sample, worker)).expect(worker).tid;
-            let own: Vec<_> = samples.iter().filter(|sample| sample.tid == tid).collect();
-            let during = own.iter().skip_while(|sample| !is_in(sample, worker)).count();
+            let milliseconds = |sample: &Event| sample.args["weight_ns"].as_f64().unwrap() / 1e6;
+            let inside: f64 = samples.iter().filter(|sample| is_in(sample, worker)).map(milliseconds).sum();
+            let own = samples.iter().filter(|sample| sample.tid == tid);
+            let during: f64 = own.skip_while(|sample| !is_in(sample, worker)).map(milliseconds).sum();
             assert!(
-                (30..=70).contains(&count_in(&samples, worker)) && during < 110,
-                "{python} {worker}: {during}"
+                (150.0..=400.0).contains(&inside) && during < 550.0,
+                "{python} {worker}: {inside} {during}"
             );
         }
     }

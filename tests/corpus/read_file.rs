@@ -29,8 +29,7 @@ pub fn read_file(bytes: &[u8], path: &str) -> bool {
     for weight in [Weight::OnCpu, Weight::Blocked] {
         write_flame_graph(&trace, &Selection::ALL, weight, &mut sink()).unwrap();
     }
-    let query =
-        Query { reports: Vec::new(), selection: Selection::ALL, format: Format::Table, frame_budget: None };
+    let query = Query { reports: vec![ALL_REPORTS.into()], ..Query::overview() };
     let inputs = [Input { name: path.into(), trace }];
     write_reports(&inputs, &query, &mut sink(), &mut sink()).unwrap();
     Analysis::of(&inputs, &Selection::ALL).write_readable(&mut sink()).unwrap();

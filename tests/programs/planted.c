@@ -67,7 +67,9 @@ static void build(void) {
 }
 
 static void run(int which, int length) {
-    size_t one = 1;
+    static size_t one = 1;
+    /* PoCL compiles a kernel again for each size of work-group, after the launch has returned. */
+    if (IS("sizes") && !fixed && which % 4 == 3) one++;
     CHECK(clSetKernelArg(kernels[which % 3], 0, sizeof *buffers, buffers));
     CHECK(clSetKernelArg(kernels[which % 3], 1, sizeof length, &length));
     CHECK(clEnqueueNDRangeKernel(queue, kernels[which % 3], 1, NULL, &one, &one, 0, NULL, NULL));
@@ -77,6 +79,7 @@ static void use_gpu(void) {
     static char data[LARGE] = {1};
     if (IS("startup") && !fixed) wait_for_data();
     set_up(), build();
+    for (int i = 0; IS("build") && !fixed && i < 4; i++) build();
     queue = clCreateCommandQueue(context, device, 0, NULL);
     cl_mem large = clCreateBuffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, LARGE, data, NULL);
     for (int i = 0; i < 3; i++) run(i, 1), clFinish(queue);
@@ -100,6 +103,7 @@ int main(int argc, char **argv) {
     fault = argv[1], fixed = argc > 2;
     /* PoCL's usual device is a thread, which on two cores can wait longer for a CPU than for these launches. */
     if (IS("tiny")) setenv("POCL_DEVICES", "basic", 1);
+    if ((IS("build") || IS("sizes")) && !fixed) setenv("POCL_KERNEL_CACHE", "0", 1);
     cpu_set_t one_core;
     CPU_ZERO(&one_core);
     CPU_SET(sched_getcpu(), &one_core);

@@ -84,6 +84,11 @@ named! {
 }
 
 impl CopyDirection {
+    /// Whether it moves pages of managed memory.
+    pub fn is_migration(self) -> bool {
+        matches!(self, Self::UnifiedHostToDevice | Self::UnifiedDeviceToHost | Self::UnifiedDeviceToDevice)
+    }
+
     /// Whether the copy reads or writes the host's memory.
     pub fn involves_host(self) -> bool {
         matches!(

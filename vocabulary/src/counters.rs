@@ -23,6 +23,9 @@ named! {
         CpuFrequencyMax = "cpu_frequency_max",
         /// The share of the time for which a control group's quota held its threads back.
         CpuThrottled = "cpu_throttled",
+        /// How many CPUs the recorded processes may run on, and the share of those that anyone is using.
+        CpusAllowed = "cpus_allowed",
+        CpusBusy = "cpus_busy",
     }
 }
 
@@ -30,6 +33,7 @@ impl CounterName {
     pub fn unit(self) -> Unit {
         match self {
             Self::GpuClock | Self::GpuMemoryClock | Self::CpuFrequency | Self::CpuFrequencyMax => Unit::Hertz,
+            Self::CpusAllowed => Unit::Count,
             Self::GpuPower => Unit::Watts,
             Self::GpuTemperature => Unit::Celsius,
             Self::GpuMemoryUsed | Self::GpuResident => Unit::Bytes,
@@ -39,6 +43,7 @@ impl CounterName {
             | Self::GpuThrottledByHeat
             | Self::GpuThrottledByOther
             | Self::GpuEngine
+            | Self::CpusBusy
             | Self::CpuThrottled => Unit::Percent,
         }
     }

@@ -27,6 +27,8 @@ named! {
         ProgramCpuNs = "overhead.program_cpu_ns",
         /// Why a capture window was written.
         Window = "window",
+        /// For a snapshot that a slow range caused, the name of that range.
+        WindowRange = "window_range",
         WindowStartNs = "window_start_ns",
         /// How far the host's UTC may be wrong.
         UtcErrorNs = "utc_error_ns",

@@ -22,6 +22,7 @@ mod facts;
 mod losses;
 mod ranges;
 mod sources;
+mod transfers;
 mod warnings;
 
 pub use apis::{
@@ -35,4 +36,5 @@ pub use facts::{FactKey, FactPrefix};
 pub use losses::LossCause;
 pub use ranges::{GARBAGE_COLLECTION, Language, LinkKind, RangeKind};
 pub use sources::Source;
+pub use transfers::Transfer;
 pub use warnings::{UntracedReason, WarningCode};

@@ -23,6 +23,8 @@ pub struct LabelTimes {
     pub durations: Distribution,
     /// How many never ended. They are not among the durations.
     pub open: u64,
+    /// How long the longest of those had lasted.
+    pub longest_open: u64,
 }
 
 /// The spans of one source.
@@ -157,7 +159,8 @@ impl<const KIND: u8> Accumulator for SpanTimes<KIND> {
         let ended = events.iter().filter(|event| !event.open);
         times.add(ended.map(|event| (event.label, event.duration())), &mut self.buffers, context);
         for event in events.iter().filter(|event| event.open) {
-            times.of(event.label, context).open += 1;
+            let own = times.of(event.label, context);
+            (own.open, own.longest_open) = (own.open + 1, own.longest_open.max(event.duration()));
         }
     }
 

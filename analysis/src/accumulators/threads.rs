@@ -2,7 +2,7 @@
 
 use crate::scan::{Accumulator, Context, Detail};
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Class, Event, Kind, Segment, ThreadId, counters};
+use trace_format::{Arg, Class, Event, Kind, Segment, ThreadId, Window, counters};
 
 #[derive(Clone, Copy, Default)]
 pub struct ThreadTimes {
@@ -10,6 +10,8 @@ pub struct ThreadTimes {
     pub blocked: u64,
     pub preempted: u64,
     pub switches: u64,
+    /// From its first state to its last.
+    pub life: Option<Window>,
 }
 
 impl ThreadTimes {
@@ -18,6 +20,11 @@ impl ThreadTimes {
         self.blocked = self.blocked.saturating_add(other.blocked);
         self.preempted = self.preempted.saturating_add(other.preempted);
         self.switches = self.switches.saturating_add(other.switches);
+        self.life = self
+            .life
+            .into_iter()
+            .chain(other.life)
+            .reduce(|a, b| Window { from: a.from.min(b.from), to: a.to.max(b.to) });
     }
 }
 
@@ -47,6 +54,7 @@ fn times_of_reading(context: &Context, reading: &Event, args: &[Arg]) -> ThreadT
         blocked: time.saturating_sub(running.saturating_add(preempted)),
         preempted,
         switches,
+        life: None,
     }
 }
 
@@ -61,6 +69,9 @@ impl Accumulator for ThreadStates {
             return;
         }
         let times = self.0.entry(context.track.thread).or_default();
+        let life =
+            events.first().zip(events.last()).map(|(first, last)| Window { from: first.start, to: last.end });
+        times.add(&ThreadTimes { life, ..ThreadTimes::default() });
         for event in events {
             if is_counter {
                 times.add(&times_of_reading(context, event, segment.args(event)));

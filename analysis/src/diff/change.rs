@@ -3,6 +3,8 @@
 use super::items::{Item, ItemKind, Key, Run};
 use trace_vocabulary::Role;
 
+const SPREADS_OF_NOISE: f64 = 2.0;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     New,
@@ -30,15 +32,41 @@ pub struct Change {
     compares_means: bool,
 }
 
+/// One item in the repeats of a run.
+struct Repeats<'a> {
+    /// That of the run in which it was quickest, since noise only adds time.
+    item: Item,
+    run: &'a Run<'a>,
+    /// How much longer it took in the middle run. `None` if there is only one.
+    spread: Option<f64>,
+}
+
+impl<'a> Repeats<'a> {
+    fn of(key: &Key, runs: &'a [Run], compares_means: bool) -> Self {
+        let mut items: Vec<_> =
+            runs.iter().map(|run| (run.items.get(key).copied().unwrap_or_default(), run)).collect();
+        let time = |item: &Item| if compares_means { item.mean() } else { item.total };
+        items.sort_by(|(a, _), (b, _)| time(a).total_cmp(&time(b)));
+        let ((item, run), (middle, _)) = (items[0], items[items.len() / 2]);
+        let gap = if compares_means {
+            (middle.mean() - item.mean()) * item.count as f64
+        } else {
+            middle.total - item.total
+        };
+        Self { item, run, spread: (runs.len() > 1).then_some(gap) }
+    }
+}
+
 impl Change {
-    pub fn new(key: Key, [before, after]: [&Run; 2]) -> Self {
-        let [old, new] = [before, after].map(|run| run.items.get(&key).copied().unwrap_or_default());
-        let lacks_events = before.may_lack(&key) || after.may_lack(&key);
-        let role = before.role_of(&key).or(after.role_of(&key));
-        let (kind, name, _) = key;
+    pub fn new(key: Key, sides: [&[Run]; 2]) -> Self {
+        let runs = || sides.into_iter().flatten();
+        let role = runs().find_map(|run| run.role_of(&key));
         // A game that runs for a set time draws fewer frames when it is slower, so their total time does not change.
         // The total of a run that lacks events is no use either.
-        let compares_means = kind == ItemKind::Frame || lacks_events;
+        let compares_means = key.0 == ItemKind::Frame || runs().any(|run| run.may_lack(&key));
+        let repeats = sides.map(|runs| Repeats::of(&key, runs, compares_means));
+        let ([(old, before), (new, after)], (kind, name, _)) =
+            (repeats.each_ref().map(|side| (side.item, side.run)), key);
         let effect = if compares_means && old.count.min(new.count) > 0 {
             (new.mean() - old.mean()) * old.count as f64
         } else {
@@ -54,13 +82,24 @@ impl Change {
         }
         // The slower run may just have waited longer for CPUs. That stretches every span in proportion, so it is noise.
         let (slower, item, other) = if effect > 0.0 { (after, new, before) } else { (before, old, after) };
-        let extra =
-            (slower.starved / slower.length.max(1.0) - other.starved / other.length.max(1.0)).max(0.0);
-        let starvation = if kind == ItemKind::Function { 0.0 } else { extra * item.total };
+        let starved = |run: &Run| run.starved / run.length.max(1.0);
+        let starvation = (starved(slower)
+            - if slower.is_shared && other.is_shared { 0.0 } else { starved(other) })
+        .max(0.0)
+            * item.exposed;
+        // Repeats show the noise itself. An item with few samples can agree in them by chance.
+        if let Some(spread) = repeats.iter().filter_map(|side| side.spread).reduce(f64::min) {
+            let least = if kind == ItemKind::Function {
+                scatter / (sides[0].len().min(sides[1].len()) as f64).sqrt()
+            } else {
+                0.0
+            };
+            scatter = (SPREADS_OF_NOISE * spread).max(least);
+        }
         let floor = match role {
             // How long threads wait for each other swings with any small change in their timing.
             Some(Role::Lock | Role::Await | Role::Join) if kind == ItemKind::Blocking => {
-                old.total.min(new.total).max(0.1 * before.length)
+                old.total.min(new.total).max(0.1 * before.whole())
             }
             // Starting a process takes a few milliseconds more or less.
             _ if kind == ItemKind::Run => (0.05 * old.total).max(20e6),

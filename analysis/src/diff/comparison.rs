@@ -1,19 +1,43 @@
 //! Compares two runs item by item, and decides which changes are regressions.
 
+use super::budget::{Budget, Outcome};
 use super::change::{Change, Verdict};
-use super::items::{ItemKind, Key, Run, SAMPLES};
+use super::items::{ItemKind, Key, Metric, Run, SAMPLES};
+use crate::findings::analysis::gpu_busy_shares;
 use crate::input::Input;
-use crate::recorded;
 use crate::selection::Selection;
+use crate::{parallel, recorded};
 use std::collections::BTreeSet;
+use trace_format::Kind;
 
 /// A regression adds more than this share of the old run.
 const MIN_REGRESSION: f64 = 0.05;
 
+/// Repeats of one run, and which of their processes count.
+pub struct Side<'a> {
+    pub inputs: &'a [Input],
+    pub selection: Selection,
+}
+
+/// What makes a comparison fail.
+pub struct Gate {
+    /// How much slower an item may get, as a share of its old time.
+    pub bound: Option<f64>,
+    pub budgets: Vec<Budget>,
+    pub by_cpu_time: bool,
+}
+
 pub struct Diff {
     /// The largest effect first.
     pub(super) changes: Vec<Change>,
+    pub(super) metric: Metric,
+    /// Of the quickest old and new runs: by the metric, and in wall time.
     pub(super) lengths: [f64; 2],
+    pub(super) wall_lengths: [f64; 2],
+    pub(super) run_counts: [usize; 2],
+    /// Each GPU's old number, and the shares of its steady state in which it was busy.
+    pub(super) gpus: Vec<(u32, [f64; 2])>,
+    pub(super) budgets: Vec<Outcome>,
     /// How much slower an item may get, as a share of its old time.
     bound: Option<f64>,
     pub(super) notes: Vec<String>,
@@ -83,19 +107,84 @@ fn have_little_in_common([old, new]: [&Run; 2]) -> bool {
     most.map_or(before.is_disjoint(&after), |share| share < 0.25)
 }
 
+fn choose_metric<'a>(
+    mut runs: impl Iterator<Item = &'a Run<'a>> + Clone,
+    by_cpu_time: bool,
+) -> Result<Metric, String> {
+    let without_switches =
+        runs.clone().find(|run| !recorded::has_track(run.input.trace.catalog(), Kind::SWITCH));
+    match without_switches {
+        Some(run) if by_cpu_time => Err(format!(
+            "{} has no context switches, which --metric cpu needs\nrecord it with `--cpuctxsw process-tree`; `trace doctor` says whether this machine allows that",
+            run.input.name
+        )),
+        None if by_cpu_time => Ok(Metric::Cpu),
+        None if runs.any(|run| run.is_shared) => Ok(Metric::WallWithoutWaits),
+        _ => Ok(Metric::Wall),
+    }
+}
+
+fn quickest<'r, 'a>(runs: &'r [Run<'a>]) -> &'r Run<'a> {
+    runs.iter().fold(&runs[0], |best, run| if run.whole() < best.whole() { run } else { best })
+}
+
 impl Diff {
-    /// `bound` is how much slower an item may get, as a share of its old time, before that is a regression.
-    pub fn of(inputs: [&Input; 2], selection: &Selection, bound: Option<f64>) -> Self {
-        let [old, new] = &inputs.map(|input| Run::of(input, selection));
-        let mut notes: Vec<_> = notes_on(old, new).chain(notes_on(new, old)).collect();
-        if have_little_in_common([old, new]) {
-            notes.push("these runs have little in common; check that they are of the same program".into());
+    /// `new` has at least one input. If `old` has none, only the budgets are checked. The error is for the user.
+    pub fn of(old: &Side, new: &Side, Gate { bound, budgets, by_cpu_time }: Gate) -> Result<Self, String> {
+        let sides = [old, new];
+        let mut runs = sides.map(|side| parallel::map(side.inputs, |input| Run::of(input, &side.selection)));
+        let metric = choose_metric(runs.iter().flatten(), by_cpu_time)?;
+        for (runs, side) in runs.iter_mut().zip(sides).filter(|_| metric != Metric::Wall) {
+            runs.iter_mut().for_each(|run| run.measure_by(metric, &side.selection));
         }
-        let keys: BTreeSet<_> = old.items.keys().chain(new.items.keys()).collect();
-        let known = keys.into_iter().filter(|key| is_known(old, key) && is_known(new, key));
-        let mut changes: Vec<_> = known.map(|key| Change::new(key.clone(), [old, new])).collect();
-        changes.sort_by(|a, b| b.effect.abs().total_cmp(&a.effect.abs()));
-        Self { changes, lengths: [old.length, new.length], bound, notes }
+        let budgets = budgets.iter().map(|budget| budget.check(&runs[1])).collect::<Result<_, _>>()?;
+        let (changes, gpus, mut notes, lengths, wall_lengths) = Default::default();
+        if metric == Metric::WallWithoutWaits {
+            notes = vec![
+                "other processes kept the CPUs busy, so the time that threads waited for one is left out"
+                    .into(),
+            ];
+        }
+        let mut diff = Self {
+            changes,
+            metric,
+            lengths,
+            wall_lengths,
+            run_counts: sides.map(|side| side.inputs.len()),
+            gpus,
+            budgets,
+            bound,
+            notes,
+        };
+        if !old.inputs.is_empty() {
+            diff.compare([&runs[0], &runs[1]], sides);
+        }
+        Ok(diff)
+    }
+
+    fn compare(&mut self, runs: [&[Run]; 2], sides: [&Side; 2]) {
+        let best @ [old, new] = runs.map(quickest);
+        for (runs, other) in runs.into_iter().zip([new, old]) {
+            self.notes.extend(runs.iter().flat_map(|run| notes_on(run, other)));
+        }
+        if have_little_in_common(best) {
+            self.notes
+                .push("these runs have little in common; check that they are of the same program".into());
+        }
+        let all = || runs.into_iter().flatten();
+        let keys: BTreeSet<_> = all().flat_map(|run| run.items.keys()).collect();
+        let known = keys.into_iter().filter(|key| all().all(|run| is_known(run, key)));
+        self.changes = known
+            .map(|key| Change::new(key.clone(), runs))
+            .filter(|change| change.old.count + change.new.count > 0)
+            .collect();
+        self.changes.sort_by(|a, b| b.effect.abs().total_cmp(&a.effect.abs()));
+        (self.lengths, self.wall_lengths) = (best.map(Run::whole), best.map(|run| run.length));
+        let [before, after] = [0, 1].map(|side| gpu_busy_shares(best[side].input, &sides[side].selection));
+        if before.len() == after.len() {
+            self.gpus =
+                before.into_iter().zip(after).map(|((number, old), (_, new))| (number, [old, new])).collect();
+        }
     }
 
     pub(super) fn is_regression(&self, change: &Change) -> bool {
@@ -113,6 +202,10 @@ impl Diff {
         items.clone().any(|change| change.kind == ItemKind::Function)
             && items.filter(|change| change.is_real()).map(|change| change.effect.max(0.0)).sum::<f64>()
                 < effect / 4.0
+    }
+
+    pub fn overspent_budgets(&self) -> usize {
+        self.budgets.iter().filter(|budget| budget.is_over).count()
     }
 
     pub fn regressions(&self) -> usize {

@@ -1,20 +1,23 @@
 //! What a run spent its time on, by name.
 
+use super::thread_clocks::{Split, each_span};
 use crate::accumulators::counts::{EventCounts, TotalCounts};
 use crate::accumulators::frames::FrameTimes;
 use crate::accumulators::samples::SampleCounts;
 use crate::accumulators::spans::{CallTimes, GpuTimes, RangeTimes};
-use crate::accumulators::threads::ThreadStates;
-use crate::distribution::Distribution;
+use crate::accumulators::threads::{ThreadStates, ThreadTimes};
+use crate::activity::call_among_ranks;
+use crate::distribution::{Budget, Distribution};
 use crate::input::Input;
+use crate::load::Load;
 use crate::names::{full_name, without_serial};
 use crate::recorded;
 use crate::scan::{NewAccumulator, Scan, new_accumulator};
 use crate::selection::Selection;
-use crate::stacks::{OwnFunction, find_own_function};
+use crate::stacks::{Place, own_place};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
-use trace_format::{Catalog, Class, Kind, TextId};
+use trace_format::{Catalog, Class, Kind, LabelId, TextId, ThreadId};
 use trace_vocabulary::{ApiKind, Role, Source, WarningCode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,8 @@ pub struct Item {
     pub total: f64,
     /// An estimate of how much the total would vary between repeats of the same run.
     pub variance: f64,
+    /// The part of the total that still grows when other processes take the CPUs.
+    pub exposed: f64,
 }
 
 impl Item {
@@ -56,9 +61,32 @@ pub type Key<'a> = (ItemKind, String, &'a str);
 
 pub const SAMPLES: &str = Source::Samples.name();
 
+/// Which time is compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Metric {
+    Wall,
+    /// Wall time, less the time that the thread waited for a CPU.
+    WallWithoutWaits,
+    Cpu,
+}
+
+impl Metric {
+    /// The time that counts of a span, and the part of that which load can stretch.
+    fn of(self, duration: u64, Split { running, waiting_for_cpu }: Split) -> (u64, u64) {
+        let without_waits = duration.saturating_sub(waiting_for_cpu);
+        match self {
+            Self::Wall => (duration, duration),
+            Self::WallWithoutWaits => (without_waits, without_waits.saturating_sub(running)),
+            Self::Cpu => (running, 0),
+        }
+    }
+}
+
 pub struct Run<'a> {
     pub input: &'a Input,
     pub items: BTreeMap<Key<'a>, Item>,
+    /// Those of the items that are spans.
+    pub durations: BTreeMap<Key<'a>, Distribution>,
     /// The items that have an instance that never ended, and so has no duration.
     pub unfinished: BTreeSet<Key<'a>>,
     /// It lacks over a hundredth of its events, or an unknown number.
@@ -66,6 +94,9 @@ pub struct Run<'a> {
     pub length: f64,
     /// The longest that any one thread waited for a CPU.
     pub starved: f64,
+    /// Whether other processes kept its CPUs busy.
+    pub is_shared: bool,
+    threads: FxHashMap<ThreadId, ThreadTimes>,
 }
 
 /// `None` for spans that are not compared.
@@ -82,7 +113,37 @@ fn item_kind(catalog: &Catalog, kind: Kind, source: TextId, class: Class) -> Opt
     }
 }
 
+fn key_of(catalog: &Catalog, kind: Kind, source: TextId, label: LabelId) -> Option<Key<'_>> {
+    let kind = item_kind(catalog, kind, source, catalog[label].class)?;
+    Some((kind, without_serial(&full_name(catalog, &catalog[label])).to_owned(), &catalog[source]))
+}
+
+fn item_of(durations: &Distribution, exposed: u64) -> Item {
+    let times = durations.statistics();
+    Item {
+        count: times.count,
+        total: times.total as f64,
+        variance: times.count as f64 * times.deviation.powi(2),
+        exposed: exposed as f64,
+    }
+}
+
+/// From the start of the first selected process to the end of the last.
+fn length_of(input: &Input, selection: &Selection) -> u64 {
+    let (trace, catalog) = (&input.trace, input.trace.catalog());
+    let selected = || catalog.processes().filter(|&(id, _)| selection.has_process(catalog, id));
+    let mut span = trace.span();
+    if !selection.pids.is_empty() || selection.rank.is_some() {
+        span.from = selected().map(|(_, process)| process.start).min().unwrap_or_default().max(span.from);
+        span.to = selected().map(|(id, _)| trace.end_of(id)).max().unwrap_or_default();
+    }
+    selection.window.overlap(span.from, span.to)
+}
+
+const WHOLE_RUN: &str = "the whole run";
+
 impl<'a> Run<'a> {
+    /// In wall time.
     pub fn of(input: &'a Input, selection: &Selection) -> Self {
         let accumulators: [NewAccumulator; _] = [
             new_accumulator::<RangeTimes>,
@@ -95,25 +156,69 @@ impl<'a> Run<'a> {
         ];
         let scan = Scan::run(std::slice::from_ref(input), selection, accumulators);
         let counts = TotalCounts::of(&scan);
-        let mut waits_for_cpu = FxHashMap::<_, f64>::default();
+        let (mut threads, mut sum, length) =
+            (FxHashMap::<_, ThreadTimes>::default(), ThreadTimes::default(), length_of(input, selection));
         for (&thread, times) in scan.results().flat_map(|(.., ThreadStates(states))| states) {
-            *waits_for_cpu.entry(thread).or_default() += times.preempted as f64;
+            threads.entry(thread).or_default().add(times);
+            sum.add(times);
         }
-        let span = input.trace.span();
         let mut run = Self {
             input,
             items: BTreeMap::new(),
             unfinished: BTreeSet::new(),
             is_partial: counts.lost > counts.events.values().sum::<u64>() / 100
                 || input.has_warning(WarningCode::is_uncounted_loss),
-            length: selection.window.overlap(span.from, span.to) as f64,
-            starved: waits_for_cpu.into_values().fold(0.0, f64::max),
+            durations: BTreeMap::new(),
+            length: length as f64,
+            starved: threads.values().map(|times| times.preempted).max().unwrap_or(0) as f64,
+            is_shared: Load::of(&input.trace, selection, &sum, length).is_shared,
+            threads,
         };
         run.add_spans(&scan);
         run.add_functions(&scan, selection);
-        let whole = Item { count: 1, total: run.length, variance: 0.0 };
-        run.items.insert((ItemKind::Run, "the whole run".into(), ""), whole);
+        let whole = Item { count: 1, total: run.length, variance: 0.0, exposed: run.length };
+        run.items.insert((ItemKind::Run, WHOLE_RUN.into(), ""), whole);
         run
+    }
+
+    /// Changes from wall time to another. The trace must have context switches.
+    pub fn measure_by(&mut self, metric: Metric, selection: &'a Selection) {
+        let (catalog, budget) = (self.input.trace.catalog(), Budget::default());
+        let mut by_label = FxHashMap::<_, (Distribution, u64)>::default();
+        each_span(&self.input.trace, selection, |track, span, split| {
+            let ((time, exposed), sums) = (
+                metric.of(span.duration(), split),
+                by_label.entry((track.kind, track.source, span.label)).or_default(),
+            );
+            sums.0.add(&[time], &budget);
+            sums.1 = sums.1.saturating_add(exposed);
+        });
+        let mut by_key = BTreeMap::<_, (Distribution, u64)>::new();
+        for ((kind, source, label), (durations, exposed)) in by_label {
+            let Some(key) = key_of(catalog, kind, source, label) else { continue };
+            let sums = by_key.entry(key).or_default();
+            sums.0.merge(&durations);
+            sums.1 = sums.1.saturating_add(exposed);
+        }
+        let mut whole = self.threads.values().max_by_key(|times| times.running).copied().unwrap_or_default();
+        if metric == Metric::Cpu {
+            self.items.retain(|(kind, ..), _| *kind == ItemKind::Function);
+            self.durations.clear();
+            whole.running = self.threads.values().fold(0, |sum, times| times.running.saturating_add(sum));
+        }
+        for (key, (durations, exposed)) in by_key {
+            self.items.insert(key.clone(), item_of(&durations, exposed));
+            self.durations.insert(key, durations);
+        }
+        let (total, exposed) =
+            metric.of(self.length as u64, Split { running: whole.running, waiting_for_cpu: whole.preempted });
+        let whole = Item { count: 1, total: total as f64, variance: 0.0, exposed: exposed as f64 };
+        self.items.insert((ItemKind::Run, WHOLE_RUN.into(), ""), whole);
+    }
+
+    /// Its length, by the metric.
+    pub fn whole(&self) -> f64 {
+        self.items[&(ItemKind::Run, WHOLE_RUN.into(), "")].total
     }
 
     fn add_spans(&mut self, scan: &Scan) {
@@ -123,9 +228,7 @@ impl<'a> Run<'a> {
             .chain(GpuTimes::all(scan).map(|found| (Kind::GPU, found)));
         let mut parts = BTreeMap::<_, Vec<&Distribution>>::new();
         for (kind, (_, source, times)) in spans {
-            let label = &catalog[times.label];
-            let Some(kind) = item_kind(catalog, kind, source, label.class) else { continue };
-            let key = (kind, without_serial(&full_name(catalog, label)).to_owned(), &catalog[source]);
+            let Some(key) = key_of(catalog, kind, source, times.label) else { continue };
             if times.open > 0 {
                 self.unfinished.insert(key.clone());
             }
@@ -138,31 +241,36 @@ impl<'a> Run<'a> {
             parts.entry((ItemKind::Frame, format!("{source} frame"), source)).or_default().push(frames);
         }
         for (key, parts) in parts {
-            let times = Distribution::joined(parts).statistics();
-            let variance = times.count as f64 * times.deviation.powi(2);
-            self.items.insert(key, Item { count: times.count, total: times.total as f64, variance });
+            let durations = Distribution::joined(parts);
+            self.items.insert(key.clone(), item_of(&durations, durations.total()));
+            self.durations.insert(key, durations);
         }
     }
 
     fn add_functions(&mut self, scan: &Scan, selection: &Selection) {
         // The number of samples, by function and weight.
-        let mut samples = BTreeMap::<_, u64>::new();
+        let (catalog, mut samples) = (self.input.trace.catalog(), BTreeMap::<_, u64>::new());
         for (&(_, stack, weight), &count) in scan.results().flat_map(|(.., SampleCounts(counts))| counts) {
-            // An offset would mean something else in another build, so a module's unnamed functions count as one.
-            let name = match find_own_function(self.input.trace.catalog(), stack, selection) {
+            let name = match (call_among_ranks(catalog, stack), own_place(catalog, stack, selection)) {
+                (Some(call), _) => call.into(),
                 // An edit moves lines, so they are no part of the name.
-                OwnFunction::Python(frame) => frame.name().into(),
-                OwnFunction::Named(name) => name.into(),
-                OwnFunction::Unnamed { module, .. } => format!("[unnamed, in {module}]"),
+                (_, Place { is_python: true, function, file_name, .. }) if !file_name.is_empty() => {
+                    format!("{function} ({file_name})")
+                }
+                // An offset would mean something else in another build, so a module's unnamed functions count as one.
+                (_, Place { unnamed_in: Some(module), .. }) => format!("[unnamed, in {module}]"),
+                (_, place) => place.function.into(),
             };
             *samples.entry((name, weight)).or_default() += count;
         }
+        let all: f64 = samples.iter().map(|(&(_, weight), &count)| count as f64 * weight as f64).sum();
         for ((name, weight), count) in samples {
             let item = self.items.entry((ItemKind::Function, name, SAMPLES)).or_default();
             let time = count as f64 * weight as f64;
             item.count += count;
             item.total += time;
-            item.variance += time * weight as f64;
+            // Samples come at a steady pace, so chance decides only which function each falls in.
+            item.variance += time * weight as f64 * (1.0 - time / all.max(1.0)) + (weight as f64).powi(2);
         }
     }
 

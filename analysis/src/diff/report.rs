@@ -2,7 +2,7 @@
 
 use super::change::{Change, Verdict};
 use super::comparison::Diff;
-use super::items::{Item, ItemKind};
+use super::items::{Item, ItemKind, Metric};
 use crate::render::{self, Format};
 use crate::table::{Cell, Table};
 use crate::text;
@@ -49,10 +49,36 @@ impl Diff {
         )
     }
 
+    /// How the whole run and each GPU changed.
+    fn opening_lines(&self, is_all_noise: bool) -> Vec<String> {
+        const MAX_GPUS: usize = 8;
+        let ([old, new], [old_wall, new_wall]) =
+            (self.lengths.map(text::duration), self.wall_lengths.map(text::duration));
+        let subject = match self.run_counts {
+            [0, _] => return Vec::new(),
+            [1, 1] => "The run".into(),
+            [old, new] => format!("The quickest of {old} old and of {new} new runs"),
+        };
+        let mut first = match self.metric {
+            Metric::Wall => format!("{subject} went from {old} to {new}."),
+            Metric::WallWithoutWaits => format!(
+                "{subject} went from {old_wall} to {new_wall}, or from {old} to {new} without waits for a CPU."
+            ),
+            Metric::Cpu => format!("{subject} went from {old} to {new} of CPU time."),
+        };
+        first.extend(is_all_noise.then_some(" Nothing changed by more than noise."));
+        let gpus = self.gpus.iter().take(MAX_GPUS).map(|(number, shares)| {
+            let [old, new] = shares.map(|share| format!("{:.0}%", 100.0 * share));
+            format!("GPU {number} went from {old} to {new} busy in its steady state.")
+        });
+        std::iter::once(first).chain(gpus).collect()
+    }
+
     /// A table or Markdown has the changes that matter. The other formats have every item, with notes in `remarks`.
     pub fn write(&self, format: Format, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
         if !matches!(format, Format::Table | Format::Markdown) {
             render::write(self.table(self.changes.iter()), format, usize::MAX, out)?;
+            self.budgets.iter().try_for_each(|budget| writeln!(remarks, "{}", text::inert(&budget.line)))?;
             return self.notes.iter().try_for_each(|note| writeln!(remarks, "note: {}", text::inert(note)));
         }
         let plain = |line: &str| {
@@ -62,12 +88,10 @@ impl Diff {
             change.verdict() != Verdict::Noise && change.effect.abs() >= MIN_SHOWN * self.lengths[0]
         };
         let shown: Vec<_> = self.changes.iter().filter(is_shown).collect();
-        let [old, new] = self.lengths.map(text::duration);
-        writeln!(
-            out,
-            "The run went from {old} to {new}.{}",
-            if shown.is_empty() { " Nothing changed by more than noise." } else { "\n" }
-        )?;
+        let mut lines = self.opening_lines(shown.is_empty());
+        lines.extend(self.budgets.iter().map(|budget| plain(&budget.line)));
+        let between = if format == Format::Markdown { "\n\n" } else { "\n" };
+        writeln!(out, "{}{}", lines.join(between), if shown.is_empty() { "" } else { "\n" })?;
         if !shown.is_empty() {
             let first = shown
                 .iter()

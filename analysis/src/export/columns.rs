@@ -1,6 +1,7 @@
 //! Gathers rows into the columns of a Parquet file, a row group at a time. Each is encoded on another thread while
 //! the next is gathered.
 
+use super::tables::RowSink;
 use parquet::basic::{Compression, Encoding};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
@@ -8,6 +9,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::thread::JoinHandle;
 
@@ -45,7 +47,7 @@ pub struct TableWriter {
 macro_rules! putters {
     ($($name:ident $type:ty, $field:ident, $convert:expr;)*) => {$(
         #[inline]
-        pub fn $name(&mut self, value: impl Into<Option<$type>>) -> &mut Self {
+        fn $name(&mut self, value: impl Into<Option<$type>>) -> &mut Self {
             let (column, value) = (&mut self.columns[self.next], value.into());
             if let Some(present) = &mut column.present {
                 present.push(value.is_some().into());
@@ -58,7 +60,7 @@ macro_rules! putters {
 }
 
 impl TableWriter {
-    /// `columns` are like `name text, rank int?, start long, open bool`, where `?` allows null.
+    /// `columns` are as [`schemas`](super::tables::schemas) gives them.
     pub fn create(path: &Path, columns: &str) -> Result<Self> {
         let mut properties =
             WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
@@ -98,25 +100,6 @@ impl TableWriter {
         })
     }
 
-    /// Begins a row, whose values must all follow, in order.
-    #[inline]
-    pub fn row(&mut self) -> Result<&mut Self> {
-        if self.rows == GROUP_ROWS {
-            let output = self.hand_over()?;
-            self.busy = Some(std::thread::Builder::new().spawn(|| output.write_group())?);
-        }
-        (self.rows, self.next) = (self.rows + 1, 0);
-        Ok(self)
-    }
-
-    putters! {
-        text ByteArray, texts, |value| value;
-        int u32, ints, |value| value as i32;
-        long u64, longs, |value| value as i64;
-        double f64, doubles, |value| value;
-        bool bool, bools, |value| value;
-    }
-
     /// Waits for the output, and gives it the rows so far.
     fn hand_over(&mut self) -> Result<Output> {
         let mut output = match self.busy.take() {
@@ -131,6 +114,26 @@ impl TableWriter {
     pub fn close(mut self) -> Result<()> {
         let (has_rows, output) = (self.rows > 0, self.hand_over()?);
         if has_rows { output.write_group()? } else { output }.file.close().map(drop)
+    }
+}
+
+impl RowSink for TableWriter {
+    #[inline]
+    fn row(&mut self) -> io::Result<&mut Self> {
+        if self.rows == GROUP_ROWS {
+            let output = self.hand_over()?;
+            self.busy = Some(std::thread::Builder::new().spawn(|| output.write_group())?);
+        }
+        (self.rows, self.next) = (self.rows + 1, 0);
+        Ok(self)
+    }
+
+    putters! {
+        text ByteArray, texts, |value| value;
+        int u32, ints, |value| value as i32;
+        long u64, longs, |value| value as i64;
+        double f64, doubles, |value| value;
+        bool bool, bools, |value| value;
     }
 }
 

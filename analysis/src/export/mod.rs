@@ -9,3 +9,4 @@ pub mod parquet;
 pub mod perfetto;
 mod perfetto_events;
 mod perfetto_protos;
+pub mod tables;

@@ -1,203 +1,15 @@
-//! A folder of Parquet tables, one for each kind of event. Names, hosts and ranks are plain columns and every table
-//! is always there, so any number of folders read as one data set.
+//! A folder with a Parquet file for each table.
 
 use super::columns::TableWriter;
-use crate::args::{Reading, args_of};
+use super::tables::{fill, schemas};
 use crate::selection::Selection;
-use crate::stacks::functions_of;
-use parquet::data_type::ByteArray;
-use parquet::errors::Result;
-use rustc_hash::FxHashMap;
 use std::io;
 use std::path::Path;
-use trace_format::*;
-use trace_vocabulary::ArgKey;
-
-/// What every table of events begins with.
-const SHARED: &str = "host text, rank int?, pid int, tid int, source text, name text, \
-                      start_ns long, end_ns long, duration_ns long, open bool";
-
-const TABLES: [(Kind, &str); 9] = [
-    (Kind::RANGE, "domain text?, style text, depth int, args text?"),
-    (Kind::MARK, "domain text?, args text?"),
-    (Kind::CALL, "correlation long?, stack text?, args text?"),
-    (
-        Kind::GPU,
-        "work text, device int, device_name text, queue long, correlation long?, launch_ns long?, bytes long?, args text?",
-    ),
-    (Kind::FRAME, "surface long"),
-    (Kind::SAMPLE, "module text, stack text, weight_ns long"),
-    (Kind::SWITCH, "cpu int?, waker_tid int?"),
-    (Kind::COUNTER, "value long?, args text?, float_value double?, unit text?, device int?"),
-    (Kind::GAP, "lost long"),
-];
-const PROCESSES: &str =
-    "host text, rank int?, pid int, name text, start_ns long, end_ns long, origin_utc_ns long?";
+use trace_format::{Nanos, Trace};
 
 /// The names of the files in an export.
 pub fn parquet_files() -> impl Iterator<Item = String> {
-    TABLES.iter().map(|(kind, _)| kind.name()).chain(["process"]).map(|name| format!("{name}.parquet"))
-}
-
-/// Each string is made once, and shared by its rows.
-struct Texts<'a> {
-    catalog: &'a Catalog,
-    texts: FxHashMap<TextId, ByteArray>,
-    classes: Vec<ByteArray>,
-    /// Its leaf, the leaf's module, and all of it from the root.
-    stacks: FxHashMap<StackId, [ByteArray; 3]>,
-}
-
-/// A text that is never freed. Each row clones it, and a static one is cloned without an atomic reference count.
-fn leaked(text: &str) -> ByteArray {
-    bytes::Bytes::from_static(String::from(text).leak().as_bytes()).into()
-}
-
-impl Texts<'_> {
-    /// Beyond this many, stacks are made afresh, since each is long.
-    const MAX_STACKS: usize = 20_000;
-
-    #[inline]
-    fn get(&mut self, id: TextId) -> ByteArray {
-        self.texts.entry(id).or_insert_with(|| leaked(&self.catalog[id])).clone()
-    }
-
-    fn stack(&mut self, id: StackId) -> [ByteArray; 3] {
-        if self.stacks.len() > Self::MAX_STACKS {
-            self.stacks.clear();
-        }
-        let make = || {
-            let (mut functions, modules): (Vec<_>, Vec<_>) = functions_of(self.catalog, id).unzip();
-            let leaf = ByteArray::from(functions.first().map_or("", |leaf| &**leaf));
-            functions.reverse();
-            [leaf, modules.first().copied().unwrap_or_default().into(), functions.join(";").as_str().into()]
-        };
-        self.stacks.entry(id).or_insert_with(make).clone()
-    }
-}
-
-fn add_segment(
-    table: &mut TableWriter,
-    texts: &mut Texts,
-    segment: &Segment,
-    selection: &Selection,
-) -> Result<()> {
-    let catalog = texts.catalog;
-    let track = &catalog[segment.track];
-    let (process, source) = (&catalog[track.process], texts.get(track.source));
-    let (host, rank) = (texts.get(process.host), catalog[process.rank].parse::<u32>().ok());
-    for event in segment.events.iter().filter(|event| selection.has_event(catalog, segment, event)) {
-        let (label, args, launch) = (&catalog[event.label], segment.args(event), segment.launch(event));
-        let stack = segment
-            .stack(event)
-            .or((track.kind == Kind::SAMPLE).then_some(StackId::NONE))
-            .map(|id| texts.stack(id));
-        let name = stack
-            .as_ref()
-            .filter(|_| track.kind == Kind::SAMPLE)
-            .map_or_else(|| texts.get(label.name), |stack| stack[0].clone());
-        let row = table.row()?;
-        row.text(host.clone())
-            .int(rank)
-            .int(process.pid)
-            .int(catalog[launch.map_or(track.thread, |launch| launch.thread)].tid);
-        row.text(source.clone())
-            .text(name)
-            .long(event.start.0)
-            .long(event.end.0)
-            .long(event.duration())
-            .bool(event.open);
-        let domain = (label.domain != TextId::NONE).then(|| texts.get(label.domain));
-        let json = || {
-            let has_values =
-                label.args.iter().chain(args).any(|arg| arg.value().is_some() || Link::of_arg(arg).is_some());
-            has_values.then(|| {
-                serde_json::Value::from(args_of(catalog, segment, event)).to_string().into_bytes().into()
-            })
-        };
-        let (class, number) = (
-            || texts.classes[usize::from(label.class.0)].clone(),
-            |key: ArgKey| catalog.find_arg(args, key.name()),
-        );
-        match track.kind {
-            Kind::RANGE => row.text(domain).text(class()).int(u32::from(event.depth)).text(json()),
-            Kind::MARK => row.text(domain).text(json()),
-            Kind::CALL => {
-                row.long(segment.correlation(event)).text(stack.map(|[.., whole]| whole)).text(json())
-            }
-            Kind::GPU => {
-                let device = &catalog[track.device];
-                row.text(class()).int(device.number).text(texts.get(device.name)).long(track.number);
-                row.long(segment.correlation(event))
-                    .long(launch.map(|launch| launch.start.0))
-                    .long(number(ArgKey::Bytes))
-                    .text(json())
-            }
-            Kind::FRAME => row.long(track.number),
-            Kind::SAMPLE => {
-                let [_, module, whole] = stack.unwrap_or_default();
-                row.text(module).text(whole).long(catalog.sample_weight(event.label))
-            }
-            Kind::SWITCH => {
-                let cpu = catalog.find_arg(&label.args, ArgKey::Cpu.name()).map(|cpu| cpu as u32);
-                row.int(cpu).int(segment.thread(event).map(|waker| catalog[waker].tid))
-            }
-            Kind::COUNTER => {
-                // `float_value` has every reading, and `value` only those that are integers.
-                let reading = Reading::of(catalog, args);
-                let integer =
-                    if let Some(Reading::Integer(value)) = reading { Some(value as u64) } else { None };
-                row.long(integer).text(json()).double(reading.map(Reading::to_f64));
-                row.text(catalog.counter_unit(segment.track).map(ByteArray::from))
-                    .int((track.device != DeviceId::NONE).then(|| catalog[track.device].number))
-            }
-            _ => row.long(number(ArgKey::Lost).unwrap_or(0)),
-        };
-    }
-    Ok(())
-}
-
-fn write(trace: &Trace, selection: &Selection, progress: &dyn Fn(Nanos), folder: &Path) -> Result<()> {
-    let (catalog, mut paths) = (trace.catalog(), parquet_files().map(|name| folder.join(name)));
-    let classes = (0..=u8::MAX).map(|code| leaked(Class(code).name())).collect();
-    let mut texts = Texts { catalog, texts: FxHashMap::default(), classes, stacks: FxHashMap::default() };
-    let tables = TABLES
-        .iter()
-        .zip(&mut paths)
-        .map(|((_, more), path)| TableWriter::create(&path, &format!("{SHARED}, {more}")));
-    let (mut tables, mut decoder) = (tables.collect::<Result<Vec<_>>>()?, Decoder::new(trace));
-    for part in trace.parts(selection.window, |_| true) {
-        let mut result = Ok(());
-        decoder.read(
-            part,
-            |track| selection.has_track(catalog, &catalog[track]),
-            |segment| {
-                if let Some(event) = segment.events.last() {
-                    progress(event.end);
-                }
-                if let Some(place) = TABLES
-                    .iter()
-                    .position(|(kind, _)| *kind == catalog[segment.track].kind)
-                    .filter(|_| result.is_ok())
-                {
-                    result = add_segment(&mut tables[place], &mut texts, segment, selection);
-                }
-            },
-        );
-        result?;
-    }
-    let origin = catalog.anchors().first().map(|anchor| anchor.utc_ns.wrapping_sub(anchor.at.0));
-    for path in paths {
-        let mut table = TableWriter::create(&path, PROCESSES)?;
-        for (id, process) in catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id)) {
-            let end = trace.end_of(id);
-            let row =
-                table.row()?.text(texts.get(process.host)).int(catalog[process.rank].parse::<u32>().ok());
-            row.int(process.pid).text(texts.get(process.name)).long(process.start.0).long(end.0).long(origin);
-        }
-        tables.push(table);
-    }
-    tables.into_iter().try_for_each(TableWriter::close)
+    schemas().map(|(name, _)| format!("{name}.parquet"))
 }
 
 /// Fills the empty `folder`. `progress` hears how far into the recording it has got.
@@ -207,5 +19,10 @@ pub fn write_parquet(
     progress: &dyn Fn(Nanos),
     folder: &Path,
 ) -> io::Result<()> {
-    Ok(write(trace, selection, progress, folder)?)
+    let tables = schemas()
+        .zip(parquet_files())
+        .map(|((_, columns), file)| TableWriter::create(&folder.join(file), &columns).map(Some));
+    let mut tables = tables.collect::<Result<Vec<_>, _>>()?;
+    fill(trace, selection, progress, &mut tables)?;
+    Ok(tables.into_iter().flatten().try_for_each(TableWriter::close)?)
 }

@@ -1,7 +1,7 @@
 //! What to try, for each way in which a thread can hold a GPU up.
 
-use super::activity::Activity;
 use super::survey::Survey;
+use crate::activity::Activity;
 use trace_vocabulary::Role;
 
 pub const GIL_ADVICE: &str =
@@ -9,11 +9,7 @@ pub const GIL_ADVICE: &str =
 
 /// One thing to try, for a thread that held the GPU up in this way.
 pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
-    let role = if let Activity::Api(call) | Activity::Blocked(call, _) = activity {
-        survey.role(call)
-    } else {
-        None
-    };
+    let role = activity.call().and_then(|call| survey.role(call));
     match (activity, role) {
         (Activity::Running, _) => {
             "make that code quicker, or do it ahead on another thread while the GPU works"
@@ -26,7 +22,15 @@ pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
             "keep more work queued, so that the driver's delay and waits for other queues are hidden"
         }
         (Activity::UnknownState, _) => "analyze this trace with the newer version that recorded it",
-        (Activity::LaunchNotTraced, _) => "record the API's calls too, from before these launches",
+        (Activity::LaunchNotTraced, _) => {
+            "record from before these launches, or leave this time out with --from"
+        }
+        (Activity::PageMigration, _) => {
+            "move the data in one piece before it is needed, as with cudaMemPrefetchAsync, or keep it on one side"
+        }
+        (Activity::WaitingForRanks(_), _) => {
+            "give `trace analyze` every rank's trace, to find the one that is late"
+        }
         (_, Some(Role::Sleep)) => "take the sleep out, or wait for the event that it stands for",
         (_, Some(Role::Lock)) => "hold that lock for less time elsewhere, or launch without taking it",
         (_, Some(Role::Await | Role::Join)) => {

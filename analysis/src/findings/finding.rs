@@ -17,6 +17,17 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Its cause without the numbers of GPUs and threads.
+    pub fn gist(&self) -> String {
+        let without_numbers = |text: String, before: &str| {
+            let parts = text
+                .split(before)
+                .map(|part| part.trim_start_matches(|letter: char| letter.is_ascii_digit()));
+            parts.collect::<Vec<_>>().join(before)
+        };
+        ["GPU ", "tid ", "thread "].into_iter().fold(self.cause.clone(), without_numbers)
+    }
+
     pub fn json(&self) -> Value {
         json!({
             "rule": self.rule, "cost_ns": self.cost_ns, "start_ns": self.at.from.0, "end_ns": self.at.to.0,

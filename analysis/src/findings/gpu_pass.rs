@@ -1,26 +1,40 @@
 //! Goes through one GPU's work in order, and shows the rules each piece and each gap before one.
 
-use super::activity::{Activity, ActivitySlice, ActivitySweep};
 use super::finding::Finding;
 use super::rule::{Bubble, GpuRule, GpuSummary, NewGpuRule, Phase, Work};
 use super::survey::Survey;
 use super::words::{share, time};
+use crate::activity::{Activity, ActivitySlice, ActivitySweep, Reach, Sample, Whose};
 use crate::gpu::work::is_command;
-use trace_format::{Class, DeviceId, Kind, Nanos, ProcessId, Segment, Window};
-use trace_vocabulary::{ArgKey, Role};
+use trace_format::{Class, DeviceId, Kind, Nanos, Segment, ThreadId, Window};
+use trace_vocabulary::{ArgKey, CopyDirection, Role};
 
 /// A gap is a bubble if it is no longer than this, and the program's own code took no more than `MAX_OWN_NS` of it.
 const MAX_BUBBLE_NS: u64 = 1_000_000;
 const MAX_OWN_NS: u64 = 100_000;
+/// From this long after a launch, it is worth seeing what the driver's threads were doing.
+const LONG_QUEUED_NS: u64 = 200_000;
 
 /// Gives slices that add up to `gap`, and say what held `work` up.
 fn explain(sweep: &mut ActivitySweep, gap: Window, work: &Work, mut visit: impl FnMut(ActivitySlice)) {
     let Some(launch) = work.launch else {
-        return visit(ActivitySlice::of(Activity::LaunchNotTraced, gap.to.since(gap.from)));
+        let activity = if work.is_migration { Activity::PageMigration } else { Activity::LaunchNotTraced };
+        return visit(ActivitySlice::of(activity, gap.to.since(gap.from)));
     };
     let launched = launch.end.clamp(gap.from, gap.to);
     sweep.split(launch.thread, Window { to: launched, ..gap }, &mut visit);
-    visit(ActivitySlice::of(Activity::Queued, gap.to.since(launched)));
+    let queued = ActivitySlice::of(Activity::Queued, gap.to.since(launched));
+    visit(queued);
+    if queued.time >= LONG_QUEUED_NS {
+        sweep.split(launch.thread, Window { from: launched, ..gap }, |slice| {
+            let sample =
+                slice.sample.filter(|sample| sample.whose == Whose::Bystander || slice.cause.is_some());
+            let sample = sample.map(|sample| Sample { whose: Whose::Bystander, ..sample });
+            sample
+                .into_iter()
+                .for_each(|sample| visit(ActivitySlice { time: 0, sample: Some(sample), ..queued }));
+        });
+    }
 }
 
 /// `None` when the gap was caused by the program's own code.
@@ -121,15 +135,27 @@ impl GpuPass<'_> {
         }
     }
 
+    /// `None` if there is too little to matter.
+    fn doubtful_time(&self, gpu: &GpuSummary) -> Option<u64> {
+        Some(self.rules.iter().map(|rule| rule.doubtful_time(self.survey)).sum())
+            .filter(|&time| Survey::matters(time, 10, gpu.steady))
+    }
+
+    /// The busy part of the steady state, and all of it that is known. `None` if the timestamps do not tell.
+    fn busy(&self, gpu: &GpuSummary) -> Option<(u64, u64)> {
+        let is_known = self.survey.devices[&gpu.id].has_commands && self.doubtful_time(gpu).is_none();
+        is_known
+            .then(|| (gpu.steady.saturating_sub(self.gap_time), gpu.steady.saturating_sub(self.unknown_time)))
+    }
+
     /// A clause on how busy the GPU was.
-    fn overview(&self, gpu: &GpuSummary, has_commands: bool) -> String {
+    fn overview(&self, gpu: &GpuSummary) -> String {
         let (name, steady) = (&gpu.name, time(gpu.steady));
-        let busy =
-            share(gpu.steady.saturating_sub(self.gap_time), gpu.steady.saturating_sub(self.unknown_time));
-        let mut clause = if has_commands {
-            format!("{name} was {busy} busy in {steady} of steady state")
-        } else {
-            format!("{name} had {steady} of steady state")
+        let mut clause = match self.busy(gpu) {
+            Some((busy, whole)) => {
+                format!("{name} was {} busy in {steady} of steady state", share(busy, whole))
+            }
+            None => format!("{name} had {steady} of steady state"),
         };
         if self.unknown_time > 0 {
             let or_unknown = if self.unknown_until > Nanos(0) { " or is of an unknown class" } else { "" };
@@ -141,22 +167,34 @@ impl GpuPass<'_> {
     }
 }
 
-/// Gives the findings on one GPU, and a clause on how busy it was.
-pub fn run(survey: &Survey, id: DeviceId, rules: &[NewGpuRule]) -> (Vec<Finding>, String) {
+pub struct GpuResult {
+    pub findings: Vec<Finding>,
+    /// A clause on how busy it was.
+    pub overview: String,
+    /// The busy part of the steady state, and all of that.
+    pub busy: Option<(u64, u64)>,
+    pub notes: Vec<String>,
+}
+
+pub fn run(survey: &Survey, id: DeviceId, rules: &[NewGpuRule]) -> GpuResult {
     let (catalog, gpu) = (survey.catalog, &survey.devices[&id]);
-    let earliest = |time_of: &dyn Fn(ProcessId) -> Nanos| {
-        gpu.processes.iter().map(|&process| time_of(process)).min().unwrap_or_default().max(survey.span.from)
+    let startup = survey.startup_of(id);
+    let is_own = |thread: ThreadId| gpu.processes.contains(&catalog[thread].process);
+    // Other ranks' threads are many, and a wait for them shows without their events.
+    let ranks: Vec<_> =
+        gpu.processes.iter().map(|&process| (catalog[process].host, catalog[process].rank)).collect();
+    let reach = Reach {
+        window: survey.selection.window,
+        threads: Box::new(move |thread| {
+            ranks.contains(&(catalog[catalog[thread].process].host, catalog[catalog[thread].process].rank))
+        }),
+        ranges: Box::new(move |thread| is_own(thread) && survey.launches.contains_key(&thread)),
+        gpu_work: false,
     };
-    let startup = Window {
-        from: earliest(&|process| catalog[process].start),
-        to: earliest(&|process| survey.steady_from(process)),
-    };
-    let is_launcher =
-        |thread| survey.launchers.contains(&thread) && gpu.processes.contains(&catalog[thread].process);
     let mut pass = GpuPass {
         survey,
         rules: rules.iter().map(|new| new()).collect(),
-        sweep: ActivitySweep::new(survey, is_launcher),
+        sweep: survey.sweep(reach),
         steady_from: startup.to,
         last: None,
         busy_until: startup.from,
@@ -172,20 +210,35 @@ pub fn run(survey: &Survey, id: DeviceId, rules: &[NewGpuRule]) -> (Vec<Finding>
         if !class.is_known() {
             pass.unknown_until = pass.unknown_until.max(event.end);
         } else if is_command(class) || !gpu.has_commands {
-            let bytes = if class == Class::KERNEL {
-                None
-            } else {
-                catalog.find_arg(segment.args(&event), ArgKey::Bytes.name())
+            let args = if class == Class::KERNEL { &[][..] } else { segment.args(&event) };
+            let direction =
+                catalog.find_text(args, ArgKey::Direction.name()).and_then(CopyDirection::from_name);
+            let work = Work {
+                event,
+                class,
+                source: catalog[segment.track].source,
+                launch: segment.launch(&event),
+                bytes: catalog.find_arg(args, ArgKey::Bytes.name()),
+                is_migration: direction.is_some_and(CopyDirection::is_migration),
             };
-            let source = catalog[segment.track].source;
-            pass.see_work(Work { event, class, source, launch: segment.launch(&event), bytes }, segment);
+            pass.see_work(work, segment);
         }
     }
     let summary = GpuSummary {
+        id,
         name: format!("GPU {}", catalog[id].number),
         startup,
         steady: gpu.last_end.min(survey.span.to).since(startup.to),
     };
-    let overview = pass.overview(&summary, gpu.has_commands);
-    (pass.rules.iter_mut().flat_map(|rule| rule.findings(survey, &summary)).collect(), overview)
+    let (overview, busy) = (pass.overview(&summary), pass.busy(&summary));
+    let doubt = pass.doubtful_time(&summary).map(|doubtful| {
+        format!(
+            "{}'s timestamps show it idle for {} in which its software driver's threads were running, so they cannot be trusted; \
+             nothing is concluded from that time",
+            summary.name,
+            time(doubtful)
+        )
+    });
+    let findings = pass.rules.iter_mut().flat_map(|rule| rule.findings(survey, &summary)).collect();
+    GpuResult { findings, overview, busy, notes: doubt.into_iter().collect() }
 }

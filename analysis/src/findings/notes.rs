@@ -1,7 +1,9 @@
 //! What a trace cannot show, and how to record that.
 
+use super::path::CriticalPath;
 use super::survey::Survey;
-use super::words::{counted, time};
+use super::words::{counted, share, time};
+use crate::activity::Activity;
 use crate::gpu::work::GRAPH_ADVICE;
 use crate::input::Input;
 use crate::python_frames::has_python_frames;
@@ -34,6 +36,43 @@ pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
         notes.push(format!("{name} lost {lost}, so costs may be too low; {caution}"));
     }
     notes
+}
+
+pub fn of_path(survey: &Survey, path: &CriticalPath) -> Vec<String> {
+    let (length, mut notes) = (survey.length(), Vec::new());
+    let starved = path.account.time_where(|group| survey.is_someone_elses_doing(group.activity));
+    if Survey::matters(starved, 5, length) {
+        let part = share(starved, length);
+        notes.push(format!(
+            "processes outside this trace were using the CPUs, and waiting for one took {part} of the run"
+        ));
+    }
+    let is_guess = |group: &super::account::Group| {
+        group.wait.is_some_and(|wait| wait != Activity::WaitingForGil) && !group.threads.is_empty()
+    };
+    if !survey.guessed_wakers().is_empty() && Survey::matters(path.account.time_where(is_guess), 5, length) {
+        notes.push("which thread waited for which was inferred from their timing; record as root to have it from the kernel".into());
+    }
+    notes
+}
+
+/// What the rules could look for in a trace that has events.
+pub fn checked(survey: &Survey) -> Vec<&'static str> {
+    let (catalog, has_gpu) = (survey.catalog, !survey.devices.is_empty());
+    let [has_switches, has_frames, has_counters] =
+        [Kind::SWITCH, Kind::FRAME, Kind::COUNTER].map(|kind| recorded::has_track(catalog, kind));
+    let all = [
+        (true, if survey.totals.ranges.is_empty() { "long bursts" } else { "slow instances of ranges" }),
+        (has_frames, "slow frames"),
+        (has_switches, "waits for other threads"),
+        (recorded::api_of_kind(catalog, ApiKind::Blocking), "locks, hangs"),
+        (has_python_frames(catalog) && recorded::api_of_kind(catalog, ApiKind::InterpreterLock), "the GIL"),
+        (has_switches, "too many threads"),
+        (has_counters, "throttling"),
+        (has_gpu, "an idle GPU, costly copies, tiny or dominant kernels"),
+        (has_gpu, "compilation"),
+    ];
+    all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
 }
 
 fn unrecorded(input: &Input, survey: &Survey) -> Vec<String> {

@@ -17,11 +17,10 @@ impl Analysis {
     }
 
     pub fn write_readable(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut lines = Vec::new();
+        let mut lines = self.overview.join(&String::new());
         if self.findings.is_empty() {
+            lines.extend((!lines.is_empty()).then(String::new));
             lines.push(self.verdict());
-        } else {
-            lines.extend(self.overview.iter().map(|clause| format!("{clause}.")));
         }
         for (number, Finding { rule, cost_ns, at, cause, evidence, advice, .. }) in
             (1..).zip(&self.findings).take(SHOWN)

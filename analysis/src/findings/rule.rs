@@ -1,11 +1,13 @@
 //! The ways in which a rule can read a trace. A rule keeps its own totals, and gives its findings at the end.
 
-use super::evidence::CostByActivity;
+use super::costs::CostByActivity;
 use super::finding::Finding;
-use super::survey::{ApiLabel, Survey, read_segments};
+use super::path::CriticalPath;
+use super::survey::Survey;
+use crate::activity::ApiLabel;
 use crate::input::Input;
-use crate::selection::Selection;
-use trace_format::{Class, Event, Launch, Segment, TextId, ThreadId, Track, Window};
+use crate::selection::{Selection, read_segments};
+use trace_format::{Class, DeviceId, Event, Launch, Segment, TextId, ThreadId, Track, Window};
 
 #[derive(Clone, Copy)]
 pub enum Rule {
@@ -13,9 +15,13 @@ pub enum Rule {
     OneTrace(fn(&Survey) -> Vec<Finding>),
     /// Is shown each GPU's work and gaps, in order.
     Gpu(NewGpuRule),
-    /// Compares the traces of a job's ranks.
-    AllTraces(fn(&[Input], &Selection) -> Option<Finding>),
+    /// Is given all the time of the thread that matters.
+    Path(fn(&Survey, &CriticalPath) -> Vec<Finding>),
+    /// Compares the traces of a job's ranks. It also gives the index of the trace that its finding is about.
+    AllTraces(CompareTraces),
 }
+
+type CompareTraces = fn(&[Input], &Selection) -> Option<(Finding, usize)>;
 
 /// A rule that is shown whole segments, in any order.
 pub trait SegmentRule: Default {
@@ -56,6 +62,11 @@ pub trait GpuRule {
         None
     }
 
+    /// Time in which the timestamps show the GPU idle, and other evidence shows it working.
+    fn doubtful_time(&self, _survey: &Survey) -> u64 {
+        0
+    }
+
     fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding>;
 }
 
@@ -80,6 +91,8 @@ pub struct Work {
     pub source: TextId,
     pub launch: Option<Launch>,
     pub bytes: Option<u64>,
+    /// Whether it moves pages of managed memory.
+    pub is_migration: bool,
 }
 
 impl Work {
@@ -111,6 +124,7 @@ impl Bubble {
 
 /// The GPU that the findings are about.
 pub struct GpuSummary {
+    pub id: DeviceId,
     pub name: String,
     /// From the start of its first process to the start of its steady state.
     pub startup: Window,

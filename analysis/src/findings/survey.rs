@@ -1,13 +1,19 @@
 //! What every rule needs to know first: the steady state, the slow frames, and where events were lost.
 
+use super::totals::Totals;
+use crate::activity::{Activity, ActivitySweep, ApiLabel, GuessedWakers, Reach, ThreadIndex};
 use crate::distribution::{Budget, Distribution};
 use crate::frames::hitch_limit;
 use crate::gpu::work::{is_command, is_memory};
-use crate::selection::Selection;
+use crate::input::Input;
+use crate::load::Load;
+use crate::recorded;
+use crate::selection::{Selection, kinds_of, read_segments};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use trace_format::*;
-use trace_vocabulary::{ApiKind, ArgKey, FactKey, LossCause, Role, Source, WarningCode};
+use trace_vocabulary::{ApiKind, ArgKey, FactKey, LossCause, Role, Source, UntracedReason, WarningCode};
 
 /// GPU work is reported, or lost, up to about this long after it ran.
 const REPORTING_NS: u64 = 250_000_000;
@@ -19,20 +25,14 @@ const MIN_LATE_NS: u64 = 8_000_000;
 /// On one surface, any slow frames after this many are treated as normal ones.
 pub const MAX_SLOW_FRAMES: usize = 20_000;
 
-/// A call's or a range's label, with the API that it came from. Two APIs may use the same label.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ApiLabel {
-    pub label: LabelId,
-    pub source: TextId,
-}
-
-impl ApiLabel {
-    pub const NONE: Self = Self { label: LabelId::NONE, source: TextId::NONE };
-
-    pub fn of(track: &Track, event: &Event) -> Self {
-        Self { label: event.label, source: track.source }
-    }
-}
+/// The starts of this many runs of each kernel are kept, for this many kernels.
+const KERNEL_STARTS: usize = 256;
+const MAX_KERNELS: usize = 10_000;
+/// An import does not say when its processes began. One whose first event comes later than this is a window of a run,
+/// and so is a profile of torch.profiler's whose work repeats sooner.
+const MIN_IMPORTED_STARTUP_NS: u64 = 1_000_000_000;
+/// With no samples, a thread's ranges say what it was doing, unless there are more than this to read.
+const MAX_RANGES_SWEPT: u64 = 5_000_000;
 
 /// A surface that has slow frames.
 pub struct UnevenSurface {
@@ -54,6 +54,14 @@ pub struct Gpu {
     pub source: TextId,
 }
 
+#[derive(Default)]
+pub struct KernelRuns {
+    pub count: u64,
+    /// The first few starts, in order, and the last.
+    pub starts: Vec<Nanos>,
+    pub last: Nanos,
+}
+
 pub struct Survey<'a> {
     pub trace: &'a Trace,
     pub catalog: &'a Catalog,
@@ -64,14 +72,20 @@ pub struct Survey<'a> {
     pub uneven_surfaces: Vec<UnevenSurface>,
     /// In order of their ends.
     slow_frames: Vec<Window>,
-    /// The threads that launch GPU work.
-    pub launchers: FxHashSet<ThreadId>,
+    /// How much GPU work each thread launched.
+    pub launches: FxHashMap<ThreadId, u64>,
+    pub kernels: FxHashMap<(ProcessId, LabelId), KernelRuns>,
+    pub index: ThreadIndex<'a>,
+    pub totals: Totals<'a>,
+    pub load: Load,
+    guessed_wakers: OnceLock<GuessedWakers>,
+    /// Whether the trace, or what is selected of it, begins some way into the run.
+    is_window: bool,
     /// Where each process's steady state begins: with its third frame, or else the first kernel that it repeats.
     steady: FxHashMap<ProcessId, Nanos>,
     /// Where GPU work may be missing. They are in order, and do not overlap.
     loss_windows: Vec<Window>,
     pub lost: u64,
-    roles: FxHashMap<ApiLabel, Role>,
 }
 
 /// The first three starts of each kernel, and of each process's frames.
@@ -90,33 +104,34 @@ fn steady_states(firsts: FirstStarts) -> FxHashMap<ProcessId, Nanos> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn take(trace: &'a Trace, selection: &'a Selection) -> Self {
-        let (catalog, whole) = (trace.catalog(), trace.span());
-        let mut roles = FxHashMap::default();
-        for (label, Label { name, .. }) in catalog.labels().filter(|(_, label)| label.class == Class::PLAIN) {
-            for (&source, api) in catalog.apis() {
-                if let Some(role) = api.role_of(&catalog[*name]) {
-                    roles.insert(ApiLabel { label, source }, role);
-                }
-            }
-        }
+    pub fn take(input: &'a Input, selection: &'a Selection) -> Self {
+        let (trace, catalog, whole) = (&input.trace, input.trace.catalog(), input.trace.span());
+        let span =
+            Window { from: whole.from.max(selection.window.from), to: whole.to.min(selection.window.to) };
+        let index = ThreadIndex::new(trace);
+        let totals = Totals::of(input, selection, &index);
+        let imported = catalog.fact(FactKey::Imported.name());
         let mut survey = Self {
             trace,
             catalog,
             selection,
-            span: Window {
-                from: whole.from.max(selection.window.from),
-                to: whole.to.min(selection.window.to),
-            },
+            span,
+            load: Load::of(trace, selection, &totals.sum, span.to.since(span.from)),
+            index,
+            totals,
+            guessed_wakers: OnceLock::new(),
+            is_window: span.from > whole.from
+                || catalog.fact(FactKey::WindowStartNs.name()).is_some_and(|at| at != "0")
+                || (imported.is_some() && whole.from.0 >= MIN_IMPORTED_STARTUP_NS),
+            kernels: FxHashMap::default(),
             devices: BTreeMap::new(),
             frames: BTreeMap::new(),
             uneven_surfaces: Vec::new(),
             slow_frames: Vec::new(),
-            launchers: FxHashSet::default(),
+            launches: FxHashMap::default(),
             steady: FxHashMap::default(),
             loss_windows: Vec::new(),
             lost: 0,
-            roles,
         };
         let (mut firsts, budget) = (FirstStarts::default(), Budget::default());
         read_segments(
@@ -129,11 +144,13 @@ impl<'a> Survey<'a> {
                 }
             },
         );
-        // Where a window leaves out the start of a process, it leaves out its start-up too.
-        let is_window = survey.span.from > whole.from
-            || catalog.fact(FactKey::WindowStartNs.name()).is_some_and(|at| at != "0");
-        firsts.retain(|&(process, ..), _| !is_window || catalog[process].start > survey.span.from);
+        firsts.retain(|&(process, ..), _| survey.has_start_of(process));
         survey.steady = steady_states(firsts);
+        if imported.is_some_and(|from| from.ends_with("Chrome JSON")) {
+            survey.steady.retain(|_, from| from.since(span.from) >= MIN_IMPORTED_STARTUP_NS);
+            survey.is_window |= survey.steady.is_empty();
+        }
+        survey.kernels.values_mut().for_each(|runs| runs.starts.sort_unstable());
         survey.gather_loss_windows();
         survey.find_slow_frames();
         survey
@@ -229,7 +246,15 @@ impl<'a> Survey<'a> {
                 device.has_graphs |= label.class == Class::GRAPH;
                 device.source = track.source;
                 device.last_end = device.last_end.max(event.end);
-                self.launchers.extend(segment.launch(event).map(|launch| launch.thread));
+                segment
+                    .launch(event)
+                    .into_iter()
+                    .for_each(|launch| *self.launches.entry(launch.thread).or_default() += 1);
+                if matches!(label.class, Class::KERNEL | Class::GRAPH) && self.kernels.len() < MAX_KERNELS {
+                    let runs = self.kernels.entry((track.process, event.label)).or_default();
+                    runs.starts.extend((runs.starts.len() < KERNEL_STARTS).then_some(event.start));
+                    (runs.count, runs.last) = (runs.count + 1, runs.last.max(event.start));
+                }
             }
         }
         let starts = firsts.entry((track.process, track.kind, event.label)).or_insert([Nanos::MAX; 3]);
@@ -244,6 +269,82 @@ impl<'a> Survey<'a> {
         self.steady.get(&process).copied().unwrap_or(self.span.from)
     }
 
+    /// From the start of a GPU's first process to the start of its steady state.
+    pub fn startup_of(&self, device: DeviceId) -> Window {
+        let earliest = |time_of: &dyn Fn(ProcessId) -> Nanos| {
+            let times = self.devices[&device].processes.iter().map(|&process| time_of(process));
+            times.min().unwrap_or_default().max(self.span.from)
+        };
+        Window {
+            from: earliest(&|process| self.catalog[process].start),
+            to: earliest(&|process| self.steady_from(process)),
+        }
+    }
+
+    /// Whether a process's start-up and warm-up are in what is being looked at.
+    pub fn has_start_of(&self, process: ProcessId) -> bool {
+        let was_running = self.catalog[self.catalog[process].untraced] == *UntracedReason::NotLaunched.name();
+        !(self.is_window || was_running) || self.catalog[process].start > self.span.from
+    }
+
+    /// Whether what is being looked at ends before a thread's process does.
+    pub fn is_cut_short(&self, thread: ThreadId) -> bool {
+        let end = self.catalog[self.catalog[thread].process].end;
+        end == Nanos(0) || end > self.span.to
+    }
+
+    /// Whether it is a wait for a CPU on a machine that other processes were keeping busy.
+    pub fn is_someone_elses_doing(&self, activity: Activity) -> bool {
+        self.load.is_shared && activity == Activity::Preempted
+    }
+
+    /// The thread that launches GPU work. A main thread comes first, since a framework's other threads work for it.
+    pub fn top_launcher(&self) -> Option<ThreadId> {
+        let most = self.launches.values().max()?;
+        let often =
+            self.launches.iter().filter(|&(&thread, count)| thread != ThreadId::NONE && *count >= most / 10);
+        often
+            .max_by_key(|&(&thread, count)| (self.index.is_main(thread), count, thread))
+            .map(|(&thread, _)| thread)
+    }
+
+    pub fn busiest_surface(&self) -> Option<TrackId> {
+        self.frames.iter().max_by_key(|(_, frames)| frames.count()).map(|(&surface, _)| surface)
+    }
+
+    /// The thread of a process that presents most.
+    pub fn presenter(&self, process: ProcessId) -> ThreadId {
+        let (mut decoder, mut counts) = (Decoder::new(self.trace), FxHashMap::<_, u64>::default());
+        let parts = self.trace.parts(self.selection.window, |kind| kind == Kind::CALL);
+        for summary in parts.into_iter().flat_map(|part| decoder.summaries(part).unwrap_or_default()) {
+            let track = &self.catalog[summary.track];
+            let is_present =
+                |label| self.role(ApiLabel { label, source: track.source }) == Some(Role::Present);
+            let presents = summary.counts.iter().filter(|(call, _)| is_present(*call));
+            if track.process == process && track.kind == Kind::CALL {
+                *counts.entry(track.thread).or_default() +=
+                    presents.map(|&(_, count)| u64::from(count)).sum::<u64>();
+            }
+        }
+        counts.into_iter().max_by_key(|&(_, count)| count).map_or(ThreadId::NONE, |(thread, _)| thread)
+    }
+
+    pub fn guessed_wakers(&self) -> &GuessedWakers {
+        self.guessed_wakers.get_or_init(|| GuessedWakers::find(&self.index, self.span))
+    }
+
+    pub fn sweep<'s>(&'s self, reach: Reach<'s>) -> ActivitySweep<'s> {
+        ActivitySweep::new(&self.index, self.guessed_wakers(), reach)
+    }
+
+    /// A sweep that follows waits to any thread or GPU, whether or not that is selected. It is chiefly for `thread`.
+    pub fn sweep_all(&self, window: Window, thread: ThreadId) -> ActivitySweep<'_> {
+        let count: u64 = self.totals.ranges.iter().map(|named| named.durations.count()).sum();
+        let wants_ranges = count <= MAX_RANGES_SWEPT && !recorded::has_track(self.catalog, Kind::SAMPLE);
+        let ranges = Box::new(move |other| wants_ranges && other == thread);
+        self.sweep(Reach { window, threads: Box::new(|_| true), ranges, gpu_work: true })
+    }
+
     pub fn may_have_lost_work(&self, gap: Window) -> bool {
         self.loss_windows
             .get(self.loss_windows.partition_point(|window| window.to < gap.from))
@@ -252,7 +353,7 @@ impl<'a> Survey<'a> {
 
     #[inline]
     pub fn role(&self, call: ApiLabel) -> Option<Role> {
-        self.roles.get(&call).copied()
+        self.index.role(call)
     }
 
     /// The name of a source in a sentence.
@@ -286,26 +387,5 @@ impl<'a> Survey<'a> {
         let (catalog, selection, kinds) = (self.catalog, self.selection, kinds_of(self.catalog, &wanted));
         let wanted = move |track: &Track| wanted(track) && selection.has_track(catalog, track);
         Merge::new(self.trace, Order::Start, window, move |kind| kinds.contains(&kind), wanted)
-    }
-}
-
-fn kinds_of(catalog: &Catalog, wanted: impl Fn(&Track) -> bool) -> FxHashSet<Kind> {
-    catalog.tracks().filter(|(_, track)| wanted(track)).map(|(_, track)| track.kind).collect()
-}
-
-/// Visits the segments of the `wanted` tracks, with those of their events that are selected.
-pub fn read_segments(
-    trace: &Trace,
-    selection: &Selection,
-    wanted: impl Fn(&Track) -> bool,
-    mut visit: impl FnMut(&Segment, &[Event]),
-) {
-    let (catalog, mut decoder, mut selected) = (trace.catalog(), Decoder::new(trace), Vec::new());
-    let kinds = kinds_of(catalog, &wanted);
-    let is_wanted = |id: TrackId| wanted(&catalog[id]) && selection.has_track(catalog, &catalog[id]);
-    for part in trace.parts(selection.window, |kind| kinds.contains(&kind)) {
-        decoder.read(part, is_wanted, |segment| {
-            visit(segment, selection.events_of(catalog, segment, &mut selected))
-        });
     }
 }

@@ -1,12 +1,14 @@
 //! The phrases that findings are made of.
 
-use super::survey::{ApiLabel, Survey};
-use crate::names::{full_name, without_serial};
+use super::survey::Survey;
+use crate::activity::{Activity, ApiLabel, call_among_ranks};
+use crate::names::name_for_people;
 use crate::short_names::shorten;
+use crate::stacks::{Place, own_place};
 use crate::text;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
-use trace_format::{Catalog, ThreadId};
+use std::collections::{BTreeMap, BTreeSet};
+use trace_format::{Catalog, StackId, ThreadId};
 
 pub fn time(nanoseconds: u64) -> String {
     text::duration(nanoseconds as f64)
@@ -32,11 +34,77 @@ pub fn short_name(function: &str) -> String {
 }
 
 pub fn thread_name(catalog: &Catalog, thread: ThreadId) -> String {
-    format!("{} (tid {})", &catalog[catalog[thread].name], catalog[thread].tid)
+    let (name, tid) = (&catalog[catalog[thread].name], catalog[thread].tid);
+    // torch.profiler puts the tid in the name.
+    let inner = name.strip_prefix(&format!("thread {tid} (")).and_then(|rest| rest.strip_suffix(')'));
+    format!("{} (tid {tid})", inner.unwrap_or(name))
+}
+
+/// For threads that have one name.
+pub fn threads_name(catalog: &Catalog, threads: &BTreeSet<ThreadId>) -> String {
+    match (threads.first(), threads.len()) {
+        (Some(&only), 1) => thread_name(catalog, only),
+        (Some(&first), count) => format!("{count} threads called {}", &catalog[catalog[first].name]),
+        (None, _) => String::new(),
+    }
+}
+
+/// Such as `load (data.py:12)`.
+pub fn place_name(place: &Place) -> String {
+    let (function, file) = (shorten(&place.function, 70), text::clip(place.file_name, 60));
+    match place.line {
+        _ if file.is_empty() => function.into(),
+        0 => format!("{function} ({file})"),
+        line => format!("{function} ({file}:{line})"),
+    }
+}
+
+/// The line of the program's own that a stack is blamed on.
+pub fn caller_name(survey: &Survey, stack: StackId) -> String {
+    place_name(&own_place(survey.catalog, stack, survey.selection))
+}
+
+pub fn range_name(survey: &Survey, range: ApiLabel) -> String {
+    text::clip(&name_for_people(survey.catalog, &survey.catalog[range.label]), 60).into()
+}
+
+/// The function that a thread is in. It is empty if there is none.
+pub fn call_name(activity: Activity, survey: &Survey) -> String {
+    match activity {
+        Activity::WaitingForRanks(stack) => {
+            short_name(&call_among_ranks(survey.catalog, stack).unwrap_or_default())
+        }
+        Activity::WaitingForGil => "the GIL".into(),
+        _ => activity.call().map_or("", |call| survey.name(call.label)).into(),
+    }
+}
+
+/// Words that follow "the thread was".
+pub fn activity_words(activity: Activity, survey: &Survey) -> String {
+    let call = || call_name(activity, survey);
+    match activity {
+        Activity::Running | Activity::Gpu(..) => "running".into(),
+        Activity::Blocked(ApiLabel::NONE, _) => "blocked outside any call that is traced".into(),
+        Activity::Blocked(_, StackId::NONE) => format!("blocked in {}", call()),
+        Activity::Blocked(_, stack) => match own_place(survey.catalog, stack, survey.selection) {
+            place if place.is_own || place.is_python => {
+                format!("blocked in {}, called from {}", call(), place_name(&place))
+            }
+            _ => format!("blocked in {}", call()),
+        },
+        Activity::WaitingForGil => "waiting for Python's GIL".into(),
+        Activity::WaitingForRanks(_) => format!("waiting for other ranks in {}", call()),
+        Activity::Preempted => "waiting for a CPU".into(),
+        Activity::Api(_) => format!("inside {}", call()),
+        Activity::Queued => "done with the launch, and the work had yet to start".into(),
+        Activity::LaunchNotTraced => "unknown".into(),
+        Activity::PageMigration => "touching managed memory".into(),
+        Activity::UnknownState => "in a state that this version of trace does not know".into(),
+    }
 }
 
 /// The heaviest first, with equal names added up.
-pub fn ranked(weights: impl IntoIterator<Item = (String, u64)>) -> Vec<(String, u64)> {
+pub fn ranked<K: Ord>(weights: impl IntoIterator<Item = (K, u64)>) -> Vec<(K, u64)> {
     let mut sums = BTreeMap::<_, u64>::new();
     for (name, weight) in weights {
         let sum = sums.entry(name).or_default();
@@ -66,9 +134,7 @@ pub fn top_shares_above(ranked: &[(String, u64)], whole: u64, least: u64) -> Str
 pub fn enclosing_ranges(survey: &Survey, ranges: &FxHashMap<ApiLabel, u64>, whole: u64) -> Vec<String> {
     let mut by_api = BTreeMap::<_, Vec<_>>::new();
     for (range, &weight) in ranges.iter().filter(|(range, _)| **range != ApiLabel::NONE) {
-        let name = full_name(survey.catalog, &survey.catalog[range.label]);
-        let name = text::clip(without_serial(&name), 60).into();
-        by_api.entry(survey.title(range.source)).or_default().push((name, weight));
+        by_api.entry(survey.title(range.source)).or_default().push((range_name(survey, *range), weight));
     }
     by_api
         .into_iter()

@@ -5,9 +5,7 @@
 use crate::recorded;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
-use trace_format::{
-    Catalog, Event, Kind, Merge, Nanos, Order, TextId, ThreadId, Trace, Track, TrackId, Window,
-};
+use trace_format::{Event, Kind, Merge, Nanos, Order, TextId, ThreadId, Trace, Track, TrackId, Window};
 
 pub struct ProjectedRange {
     pub range: Event,
@@ -35,11 +33,6 @@ impl ProjectedRange {
     }
 }
 
-/// Whether a track's ranges say what the program was doing when it launched work.
-pub fn can_be_projected(catalog: &Catalog, track: &Track) -> bool {
-    recorded::is_annotation_ranges(catalog, track) || recorded::is_operators(catalog, track)
-}
-
 /// Visits each selected range that launched any work. `ranges_api` and `gpu_api` each name one API, or mean all.
 pub fn project_ranges(
     trace: &Trace,
@@ -48,10 +41,12 @@ pub fn project_ranges(
     gpu_api: Option<&str>,
     mut visit: impl FnMut(&ProjectedRange),
 ) {
-    let (catalog, window) = (trace.catalog(), selection.window);
+    let catalog = trace.catalog();
     let is_from = |track: &Track, api: Option<&str>| api.is_none_or(|api| api == &catalog[track.source]);
     let is_projected = |track: &Track| {
-        can_be_projected(catalog, track) && is_from(track, ranges_api) && selection.has_track(catalog, track)
+        recorded::names_work(catalog, track)
+            && is_from(track, ranges_api)
+            && selection.has_track(catalog, track)
     };
     if !catalog.tracks().any(|(_, track)| track.kind == Kind::GPU)
         || !catalog.tracks().any(|(_, track)| is_projected(track))
@@ -80,7 +75,10 @@ pub fn project_ranges(
             for open in open.iter_mut().filter(|open| launch.end <= open.range.end) {
                 open.add(segment.track, &event);
             }
-        } else if track.kind == Kind::RANGE && !event.open && window.touches(event.start, event.end) {
+        } else if track.kind == Kind::RANGE
+            && !event.open
+            && selection.has_span(catalog, track.thread, &event)
+        {
             let open = threads.entry(track.thread).or_default();
             if open.len() == open.capacity() {
                 retire(open, event.start);

@@ -1,32 +1,25 @@
 //! The reports on samples. Percentages and order go by the samples' weights, and the other columns are counts.
 //!
-//! The call trees show Python frames. The flat reports leave them to the Python reports.
+//! They leave Python frames to the Python reports and the call trees.
 
-use super::report::{Data, KnownApi, Report};
+use super::report::{Data, Headline, KnownApi, Report};
 use crate::accumulators::samples::SampleCounts;
-use crate::stacks::{functions_at, module_at, native_functions_of, native_locations, shown_functions};
+use crate::stacks::{functions_at, module_at, native_functions_of, native_locations};
 use crate::table::{Cell, Row, Table, percent};
-use crate::tree::Tree;
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::hash::Hash;
 use trace_format::{Catalog, StackId, TextId, ThreadId};
 
-const COUNT_COLUMNS: [&str; 4] = ["Self (%)", "Self Samples", "Total (%)", "Total Samples"];
-/// A tree leaves out branches with less than one in this many of the samples' weight.
-const SMALLEST_BRANCH: u64 = 1000;
+pub const COUNT_COLUMNS: [&str; 4] = ["Self (%)", "Self Samples", "Total (%)", "Total Samples"];
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     let reports = [
-        Report::new("cpu_sum", "Functions, by CPU samples", by_function),
+        Report::new("cpu_sum", "Functions, by CPU samples", by_function).headline(Headline::Code),
         Report::new("cpu_line_sum", "Source lines, by CPU samples", by_line),
         Report::new("cpu_module_sum", "Modules, by CPU samples", by_module),
         Report::new("cpu_thread_sum", "Threads, by CPU samples", by_thread),
-        Report::new("cpu_top_down", "Call tree: each function above those that it called", |data| {
-            tree(data, false)
-        }),
-        Report::new("cpu_bottom_up", "Call tree: each function above its callers", |data| tree(data, true)),
     ];
     reports.map(Report::accumulating::<SampleCounts>).into()
 }
@@ -43,7 +36,7 @@ pub fn samples(data: Data<'_>) -> impl Iterator<Item = Samples<'_>> {
 }
 
 /// The cells of [`COUNT_COLUMNS`].
-fn count_cells<'a>(own: Weighted, total: Weighted, whole: Weighted) -> Row<'a> {
+pub fn count_cells<'a>(own: Weighted, total: Weighted, whole: Weighted) -> Row<'a> {
     let share = |part: Weighted| percent(part.weight_ns, whole.weight_ns as f64);
     vec![share(own), Cell::Count(own.count), share(total), Cell::Count(total.count)]
 }
@@ -85,34 +78,6 @@ pub fn flat<'a, K: Hash + Ord + 'a, I: Iterator<Item = K>>(
         row
     });
     Table::new(&[&COUNT_COLUMNS, columns], rows)
-}
-
-fn tree(data: Data, from_leaves: bool) -> Table {
-    let mut tree = Tree::new();
-    for (catalog, _, stack, samples) in samples(data) {
-        let mut path = shown_functions(catalog, stack, data.selection);
-        if !from_leaves {
-            path.reverse();
-        }
-        tree.add(path, samples);
-    }
-    let whole = tree.total();
-    let rows = tree.into_walk(whole.weight_ns.div_ceil(SMALLEST_BRANCH)).map(move |node| {
-        let depth = node.depth;
-        let own = match (from_leaves, depth) {
-            (false, _) => node.own,
-            (true, 0) => node.total,
-            (true, _) => Weighted::default(),
-        };
-        let mut row = count_cells(own, node.total, whole);
-        row.extend([
-            Cell::Id(depth as u64),
-            Cell::Branch(depth, node.function.0),
-            Cell::Text(node.function.1.into()),
-        ]);
-        row
-    });
-    Table::new(&[&COUNT_COLUMNS, &["Depth", "Function", "Module"]], rows)
 }
 
 fn by_function(data: Data) -> Table {

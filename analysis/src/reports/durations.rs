@@ -1,6 +1,6 @@
 //! The reports that add up ranges, calls or GPU work by name.
 
-use super::report::{Data, KnownApi, Report};
+use super::report::{Data, Headline, KnownApi, Report};
 use crate::accumulators::spans::{CallTimes, GpuTimes, LabelTimes, RangeTimes};
 use crate::distribution::Distribution;
 use crate::gpu::work::{GRAPH_ADVICE, is_memory};
@@ -86,7 +86,11 @@ fn ranges_of(known: &KnownApi, title_ending: &str) -> Option<Report> {
     let report = Report::new(name_of(api, &api.ranges_report, "sum"), title, |data| {
         table(data, RangeTimes::all(data.scan), &RANGES, Cell::Text)
     });
-    let report = Report { is_default: !has_better_report, ..report };
+    let report = Report {
+        is_default: !has_better_report,
+        headline: (api.kind == ApiKind::Annotations).then_some(Headline::Ranges),
+        ..report
+    };
     Some(report.accumulating::<RangeTimes>().of_api(api).sheddable(Kind::RANGE))
 }
 
@@ -112,7 +116,8 @@ pub fn call_reports(apis: &[KnownApi]) -> Vec<Report> {
         let report = Report::new(name_of(api, &api.calls_report, "api_sum"), title, |data| {
             table(data, CallTimes::all(data.scan), &CALLS, Cell::Text)
         });
-        report.accumulating::<CallTimes>().of_api(api).sheddable(Kind::CALL)
+        let place = if api.kind == ApiKind::Blocking { Headline::Waits } else { Headline::Calls };
+        report.headline(place).accumulating::<CallTimes>().of_api(api).sheddable(Kind::CALL)
     };
     apis.into_iter().map(report).collect()
 }
@@ -136,7 +141,7 @@ pub fn debug_group_reports(apis: &[KnownApi]) -> Vec<Report> {
 /// The GPU work of all APIs together.
 pub fn gpu_reports(_: &[KnownApi]) -> Vec<Report> {
     let reports = [
-        Report::new("gpu_sum", "GPU work", |data| gpu_table(data, &ALL_WORK)),
+        Report::new("gpu_sum", "GPU work", |data| gpu_table(data, &ALL_WORK)).headline(Headline::GpuWork),
         Report::new("gpu_kern_sum", "GPU kernels", kernel_table),
         Report::new("gpu_mem_time_sum", "GPU memory operations, by time", |data| gpu_table(data, &MEMORY)),
     ];
@@ -170,7 +175,7 @@ fn table<'a>(
     layout: &'static ReportLayout,
     name_cell: fn(Cow<'a, str>) -> Cell<'a>,
 ) -> Table<'a> {
-    let (mut rows, mut open) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, u64>::new());
+    let (mut rows, mut open) = (BTreeMap::<_, Vec<&Distribution>>::new(), BTreeMap::<_, (u64, u64)>::new());
     for (catalog, source, times) in spans {
         let (source, label) = (&catalog[source], &catalog[times.label]);
         if data.api.or(data.gpu_api).is_some_and(|api| api != source) {
@@ -178,7 +183,8 @@ fn table<'a>(
         }
         let Some(group) = (layout.group)(catalog, label, source) else { continue };
         if times.open > 0 {
-            *open.entry(data.row_name(catalog, label)).or_default() += times.open;
+            let (count, longest) = open.entry(data.row_name(catalog, label)).or_default();
+            (*count, *longest) = (*count + times.open, times.longest_open.max(*longest));
         }
         if times.durations.count() > 0 {
             rows.entry((data.row_name(catalog, label), group)).or_default().push(&times.durations);
@@ -188,13 +194,19 @@ fn table<'a>(
         rows.into_iter().map(|(key, parts)| (key, Distribution::joined(parts).statistics())).collect();
     rows.sort_by_key(|(_, statistics)| Reverse(statistics.total));
     let whole = rows.iter().map(|(_, statistics)| statistics.total as f64).sum();
+    let note = describe_open(&open);
     let rows = rows.into_iter().map(move |((name, group), statistics)| {
         let mut row = vec![
             percent(statistics.total, whole),
             Cell::Nanos(statistics.total),
             Cell::Count(statistics.count),
         ];
-        row.extend(spread(&statistics));
+        let [mean, median, min, max, deviation] = spread(&statistics);
+        let longer = open
+            .get(&name)
+            .map(|&(_, longest)| longest)
+            .filter(|&longest| data.is_for_people && longest > statistics.max);
+        row.extend([mean, median, min, longer.map_or(max, Cell::AtLeast), deviation]);
         if layout.last_columns.len() > 1 {
             row.push(Cell::Text(group));
         }
@@ -202,16 +214,22 @@ fn table<'a>(
         row
     });
     let first_columns = ["Time (%)", "Total Time (ns)", layout.count_column];
-    Table {
-        note: describe_open(&open),
-        ..Table::new(&[&first_columns, &SPREAD_COLUMNS, layout.last_columns], rows)
-    }
+    Table { note, ..Table::new(&[&first_columns, &SPREAD_COLUMNS, layout.last_columns], rows) }
 }
 
-fn describe_open(open: &BTreeMap<Cow<str>, u64>) -> Option<String> {
+/// Takes each name's count and its longest.
+fn describe_open(open: &BTreeMap<Cow<str>, (u64, u64)>) -> Option<String> {
     const SHOWN: usize = 5;
-    let names: Vec<_> = open.keys().take(SHOWN).map(|name| text::clip(name, 40)).collect();
-    let (count, more) = (text::count(open.values().sum()), if open.len() > SHOWN { ", …" } else { "" });
+    let mut longest: Vec<_> = open.iter().map(|(name, &(_, longest))| (Reverse(longest), name)).collect();
+    longest.sort_unstable();
+    let describe = |(longest, name): &(Reverse<u64>, &Cow<str>)| {
+        format!("{} (at least {})", text::clip(name, 40), text::duration(longest.0 as f64))
+    };
+    let names: Vec<_> = longest.iter().take(SHOWN).map(describe).collect();
+    let (count, more) = (
+        text::count(open.values().map(|(count, _)| count).sum()),
+        if open.len() > SHOWN { ", …" } else { "" },
+    );
     (!open.is_empty())
         .then(|| format!("not counted: {count} still open at the end: {}{more}", names.join(", ")))
 }

@@ -1,6 +1,6 @@
 //! Frames: the time from each present to the next, on each surface.
 
-use super::report::{Data, KnownApi, Report};
+use super::report::{Data, Headline, KnownApi, Report};
 use crate::accumulators::frames::FrameTimes;
 use crate::distribution::Distribution;
 use crate::frames::hitch_limit;
@@ -8,7 +8,7 @@ use crate::table::{Cell, SPREAD_COLUMNS, Table, spread};
 use std::collections::BTreeMap;
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
-    vec![Report::new("frame_sum", "Frames", table).accumulating::<FrameTimes>()]
+    vec![Report::new("frame_sum", "Frames", table).headline(Headline::Frames).accumulating::<FrameTimes>()]
 }
 
 fn table(data: Data) -> Table {

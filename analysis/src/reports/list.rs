@@ -2,8 +2,9 @@
 
 use super::report::{KnownApi, Report};
 use super::{
-    cores, counters, cpu, durations, frames, gil, gpu_trace, kernel_execution, memory_sizes, occupancy,
-    operators, projection, python, ranks, summary, threads, wakeups,
+    call_trees, cores, counters, cpu, critical_path, durations, frames, gil, gpu_trace, kernel_execution,
+    memory_sizes, occupancy, operators, projection, python, range_percentiles, ranks, summary, threads,
+    wakeups,
 };
 use crate::input::Input;
 use crate::text;
@@ -17,10 +18,12 @@ type MakeReports = fn(&[KnownApi]) -> Vec<Report>;
 /// In the order in which they are printed.
 const REPORTS: &[MakeReports] = &[
     summary::reports,
+    critical_path::reports,
     python::reports,
     ranks::reports,
     operators::reports,
     gil::reports,
+    range_percentiles::reports,
     durations::range_reports,
     durations::call_reports,
     frames::reports,
@@ -32,6 +35,7 @@ const REPORTS: &[MakeReports] = &[
     gpu_trace::reports,
     occupancy::reports,
     cpu::reports,
+    call_trees::reports,
     threads::reports,
     cores::reports,
     wakeups::reports,
@@ -72,6 +76,7 @@ fn add_copies_by_api(reports: &mut Vec<Report>, apis: &[KnownApi]) {
             gpu_api: Some(api.name.clone()),
             // A copy of a report on another API's ranges would take a pass of its own, usually to say the same again.
             is_default: report.api.is_none(),
+            headline: None,
             ..report.clone()
         }));
     }

@@ -2,9 +2,11 @@
 //!
 //! To add one, write a file with a `reports` function, as `wakeups.rs` has, and name that function in `list.rs`.
 
+mod call_trees;
 mod cores;
 mod counters;
 mod cpu;
+mod critical_path;
 mod durations;
 mod frames;
 mod gil;
@@ -17,8 +19,10 @@ mod operator_times;
 mod operators;
 mod projection;
 mod python;
+mod range_percentiles;
 mod ranks;
 mod report;
+pub mod steering;
 mod summary;
 mod threads;
 mod wakeups;

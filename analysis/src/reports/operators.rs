@@ -1,7 +1,7 @@
 //! PyTorch's operators and modules, by CPU time and by the GPU work that they launched.
 
 use super::operator_times::{Grouping, Times, Totals, add_up};
-use super::report::{Data, KnownApi, Report};
+use super::report::{Data, Headline, KnownApi, Report};
 use crate::recorded;
 use crate::table::{Cell, Table, percent};
 use crate::text;
@@ -24,6 +24,7 @@ pub fn reports(_: &[KnownApi]) -> Vec<Report> {
         Report::new("torch_op_sum", "PyTorch operators", |data| {
             operators(data, by_name(data), Grouping::Name)
         })
+        .headline(Headline::Operators)
         .when_empty("operators are recorded with --pytorch"),
         Report::new("torch_module_sum", "PyTorch modules", modules)
             .when_empty("modules are recorded with --pytorch, or by torch.profiler with with_stack=True"),

@@ -1,6 +1,7 @@
 //! What a report is, and what it is made from.
 
 use super::operator_times::Totals;
+use super::steering::Steering;
 use crate::input::Input;
 use crate::names::{full_name, name_for_people};
 use crate::render::Format;
@@ -26,6 +27,10 @@ pub struct Data<'a> {
     pub inputs: &'a [Input],
     pub scan: &'a Scan<'a>,
     pub selection: &'a Selection,
+    /// For a report that steers itself.
+    pub steering: &'a Steering,
+    /// How many rows will be shown.
+    pub max_rows: usize,
     pub frame_budget_ns: Option<u64>,
     /// Whether the rows are for reading, and not for a script.
     pub is_for_people: bool,
@@ -51,6 +56,20 @@ impl Data<'_> {
 pub type MakeTable = for<'a> fn(Data<'a>) -> Table<'a>;
 pub type WriteDocument = fn(Data, Format, &mut dyn Write) -> io::Result<()>;
 
+/// The places in the default output, in order. Where several reports claim `Code`, the first that has rows gets it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Headline {
+    Summary,
+    Ranks,
+    Frames,
+    GpuWork,
+    Ranges,
+    Code,
+    Operators,
+    Calls,
+    Waits,
+}
+
 #[derive(Clone)]
 pub struct Report {
     pub name: String,
@@ -66,6 +85,10 @@ pub struct Report {
     pub has_copies_by_api: bool,
     /// Whether it is made when no report is named.
     pub is_default: bool,
+    /// Its place in the tables that people get when they name no report.
+    pub headline: Option<Headline>,
+    /// Whether it applies `--name` and `--top` itself, and cannot be sorted.
+    pub is_tree: bool,
     /// How to get rows, for when it was asked for by name and has none.
     pub when_empty: Option<&'static str>,
     /// For a report that is a table only in CSV and TSV: how to write it in the other formats.
@@ -84,6 +107,8 @@ impl Report {
             sheddable: None,
             has_copies_by_api: false,
             is_default: true,
+            headline: None,
+            is_tree: false,
             when_empty: None,
             write_document: None,
         }
@@ -97,6 +122,10 @@ impl Report {
 
     pub fn of_api(self, api: &ApiDescription) -> Self {
         Self { api: Some(api.name.clone()), ..self }
+    }
+
+    pub fn headline(self, place: Headline) -> Self {
+        Self { headline: Some(place), ..self }
     }
 
     pub fn sheddable(self, kind: Kind) -> Self {

@@ -1,7 +1,7 @@
 //! The summary: how long, how many events, which processes, and every warning.
 
 use super::python::hot_lines::HotLines;
-use super::report::{Data, KnownApi, Report};
+use super::report::{Data, Headline, KnownApi, Report};
 use crate::accumulators::counts::{EventCounts, TotalCounts};
 use crate::accumulators::samples::SampleCounts;
 use crate::args::attributes_of;
@@ -25,7 +25,7 @@ pub fn reports(_: &[KnownApi]) -> Vec<Report> {
         Format::Json => writeln!(out, "{}", Summary::new(data).json()),
         _ => Summary::new(data).write_readable(out),
     });
-    vec![report.accumulating::<EventCounts>().accumulating::<SampleCounts>()]
+    vec![report.headline(Headline::Summary).accumulating::<EventCounts>().accumulating::<SampleCounts>()]
 }
 
 struct DeviceLine<'a> {

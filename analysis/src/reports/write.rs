@@ -2,9 +2,10 @@
 
 use super::list::all_reports;
 use super::operator_times::Totals;
-use super::report::{Data, Report, WriteDocument};
+use super::report::{Data, Headline, Report, WriteDocument};
+use super::steering::Steering;
 use crate::input::Input;
-use crate::render::{self, Format};
+use crate::render::{self, Format, refusal};
 use crate::scan::Scan;
 use crate::selection::Selection;
 use crate::table::Table;
@@ -12,14 +13,20 @@ use crate::text;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-/// When no report is named, a table shows this many rows of each.
+/// With no report named, people get this many tables, of this many rows.
+const HEADLINES: usize = 6;
+const HEADLINE_ROWS: usize = 6;
+/// They get this many rows of each with `-r all`.
 const OVERVIEW_ROWS: usize = 15;
+/// In place of a report's name: every report that has rows.
+pub const ALL_REPORTS: &str = "all";
 
 /// What to report.
 pub struct Query {
-    /// Names from [`report_names`](crate::report_names). When empty: the summary, then every report that has rows.
+    /// Names from [`report_names`](crate::report_names), or [`ALL_REPORTS`]. When empty: the default reports that have rows.
     pub reports: Vec<String>,
     pub selection: Selection,
+    pub steering: Steering,
     pub format: Format,
     /// A frame that takes longer is a hitch. By default, that is twice the median.
     pub frame_budget: Option<std::time::Duration>,
@@ -32,10 +39,26 @@ struct Passes<'a> {
 }
 
 impl Query {
+    /// The default reports on everything, for people.
+    pub fn overview() -> Self {
+        Self {
+            reports: Vec::new(),
+            selection: Selection::ALL,
+            steering: Steering::default(),
+            format: Format::Table,
+            frame_budget: None,
+        }
+    }
+
+    fn names_reports(&self) -> bool {
+        !self.reports.is_empty() && !self.reports.iter().any(|name| name == ALL_REPORTS)
+    }
+
     fn chosen(&self, inputs: &[Input]) -> Vec<Report> {
         let mut all = all_reports(inputs);
-        if self.reports.is_empty() {
-            all.retain(|report| report.is_default);
+        if !self.names_reports() {
+            let is_copy = |report: &Report| report.gpu_api.is_some();
+            all.retain(|report| report.is_default || !(self.reports.is_empty() || is_copy(report)));
             return all;
         }
         self.reports
@@ -50,13 +73,15 @@ impl Query {
         Passes { scan: Scan::run(inputs, &self.selection, accumulators), operator_times: OnceLock::new() }
     }
 
-    fn data<'a>(&'a self, inputs: &'a [Input], passes: &'a Passes<'a>) -> Data<'a> {
+    fn data<'a>(&'a self, inputs: &'a [Input], passes: &'a Passes<'a>, max_rows: usize) -> Data<'a> {
         let frame_budget_ns = self.frame_budget.map(|budget| budget.as_nanos() as u64);
         Data {
             inputs,
             scan: &passes.scan,
             operator_times: &passes.operator_times,
             selection: &self.selection,
+            steering: &self.steering,
+            max_rows: self.steering.top.unwrap_or(max_rows),
             frame_budget_ns,
             is_for_people: matches!(self.format, Format::Table | Format::Markdown),
             api: None,
@@ -80,29 +105,78 @@ enum Body<'a> {
 
 impl<'a> Prepared<'a> {
     /// `None` for a report that was not asked for by name, and has nothing to say.
-    fn new(report: &'a Report, data: Data<'a>, query: &Query) -> Option<Self> {
+    fn new(report: &'a Report, data: Data<'a>, query: &'a Query) -> io::Result<Option<Self>> {
         let body = match report.write_document {
             Some(write) if !matches!(query.format, Format::Csv | Format::Tsv) => Body::Document(write),
             _ => {
-                let table = report.table(data);
-                let mut rows = table.rows.peekable();
-                if query.reports.is_empty() && rows.peek().is_none() && table.note.is_none() {
-                    return None;
+                let mut table = report.table(data);
+                if !report.is_tree && report.write_document.is_none() {
+                    table = query.steering.apply(table).map_err(refusal)?;
                 }
-                let hint = report.when_empty.filter(|_| rows.peek().is_none()).map(String::from);
+                let mut rows = table.rows.peekable();
+                if !query.names_reports()
+                    && rows.peek().is_none()
+                    && (table.note.is_none() || query.steering.name.is_some())
+                {
+                    return Ok(None);
+                }
+                let hint = if query.steering.name.is_some() {
+                    Some("no row matches --name")
+                } else {
+                    report.when_empty
+                };
+                let hint = hint.filter(|_| rows.peek().is_none()).map(String::from);
                 Body::Table(Table { rows: Box::new(rows), note: table.note.or(hint), ..table })
             }
         };
-        Some(Self { report, data, format: query.format, body })
+        Ok(Some(Self { report, data, format: query.format, body }))
     }
 
-    fn write(self, max_rows: usize, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
+    /// Those of `reports` that have something to say. It fails if `--sort` fits none of them.
+    fn all(
+        reports: &'a [Report],
+        data: Data<'a>,
+        query: &'a Query,
+    ) -> io::Result<Box<dyn Iterator<Item = io::Result<Self>> + 'a>> {
+        let is_wanted =
+            move |report: &&Report| query.names_reports() || !data.is_for_people || !report.is_repeat(data);
+        let all = reports
+            .iter()
+            .filter(is_wanted)
+            .filter_map(move |report| Self::new(report, data, query).transpose());
+        let Some(wanted) = &query.steering.sort else { return Ok(Box::new(all)) };
+        let all = all.collect::<io::Result<Vec<_>>>()?;
+        let columns: Vec<_> = all.iter().filter_map(Self::sortable_columns).collect();
+        if columns.iter().any(|columns| query.steering.can_sort(columns)) {
+            return Ok(Box::new(all.into_iter().map(Ok)));
+        }
+        Err(refusal(match columns[..] {
+            [] => "there is no table to sort: the summary and the call trees keep their order".into(),
+            [only] => {
+                format!("there is no column '{wanted}' to sort by; the columns are: {}", only.join(", "))
+            }
+            _ => format!(
+                "none of these reports has a column '{wanted}' to sort by; name one with -r to see its columns"
+            ),
+        }))
+    }
+
+    fn sortable_columns(&self) -> Option<&[String]> {
+        match &self.body {
+            Body::Table(table) if !self.report.is_tree && self.report.write_document.is_none() => {
+                Some(&table.columns)
+            }
+            _ => None,
+        }
+    }
+
+    fn write(self, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
         match self.body {
             Body::Table(table) => {
                 if let Some(note) = table.note.as_ref().filter(|_| self.format != Format::Table) {
                     writeln!(remarks, "{}: {}", self.report.name, text::inert(note))?;
                 }
-                render::write(table, self.format, max_rows, out)
+                render::write(table, self.format, self.data.max_rows, out)
             }
             Body::Document(write) => write(self.data, self.format, out),
         }
@@ -118,23 +192,22 @@ pub fn write_reports_apart<W: Write>(
 ) -> io::Result<()> {
     let reports = query.chosen(inputs);
     let passes = query.scan(inputs, &reports);
-    for report in &reports {
-        if let Some(prepared) = Prepared::new(report, query.data(inputs, &passes), query) {
-            let mut out = open(&report.name)?;
-            prepared.write(usize::MAX, &mut out, remarks)?;
-            out.flush()?;
-        }
+    for prepared in Prepared::all(&reports, query.data(inputs, &passes, usize::MAX), query)? {
+        let prepared = prepared?;
+        let mut out = open(&prepared.report.name)?;
+        prepared.write(&mut out, remarks)?;
+        out.flush()?;
     }
     Ok(())
 }
 
 /// Every table that has rows, as JSON for the viewer.
 pub fn tables_for_viewer(inputs: &[Input], selection: Selection, max_rows: usize) -> serde_json::Value {
-    let query = Query { reports: Vec::new(), selection, format: Format::Table, frame_budget: None };
+    let query = Query { selection, ..Query::overview() };
     let mut reports = query.chosen(inputs);
     reports.retain(|report| report.write_document.is_none());
     let passes = query.scan(inputs, &reports);
-    let data = query.data(inputs, &passes);
+    let data = query.data(inputs, &passes, max_rows);
     let tables = reports.iter().filter(|report| !report.is_repeat(data)).filter_map(|report| {
         let mut table = render::for_viewer(report.table(data), max_rows)?;
         table["name"] = report.name.as_str().into();
@@ -151,16 +224,33 @@ pub fn write_reports(
     out: &mut dyn Write,
     remarks: &mut dyn Write,
 ) -> io::Result<()> {
-    let (format, is_overview) = (query.format, query.reports.is_empty());
-    let reports = query.chosen(inputs);
+    let (format, mut reports) = (query.format, query.chosen(inputs));
+    let wants_headlines = query.reports.is_empty() && format == Format::Table;
+    let max_rows = match format {
+        Format::Table if wants_headlines => HEADLINE_ROWS,
+        Format::Table if !query.names_reports() => OVERVIEW_ROWS,
+        _ => usize::MAX,
+    };
+    if wants_headlines {
+        reports.sort_by_key(|report| (report.headline.is_none(), report.headline));
+    }
     let passes = query.scan(inputs, &reports);
-    let data = query.data(inputs, &passes);
-    let (is_alone, mut is_first) = (reports.len() == 1, true);
-    for report in &reports {
-        if is_overview && format == Format::Table && report.is_repeat(data) {
-            continue;
+    let (is_alone, mut is_first, mut shown, mut left_out) =
+        (reports.len() == 1, true, Vec::new(), Vec::new());
+    for prepared in Prepared::all(&reports, query.data(inputs, &passes, max_rows), query)? {
+        let prepared = prepared?;
+        let report = prepared.report;
+        let has_room = |place: &Headline| {
+            shown.len() <= HEADLINES && !(*place == Headline::Code && shown.contains(place))
+        };
+        match report.headline.filter(has_room) {
+            Some(place) => shown.push(place),
+            None if wants_headlines => {
+                left_out.push(&*report.name);
+                continue;
+            }
+            None => {}
         }
-        let Some(prepared) = Prepared::new(report, data, query) else { continue };
         let gap = if is_first { "" } else { "\n" };
         match format {
             Format::Table if report.write_document.is_some() => write!(out, "{gap}")?,
@@ -170,7 +260,15 @@ pub fn write_reports(
             Format::Csv | Format::Tsv | Format::Markdown => writeln!(out, "{gap}# {}", report.name)?,
         }
         is_first = false;
-        prepared.write(if is_overview { OVERVIEW_ROWS } else { usize::MAX }, out, remarks)?;
+        prepared.write(out, remarks)?;
+    }
+    if !left_out.is_empty() {
+        let lines: Vec<_> = left_out.chunks(6).map(|names| names.join(", ")).collect();
+        writeln!(
+            out,
+            "\n`trace analyze` says why the time went there. `-r all` adds these reports, and `-r NAME` prints one in full:"
+        )?;
+        writeln!(out, "  critical_path, range_sum,\n  {}", lines.join(",\n  "))?;
     }
     if format == Format::Json && !is_alone {
         writeln!(out, "}}")?;

@@ -2,8 +2,8 @@
 //! kind of event. What is busy comes first.
 
 use super::index::Index;
-use crate::gpu::projection::can_be_projected;
 use crate::recorded;
+use crate::recorded::names_work;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -183,7 +183,7 @@ impl Layout {
         for ((process, is_cpus), row_kinds) in tree {
             let tracks = row_kinds.values().flat_map(BTreeMap::values).flatten().map(|&id| &catalog[id]);
             let annotations: BTreeSet<_> =
-                tracks.filter(|track| can_be_projected(catalog, track)).map(|track| track.source).collect();
+                tracks.filter(|track| names_work(catalog, track)).map(|track| track.source).collect();
             let mut rows: Vec<_> = row_kinds
                 .into_iter()
                 .map(|(kind, strips)| layout.row(catalog, index, kind, strips, &annotations))

@@ -115,7 +115,10 @@ impl Timeline<'_> {
             object["strip"] = strips.filter_map(|(id, _)| self.layout.strip_of(id)).max().into();
             object
         });
-        json!({"findings": findings.collect::<Value>(), "verdict": analysis.verdict(), "notes": analysis.notes})
+        json!({
+            "overview": analysis.overview, "findings": findings.collect::<Value>(), "verdict": analysis.verdict(),
+            "notes": analysis.notes,
+        })
     }
 
     fn flame(&self, window: Window, weight: Weight) -> Value {

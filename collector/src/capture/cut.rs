@@ -32,6 +32,8 @@ pub struct Cut {
     pub name: TraceName,
     /// What ended the window. It is stored as a fact, and shown to the user.
     pub reason: String,
+    /// The name of the range whose slowness caused it, if one did.
+    pub slow_range: Option<String>,
     pub files: Vec<Arc<SpoolFile>>,
     /// The times of other windows' checkpoints. The open spans that were written then are not this window's.
     pub other_checkpoints: Vec<Nanos>,
@@ -191,6 +193,7 @@ fn describe(source: &Catalog, cut: &Cut, window: Window, out: &mut CatalogWriter
         }
     }
     out.add_fact(FactKey::Window.name(), &cut.reason);
+    cut.slow_range.iter().for_each(|name| out.add_fact(FactKey::WindowRange.name(), name));
     out.add_fact(FactKey::WindowStartNs.name(), &window.from.0.to_string());
     let later = source.anchors().iter().filter(|anchor| anchor.at >= window.from);
     if let Some(&Anchor { at, monotonic_ns, utc_ns }) = later.clone().next().or(source.anchors().last()) {

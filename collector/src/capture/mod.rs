@@ -145,18 +145,20 @@ impl Capture {
             is_range,
             name,
             reason: reason.into(),
+            slow_range: None,
             client,
         });
         (self.open, self.due_rule, self.windows_closed) = (None, None, self.windows_closed + 1);
         self.open_triggers.clear();
     }
 
-    fn snapshot(&mut self, now: Nanos, reason: String, client: Option<Client>) {
+    fn snapshot(&mut self, now: Nanos, reason: String, slow_range: Option<String>, client: Option<Client>) {
         self.spool.request(CutRequest {
             window: self.window(now),
             is_range: false,
             name: TraceName::Numbered,
             reason,
+            slow_range,
             client,
         });
     }
@@ -227,7 +229,7 @@ impl Capture {
                 self.close(now, "until trace stop", Some(client));
                 (self.armed_at, self.shutdown) = (None, (!has_program).then_some(now));
             }
-            Request::Snapshot => self.snapshot(now, "trace snapshot".into(), Some(client)),
+            Request::Snapshot => self.snapshot(now, "trace snapshot".into(), None, Some(client)),
         }
         None
     }
@@ -240,7 +242,7 @@ impl Capture {
         let reason = format!("{range} ran for over {limit:?}");
         observer.notice(&format!("taking a snapshot, because {reason}"));
         let at = due_rule.at.max(self.next_snapshot_at);
-        self.snapshot(at, reason, None);
+        self.snapshot(at, reason, Some(range.name.to_string()), None);
         self.automatic_snapshots += 1;
         self.next_snapshot_at = after(at, self.plan.keep_last.unwrap_or_default().mul_f64(0.9));
         if self.automatic_snapshots == MAX_AUTOMATIC_SNAPSHOTS {
@@ -360,7 +362,14 @@ impl Capture {
             warn(explain::no_window(self.plan.trigger.as_ref(), self.armed_at, end, &self.watcher.names));
             // A trace is still written, with the processes and this warning.
             let (name, reason) = (TraceName::Plain, "none".into());
-            self.spool.request(CutRequest { window: None, is_range: false, name, reason, client: None });
+            self.spool.request(CutRequest {
+                window: None,
+                is_range: false,
+                name,
+                reason,
+                slow_range: None,
+                client: None,
+            });
         }
     }
 

@@ -30,6 +30,7 @@ pub struct CutRequest {
     pub is_range: bool,
     pub name: TraceName,
     pub reason: String,
+    pub slow_range: Option<String>,
     pub client: Option<Client>,
 }
 
@@ -128,7 +129,7 @@ impl Spool {
     }
 
     fn cut(&self, PendingCut { request, checkpoint, pending_gpu, .. }: PendingCut) -> (Cut, Option<Client>) {
-        let CutRequest { window, is_range, name, reason, client } = request;
+        let CutRequest { window, is_range, name, reason, slow_range, client } = request;
         let other_checkpoints =
             self.checkpoints.iter().copied().filter(|&at| Some(at) != checkpoint).collect();
         let delivered = window.map_or(Nanos(0), |window| Nanos(window.to.0 + GPU_DELAY_NS));
@@ -144,7 +145,18 @@ impl Spool {
             window.and_then(|window| self.outages.warning(window)).into_iter().chain(unfinished).collect();
         let (files, latest) = (self.files.all(), checkpoint.unwrap_or(Nanos::MAX));
         (
-            Cut { window, is_range, name, reason, files, other_checkpoints, delivered, latest, warnings },
+            Cut {
+                window,
+                is_range,
+                name,
+                reason,
+                slow_range,
+                files,
+                other_checkpoints,
+                delivered,
+                latest,
+                warnings,
+            },
             client,
         )
     }

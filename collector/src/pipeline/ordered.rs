@@ -200,10 +200,9 @@ impl OrderedStages {
     #[cold]
     fn find_waker(&mut self, by: Task, at: Nanos) -> Waker {
         let process = self.table.in_scope(by.pid, self.switches, at);
-        let waker =
-            process.map_or(Waker::Unrecorded, |process| Waker::Thread(process.threads.get(by.tid).id));
+        let living = process.map(|process| process.threads.get(by.tid).id);
         self.pass_on_changes();
-        waker
+        living.or_else(|| self.scheduler.id_of_ended(by)).map_or(Waker::Unrecorded, Waker::Thread)
     }
 
     /// Updates the process table with what the process's agent has reported so far.

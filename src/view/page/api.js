@@ -30,7 +30,7 @@ import { byId } from "./dom.js";
  * @property {{count: number, rank: number | null, place: Place | null}} search
  * @property {Report[]} reports
  * @property {Flame} flame
- * @property {{findings: Finding[], verdict: string, notes: string[]}} findings
+ * @property {{findings: Finding[], overview: string[][], verdict: string, notes: string[]}} findings
  */
 
 /**

@@ -30,7 +30,8 @@ export async function loadFindings() {
     document.body.classList.toggle("wide");
     changed();
   });
-  const { findings, verdict, notes } = await ask("findings");
+  const { findings, overview, verdict, notes } = await ask("findings");
   const remarks = [...(findings.length ? [] : [verdict]), ...notes].map((line) => element("p", "faint", line));
-  byId("findings").replaceChildren(...findings.map(describe), ...remarks);
+  const paragraphs = overview.map((lines) => element("p", "", ...lines.map((line) => element("div", "", line))));
+  byId("findings").replaceChildren(...paragraphs, ...findings.map(describe), ...remarks);
 }

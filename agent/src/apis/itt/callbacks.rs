@@ -83,7 +83,10 @@ unsafe extern "C" fn name_thread(name: *const c_char) {
     if let Ok(mut thread) = thread::lock() {
         // SAFETY: see above.
         let (tid, name) = (thread.ring.tid, unsafe { sys::bytes_of(name) });
-        thread.ring.send(Message::ThreadName { tid, name: &name[..name.len().min(MAX_NAME)] });
+        // OpenMP gives such a name to whichever thread first uses it, whose own name says more.
+        if !name.starts_with(b"OMP Primary Thread") {
+            thread.ring.send(Message::ThreadName { tid, name: &name[..name.len().min(MAX_NAME)] });
+        }
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Device {
     pub queues: BTreeMap<VkQueue, Queue>,
     /// The names that the program gave its objects, by handle.
     pub names: BTreeMap<usize, ObjectName>,
+    /// How many it has made.
+    pub compute_pipelines: u64,
     pub buffers: Buffers,
     pub spares: Spares,
 }
@@ -66,8 +68,8 @@ static DEVICES: PerProcess<BTreeMap<usize, Arc<Mutex<Device>>>> = PerProcess::ne
 /// # Safety
 /// `device` must be live.
 pub unsafe fn add(device: VkDevice, driver: Driver) {
-    let (queues, names, buffers, spares) = Default::default();
-    let state = Arc::new(Mutex::new(Device { driver, queues, names, buffers, spares }));
+    let (queues, names, compute_pipelines, buffers, spares) = Default::default();
+    let state = Arc::new(Mutex::new(Device { driver, queues, names, compute_pipelines, buffers, spares }));
     // SAFETY: the caller vouches for the device.
     DEVICES.lock().insert(unsafe { dispatch_key(device) }, state);
 }

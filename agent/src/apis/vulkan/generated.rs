@@ -16,6 +16,9 @@ pub type VkCommandBuffer = usize;
 pub type VkFence = usize;
 pub type VkQueryPool = usize;
 pub type VkImageView = usize;
+pub type VkShaderModule = usize;
+pub type VkPipelineLayout = usize;
+pub type VkPipeline = usize;
 pub type VkRenderPass = usize;
 pub type VkFramebuffer = usize;
 pub type VkCommandPool = usize;
@@ -43,6 +46,7 @@ pub type VkStructureType = core::ffi::c_uint;
 pub type VkImageLayout = core::ffi::c_uint;
 pub const VK_OBJECT_TYPE_QUEUE: VkObjectType = 4;
 pub const VK_OBJECT_TYPE_COMMAND_BUFFER: VkObjectType = 6;
+pub const VK_OBJECT_TYPE_SHADER_MODULE: VkObjectType = 15;
 pub const VK_OBJECT_TYPE_RENDER_PASS: VkObjectType = 18;
 pub const VK_OBJECT_TYPE_PIPELINE: VkObjectType = 19;
 pub type VkObjectType = core::ffi::c_uint;
@@ -83,6 +87,9 @@ pub const VK_QUERY_RESULT_64_BIT: VkQueryResultFlagBits = 1;
 pub const VK_QUERY_RESULT_WITH_AVAILABILITY_BIT: VkQueryResultFlagBits = 4;
 pub type VkQueryResultFlagBits = core::ffi::c_uint;
 pub type VkQueryResultFlags = VkFlags;
+pub type VkPipelineCreateFlags = VkFlags;
+pub type VkPipelineShaderStageCreateFlags = VkFlags;
+pub type VkShaderStageFlagBits = core::ffi::c_uint;
 pub type VkAttachmentDescriptionFlags = VkFlags;
 pub type VkDependencyFlags = VkFlags;
 pub type VkRenderPassCreateFlags = VkFlags;
@@ -531,6 +538,70 @@ pub struct VkQueryPoolCreateInfo {
     pub pipelineStatistics: VkQueryPipelineStatisticFlags,
 }
 impl Default for VkQueryPoolCreateInfo {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct VkSpecializationMapEntry {
+    pub constantID: u32,
+    pub offset: u32,
+    pub size: usize,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct VkSpecializationInfo {
+    pub mapEntryCount: u32,
+    pub pMapEntries: *const VkSpecializationMapEntry,
+    pub dataSize: usize,
+    pub pData: *const core::ffi::c_void,
+}
+impl Default for VkSpecializationInfo {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct VkPipelineShaderStageCreateInfo {
+    pub sType: VkStructureType,
+    pub pNext: *const core::ffi::c_void,
+    pub flags: VkPipelineShaderStageCreateFlags,
+    pub stage: VkShaderStageFlagBits,
+    pub module: VkShaderModule,
+    pub pName: *const core::ffi::c_char,
+    pub pSpecializationInfo: *const VkSpecializationInfo,
+}
+impl Default for VkPipelineShaderStageCreateInfo {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct VkComputePipelineCreateInfo {
+    pub sType: VkStructureType,
+    pub pNext: *const core::ffi::c_void,
+    pub flags: VkPipelineCreateFlags,
+    pub stage: VkPipelineShaderStageCreateInfo,
+    pub layout: VkPipelineLayout,
+    pub basePipelineHandle: VkPipeline,
+    pub basePipelineIndex: i32,
+}
+impl Default for VkComputePipelineCreateInfo {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {

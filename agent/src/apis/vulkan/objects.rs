@@ -1,5 +1,6 @@
 //! Follows the program's devices and queues, and the names that it gives its objects.
 
+use super::chain::array;
 use super::generated::*;
 use super::marks::object_name;
 use super::queue::Queue;
@@ -7,11 +8,12 @@ use super::{device, pending};
 use crate::hook::Invocation;
 
 /// The objects whose names appear in a trace.
-const NAMED: [VkObjectType; 4] = [
+const NAMED: [VkObjectType; 5] = [
     VK_OBJECT_TYPE_QUEUE,
     VK_OBJECT_TYPE_COMMAND_BUFFER,
     VK_OBJECT_TYPE_RENDER_PASS,
     VK_OBJECT_TYPE_PIPELINE,
+    VK_OBJECT_TYPE_SHADER_MODULE,
 ];
 
 pub unsafe fn destroy(call: &mut Invocation) -> usize {
@@ -54,6 +56,24 @@ pub unsafe fn name_object(call: &mut Invocation) -> usize {
             });
         }
         call.recorded()
+    }
+}
+
+/// Until the program names a compute pipeline, that has the name of its shader, or else a number.
+pub unsafe fn create_compute_pipelines(call: &mut Invocation) -> usize {
+    // SAFETY: the arguments are unchanged. The third counts both lists, and the last now holds a handle or null for each.
+    unsafe {
+        let (result, count) = (call.recorded(), call.args[2] as u32);
+        let infos = array(call.args[3] as *const VkComputePipelineCreateInfo, count);
+        let pipelines = array(call.args[5] as *const VkPipeline, count);
+        device::with(call, |device| {
+            for (info, &pipeline) in infos.iter().zip(pipelines).filter(|(_, pipeline)| **pipeline != 0) {
+                device.compute_pipelines += 1;
+                let number = format!("[Vulkan dispatch of pipeline {}]", device.compute_pipelines);
+                device.names.insert(pipeline, device.name_of(info.stage.module, &number));
+            }
+        });
+        result
     }
 }
 

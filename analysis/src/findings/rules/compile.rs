@@ -1,13 +1,17 @@
-//! `compile`: kernels, shaders or pipelines built in the steady state, by a thread that feeds the GPU.
+//! `compile`: kernels, shaders or pipelines that are built in the steady state, or that take most of the run to build.
 
-use crate::findings::evidence::Cost;
+use crate::activity::Activity;
+use crate::activity::ApiLabel;
+use crate::findings::costs::Cost;
+use crate::findings::drivers::is_compiling;
 use crate::findings::finding::Finding;
+use crate::findings::path::CriticalPath;
 use crate::findings::rule::SegmentRule;
-use crate::findings::survey::{ApiLabel, Survey};
+use crate::findings::survey::Survey;
 use crate::findings::words::{counted, ranked, share, thread_name, time, top_shares};
 use rustc_hash::FxHashMap;
 use trace_format::{Event, Kind, LabelId, Segment, Track};
-use trace_vocabulary::Role;
+use trace_vocabulary::{ApiKind, Role};
 
 #[derive(Default)]
 pub struct Compilations(FxHashMap<LabelId, Cost>);
@@ -16,7 +20,7 @@ impl SegmentRule for Compilations {
     fn wants(survey: &Survey, track: &Track) -> bool {
         track.kind == Kind::CALL
             && survey.catalog.api(track.source).is_some_and(|api| api.has_role(Role::Compile))
-            && survey.launchers.contains(&track.thread)
+            && survey.launches.contains_key(&track.thread)
     }
 
     fn see(&mut self, survey: &Survey, segment: &Segment, events: &[Event]) {
@@ -38,7 +42,7 @@ impl SegmentRule for Compilations {
         if !Survey::matters(all.time, 2, steady) {
             return Vec::new();
         }
-        let calls = ranked(self.0.iter().map(|(&call, cost)| (survey.name(call).into(), cost.time)));
+        let calls = ranked(self.0.iter().map(|(&call, cost)| (survey.name(call).to_owned(), cost.time)));
         let cause = format!(
             "{} compiled in the steady state, with {}",
             thread_name(survey.catalog, all.thread),
@@ -60,4 +64,41 @@ impl SegmentRule for Compilations {
             "compile at start-up or on another thread, and keep the result",
         )]
     }
+}
+
+/// Also counts the time in other calls of a GPU API in which the driver was compiling, as some do at a first launch.
+pub fn find_on_path(survey: &Survey, path: &CriticalPath) -> Vec<Finding> {
+    const MIN_NS: u64 = 1_000_000_000;
+    let is_gpu_call =
+        |call: &ApiLabel| survey.catalog.api(call.source).is_some_and(|api| api.kind == ApiKind::Gpu);
+    let calls = ranked(path.account.0.iter().filter_map(|group| {
+        let mut calls = [Some(group.activity), group.wait]
+            .into_iter()
+            .flatten()
+            .filter_map(Activity::call)
+            .filter(is_gpu_call);
+        if let Some(call) = calls.clone().find(|&call| survey.role(call) == Some(Role::Compile)) {
+            return Some((format!("inside {}", survey.name(call.label)), group.spent.time));
+        }
+        let weight = group.spent.samples.weight_where(|stack| is_compiling(survey.catalog, stack));
+        Some((format!("in the driver, during {}", survey.name(calls.next()?.label)), group.time_of(weight)))
+    }));
+    let total: u64 = calls.iter().map(|(_, time)| time).sum();
+    let starved = path.account.time_where(|group| survey.is_someone_elses_doing(group.activity));
+    if total < MIN_NS.max(survey.length().saturating_sub(starved) / 2) {
+        return Vec::new();
+    }
+    let longest = path.costs.by_activity.iter().filter(|(activity, _)| {
+        activity.call().is_some_and(|call| calls[0].0.ends_with(survey.name(call.label)))
+    });
+    let at =
+        longest.map(|(_, spent)| spent.cost).max_by_key(|cost| cost.worst).map_or(path.life, |cost| cost.at);
+    let cause = format!(
+        "{} of the run went on compiling kernels, most of all {}",
+        share(total, survey.length()),
+        calls[0].0
+    );
+    let advice = "keep the compiled kernels between runs, as a program binary or in the driver's cache; a second run may be quick already";
+    let cost = Cost { time: total, at, thread: path.thread, ..Cost::default() };
+    vec![cost.finding("compile", cause, vec![format!("by time: {}", top_shares(&calls, total))], advice)]
 }

@@ -1,14 +1,16 @@
 //! `small-copies`, `pageable-copies` and `unoverlapped-copies`. A moment of copying counts for one of them at most.
 
-use crate::findings::evidence::Cost;
+use crate::activity::ApiLabel;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
+use crate::findings::launch_ranges::range_around;
 use crate::findings::rule::{Bubble, GpuRule, GpuSummary, Work};
-use crate::findings::survey::{ApiLabel, Survey};
+use crate::findings::survey::Survey;
 use crate::findings::words::{counted, share, time};
 use crate::gpu::work::communicates;
 use crate::text;
 use rustc_hash::FxHashMap;
-use trace_format::{Arg, Catalog, Class, LabelId, Nanos, Segment, TextId, Window};
+use trace_format::{Arg, Catalog, Class, Event, LabelId, Nanos, Segment, TextId, Window};
 use trace_vocabulary::{ArgKey, CopyDirection, MemoryKind};
 
 /// Below this, a copy's cost is nearly all overhead.
@@ -21,8 +23,23 @@ enum Fault {
     Unoverlapped,
 }
 
+/// The bytes of some copies: in all, and of the smallest and the largest.
+#[derive(Clone, Copy, Default)]
+struct Sizes {
+    total: u64,
+    extremes: Option<(u64, u64)>,
+}
+
+impl Sizes {
+    fn join(&mut self, other: Self) {
+        self.total = self.total.saturating_add(other.total);
+        self.extremes =
+            self.extremes.into_iter().chain(other.extremes).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    }
+}
+
 /// The time and the bytes, by the fault, the copy's label and the call that launched it.
-type Costs = FxHashMap<(Fault, LabelId, ApiLabel), (Cost, u64)>;
+type Costs = FxHashMap<(Fault, LabelId, ApiLabel), (Cost, Sizes)>;
 
 #[derive(Default)]
 pub struct Copies {
@@ -41,7 +58,7 @@ fn is_small(work: &Work) -> bool {
 }
 
 impl Copies {
-    fn cost(&mut self, fault: Fault, copy: &Work) -> &mut (Cost, u64) {
+    fn cost(&mut self, fault: Fault, copy: &Work) -> &mut (Cost, Sizes) {
         self.costs.entry((fault, copy.event.label, copy.call())).or_default()
     }
 
@@ -60,16 +77,16 @@ impl Copies {
         let costs = || self.costs.iter().filter(|((its_fault, ..), _)| *its_fault == fault);
         let (&(_, copy, call), _) =
             costs().max_by_key(|((.., call), (cost, _))| (*call != ApiLabel::NONE, cost.time))?;
-        let (mut cost, mut bytes) = (Cost::default(), 0.0);
+        let (mut cost, mut bytes) = (Cost::default(), Sizes::default());
         for (_, (more, more_bytes)) in costs() {
             cost.join(more);
-            bytes += *more_bytes as f64;
+            bytes.join(*more_bytes);
         }
         let mut example = survey.name(copy).to_owned();
         if call != ApiLabel::NONE {
             example += &format!(" from {}", survey.name(call.label));
         }
-        let (rule, percent, cause, advice) = match fault {
+        let (rule, percent, cause, mut advice) = match fault {
             Fault::Small => (
                 "small-copies",
                 10,
@@ -99,25 +116,49 @@ impl Copies {
         if cost.count == 0 || !Survey::matters(cost.time, percent, gpu.steady) {
             return None;
         }
-        let (each, all) = (text::size(bytes / cost.count as f64), text::size(bytes));
-        let evidence = vec![
+        let (least, most) = bytes.extremes.unwrap_or_default();
+        let [least, most, all] = [least, most, bytes.total].map(|bytes| text::size(bytes as f64));
+        let sizes = if least == most { format!("{most} each") } else { format!("{least} to {most}") };
+        let mut evidence = vec![
             format!(
-                "{} of the steady state, at most {} at a time",
+                "{} of the steady state; the worst lasted {}",
                 share(cost.time, gpu.steady),
-                time(cost.worst)
+                time(cost.worst_length())
             ),
-            format!("{} of {each} each, {all} in all", counted(cost.count, "transfer")),
+            format!("{} of {sizes}, {all} in all", counted(cost.count, "transfer")),
         ];
+        let is_one = |segment: &Segment, event: &Event| {
+            let (class, args) = (survey.catalog[event.label].class, segment.args(event));
+            event.start >= gpu.startup.to && fault_of(class, args, survey.catalog) == Some(fault)
+        };
+        if let Some((range, count)) = range_around(survey, gpu.id, is_one) {
+            example += &format!(", launched inside {range}");
+            let with_launch: u64 = costs()
+                .filter(|((.., call), _)| *call != ApiLabel::NONE)
+                .map(|(_, (cost, _))| cost.count)
+                .sum();
+            let among = if with_launch == cost.count {
+                "them".into()
+            } else {
+                format!("the {} whose launch was recorded", text::count(with_launch))
+            };
+            evidence.push(format!("{} of {among} were launched inside {range}", text::count(count)));
+            if fault == Fault::Unoverlapped {
+                advice = format!(
+                    "keep on the GPU what {range} copies, or start those copies earlier, on a second queue"
+                );
+            }
+        }
         Some(cost.finding(rule, format!("{} {cause} such as {example}", gpu.name), evidence, &advice))
     }
 }
 
 /// `None` for work that is not a copy, and for a large copy that stays on the GPUs.
-fn fault_of(work: &Work, args: &[Arg], catalog: &Catalog) -> Option<Fault> {
-    if work.class != Class::COPY {
+fn fault_of(class: Class, args: &[Arg], catalog: &Catalog) -> Option<Fault> {
+    if class != Class::COPY {
         return None;
     }
-    if is_small(work) {
+    if catalog.find_arg(args, ArgKey::Bytes.name()).is_some_and(|bytes| bytes <= SMALL_BYTES) {
         return Some(Fault::Small);
     }
     let text = |key: ArgKey| catalog.find_text(args, key.name());
@@ -136,7 +177,7 @@ impl GpuRule for Copies {
     fn see_work(&mut self, survey: &Survey, work: &Work, segment: &Segment) {
         let catalog = survey.catalog;
         self.count_until(work.event.start);
-        let Some(fault) = fault_of(work, segment.args(&work.event), catalog) else {
+        let Some(fault) = fault_of(work.class, segment.args(&work.event), catalog) else {
             if !communicates(catalog, &catalog[work.event.label]) {
                 self.computed_until = self.computed_until.max(work.event.end);
             }
@@ -147,7 +188,7 @@ impl GpuRule for Copies {
         }
         let (cost, bytes) = self.cost(fault, work);
         cost.count += 1;
-        *bytes = bytes.saturating_add(work.bytes.unwrap_or(0));
+        bytes.join(Sizes { total: work.bytes.unwrap_or(0), extremes: work.bytes.map(|size| (size, size)) });
         if self.copying.is_none_or(|(_, copy)| work.event.end > copy.event.end) {
             self.copying = Some((fault, *work));
         }

@@ -2,7 +2,7 @@
 
 use crate::findings::finding::Finding;
 use crate::findings::profile::Profile;
-use crate::findings::rule::SegmentRule;
+use crate::findings::rule::{SegmentRule, over_segments};
 use crate::findings::survey::Survey;
 use crate::findings::words::{counted, share, time};
 use crate::weighted::Weighted;
@@ -15,6 +15,8 @@ const BINS: usize = 1000;
 struct Machine {
     /// For each stretch of the run, the time that threads ran or were ready to.
     demand: Vec<u64>,
+    /// The part of that for which they ran.
+    running: Vec<u64>,
     waiting: FxHashMap<ThreadId, u64>,
     /// The time run on each CPU that was used, by its running label. They may be fewer than the machine has.
     cores: FxHashMap<LabelId, u64>,
@@ -23,7 +25,12 @@ struct Machine {
 
 /// By host.
 #[derive(Default)]
-pub struct Crowding(FxHashMap<TextId, Machine>);
+struct Crowding(FxHashMap<TextId, Machine>);
+
+pub fn find(survey: &Survey) -> Vec<Finding> {
+    let may_be_crowded = Survey::matters(survey.totals.sum.preempted, 15, survey.length());
+    if may_be_crowded { over_segments::<Crowding>(survey) } else { Vec::new() }
+}
 
 fn bin_width(survey: &Survey) -> u64 {
     survey.length() / BINS as u64 + 1
@@ -38,6 +45,7 @@ impl SegmentRule for Crowding {
         let (catalog, width, track) = (survey.catalog, bin_width(survey), &survey.catalog[segment.track]);
         let machine = self.0.entry(catalog[track.process].host).or_default();
         machine.demand.resize(BINS, 0);
+        machine.running.resize(BINS, 0);
         for event in events {
             match catalog[event.label].class {
                 Class::RUNNING => *machine.cores.entry(event.label).or_default() += event.duration(),
@@ -58,6 +66,9 @@ impl SegmentRule for Crowding {
             while at < end {
                 let next = end.min((at / width + 1) * width);
                 machine.demand[(at / width) as usize] += next - at;
+                if catalog[event.label].class == Class::RUNNING {
+                    machine.running[(at / width) as usize] += next - at;
+                }
                 at = next;
             }
         }
@@ -70,12 +81,17 @@ impl SegmentRule for Crowding {
 
 impl Machine {
     fn finding(self, survey: &Survey) -> Option<Finding> {
-        let Self { demand, waiting, cores, samples } = self;
+        let Self { demand, running, waiting, cores, samples } = self;
         let width = bin_width(survey);
         // Leave out a core that was hardly used, as when the program ran there before it pinned itself.
-        let cores = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
-        let is_crowded = |demand: u64| demand as f64 >= 1.95 * (cores * width) as f64;
-        let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(demand[bin])).collect();
+        let used = cores.values().filter(|&&time| time >= survey.length() / 20).count().max(1) as u64;
+        // Other processes can squeeze a program onto fewer cores than it may use, and take a share of those.
+        let (cores, least_use) =
+            if survey.load.is_shared { (survey.load.cpus.unwrap_or(used), 0.5) } else { (used, 0.7) };
+        let capacity = cores.saturating_mul(width) as f64;
+        let is_crowded =
+            |bin: usize| demand[bin] as f64 >= 1.95 * capacity && running[bin] as f64 >= least_use * capacity;
+        let crowded: Vec<_> = (0..BINS).filter(|&bin| is_crowded(bin)).collect();
         let longest = crowded.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len())?;
         let length = crowded.len() as u64 * width;
         if !Survey::matters(length, 20, survey.length()) {
@@ -89,8 +105,10 @@ impl Machine {
             counted(waiting.len() as u64, "thread"),
             time(waiting.values().sum())
         )];
-        if let Some((function, _)) = samples.functions(survey).first() {
-            cause += &format!(", mostly to run {function}");
+        if let Some((function, weight)) = samples.functions(survey).first() {
+            if *weight > samples.total.weight_ns / 2 {
+                cause += &format!(", mostly to run {function}");
+            }
             evidence.push(format!("of all samples: {}", samples.top_shares(survey)));
         }
         let start_of = |bin: usize| Nanos(survey.span.from.0 + bin as u64 * width).min(survey.span.to);

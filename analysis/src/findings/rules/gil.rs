@@ -1,8 +1,9 @@
 //! `gil-contention`: time that a process's threads waited for Python's global interpreter lock, and who held it.
 
 use crate::findings::advice::GIL_ADVICE;
-use crate::findings::evidence::Cost;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
+use crate::findings::path::CriticalPath;
 use crate::findings::profile::Profile;
 use crate::findings::survey::Survey;
 use crate::findings::words::{counted, ranked, share, thread_name, time, top_shares};
@@ -15,13 +16,21 @@ use trace_vocabulary::RangeKind;
 
 const THRESHOLD_PERCENT: u64 = 10;
 
-pub fn find(survey: &Survey) -> Vec<Finding> {
+pub fn find(survey: &Survey, path: &CriticalPath) -> Vec<Finding> {
     let mut processes = BTreeMap::<ProcessId, Vec<_>>::new();
     for (thread, times) in gil_times(survey.trace, survey.selection) {
         if times.waits > 0 {
             processes.entry(survey.catalog[thread].process).or_default().push((thread, times));
         }
     }
+    // A worker's helper threads wait for the one that does its work. They have little to do, so more turns would not help.
+    processes.retain(|&process, waiters| {
+        let running =
+            |thread: &ThreadId| survey.totals.threads.get(thread).map_or(u64::MAX, |times| times.running);
+        let lost: u64 = waiters.iter().map(|(thread, times)| times.waited_ns.min(running(thread))).sum();
+        process == survey.catalog[path.thread].process
+            || Survey::matters(lost, THRESHOLD_PERCENT, survey.length())
+    });
     processes.values().filter_map(|waiters| finding(survey, waiters)).collect()
 }
 

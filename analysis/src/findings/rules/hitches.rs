@@ -1,34 +1,18 @@
 //! `hitch`: frames that took over twice the median, grouped by what differed most from a normal frame.
 
-use crate::findings::activity::{Activity, ActivitySweep};
+use crate::activity::{Activity, Reach};
 use crate::findings::advice::advice;
-use crate::findings::evidence::{Cost, CostByActivity, NamedActivity};
+use crate::findings::costs::{Cost, CostByActivity};
+use crate::findings::evidence::{NamedActivity, named_activities};
 use crate::findings::finding::Finding;
-use crate::findings::survey::{ApiLabel, MAX_SLOW_FRAMES, Survey, UnevenSurface};
+use crate::findings::survey::{MAX_SLOW_FRAMES, Survey, UnevenSurface};
 use crate::findings::words::{counted, short_name, time};
-use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use trace_format::*;
 use trace_vocabulary::Role;
 
 pub fn find(survey: &Survey) -> Vec<Finding> {
     survey.uneven_surfaces.iter().flat_map(|surface| examine(survey, surface)).collect()
-}
-
-/// The thread of a process that presents most.
-fn presenter(survey: &Survey, process: ProcessId) -> ThreadId {
-    let (mut decoder, mut counts) = (Decoder::new(survey.trace), FxHashMap::<_, u64>::default());
-    let parts = survey.trace.parts(survey.selection.window, |kind| kind == Kind::CALL);
-    for summary in parts.into_iter().flat_map(|part| decoder.summaries(part).unwrap_or_default()) {
-        let track = &survey.catalog[summary.track];
-        let is_present = |label| survey.role(ApiLabel { label, source: track.source }) == Some(Role::Present);
-        let presents = summary.counts.iter().filter(|(call, _)| is_present(*call));
-        if track.process == process && track.kind == Kind::CALL {
-            *counts.entry(track.thread).or_default() +=
-                presents.map(|&(_, count)| u64::from(count)).sum::<u64>();
-        }
-    }
-    counts.into_iter().max_by_key(|&(_, count)| count).map_or(ThreadId::NONE, |(thread, _)| thread)
 }
 
 /// The piece of a process's GPU work that fills most of a frame. Of those that are about as long, it is the innermost.
@@ -57,7 +41,12 @@ struct FrameActivities {
 
 fn sweep_frames(survey: &Survey, surface: &UnevenSurface, thread: ThreadId) -> FrameActivities {
     let track = &survey.catalog[surface.track];
-    let mut sweep = ActivitySweep::new(survey, move |other| other == thread);
+    let mut sweep = survey.sweep(Reach {
+        window: survey.selection.window,
+        threads: Box::new(|_| true),
+        ranges: Box::new(move |other| other == thread),
+        gpu_work: true,
+    });
     let mut frames = survey.in_order(survey.selection.window, move |other| other == track);
     let (mut normal, mut normal_count, mut slow) = (CostByActivity::default(), 0, Vec::new());
     while let Some((_, frame)) = frames.next_event() {
@@ -72,14 +61,13 @@ fn sweep_frames(survey: &Survey, surface: &UnevenSurface, thread: ThreadId) -> F
         if frame.duration() > surface.limit_ns && slow.len() < MAX_SLOW_FRAMES {
             let mut costs = CostByActivity::default();
             add_frame(&mut costs);
-            slow.push((at, costs.entries(survey)));
+            slow.push((at, named_activities(&costs, survey)));
         } else {
             add_frame(&mut normal);
             normal_count += 1;
         }
     }
-    let means = normal
-        .entries(survey)
+    let means = named_activities(&normal, survey)
         .into_iter()
         .map(|entry| (entry.words, entry.spent.cost.time / normal_count.max(1)));
     FrameActivities { normal: means.collect(), slow }
@@ -128,9 +116,14 @@ fn bottleneck(
     }
 }
 
+/// The GPU's part in a slow frame is told by [`bottleneck`].
+fn headline(entry: &NamedActivity, survey: &Survey) -> String {
+    if matches!(entry.activity, Activity::Api(_)) { entry.words.clone() } else { entry.phrase(survey) }
+}
+
 fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
     let process = survey.catalog[surface.track].process;
-    let thread = presenter(survey, process);
+    let thread = survey.presenter(process);
     let FrameActivities { normal, slow } = sweep_frames(survey, surface, thread);
     let usual = |entry: &NamedActivity| normal.get(&entry.words).copied().unwrap_or(0);
 
@@ -138,8 +131,20 @@ fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
     let mut groups = BTreeMap::<String, (NamedActivity, Cost)>::new();
     for (at, entries) in slow {
         let growth = |entry: &NamedActivity| entry.spent.cost.time.saturating_sub(usual(entry));
-        let Some(entry) = entries.into_iter().max_by_key(growth) else { continue };
-        let (joined, late) = groups.entry(entry.phrase(survey)).or_insert_with(|| {
+        let starved: u64 = entries
+            .iter()
+            .map(|entry| {
+                entry.account(survey).time_where(|group| survey.is_someone_elses_doing(group.activity))
+            })
+            .sum();
+        let is_starved = |entry: &NamedActivity| {
+            survey.is_someone_elses_doing(entry.activity)
+                || at.to.since(at.from).saturating_sub(starved) <= surface.limit_ns
+        };
+        let Some(entry) = entries.into_iter().max_by_key(growth).filter(|entry| !is_starved(entry)) else {
+            continue;
+        };
+        let (joined, late) = groups.entry(headline(&entry, survey)).or_insert_with(|| {
             let empty = NamedActivity {
                 activity: entry.activity,
                 words: entry.words.clone(),
@@ -153,7 +158,7 @@ fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
             lateness = lateness.min(entry.spent.cost.time);
         }
         late.add(lateness, at, thread);
-        joined.spent.join(entry.spent);
+        joined.spent.join(&entry.spent);
     }
 
     let (steady, mut findings) = (survey.span.to.since(survey.steady_from(process)), Vec::new());
@@ -164,12 +169,12 @@ fn examine(survey: &Survey, surface: &UnevenSurface) -> Vec<Finding> {
         let mut evidence = vec![
             format!("the worst took {worst}, and the median frame {}", time(surface.median_ns)),
             format!(
-                "it was {} for {each} in each, and for {} in a normal frame",
+                "it was {} for {each} in each on average, and for {} in a normal frame",
                 entry.words,
                 time(usual(&entry))
             ),
         ];
-        evidence.extend(entry.spent.evidence(entry.activity, survey));
+        evidence.extend(entry.evidence(survey));
         let (bound, advice) = bottleneck(survey, process, entry.activity, &late, &mut evidence);
         let cause =
             format!("{} late, {bound}: the presenting thread was {phrase}", counted(late.count, "frame"));

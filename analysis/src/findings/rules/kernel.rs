@@ -1,7 +1,7 @@
 //! `one-kernel`: the time is inside one kernel, where a timeline cannot see.
 
 use super::small_grids;
-use crate::findings::evidence::Cost;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::nsight_compute;
 use crate::findings::rule::{GpuRule, GpuSummary, Work};

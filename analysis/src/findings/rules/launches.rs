@@ -1,6 +1,6 @@
 //! `launch-bound`: kernels that end sooner than the next can be launched.
 
-use crate::findings::evidence::Cost;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::{Bubble, GpuRule, GpuSummary};
 use crate::findings::survey::Survey;
@@ -61,7 +61,7 @@ impl GpuRule for Launches {
         );
         let evidence = vec![
             format!(
-                "{} pieces ran for {} each, and were followed by {} of idleness",
+                "{} pieces ran for {} on average, and were followed by {} of idleness",
                 text::count(count),
                 time(self.work_time / count),
                 time(idle / count)

@@ -1,11 +1,12 @@
 //! `lock-contention`: time spent waiting for locks, by the function that asked for them.
 
-use crate::findings::evidence::Cost;
+use crate::activity::ApiLabel;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::SegmentRule;
-use crate::findings::survey::{ApiLabel, Survey};
-use crate::findings::words::{counted, share, short_name, time};
-use crate::stacks::{is_inside_library, own_function};
+use crate::findings::survey::Survey;
+use crate::findings::words::{caller_name, counted, share, time};
+use crate::stacks::is_inside_library;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use trace_format::{Event, Kind, LabelId, Segment, StackId, ThreadId, Track};
@@ -39,8 +40,7 @@ impl SegmentRule for Locks {
         for (&(call, stack, thread), cost) in
             self.0.iter().filter(|((_, stack, _), _)| !is_inside_library(survey.catalog, *stack))
         {
-            let function =
-                (stack != StackId::NONE).then(|| own_function(survey.catalog, stack, survey.selection));
+            let function = (stack != StackId::NONE).then(|| caller_name(survey, stack));
             let (all, threads) = sites.entry((survey.name(call), function)).or_default();
             all.join(cost);
             threads.insert(thread);
@@ -61,8 +61,7 @@ impl SegmentRule for Locks {
                 evidence
                     .push("they have no stack: each took under 80 µs, or the recording had `-b none`".into());
             }
-            let site =
-                site.map_or(String::new(), |function| format!(", called from {}", short_name(&function)));
+            let site = site.map_or(String::new(), |function| format!(", called from {function}"));
             let advice = "do less while holding the lock, or give each thread data of its own";
             cost.finding(
                 "lock-contention",

@@ -9,12 +9,14 @@ mod idle;
 mod kernel;
 mod launches;
 mod locks;
+mod slow;
 mod small_grids;
 mod startup;
 mod straggler;
 mod stuck;
 mod sync;
 mod throttling;
+mod waits;
 
 use super::rule::{Rule, new_gpu_rule, over_segments};
 
@@ -23,10 +25,14 @@ pub const RULES: &[Rule] = &[
     Rule::OneTrace(over_segments::<compile::Compilations>),
     Rule::OneTrace(over_segments::<locks::Locks>),
     Rule::OneTrace(over_segments::<stuck::Stuck>),
-    Rule::OneTrace(over_segments::<crowding::Crowding>),
+    Rule::OneTrace(crowding::find),
     Rule::OneTrace(over_segments::<throttling::Throttling>),
-    Rule::OneTrace(gil::find),
+    Rule::Path(gil::find),
     Rule::OneTrace(hitches::find),
+    Rule::OneTrace(slow::find_in_ranges),
+    Rule::Path(slow::find_in_bursts),
+    Rule::Path(waits::find),
+    Rule::Path(compile::find_on_path),
     Rule::Gpu(new_gpu_rule::<startup::Startup>),
     Rule::Gpu(new_gpu_rule::<idle::Idle>),
     Rule::Gpu(new_gpu_rule::<copies::Copies>),

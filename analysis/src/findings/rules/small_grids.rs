@@ -1,6 +1,6 @@
 //! `small-grid`: a costly kernel has too few blocks or threads to fill the GPU, and nothing runs beside it.
 
-use crate::findings::evidence::Cost;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::{GpuRule, GpuSummary, Work};
 use crate::findings::survey::Survey;

@@ -1,6 +1,7 @@
 //! `startup`: the time before the steady state. Every program has some, so only a long one is a finding.
 
-use crate::findings::evidence::{CostByActivity, NamedActivity};
+use crate::findings::costs::CostByActivity;
+use crate::findings::evidence::{NamedActivity, named_activities};
 use crate::findings::finding::Finding;
 use crate::findings::rule::{GpuRule, GpuSummary, Phase};
 use crate::findings::survey::Survey;
@@ -28,12 +29,12 @@ impl GpuRule for Startup {
         if !Survey::matters(length_of(gpu), 1, survey.length()) {
             return None;
         }
-        let longest = describe(self.0.clone().entries(survey).first()?, survey);
+        let longest = describe(named_activities(&self.0, survey).first()?, survey);
         Some(format!(", after {} of start-up ({longest})", time(length_of(gpu))))
     }
 
     fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding> {
-        let (activities, length) = (std::mem::take(&mut self.0).entries(survey), length_of(gpu));
+        let (activities, length) = (named_activities(&self.0, survey), length_of(gpu));
         let is_long = length >= LONG_NS.max(gpu.steady) && Survey::matters(length, 1, survey.length());
         let Some(longest) = activities.first().filter(|_| is_long) else { return Vec::new() };
         vec![Finding {
@@ -42,8 +43,13 @@ impl GpuRule for Startup {
             at: gpu.startup,
             thread: longest.spent.cost.thread,
             cause: format!(
-                "start-up took longer than {}'s steady state, mostly {}",
+                "start-up took longer than {}'s steady state, {} {}",
                 gpu.name,
+                if longest.spent.cost.time > length / 2 {
+                    "mostly"
+                } else {
+                    "and its largest part was spent"
+                },
                 longest.phrase(survey)
             ),
             evidence: activities.iter().take(3).map(|activity| describe(activity, survey)).collect(),

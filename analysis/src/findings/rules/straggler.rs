@@ -3,27 +3,28 @@
 use crate::findings::finding::Finding;
 use crate::findings::words::{share, time};
 use crate::input::Input;
-use crate::ranks::Ranks;
+use crate::ranks::{Rank, Ranks};
 use crate::selection::Selection;
 use trace_format::ThreadId;
 use trace_vocabulary::{Api, ApiKind};
 
-pub fn find(inputs: &[Input], selection: &Selection) -> Option<Finding> {
+pub fn find(inputs: &[Input], selection: &Selection) -> Option<(Finding, usize)> {
     let ranks = Ranks::of(inputs, selection);
-    let (rank, median, quickest) = (ranks.straggler()?, ranks.median_working(), ranks.0.last()?);
-    let excess = rank.working() - median;
+    let (rank, median, quickest) = (ranks.straggler()?, ranks.median_working(), ranks.all.last()?);
+    let excess = ranks.working(rank) - median;
+    let when = if ranks.by_steady_state { "in its steady state " } else { "" };
     let mut cause = format!("rank {} on {} held the others up", rank.number?, rank.host);
     let mut evidence = vec![
         format!(
-            "it worked for {}, not counting waits for other ranks, which is {} more than the median rank",
-            time(rank.working()),
+            "{when}it worked for {}, not counting waits for other ranks, which is {} more than the median rank",
+            time(ranks.working(rank)),
             share(excess, median)
         ),
         format!(
             "it waited {} for other ranks, and rank {} waited {}",
-            time(rank.waiting()),
+            time(rank.waiting(ranks.period(rank))),
             quickest.number.unwrap_or_default(),
-            time(quickest.waiting())
+            time(quickest.waiting(ranks.period(quickest)))
         ),
     ];
     if let Some((range, more)) = ranks.worst_ranges().swap_remove(0) {
@@ -34,14 +35,23 @@ pub fn find(inputs: &[Input], selection: &Selection) -> Option<Finding> {
             Api::ALL.into_iter().filter(|api| api.kind() == ApiKind::Annotations).map(Api::title).collect();
         evidence.push(format!("mark its phases with {} ranges to see which is slower", apis.join(" or ")));
     }
-    let advice = "compare its trace with another rank's by `trace diff`, then even out the work or look at its machine";
-    Some(Finding {
+    let file = |rank: &Rank| shlex::try_quote(&inputs[rank.input].name).unwrap_or_default();
+    let command = if rank.input == quickest.input {
+        format!("{} --old-rank {} --new-rank {}", file(rank), quickest.number?, rank.number?)
+    } else {
+        format!("{} {}", file(quickest), file(rank))
+    };
+    let advice = format!(
+        "see what differs with `trace diff {command}`, then even out the work or look at its machine"
+    );
+    let finding = Finding {
         rule: "straggler",
         cost_ns: excess,
         at: rank.span,
         thread: ThreadId::NONE,
         cause,
         evidence,
-        advice: advice.into(),
-    })
+        advice,
+    };
+    Some((finding, rank.input))
 }

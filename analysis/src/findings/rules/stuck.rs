@@ -1,14 +1,16 @@
 //! `blocked-at-end`: calls that had been waiting for a long time when the recording or their process ended.
 
-use crate::findings::evidence::Cost;
+use crate::activity::ApiLabel;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::SegmentRule;
-use crate::findings::survey::{ApiLabel, Survey};
-use crate::findings::words::{short_name, thread_name, time};
-use crate::stacks::{is_inside_library, own_function};
+use crate::findings::survey::Survey;
+use crate::findings::words::{caller_name, thread_name, time};
+use crate::selection::{Selection, read_segments};
+use crate::stacks::is_inside_library;
 use std::collections::BTreeMap;
-use trace_format::{Event, Kind, Segment, StackId, ThreadId, Track};
-use trace_vocabulary::Role;
+use trace_format::{Class, Event, Kind, Segment, StackId, ThreadId, Track, Window};
+use trace_vocabulary::{Role, Transfer};
 
 const MIN_NS: u64 = 100_000_000;
 const SHOWN: usize = 6;
@@ -26,25 +28,36 @@ struct StuckCall {
 pub struct Stuck(BTreeMap<ThreadId, StuckCall>);
 
 impl StuckCall {
-    /// A pool's workers wait for work until the end, and a parent for its children. Neither is a fault by itself.
+    /// A pool's workers wait for work until the end, a server for requests, and a parent for its children. None is a fault.
     fn is_suspect(&self, survey: &Survey) -> bool {
         let catalog = survey.catalog;
         let is_main = catalog[self.thread].tid == catalog[catalog[self.thread].process].pid;
         match self.role {
             Some(Role::Lock | Role::Sync) => is_main || !is_inside_library(catalog, self.stack),
-            Some(Role::Join) => false,
-            _ => is_main && self.call.duration() >= survey.length() / 4,
+            Some(Role::Join | Role::Sleep) => false,
+            _ if Transfer::of(survey.name(self.call.label)) == Some(Transfer::Poll) => false,
+            _ => is_main && self.call.duration() >= survey.length() / 4 && !self.are_others_working(survey),
         }
+    }
+
+    /// Whether other threads of its process ran for a tenth of its wait. It may then be waiting for them.
+    fn are_others_working(&self, survey: &Survey) -> bool {
+        let (catalog, wait, mut running) =
+            (survey.catalog, Window { from: self.call.start, to: self.call.end }, 0_u64);
+        let is_wanted =
+            |track: &Track| track.kind == Kind::SWITCH && track.process == catalog[self.thread].process;
+        read_segments(survey.trace, &Selection::of(wait), is_wanted, |_, states| {
+            let turns = states.iter().filter(|state| catalog[state.label].class == Class::RUNNING);
+            running = turns.fold(running, |sum, turn| sum.saturating_add(wait.overlap(turn.start, turn.end)));
+        });
+        running >= self.call.duration() / 10
     }
 
     fn call_site(&self, survey: &Survey) -> String {
         let name = survey.name(self.call.label);
         match self.stack {
             StackId::NONE => name.into(),
-            stack => format!(
-                "{name}, called from {}",
-                short_name(&own_function(survey.catalog, stack, survey.selection))
-            ),
+            stack => format!("{name}, called from {}", caller_name(survey, stack)),
         }
     }
 }

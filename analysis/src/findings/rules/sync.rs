@@ -1,9 +1,10 @@
 //! `sync`: a thread waits for the GPU only to launch more at once, so the GPU idles for the round trip.
 
-use crate::findings::evidence::Cost;
+use crate::activity::ApiLabel;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::{Bubble, GpuRule, GpuSummary};
-use crate::findings::survey::{ApiLabel, Survey};
+use crate::findings::survey::Survey;
 use crate::findings::words::{counted, enclosing_ranges, share, time};
 use rustc_hash::FxHashMap;
 use trace_format::Class;
@@ -40,8 +41,11 @@ impl GpuRule for Syncs {
                 survey.name(call.label),
                 gpu.name
             );
-            let size =
-                format!("{} of {} each", counted(cost.count, "round trip"), time(cost.time / cost.count));
+            let size = format!(
+                "{} of {} on average",
+                counted(cost.count, "round trip"),
+                time(cost.time / cost.count)
+            );
             let mut evidence = vec![format!("{size}, {} of the steady state", share(cost.time, gpu.steady))];
             evidence.extend(enclosing_ranges(survey, &ranges, cost.count));
             let (line, advice) = if 2 * after_copies > cost.count {

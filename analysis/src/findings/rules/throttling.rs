@@ -1,7 +1,7 @@
 //! `gpu-throttled` and `cpu-throttled`: a GPU's clocks were held down, or a CPU quota held the program back.
 
 use crate::args::Reading;
-use crate::findings::evidence::Cost;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::SegmentRule;
 use crate::findings::survey::Survey;

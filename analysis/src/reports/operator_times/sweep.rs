@@ -127,7 +127,7 @@ impl Sweep<'_> {
 
     fn begin(&mut self, range: &Range) {
         let &Range { event, track, row, kind, .. } = range;
-        let is_selected = self.selection.window.touches(event.start, event.end)
+        let is_selected = self.selection.has_span(self.catalog, track.thread, &event)
             && self.selection.has_track(self.catalog, track);
         let is_counted = is_selected && !event.open;
         self.still_open += u64::from(is_selected && event.open);

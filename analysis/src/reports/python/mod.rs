@@ -4,12 +4,13 @@ mod gpu;
 pub mod hot_lines;
 mod samples;
 
-use super::report::{KnownApi, Report};
+use super::report::{Headline, KnownApi, Report};
 use crate::accumulators::samples::SampleCounts;
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     vec![
         Report::new("python_sum", "Python functions, by CPU samples", samples::by_function)
+            .headline(Headline::Code)
             .accumulating::<SampleCounts>(),
         Report::new("python_line_sum", "Python lines, by CPU samples", samples::by_line)
             .accumulating::<SampleCounts>(),

@@ -6,6 +6,7 @@ mod cpufreq;
 mod drm;
 mod fdinfo;
 mod files;
+mod load;
 mod nvml;
 mod reading;
 
@@ -16,7 +17,8 @@ use std::path::Path;
 
 /// Those that this machine has. `root` is the folder that holds `sys`, `proc` and `dev`.
 pub fn find(root: &Path, catalog: &Catalog) -> Vec<Box<dyn Sensor>> {
-    let mut sensors: Vec<Box<dyn Sensor>> = vec![Box::new(cgroup::Quotas::new(root))];
+    let mut sensors: Vec<Box<dyn Sensor>> =
+        vec![Box::new(cgroup::Quotas::new(root)), Box::new(load::Load::new(root))];
     sensors.extend(cpufreq::Frequencies::find(root).map(|found| Box::new(found) as _));
     sensors.extend(amdgpu::Card::find_all(root, catalog).into_iter().map(|found| Box::new(found) as _));
     sensors.extend(fdinfo::Clients::find(root, catalog).map(|found| Box::new(found) as _));

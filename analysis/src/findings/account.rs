@@ -1,0 +1,158 @@
+//! A thread's time in a few groups that add up to the whole. A wait that could be followed is under what it led to.
+
+use super::costs::{ActivityCost, Spent};
+use super::survey::Survey;
+use super::words::{activity_words, call_name, range_name, ranked, short_name, threads_name};
+use crate::activity::Activity;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use trace_format::ThreadId;
+
+/// The time that threads of one name, or one GPU, spent in one way.
+pub struct Group {
+    /// What the thread that the account is of was doing, if it was waiting for these.
+    pub wait: Option<Activity>,
+    /// Empty for a GPU, and for the thread's own time.
+    pub threads: BTreeSet<ThreadId>,
+    pub activity: Activity,
+    /// Such as `running`, or `blocked in read, called from load`.
+    pub words: String,
+    pub spent: Spent,
+    /// A GPU's kernels or, where there are no samples, the thread's ranges.
+    names: Vec<(String, u64)>,
+}
+
+/// The longest group first.
+pub struct Account(pub Vec<Group>);
+
+impl Account {
+    pub fn of<'c>(
+        costs: impl IntoIterator<Item = (&'c Activity, &'c ActivityCost)>,
+        survey: &Survey,
+    ) -> Self {
+        let mut groups = BTreeMap::new();
+        for (&own, cost) in costs {
+            let causes =
+                cost.causes.iter().map(|(&(thread, activity), spent)| (Some(own), thread, activity, spent));
+            for (wait, thread, activity, spent) in causes.chain([(None, ThreadId::NONE, own, &cost.own)]) {
+                let (words, name) =
+                    (activity_words(activity, survey), &survey.catalog[survey.catalog[thread].name]);
+                let device = if let Activity::Gpu(device, _) = activity { Some(device) } else { None };
+                let key = (wait.map(|wait| call_name(wait, survey)), name, device, words.clone());
+                let new = Group {
+                    wait,
+                    threads: BTreeSet::new(),
+                    activity,
+                    words,
+                    spent: Spent::default(),
+                    names: Vec::new(),
+                };
+                let group = groups.entry(key).or_insert(new);
+                group.threads.extend(Some(thread).filter(|&thread| thread != ThreadId::NONE));
+                group.spent.join(spent);
+                match activity {
+                    Activity::Gpu(_, label) => group.names.push((short_name(survey.name(label)), spent.time)),
+                    Activity::Running if wait.is_none() && !cost.ranges.is_empty() => {
+                        let named = cost.ranges.iter().map(|(&range, &time)| {
+                            (format!("in the range {}", range_name(survey, range)), time)
+                        });
+                        let outside = spent.time.saturating_sub(cost.ranges.values().sum());
+                        group.names.extend(named.chain([("outside any range".into(), outside)]));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let mut groups: Vec<_> = groups.into_values().filter(|group| group.spent.time > 0).collect();
+        groups.sort_by_key(|group| Reverse(group.spent.time));
+        Self(groups)
+    }
+
+    /// The time in the groups that pass `test`.
+    pub fn time_where(&self, test: impl Fn(&Group) -> bool) -> u64 {
+        self.0.iter().filter(|group| test(group)).fold(0, |sum, group| sum.saturating_add(group.spent.time))
+    }
+
+    /// Phrases with their times, the longest first. A function or a kernel that took `least` has one of its own.
+    pub fn lines(&self, survey: &Survey, least: u64) -> Vec<(String, u64)> {
+        let mut lines = Vec::new();
+        for group in &self.0 {
+            let (start, parts) = (group.lead(survey) + &group.words, group.parts(survey));
+            let (large, small) = parts.split_at(parts.partition_point(|&(_, time)| time >= least));
+            lines.extend(large.iter().map(|(name, time)| (format!("{start} {name}"), *time)));
+            let rest = group.spent.time.saturating_sub(large.iter().map(|(_, time)| time).sum());
+            lines.push((
+                match small {
+                    [] if large.is_empty() => group.lead(survey) + &group.phrase(survey),
+                    [] => start,
+                    [(only, time)] if *time == rest => format!("{start} {only}"),
+                    [(first, _), ..] => format!("{start} {first} and others"),
+                },
+                rest,
+            ));
+        }
+        ranked(lines.into_iter().filter(|&(_, time)| time > 0))
+    }
+}
+
+impl Group {
+    /// Its threads or its GPU.
+    pub fn doer(&self, survey: &Survey) -> String {
+        match self.activity {
+            Activity::Gpu(device, _) => format!("GPU {}", survey.catalog[device].number),
+            _ => threads_name(survey.catalog, &self.threads),
+        }
+    }
+
+    /// Such as `loader (tid 7), which was `.
+    pub fn subject(&self, survey: &Survey) -> String {
+        format!("{}, which {} ", self.doer(survey), if self.threads.len() > 1 { "were" } else { "was" })
+    }
+
+    /// What comes before its words: nothing for a thread's own time.
+    pub fn lead(&self, survey: &Survey) -> String {
+        let Some(wait) = self.wait else { return String::new() };
+        let how = match call_name(wait, survey) {
+            _ if wait == Activity::WaitingForGil => "for Python's GIL, behind".into(),
+            call if call.is_empty() => "for".into(),
+            call => format!("in {call} for"),
+        };
+        format!("waiting {how} {}", self.subject(survey))
+    }
+
+    /// The share of its time that some of its samples stand for.
+    pub fn time_of(&self, weight: u64) -> u64 {
+        (u128::from(self.spent.time) * u128::from(weight)
+            / u128::from(self.spent.samples.total.weight_ns.max(1))) as u64
+    }
+
+    /// The functions, kernels or ranges that it ran, each with its time, the longest first.
+    pub fn parts(&self, survey: &Survey) -> Vec<(String, u64)> {
+        if self.activity != Activity::Running || self.spent.samples.total.count == 0 {
+            return ranked(self.names.iter().cloned());
+        }
+        let functions = self.spent.samples.functions(survey).into_iter();
+        let mut parts: Vec<_> = functions.map(|(name, weight)| (name, self.time_of(weight))).collect();
+        parts[0].1 += self.spent.time.saturating_sub(parts.iter().map(|(_, time)| time).sum());
+        parts
+    }
+
+    /// Its words, with what it ran most or where its call came from.
+    pub fn phrase(&self, survey: &Survey) -> String {
+        let (words, samples) = (&self.words, &self.spent.samples);
+        let more = match self.activity {
+            Activity::Running if samples.total.count > 0 => {
+                samples.phrase(survey).map(|what| format!(" {what}"))
+            }
+            Activity::Gpu(..) => self.parts(survey).first().map(|(kernel, time)| {
+                format!(" {kernel}{}", if *time > self.spent.time / 2 { "" } else { " and others" })
+            }),
+            Activity::Api(_) => {
+                let caller = samples.places(survey).into_iter().next().filter(|(place, _)| place.is_own);
+                caller.map(|(place, _)| format!(", called from {}", super::words::place_name(&place)))
+            }
+            _ => None,
+        };
+        format!("{words}{}", more.unwrap_or_default())
+    }
+}
