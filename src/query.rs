@@ -8,14 +8,11 @@ use trace_analysis::{Format, sql_tables, write_query};
 use trace_format::Nanos;
 
 #[derive(clap::Args)]
-#[command(mut_args(booleans::allow_value), after_help = describe_tables())]
+#[command(mut_args(booleans::allow_value), after_help = describe_tables(), override_usage = "trace query [OPTIONS] <FILE>... <SQL>")]
 pub struct Arguments {
-    /// The traces to query. The rows of several go into the same tables
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// One SELECT statement, in SQLite's dialect
-    #[arg(required = true)]
-    sql: String,
+    /// The traces, whose rows all go into the same tables. Then one SELECT statement, in SQLite's dialect
+    #[arg(required = true, value_name = "FILE... SQL")]
+    words: Vec<PathBuf>,
     /// The output format
     #[arg(short, long, default_value = "table", value_parser = stats::format_parser())]
     format: Format,
@@ -30,12 +27,14 @@ fn describe_tables() -> String {
     format!("Tables:\n{}\n\nExample:\n  {example}", tables.join("\n"))
 }
 
-pub fn run(Arguments { files, sql, format, filters }: Arguments) -> Result<u8, Failure> {
-    if std::path::Path::new(&sql).is_file() {
-        return Err(Failure::usage(format!(
-            "{sql} is a file; give the traces first and the SQL itself last, in quotes"
-        )));
-    }
+pub fn run(Arguments { words: mut files, format, filters }: Arguments) -> Result<u8, Failure> {
+    let Some(sql) = files.pop().filter(|last| !files.is_empty() && !last.is_file()) else {
+        return Err(Failure::usage(
+            "give the traces first and the SQL itself last, in quotes; `trace query --help` has an example"
+                .into(),
+        ));
+    };
+    let sql = sql.to_string_lossy();
     let inputs = inputs::open_all(&files)?;
     let selection = filters.selection(&inputs)?;
     let lengths: Vec<_> = inputs.iter().map(|input| input.trace.duration().0).collect();

@@ -196,3 +196,17 @@ fn a_query_adds_files_up_keeps_text_as_text_and_only_reads() {
     }
     assert!(!scratch.path("new.db").exists());
 }
+
+#[test]
+fn the_manuals_queries_give_rows() {
+    let scratch = Scratch::new();
+    scratch.record(&[&scratch.build("planted.c", &["-lOpenCL"]), "running"]);
+    let page = std::fs::read_to_string(repository("docs/query.md")).unwrap();
+    for sql in page.split("```sql\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        assert!(
+            succeed(scratch.command(TRACE).args(["query", "out.trace", "-f", "csv", sql])).lines().count()
+                > 1,
+            "{sql}"
+        );
+    }
+}

@@ -47,7 +47,7 @@ const HEALTHY: &[&str] = &[
     "sh pipeline.sh",
     "c++ -O2 -c -x c++ -include regex /dev/null",
     "git init -q repository",
-    "java Workers.java",
+    "javac -d classes Workers.java",
     "node -e for(let[i,s]=[0,0];i<3e8;i++)s+=i",
     "-d 1 sleep 5",
 ];
@@ -60,7 +60,7 @@ fn prepare() -> Scratch {
     for name in ["async_server.py", "python_cases.py", "train.py", "Workers.java"] {
         std::fs::copy(program(name), scratch.path(name)).unwrap();
     }
-    std::fs::write(scratch.path("pipeline.sh"), "sort -r data | uniq | gzip | wc -c\n").unwrap();
+    std::fs::write(scratch.path("pipeline.sh"), "sort -r --parallel=1 data | uniq | gzip | wc -c\n").unwrap();
     succeed(
         scratch
             .command("sh")

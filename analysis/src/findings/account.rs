@@ -30,7 +30,7 @@ impl Account {
         costs: impl IntoIterator<Item = (&'c Activity, &'c ActivityCost)>,
         survey: &Survey,
     ) -> Self {
-        let mut groups = BTreeMap::new();
+        let (mut groups, mut times) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
         for (&own, cost) in costs {
             let causes =
                 cost.causes.iter().map(|(&(thread, activity), spent)| (Some(own), thread, activity, spent));
@@ -47,6 +47,7 @@ impl Account {
                     spent: Spent::default(),
                     names: Vec::new(),
                 };
+                *times.entry((key.clone(), thread)).or_default() += spent.time;
                 let group = groups.entry(key).or_insert(new);
                 group.threads.extend(Some(thread).filter(|&thread| thread != ThreadId::NONE));
                 group.spent.join(spent);
@@ -62,6 +63,12 @@ impl Account {
                     _ => {}
                 }
             }
+        }
+        // A thread that had little part in it is not named.
+        for (key, group) in &mut groups {
+            let time_of = |thread: &ThreadId| times[&(key.clone(), *thread)];
+            let most = group.threads.iter().map(time_of).max().unwrap_or(0);
+            group.threads.retain(|thread| time_of(thread) >= most / 10);
         }
         let mut groups: Vec<_> = groups.into_values().filter(|group| group.spent.time > 0).collect();
         groups.sort_by_key(|group| Reverse(group.spent.time));

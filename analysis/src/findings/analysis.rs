@@ -196,11 +196,20 @@ impl Analysis {
         }
         all.findings.extend(join_alike(of_gpus).into_iter().map(|(_, finding)| finding));
         // A few seconds of compiling at the start would hide a fault that comes back at every step.
-        let recurring = all.findings.iter().map(|finding| finding.cost_ns).max().unwrap_or(0);
+        let recurring = all
+            .findings
+            .iter()
+            .filter(|finding| finding.rule != "startup")
+            .map(|finding| finding.cost_ns)
+            .max()
+            .unwrap_or(0);
         of_path.retain(|finding| {
             finding.rule != "compile"
                 || finding.cost_ns > BRIEF_COMPILATION_NS.min(recurring.saturating_mul(50))
         });
+        let compiling =
+            of_path.iter().find(|finding| finding.rule == "compile").map_or(0, |finding| finding.cost_ns);
+        all.findings.retain(|finding| finding.rule != "startup" || finding.cost_ns / 2 > compiling);
         all.findings.append(&mut of_path);
         // Three rules can find the same compilation.
         all.findings.sort_by_key(|finding| Reverse(finding.cost_ns));

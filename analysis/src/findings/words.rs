@@ -5,7 +5,7 @@ use crate::activity::{Activity, ApiLabel, call_among_ranks};
 use crate::names::name_for_people;
 use crate::short_names::shorten;
 use crate::stacks::{Place, own_place};
-use crate::text;
+use crate::{recorded, text};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use trace_format::{Catalog, StackId, ThreadId};
@@ -37,7 +37,7 @@ pub fn thread_name(catalog: &Catalog, thread: ThreadId) -> String {
     let (name, tid) = (&catalog[catalog[thread].name], catalog[thread].tid);
     // torch.profiler puts the tid in the name.
     let inner = name.strip_prefix(&format!("thread {tid} (")).and_then(|rest| rest.strip_suffix(')'));
-    format!("{} (tid {tid})", inner.unwrap_or(name))
+    format!("{} (tid {tid})", inner.unwrap_or(if name.is_empty() { "thread" } else { name }))
 }
 
 /// For threads that have one name.
@@ -84,6 +84,9 @@ pub fn activity_words(activity: Activity, survey: &Survey) -> String {
     let call = || call_name(activity, survey);
     match activity {
         Activity::Running | Activity::Gpu(..) => "running".into(),
+        Activity::Blocked(ApiLabel::NONE, _) if !recorded::has_blocking_calls(survey.catalog) => {
+            "blocked".into()
+        }
         Activity::Blocked(ApiLabel::NONE, _) => "blocked outside any call that is traced".into(),
         Activity::Blocked(_, StackId::NONE) => format!("blocked in {}", call()),
         Activity::Blocked(_, stack) => match own_place(survey.catalog, stack, survey.selection) {

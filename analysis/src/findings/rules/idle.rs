@@ -16,12 +16,13 @@ use trace_vocabulary::Role;
 pub struct Idle(CostByActivity);
 
 /// Whether the program was only waiting for the driver, and samples that pass `test` cover over a third of that time.
+/// On a busy machine, the driver gets only about half of a CPU.
 fn is_driver_busy(survey: &Survey, entry: &NamedActivity, test: fn(&Catalog, StackId) -> bool) -> bool {
     let role = entry.activity.call().and_then(|call| survey.role(call));
     let profiles = entry.spent.causes.values().map(|cause| &cause.samples).chain([&entry.spent.bystanders]);
     let weight: u64 = profiles.map(|samples| samples.weight_where(|stack| test(survey.catalog, stack))).sum();
     (entry.activity == Activity::Queued || matches!(role, Some(Role::Sync | Role::Present | Role::Copy)))
-        && weight > entry.spent.cost.time / 3
+        && weight > entry.spent.cost.time / if survey.load.is_shared { 6 } else { 3 }
 }
 
 /// Whether a software driver was running work for which it gave wrong timestamps, or none.

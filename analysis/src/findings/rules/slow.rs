@@ -46,6 +46,13 @@ fn finding(
     let mut cause =
         format!("{headline}: {} was {}", if slow.len() > 1 { "the worst" } else { "it" }, worst.words);
     cause.extend(
+        worst
+            .callers
+            .last()
+            .filter(|caller| !worst.words.contains(caller.split(" (").next().unwrap_or_default()))
+            .map(|caller| format!(", within {caller}")),
+    );
+    cause.extend(
         slow.iter()
             .take(SHOWN)
             .find(|other| other.words != worst.words)
