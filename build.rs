@@ -32,6 +32,9 @@ fn compile(name: &str, kind: &str, extra: &[&str]) {
 }
 
 fn main() {
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system != "linux") {
+        return;
+    }
     // Clippy runs this a second time, for a binary that it never links.
     if cfg!(clippy) {
         let library =

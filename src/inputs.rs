@@ -48,6 +48,15 @@ pub fn existing(text: &str) -> Result<PathBuf, String> {
     std::fs::canonicalize(text).map_err(|error| format!("{error}; check the path"))
 }
 
+/// The same for the paths of a flag that may be meant for another machine, and so cannot be checked as it is parsed.
+pub fn all_existing(flag: &str, paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
+    let check = |path: &PathBuf| {
+        path.canonicalize()
+            .map_err(|error| format!("cannot use {flag} {}: {error}; check the path", path.display()))
+    };
+    paths.iter().map(check).collect()
+}
+
 /// Adds `.trace` unless it is there.
 pub fn with_extension(path: PathBuf) -> PathBuf {
     if path.as_os_str().as_encoded_bytes().ends_with(b".trace") {

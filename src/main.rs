@@ -5,6 +5,7 @@
 mod analyze;
 mod booleans;
 mod diff;
+#[cfg(target_os = "linux")]
 mod doctor;
 mod export;
 mod failure;
@@ -16,8 +17,10 @@ mod output;
 mod progress;
 mod query;
 mod record;
+#[cfg(target_os = "linux")]
 mod session;
 mod stats;
+#[cfg(target_os = "linux")]
 mod symbolize;
 mod units;
 mod view;
@@ -26,8 +29,10 @@ use clap::{CommandFactory, Parser};
 use failure::{Failure, USAGE, say};
 use std::process::ExitCode;
 use trace_analysis::text;
+#[cfg(target_os = "linux")]
 use trace_collector::Request;
 
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: trace_collector::Allocator = trace_collector::Allocator;
 
@@ -41,6 +46,7 @@ enum Command {
     /// Print reports on where the time went
     Stats(stats::Arguments),
     /// Say where the time went and why, with advice on what stands out
+    #[command(alias = "analyse")]
     Analyze(analyze::Arguments),
     /// Compare two runs, and list what got slower or faster
     Diff(diff::Arguments),
@@ -55,21 +61,30 @@ enum Command {
     /// Put several traces on one timeline
     Merge(merge::Arguments),
     /// Start recording in a session that is stopped, as one is after --start-later
+    #[cfg(target_os = "linux")]
     Start(session::Arguments),
     /// Stop recording in a session, write the trace and print its path. The program keeps running
+    #[cfg(target_os = "linux")]
     Stop(session::Arguments),
     /// Write what a session has recorded so far, print the path, and keep recording
+    #[cfg(target_os = "linux")]
     Snapshot(session::Arguments),
     /// List your recording sessions
+    #[cfg(target_os = "linux")]
     Sessions(session::Listing),
     /// Add function names to a trace of stripped programs
+    #[cfg(target_os = "linux")]
     Symbolize(symbolize::Arguments),
     /// Check what can be recorded on this machine, and say how to fix what cannot
+    #[cfg(target_os = "linux")]
     Doctor(doctor::Arguments),
     /// Print a completion script for a shell
     Completions(manuals::Completions),
     #[command(hide = true)]
     Manuals(manuals::Manuals),
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Relay(record::relay::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -79,13 +94,19 @@ fn main() -> ExitCode {
     } else {
         USAGE
     };
-    let result = match Command::try_parse_from(words) {
-        Ok(Command::Record(arguments)) => record::run(*arguments),
+    let result = match Command::try_parse_from(&words) {
+        Ok(Command::Record(arguments)) => record::run(*arguments, &words[2..]),
+        #[cfg(target_os = "linux")]
+        Ok(Command::Relay(arguments)) => record::relay::run(arguments),
         Ok(Command::Stats(arguments)) => stats::run(arguments),
         Ok(Command::Export(arguments)) => export::run(arguments),
+        #[cfg(target_os = "linux")]
         Ok(Command::Start(arguments)) => session::request(Request::Start, arguments),
+        #[cfg(target_os = "linux")]
         Ok(Command::Stop(arguments)) => session::request(Request::Stop, arguments),
+        #[cfg(target_os = "linux")]
         Ok(Command::Snapshot(arguments)) => session::request(Request::Snapshot, arguments),
+        #[cfg(target_os = "linux")]
         Ok(Command::Sessions(arguments)) => session::list(arguments),
         Ok(Command::Import(arguments)) => import::run(arguments),
         Ok(Command::Merge(arguments)) => merge::run(arguments),
@@ -94,8 +115,10 @@ fn main() -> ExitCode {
         Ok(Command::Diff(arguments)) => diff::run(arguments),
         Ok(Command::Completions(arguments)) => manuals::completions(arguments, Command::command()),
         Ok(Command::Manuals(arguments)) => manuals::manuals(arguments, Command::command()),
+        #[cfg(target_os = "linux")]
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::View(arguments)) => view::run(arguments),
+        #[cfg(target_os = "linux")]
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
         Err(error) => {
             let _ = error.print();

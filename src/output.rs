@@ -1,16 +1,16 @@
 //! Writes a command's result under a hidden name and renames it at the end, so that nobody sees a half-written file.
 
 use crate::failure::{Failure, say};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use trace_collector::Destination;
 
 /// Removes a file or folder of ours if a signal ends the command.
+#[cfg(unix)]
 pub fn remove_when_interrupted(partial: PathBuf) {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use std::sync::{Mutex, PoisonError};
     static PARTIALS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let partials = || PARTIALS.lock().unwrap_or_else(PoisonError::into_inner);
     let mut known = partials();
@@ -28,6 +28,9 @@ pub fn remove_when_interrupted(partial: PathBuf) {
         });
     }
 }
+
+#[cfg(windows)]
+pub fn remove_when_interrupted(_partial: PathBuf) {}
 
 pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
     move |error| Failure::usage(format!("cannot write {}: {error}", path.display()))
@@ -81,7 +84,10 @@ pub fn folder(
         return Err(Failure::usage(format!("{} {why}", path.display())));
     }
     let partial = Destination::hidden_name(&path);
-    fs::DirBuilder::new().mode(0o700).create(&partial).map_err(cannot_write(&path))?;
+    let builder = &mut fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
+    builder.create(&partial).map_err(cannot_write(&path))?;
     remove_when_interrupted(partial.clone());
     let written = write(&partial).and_then(|()| {
         if replace {

@@ -2,6 +2,7 @@
 
 use crate::failure::{Failure, finish_writing};
 use crate::{booleans, inputs, progress, stats};
+use std::ffi::OsString;
 use std::io::{self, BufWriter};
 use std::path::PathBuf;
 use trace_analysis::{Format, sql_tables, write_query};
@@ -12,7 +13,7 @@ use trace_format::Nanos;
 pub struct Arguments {
     /// The traces, whose rows all go into the same tables. Then one SELECT statement, in SQLite's dialect
     #[arg(required = true, value_name = "FILE... SQL")]
-    words: Vec<PathBuf>,
+    words: Vec<OsString>,
     /// The output format
     #[arg(short, long, default_value = "table", value_parser = stats::format_parser())]
     format: Format,
@@ -27,7 +28,8 @@ fn describe_tables() -> String {
     format!("Tables:\n{}\n\nExample:\n  {example}", tables.join("\n"))
 }
 
-pub fn run(Arguments { words: mut files, format, filters }: Arguments) -> Result<u8, Failure> {
+pub fn run(Arguments { words, format, filters }: Arguments) -> Result<u8, Failure> {
+    let mut files: Vec<_> = words.into_iter().map(PathBuf::from).collect();
     let Some(sql) = files.pop().filter(|last| !files.is_empty() && !last.is_file()) else {
         return Err(Failure::usage(
             "give the traces first and the SQL itself last, in quotes; `trace query --help` has an example"

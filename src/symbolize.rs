@@ -1,9 +1,9 @@
 //! `trace symbolize`.
 
 use crate::failure::{Failure, finish_writing, say};
-use crate::{booleans, inputs};
+use crate::{booleans, inputs, output};
 use std::io::BufWriter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use trace_analysis::text;
 use trace_collector::{Destination, Symbolized, symbolize};
 
@@ -21,6 +21,25 @@ pub struct Arguments {
     /// Replace OUT if it exists
     #[arg(short, long)]
     force_overwrite: bool,
+}
+
+/// Writes `from` to `to` with whatever names can be found, and says which modules still have none.
+pub fn add_names(from: &Path, to: &Path, replace: bool, folders: Vec<PathBuf>) -> Result<(), Failure> {
+    const SHOWN: usize = 5;
+    let input = inputs::open(from)?;
+    let Symbolized { amendment, unnamed, warnings, .. } = symbolize(&input.trace, folders);
+    warnings.iter().for_each(|warning| say(&text::warning(warning.code.name(), &warning.message)));
+    if !unnamed.is_empty() {
+        let paths: Vec<_> = unnamed.iter().take(SHOWN).map(|(path, _)| &**path).collect();
+        let more = if unnamed.len() > SHOWN { " and others" } else { "" };
+        say(&text::inert(&format!(
+            "trace: no file with symbols was found for {}{more}; --symbol-path takes a folder of them",
+            paths.join(", ")
+        )));
+    }
+    output::file(to, replace, &[], |file, _| {
+        amendment.write(&input.trace, BufWriter::new(file)).map(drop).map_err(output::cannot_write(to))
+    })
 }
 
 pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) -> Result<u8, Failure> {

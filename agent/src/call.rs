@@ -26,12 +26,14 @@ impl Call {
     pub fn enter(call: CallId, frame: usize, may_skip: bool) -> Self {
         if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.is_empty()) {
             let Thread { ring, calls, .. } = &mut *thread;
-            if may_skip && ring.gate.skips(Detail::ApiCalls) {
+            if !(may_skip && ring.gate.skips(Detail::ApiCalls)) {
+                let start = CallStart::new(call, Ticks::counter().into());
+                calls.push(ring, start, frame);
+                return Self { start };
+            }
+            if !ring.is_outdated() {
                 return Self { start: Self::UNRECORDED };
             }
-            let start = CallStart::new(call, Ticks::counter().into());
-            calls.push(ring, start, frame);
-            return Self { start };
         }
         Self { start: Self::enter_slowly(call, frame) }
     }

@@ -47,39 +47,36 @@ mod unwinder;
 
 mod scan;
 
+mod attach;
+
 mod apis;
 
 use std::ffi::c_char;
-use trace_protocol::Session;
+use trace_protocol::{Attached, Session};
 
-/// Starts recording this process, with a session in the text form that the recorder writes. It may be called at any
-/// time at which `dlopen` may. Returns whether the process is now connected to a recorder.
-///
-/// A process has one session. Later calls only hook the libraries that have been loaded since.
-fn start(session: &[u8]) -> bool {
-    if session::adopt(session).is_none() {
-        return false;
-    }
-    let is_connected = link::arena().is_some();
-    scan::hook_new_libraries(&apis::ALL);
-    is_connected
-}
-
-/// [`start`], for whoever has loaded the agent into a process that is already running.
+/// For the recorder, once it has loaded the agent into a process that is already running.
 ///
 /// # Safety
 /// `session` must be null or a C string.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn trace_agent_start(session: *const c_char) -> bool {
+unsafe extern "C" fn trace_agent_start(session: *const c_char) -> Attached {
     let _errno = sys::SavedErrno::new();
     // SAFETY: the caller vouches for the string.
-    start(unsafe { sys::bytes_of(session) })
+    attach::start(unsafe { sys::bytes_of(session) }, &apis::ALL)
 }
 
-/// A program that the recorder launches finds its session in the environment, which it may change later.
-fn start_from_environment() {
-    if let Some(session) = session::text().or_else(|| sys::variable(Session::VARIABLE)) {
-        start(session);
+/// A program that the recorder launches finds its session in the environment, which it may change later. It keeps that
+/// session for life, so later calls only hook the libraries that have been loaded since.
+fn start_or_catch_up() {
+    let is_recorded = match session::late() {
+        Some(late) => link::check_late_session(late),
+        None => {
+            session::text().or_else(|| sys::variable(Session::VARIABLE)).and_then(session::adopt).is_some()
+        }
+    };
+    if is_recorded {
+        link::arena();
+        scan::hook_new_libraries(&apis::ALL);
     }
 }
 
@@ -89,7 +86,7 @@ static CONSTRUCTOR: extern "C" fn() = construct;
 
 extern "C" fn construct() {
     let _errno = sys::SavedErrno::new();
-    start_from_environment();
+    start_or_catch_up();
     exec::prepare();
 }
 
@@ -99,5 +96,5 @@ extern "C" fn construct() {
 extern "C" fn __gmon_start__() {
     let _errno = sys::SavedErrno::new();
     link::note_library_load();
-    start_from_environment();
+    start_or_catch_up();
 }

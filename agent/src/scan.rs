@@ -27,9 +27,16 @@ impl Hooks {
     }
 }
 
+static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+
+/// For a new session, which may trace other APIs than the last one did.
+pub fn hook_all_libraries(all: &[Hooks; Api::COUNT]) {
+    LOADS_SEEN.store(0, Relaxed);
+    hook_new_libraries(all);
+}
+
 /// Does nothing if no library has been loaded since the last call.
 pub fn hook_new_libraries(all: &[Hooks; Api::COUNT]) {
-    static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
     let traced = || Api::ALL.into_iter().zip(all).filter(|&(api, _)| session::traces(api));
     let (mut is_first, is_at_start) = (true, LOADS_SEEN.load(Relaxed) == 0);
     if is_at_start {
@@ -45,7 +52,12 @@ pub fn hook_new_libraries(all: &[Hooks; Api::COUNT]) {
         }
         let soname = object.soname().unwrap_or_default();
         if is_new_part_of_libc(object, soname) && link::arena().is_some() {
-            let wanted = traced().find_map(|(api, hooks)| Some((api, hooks.libc?)));
+            // libc is hooked only once, and the next recorder to attach may want more than this one.
+            let mut apis = Api::ALL
+                .into_iter()
+                .zip(all)
+                .filter(|&(api, _)| session::traces(api) || session::late().is_some());
+            let wanted = apis.find_map(|(api, hooks)| Some((api, hooks.libc?)));
             if let (Err(reason), Some((api, _))) =
                 (libc::hook(object, wanted.map(|(_, wrappers)| wrappers)), wanted)
             {

@@ -1,7 +1,7 @@
 //! What a trace was recorded with. A short or idle program lacks events that were asked for, so the facts count too.
 
 use trace_format::{Catalog, Kind, Nanos, Shed, Track};
-use trace_vocabulary::{Api, ApiKind, FactKey};
+use trace_vocabulary::{Api, ApiKind, FactKey, Source};
 
 /// Whether any track is of this kind.
 pub fn has_track(catalog: &Catalog, kind: Kind) -> bool {
@@ -45,7 +45,8 @@ pub fn api(catalog: &Catalog, name: &str) -> bool {
 
 /// Whether any API of this kind was traced.
 pub fn api_of_kind(catalog: &Catalog, kind: ApiKind) -> bool {
-    catalog.apis().values().any(|api| api.kind == kind)
+    // The kernel's stacks say where a thread blocked, but not in which call.
+    catalog.apis().values().any(|api| api.kind == kind && api.name != Source::Blocked.name())
         || names_of_traced_apis(catalog).filter_map(Api::from_name).any(|api| api.kind() == kind)
 }
 

@@ -99,6 +99,8 @@ pub struct Place<'a> {
     pub file: &'a str,
     pub file_name: &'a str,
     pub line: u32,
+    /// For a helper from another file, such as a header: the function that it was inlined in.
+    pub inlined_in: Option<Cow<'a, str>>,
     /// Its module, if the function has no name.
     pub unnamed_in: Option<&'a str>,
     pub is_python: bool,
@@ -114,7 +116,7 @@ fn places_at(catalog: &Catalog, at: LocationId, is_own: bool) -> impl Iterator<I
             .map_or(("", 0), |symbol| (&catalog[symbol.file], symbol.line));
         let (file_name, unnamed_in) =
             (file.rsplit('/').next().unwrap_or_default(), symbol.is_none().then_some(module));
-        Place { function, file, file_name, line, unnamed_in, is_python: false, is_own }
+        Place { function, file, file_name, line, inlined_in: None, unnamed_in, is_python: false, is_own }
     })
 }
 
@@ -125,7 +127,24 @@ fn own_native_places(catalog: &Catalog, stack: StackId) -> impl Iterator<Item = 
             || place.file.starts_with("/usr/include/")
     };
     let own = native_locations(catalog, stack).filter(|&at| !is_system(catalog, at));
-    own.flat_map(|at| places_at(catalog, at, true)).filter(move |place| !is_inlined_library(place))
+    own.flat_map(move |at| {
+        let places = move || places_at(catalog, at, true).filter(move |place| !is_inlined_library(place));
+        places().enumerate().map(move |(depth, place)| {
+            let outer = places().skip(depth).find(|outer| outer.file != place.file);
+            Place { inlined_in: outer.map(|outer| outer.function), ..place }
+        })
+    })
+}
+
+/// The same as [`own_place`], for a stack whose leaf is the call that blocked. In a static program, libc looks like the
+/// program's own code, but it seldom has lines.
+pub fn own_caller<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection) -> Place<'a> {
+    let (place, leaf) = (own_place(catalog, stack, selection), functions_of(catalog, stack).next());
+    if place.is_python || leaf.is_none_or(|(leaf, _)| leaf != place.function) {
+        return place;
+    }
+    let callers = || own_native_places(catalog, stack).skip(1);
+    callers().find(|caller| caller.line > 0).or_else(|| callers().next()).unwrap_or(place)
 }
 
 /// The innermost line that is the program's own, or else the leaf. Python frames come before native ones.
@@ -135,6 +154,7 @@ pub fn own_place<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection
         file: "",
         file_name: "",
         line: 0,
+        inlined_in: None,
         unnamed_in: None,
         is_python: false,
         is_own: false,

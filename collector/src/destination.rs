@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 pub struct Destination {
@@ -13,12 +12,19 @@ pub struct Destination {
 }
 
 /// Never follows a symbolic link. A trace holds command lines and names, so only its owner may read it.
+#[cfg(unix)]
 fn create_new(path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     // Under sudo, give it to the user who ran sudo. This fails harmlessly on a file system that has no owners.
     let id = |name| std::env::var(name).ok()?.parse().ok().filter(|_| rustix::process::geteuid().is_root());
     let _ = std::os::unix::fs::fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
     Ok(file)
+}
+
+#[cfg(windows)]
+fn create_new(path: &Path) -> io::Result<File> {
+    File::create_new(path)
 }
 
 /// Whether a symbolic link may be replaced by a trace. One such as `/dev/stdout` may not, since other programs need it.

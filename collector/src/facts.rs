@@ -1,5 +1,6 @@
 //! The facts that a trace holds about where and how it was recorded.
 
+pub use crate::host::host;
 use crate::options::Options;
 use trace_format::CatalogWriter;
 use trace_vocabulary::{FactKey, FactPrefix};
@@ -17,10 +18,6 @@ const TUNING_VARIABLES: [&str; 10] = [
     "OPENBLAS_NUM_THREADS",
     "POCL_DEVICES",
 ];
-
-pub fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}
 
 /// The innermost launcher's first: torchrun may run under MPI, and either under Slurm.
 const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];

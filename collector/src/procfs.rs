@@ -177,6 +177,43 @@ pub fn memory(pid: u32, address: u64, words: usize, copy: &mut Vec<u64>) -> Vec<
     copy[..bytes.max(0) as usize / 8].into()
 }
 
+/// Where a thread that is off its CPU entered the kernel.
+pub struct KernelEntry {
+    /// The system call's number and arguments. `None` for a fault.
+    pub call: Option<(i64, [u64; 6])>,
+    pub sp: u64,
+    pub pc: u64,
+}
+
+/// `None` if it is running, or may not be looked at.
+pub fn kernel_entry(pid: u32, tid: u32) -> Option<KernelEntry> {
+    let line = text(&format!("/proc/{pid}/task/{tid}/syscall"))?;
+    let (number, rest) = line.split_once(' ')?;
+    let words: Vec<_> = rest
+        .split_whitespace()
+        .filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+        .collect();
+    let (args, &[sp, pc]) = words.split_last_chunk()?;
+    Some(KernelEntry { call: number.parse().ok().zip(args.try_into().ok()), sp, pc })
+}
+
+/// A process and all its descendants, parents first. The recorder is left out.
+pub fn family(pid: u32) -> Vec<u32> {
+    let parents: Vec<_> =
+        pids().into_iter().filter_map(|pid| Some((pid, stat(pid, pid)?.ppid as u32))).collect();
+    let (mut family, mut done) = (vec![pid], 0);
+    while let Some(&parent) = family.get(done) {
+        family.extend(
+            parents
+                .iter()
+                .filter(|&&(child, its)| its == parent && child != std::process::id())
+                .map(|&(child, _)| child),
+        );
+        done += 1;
+    }
+    family
+}
+
 /// The executable mappings that a process has now.
 pub fn mappings(pid: u32) -> Vec<Mapping> {
     mappings_where(pid, |rights| rights.contains('x'))

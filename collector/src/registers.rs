@@ -102,6 +102,12 @@ impl Registers {
         Self::captured(PERF_ORDER.into_iter().zip(values))
     }
 
+    /// The caller's, for code with no unwind tables. Generated code and Go have none, but do keep frame pointers.
+    pub fn above_frame(frame: u64, stack: &mut StackReader) -> Self {
+        let (fp, pc) = (stack.read(frame), stack.read(frame.wrapping_add(8)));
+        Self::UNKNOWN.with(FP, fp).with(PC, pc).with(SP, frame.checked_add(16))
+    }
+
     pub fn of_site(Site { pc, sp, fp }: Site) -> Self {
         Self::captured([(PC, pc), (SP, sp), (FP, fp)].into_iter())
     }

@@ -9,6 +9,7 @@
 
 #![deny(unsafe_code)]
 
+mod attach;
 mod environment;
 #[allow(unsafe_code)]
 mod generated;
@@ -20,6 +21,7 @@ pub mod python;
 mod seccomp;
 mod session;
 
+pub use attach::{ATTACH_FUNCTION, Attached};
 pub use environment::Variable;
 pub use hello::{Child, Hello};
 pub use jetson::is_jetson;

@@ -255,6 +255,8 @@ messages! {
     22 Text { id: u32, text: &'a [u8] }
     /// An attribute of a device that has been named. `key` is the name of an `AttributeKey`.
     23 DeviceAttribute { api: Api, number: u32, key: &'a [u8], value: u64 }
+    /// A sample of one of the program's counters, or of a group of them. The values of a group have names.
+    24 Counter { api: Api, at: Ticks, domain: &'a [u8], name: &'a [u8], unit: &'a [u8], values: Args<'a> }
 }
 
 impl Message<'_> {

@@ -16,6 +16,9 @@ pub enum Content {
     /// What it is, and the command that unpacks it.
     Archive(&'static str, &'static str),
     NsightReport,
+    Perf,
+    /// A recording of another tool, and how to get one that can be imported.
+    Unread(&'static str, &'static str),
     /// Text as Windows PowerShell saves it.
     Utf16,
     /// Something that no command reads, and what it is.
@@ -39,7 +42,36 @@ const SIGNATURES: &[(usize, &[u8], Content)] = &[
     (0, b"7z\xbc\xaf\x27\x1c", Content::Archive("a 7-Zip archive", "7z x")),
     (257, b"ustar", Content::Archive("a tar archive", "tar -xf")),
     (0, b"NVIDIA Tegra Profiler Report", Content::NsightReport),
-    (0, b"PERFILE2", Content::Foreign("a recording of perf")),
+    (0, b"PERFILE2", Content::Perf),
+    (
+        0,
+        b"2ELIFREP",
+        Content::Unread("a recording of perf from a big-endian machine", "read it there, with `perf report`"),
+    ),
+    (
+        0,
+        b"PERFFILE",
+        Content::Unread("a recording of a perf from before Linux 3.4", "record it again with a newer perf"),
+    ),
+    (
+        0,
+        b"NVR\0",
+        Content::Unread("a report of Nsight Compute", "it has no timeline, so open it with `ncu --import`"),
+    ),
+    (
+        0,
+        b"\x17\x08\x44tracing",
+        Content::Unread(
+            "a recording of trace-cmd",
+            "open it in KernelShark, or record with `perf record` or `trace record`",
+        ),
+    ),
+    (0, b"\xc1\x1f\xfc\xc1", Content::Unread("a CTF stream, as LTTng writes", "read it with babeltrace2")),
+    (
+        0,
+        b"# ========\n# captured on",
+        Content::Unread("the text of `perf script`", "give `trace import` the perf.data that it came from"),
+    ),
     (0, b"PAR1", Content::Foreign("a Parquet file")),
     (0, b"\x7fELF", Content::Foreign("a program")),
     (0, b"version https://git-lfs", Content::Foreign("a Git LFS pointer, which `git lfs pull` replaces")),
@@ -71,8 +103,10 @@ impl Content {
         const EXPORT: &str = "`nsys export --type sqlite FILE.nsys-rep`";
         let (noun, advice) = match wanted {
             Self::Sqlite => (
-                "an SQLite database or a Chrome trace",
-                format!("make one with {EXPORT}, or with torch.profiler's `export_chrome_trace`"),
+                "an SQLite database, a Chrome trace or a perf.data",
+                format!(
+                    "make one with {EXPORT}, with `perf record`, or with torch.profiler's `export_chrome_trace`"
+                ),
             ),
             _ => ("a trace", "give a file that `trace record` wrote".into()),
         };
@@ -100,9 +134,10 @@ impl Content {
                 format!("it is {what}; unpack it with `{command}`, and give a file from inside it")
             }
             Self::NsightReport => format!(
-                "it is not {noun} but a report of Nsight Systems; \
-                 run {EXPORT}, and then `trace import FILE.sqlite`"
+                "it is not {noun} but a report of Nsight Systems; convert it with `trace import`, which runs {EXPORT}"
             ),
+            Self::Perf => format!("it is not {noun} but a recording of perf; convert it with `trace import`"),
+            Self::Unread(what, advice) => format!("it is {what}, which trace cannot read; {advice}"),
             Self::Foreign(what) => format!("it is not {noun} but {what}; {advice}"),
             Self::Unknown => format!("it is not {noun}; {advice}"),
         }

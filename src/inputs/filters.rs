@@ -72,6 +72,13 @@ pub fn check_ids(Selection { pids, tids, rank, .. }: &Selection, inputs: &[Input
     let has_pid = |pid| catalogs().any(|catalog| catalog.processes().any(|(_, process)| process.pid == pid));
     let has_tid = |tid| catalogs().any(|catalog| catalog.threads().any(|(_, thread)| thread.tid == tid));
     if let Some(pid) = pids.iter().find(|&&pid| !has_pid(pid)) {
+        let owner = catalogs().find_map(|catalog| {
+            let (_, thread) = catalog.threads().find(|(_, thread)| thread.tid == *pid)?;
+            Some(catalog[thread.process].pid)
+        });
+        if let Some(owner) = owner {
+            return Err(Failure::usage(format!("{pid} is a thread; its process is --pid {owner}")));
+        }
         return Err(Failure::usage(format!(
             "no process with pid {pid} was recorded; `trace stats FILE -r summary -f json` lists them"
         )));

@@ -10,6 +10,7 @@ use std::ffi::OsStr;
 pub struct List<T> {
     items: Vec<T>,
     /// As it does when the shell has split a list at a space.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub ends_in_comma: bool,
 }
 

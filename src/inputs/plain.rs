@@ -7,7 +7,6 @@ use super::content::{Content, HEAD_BYTES};
 use crate::output;
 use std::fs::File;
 use std::io::{self, Cursor, ErrorKind, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -34,7 +33,9 @@ impl PlainFile {
 
     /// The same for any of the things that `trace import` reads.
     pub fn to_import(path: &Path) -> Result<Self, String> {
-        Self::accepting(path, Content::Sqlite, |content| matches!(content, Content::Sqlite | Content::Json))
+        Self::accepting(path, Content::Sqlite, |content| {
+            matches!(content, Content::Sqlite | Content::Json | Content::Perf | Content::NsightReport)
+        })
     }
 
     fn accepting(path: &Path, wanted: Content, accepts: impl Fn(Content) -> bool) -> Result<Self, String> {
@@ -84,7 +85,11 @@ impl PlainFile {
 
 fn open(path: &Path) -> Result<File, String> {
     let opened = if path == STDIN {
-        io::stdin().as_fd().try_clone_to_owned().map(File::from)
+        #[cfg(unix)]
+        let copy = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+        #[cfg(windows)]
+        let copy = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+        copy.map(File::from)
     } else {
         File::open(path)
     };

@@ -38,19 +38,25 @@ fn listen(port: u16) -> Result<(TcpListener, u16), Failure> {
 
 fn token() -> Result<String, Failure> {
     let mut bytes = [0; 16];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())
-        .map_err(|error| Failure::usage(format!("cannot make a token: {error}")))?;
+    getrandom::fill(&mut bytes).map_err(|error| Failure::usage(format!("cannot make a token: {error}")))?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }
 
 /// False when there is no desktop here, or it has no browser.
 fn open_browser(url: &str) -> bool {
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"]
-        .into_iter()
-        .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
-    let mut opener = Command::new("xdg-open");
+    let has_desktop = cfg!(any(windows, target_os = "macos"))
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .into_iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+    let (program, args): (_, &[&str]) = match std::env::consts::OS {
+        "macos" => ("open", &[]),
+        "windows" => ("rundll32", &["url.dll,FileProtocolHandler"]),
+        _ => ("xdg-open", &[]),
+    };
+    let mut opener = Command::new(program);
     has_desktop
         && opener
+            .args(args)
             .arg(url)
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -1,6 +1,7 @@
 //! The `trace` binary, end to end, on real programs and real drivers.
 
 mod agent_start;
+mod attach;
 mod blocking;
 mod capture;
 mod chrome_import;
@@ -24,6 +25,7 @@ mod invented;
 mod itt;
 mod lifetime;
 mod long_runs;
+mod marking;
 mod memory;
 mod name_cache;
 mod new_apis;
@@ -31,10 +33,12 @@ mod nsight;
 mod nvidia;
 mod nvtx;
 mod occupancy;
+mod old_systems;
 mod opencl;
 mod opengl;
 mod operator_reports;
 mod overhead;
+mod perf_import;
 mod pipeline;
 mod privileges;
 mod python_frames;
@@ -42,6 +46,7 @@ mod python_reports;
 mod pytorch;
 mod ranks;
 mod real_programs;
+mod remote;
 mod running;
 mod stacks;
 mod steering;

@@ -4,6 +4,8 @@
 
 use crate::support::*;
 use serde_json::json;
+use std::path::Path;
+use std::process::Command;
 
 fn with_cupy() -> Scratch {
     let scratch = Scratch::new().unprivileged().with("PYTHONPATH", &tool("cuda13"));
@@ -55,11 +57,14 @@ fn the_nvtx_package_that_asks_whether_its_domain_is_enabled_gives_ranges() {
     assert_eq!(recording.ranges(), counts(&[("step", 1)]));
 }
 
+fn with_nsys<'a>(command: &'a mut Command, scratch: &Scratch) -> &'a mut Command {
+    command.env("HOME", scratch.path("")).env("TMPDIR", scratch.path(""));
+    command.env("LD_LIBRARY_PATH", nvidia("usr/lib/x86_64-linux-gnu"))
+}
+
 fn nsys(scratch: &Scratch, args: &str) -> String {
     let mut command = scratch.command(nvidia("usr/bin/nsys"));
-    command.env("HOME", scratch.path("")).env("TMPDIR", scratch.path(""));
-    command.env("LD_LIBRARY_PATH", nvidia("usr/lib/x86_64-linux-gnu"));
-    let output = command.args(args.split(' ')).output().unwrap();
+    let output = with_nsys(&mut command, scratch).args(args.split(' ')).output().unwrap();
     let said = text(&output.stdout) + &text(&output.stderr);
     assert!(output.status.success() && !said.contains("ERROR"), "{said}");
     said
@@ -107,4 +112,11 @@ fn a_real_capture_of_nsight_systems_imports_with_its_threads_states() {
     assert_eq!(states.collect::<Vec<_>>(), [[true, false], [true, false], [false, true]], "{threads:?}");
     assert!(!imported.calls("osrt").keys().any(|name| name.is_empty() || name.contains(' ')));
     assert!(!imported.warnings().contains(&"not-imported".into()), "{}", imported.summary());
+
+    // The report itself is known by its content, and goes through the user's own nsys.
+    std::fs::rename(scratch.path("real.nsys-rep"), scratch.path("report")).unwrap();
+    let mut import = scratch.command(TRACE);
+    let path = format!("{}:/usr/bin:/bin", Path::new(&nvidia("usr/bin/nsys")).parent().unwrap().display());
+    succeed(with_nsys(&mut import, &scratch).env("PATH", path).args(["import", "report"]));
+    assert_eq!(scratch.open("report.trace").calls("osrt"), imported.calls("osrt"));
 }

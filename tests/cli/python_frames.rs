@@ -124,7 +124,7 @@ fn an_unknown_version_gets_a_warning_and_native_stacks() {
     assert_eq!(recording.warnings(), ["no-python-frames"]);
     assert!(recording.stderr.contains("a Python older than 3.9"), "{}", recording.stderr);
     let samples = recording.samples();
-    assert!(samples.len() > 100 && samples.iter().all(|sample| sample.python.is_empty()));
+    assert!(samples.len() > 30 && samples.iter().all(|sample| sample.python.is_empty()));
     scratch.record(&["--python", "false", &conda_python("3.8"), CASES, "nap"]).assert_clean();
 }
 

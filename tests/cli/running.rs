@@ -30,8 +30,7 @@ impl Server {
         signal(recorder.id(), rustix::process::Signal::INT);
         let recording = scratch.recording(recorder.wait_with_output().unwrap());
         assert!(
-            recording.status == Some(0)
-                && recording.stderr.contains("only for a program that trace launches"),
+            recording.status == Some(0) && recording.stderr.contains("CPU stacks and scheduling only"),
             "{}",
             recording.stderr
         );

@@ -48,6 +48,17 @@ fn each_slow_request_is_explained_and_an_idle_server_is_not_stuck() {
 }
 
 #[test]
+fn a_call_that_is_woken_twice_is_one_wait_and_a_run_of_waits_is_not_called_healthy() {
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    scratch.record(&[&scratch.build("tcp_client.c", &[]), "unix"]);
+    let first = findings(&scratch, &["out.trace"]).remove(0);
+    let waits = first["evidence"][0].as_str().unwrap().split(" waits").next().unwrap().rsplit(' ').next();
+    assert!((35..=40).contains(&waits.unwrap().parse::<u32>().unwrap()), "{first}");
+    scratch.record(&["sleep", "0.2"]);
+    assert_has(&analyze(&scratch, &["out.trace"]), &["Most of the time went on the waits above"]);
+}
+
+#[test]
 fn a_burst_in_a_server_that_was_attached_to_is_found() {
     let (_turn, scratch) = (take_turn(), Scratch::new());
     let mut server =
@@ -87,7 +98,7 @@ fn a_shell_is_woken_by_its_child() {
     let wakers: Vec<_> =
         rows.iter().filter(|row| row["Name"] == "sh").map(|row| &row["Waker"]).take(2).collect();
     assert_eq!(json!(wakers), json!(["sleep", "sleep"]), "{rows:?}");
-    assert_has(&analyze(&scratch, &["out.trace"]), &["2 threads called sleep, which were blocked"]);
+    assert_has(&analyze(&scratch, &["out.trace"]), &["2 processes called sleep, which were blocked"]);
 }
 
 #[test]

@@ -28,6 +28,8 @@ const FAULTS: &[(&str, &str, &str)] = &[
     ("./server ranges", "slow-instances", "scan_all_keys"),
     ("./server plain", "long-burst", "running scan_all_keys"),
     ("PYTHON async_server.py", "long-burst", "running build_report (async_server.py:"),
+    ("PYTHON async_server.py sleep", "stalled-loop", "called from build_report (async_server.py:"),
+    ("./tcp_client", "waits-for-thread", "called from slow_backend"),
     ("PYTHON python_cases.py contend", "gil-contention", "python_cases.py"),
     ("TORCH train.py 150 workers", "waits-for-thread", "running slow_transform (train.py:"),
 ];
@@ -56,7 +58,7 @@ fn prepare() -> Scratch {
     let scratch = Scratch::new().with("LIBGL_ALWAYS_SOFTWARE", "1");
     scratch.build("planted.c", &["-lOpenCL"]);
     scratch.build("planted_frames.c", &["-lEGL", "-lGLESv2"]);
-    ["stages.c", "server.c"].into_iter().for_each(|source| drop(scratch.build(source, &[])));
+    ["stages.c", "server.c", "tcp_client.c"].into_iter().for_each(|source| drop(scratch.build(source, &[])));
     for name in ["async_server.py", "python_cases.py", "train.py", "Workers.java"] {
         std::fs::copy(program(name), scratch.path(name)).unwrap();
     }

@@ -1,4 +1,4 @@
-"""async_server.py [fixed]: an asyncio server on loopback and its client. Unless it is fixed, one request blocks the loop."""
+"""async_server.py [fixed|sleep]: an asyncio server on loopback and its client. Unless it is fixed, one request blocks the loop."""
 
 import asyncio
 import sys
@@ -6,6 +6,9 @@ import time
 
 
 def build_report():
+    if "sleep" in sys.argv:
+        time.sleep(0.25)
+        return
     end = time.thread_time() + 0.4
     while time.thread_time() < end:
         sorted(range(20_000), reverse=True)

@@ -29,6 +29,8 @@ named! {
         Window = "window",
         /// For a snapshot that a slow range caused, the name of that range.
         WindowRange = "window_range",
+        /// The pids of the processes that were running already, with commas between them.
+        Attached = "attached",
         WindowStartNs = "window_start_ns",
         /// How far the host's UTC may be wrong.
         UtcErrorNs = "utc_error_ns",

@@ -4,7 +4,7 @@ use crate::Api;
 
 /// A source of events, as a track, a summary's counts or a recording's cost names it.
 ///
-/// A track's source is an API or [`Cpu`](Self::Cpu). The others group events by what they are, whatever made them.
+/// A track's source is an API, [`Cpu`](Self::Cpu) or [`Blocked`](Self::Blocked). The others group events by what they are, whatever made them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Api(Api),
@@ -18,11 +18,23 @@ pub enum Source {
     Counters,
     /// Loading the agent into a process. It has a cost, but no events.
     Startup,
+    /// The stacks at which threads blocked, as the kernel saw them.
+    Blocked,
 }
 
 impl Source {
-    const OTHERS: [Self; 7] =
-        [Self::Cpu, Self::Gpu, Self::Frames, Self::Samples, Self::Switches, Self::Counters, Self::Startup];
+    /// The name of every event from [`Self::Blocked`].
+    pub const BLOCKED_LABEL: &str = "[blocked]";
+    const OTHERS: [Self; 8] = [
+        Self::Cpu,
+        Self::Gpu,
+        Self::Frames,
+        Self::Samples,
+        Self::Switches,
+        Self::Counters,
+        Self::Startup,
+        Self::Blocked,
+    ];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -34,6 +46,7 @@ impl Source {
             Self::Switches => "switches",
             Self::Counters => "counters",
             Self::Startup => "startup",
+            Self::Blocked => "blocked",
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::call::Call;
 use crate::{clock, python, sys};
+use std::sync::atomic::AtomicBool;
 use trace_ringbuf::{Args, CallStart, Ticks};
 use trace_vocabulary::CallId;
 
@@ -14,7 +15,6 @@ pub type FloatRegisters = [f64; 8];
 pub struct Library(pub usize);
 
 /// One real function that has a thunk.
-#[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct Hook {
     /// The thunks call this, so it is the first field.
@@ -22,6 +22,8 @@ pub struct Hook {
     pub real: usize,
     pub call: CallId,
     pub(super) has_python_stack: bool,
+    /// The thunk jumps straight to the real function.
+    pub(super) is_idle: AtomicBool,
     /// The number, plus 1, of the previous hook for the same call.
     pub(super) previous: u32,
     pub provider: Library,
@@ -38,6 +40,7 @@ impl Hook {
             real,
             call,
             has_python_stack: false,
+            is_idle: AtomicBool::new(false),
             previous: 0,
             provider,
             handler: None,

@@ -3,7 +3,7 @@
 use super::invocation::{Handler, Hook, Invocation, Library};
 use super::object::{Object, Symbol, Unlocked, each_object};
 use super::{thunk, wrapper};
-use crate::{python, sys, thread};
+use crate::{python, session, sys, thread};
 use std::ffi::c_char;
 use std::ops::ControlFlow::Continue;
 use std::ops::Range;
@@ -25,8 +25,9 @@ impl Wrapping {
     /// Hooks all of a library's functions, and tells the recorder how that went.
     pub fn follow(&self, library: &Object) {
         match self.hook(library, |_| true) {
-            Ok(true) => report_hooked(library, self.api),
-            Ok(false) => {}
+            // A recorder that has just attached does not know what an earlier one hooked.
+            Ok(is_new) if is_new || session::late().is_some() => report_hooked(library, self.api),
+            Ok(_) => {}
             Err(reason) => report_failure(library, self.api, reason),
         }
     }

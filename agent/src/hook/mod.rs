@@ -17,4 +17,4 @@ mod wrapper;
 pub use invocation::{Handler, Hook, Invocation, Library, Returned};
 pub use library::{Wrapping, rebind_callers, report_failure, report_hooked, unlock_symbols};
 pub use object::{Object, each_object, loaded_libraries};
-pub use thunk::{find_or_add_thunk, real_behind};
+pub use thunk::{find_or_add_thunk, real_behind, use_only};

@@ -49,6 +49,8 @@ macro_rules! thunks {
             ".popsection",
             count = const THUNKS,
             hooks = sym HOOKS,
+            is_idle = const std::mem::offset_of!(Hook, is_idle),
+            real = const std::mem::offset_of!(Hook, real),
         );
     };
 }
@@ -59,7 +61,9 @@ thunks! {
     each: ["endbr64", "lea r11, [rip - 11]", ".byte 0xe9", ".long .Ltrace_common - . - 4"],
     common: [
         "lea r10, [rip + trace_thunks]", "sub r11, r10", "lea r10, [rip + {hooks}]", "lea r11, [r10 + 4 * r11]",
-        "push r11", ".cfi_adjust_cfa_offset 8", "call [r11]", "pop r11", ".cfi_adjust_cfa_offset -8", "ret"
+        "cmp byte ptr [r11 + {is_idle}], 0", "jne .Ltrace_idle",
+        "push r11", ".cfi_adjust_cfa_offset 8", "call [r11]", "pop r11", ".cfi_adjust_cfa_offset -8", "ret",
+        ".Ltrace_idle:", "jmp [r11 + {real}]"
     ]
 }
 
@@ -68,8 +72,10 @@ thunks! {
     each: ["hint #34", "adr x17, #-4", "b .Ltrace_common", "nop"],
     common: [
         "adr x16, trace_thunks", "sub x17, x17, x16", "adrp x16, {hooks}", "add x16, x16, :lo12:{hooks}",
-        "add x16, x16, x17, lsl #2", "stp x16, x30, [sp, #-16]!", ".cfi_def_cfa_offset 16", ".cfi_offset x30, -8",
-        "ldr x17, [x16]", "blr x17", "ldp x16, x30, [sp], #16", ".cfi_def_cfa_offset 0", ".cfi_restore x30", "ret"
+        "add x16, x16, x17, lsl #2", "ldrb w17, [x16, #{is_idle}]", "cbnz w17, .Ltrace_idle",
+        "stp x16, x30, [sp, #-16]!", ".cfi_def_cfa_offset 16", ".cfi_offset x30, -8",
+        "ldr x17, [x16]", "blr x17", "ldp x16, x30, [sp], #16", ".cfi_def_cfa_offset 0", ".cfi_restore x30", "ret",
+        ".Ltrace_idle:", "ldr x17, [x16, #{real}]", "br x17"
     ]
 }
 
@@ -98,7 +104,7 @@ pub fn real_behind(address: usize) -> usize {
 fn hooks_of(call: CallId) -> impl Iterator<Item = (&'static Hook, usize)> {
     let hook = |link: u32| {
         let number = (link as usize).checked_sub(1)?;
-        // SAFETY: a number gets into a chain only after its hook is written, which then never changes.
+        // SAFETY: a number gets into a chain only after its hook is written, and then only its flag changes.
         Some((unsafe { (*HOOKS.0[number].get()).assume_init_ref() }, first_thunk() + number * THUNK_BYTES))
     };
     std::iter::successors(hook(NEWEST[usize::from(call.0)].load(Acquire)), move |(newer, _)| {
@@ -118,12 +124,22 @@ pub fn find_or_add_thunk(hook: Hook) -> Option<usize> {
     }
     let number = USED.fetch_add(1, Relaxed);
     let place = HOOKS.0.get(number)?;
+    // SAFETY: the number is ours alone, and unpublished until the update below succeeds.
+    let hook = unsafe { (*place.get()).write(hook) };
     let _ = NEWEST[usize::from(hook.call.0)].fetch_update(AcqRel, Acquire, |previous| {
-        // SAFETY: the number is ours alone, and unpublished until this update succeeds.
-        unsafe { (*place.get()).write(hook).previous = previous };
+        hook.previous = previous;
         Some(number as u32 + 1)
     });
     Some(first_thunk() + number * THUNK_BYTES)
+}
+
+/// Has the thunks of the calls that are not `wanted` jump straight to their functions.
+pub fn use_only(wanted: impl Fn(Api, &str) -> bool) {
+    for api in Api::ALL {
+        for (call, name) in CallId::all(api) {
+            hooks_of(call).for_each(|(hook, _)| hook.is_idle.store(!wanted(api, name), Relaxed));
+        }
+    }
 }
 
 impl Library {

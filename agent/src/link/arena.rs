@@ -91,6 +91,33 @@ pub fn arena() -> Option<Arena<'static>> {
     }
 }
 
+/// This process's arena, if it has made one.
+pub(super) fn own() -> Option<Arena<'static>> {
+    newest().filter(|_| process::state().is_some_and(|state| state.link.load(Acquire) == LINKED))
+}
+
+pub(super) fn has_failed() -> bool {
+    process::state().is_some_and(|state| state.link.load(Acquire) == FAILED)
+}
+
+/// Forgets the arena, so that the next call of [`arena`] makes another. Gives what [`unmap_retired`] needs.
+pub(super) fn retire() -> usize {
+    process::state().into_iter().for_each(|state| state.link.store(UNLINKED, Release));
+    let is_whole = UNMAPPED.each_ref().map(|words| words.swap(0, Relaxed)) == [0; 3];
+    Some(NEWEST.swap(0, AcqRel)).filter(|_| is_whole).unwrap_or(0)
+}
+
+/// Its header stays, since a thread may be counting a loss there just now.
+///
+/// # Safety
+/// No thread may have a ring in it.
+pub(super) unsafe fn unmap_retired(retired: usize) {
+    if retired != 0 && !seccomp::is_confined() {
+        // SAFETY: the caller vouches for it.
+        unsafe { Mapping(retired).unmap(HEADER_WORDS..Mapping(retired).words()) };
+    }
+}
+
 fn make_arena(session: &Session) -> Option<()> {
     let socket = socket::connect(session).ok()?;
     // Sizing a file past `ulimit -f` raises SIGXFSZ, and under `ulimit -v` the program needs the room more.
@@ -109,10 +136,9 @@ fn make_arena(session: &Session) -> Option<()> {
     }
     let ancestors = Mapping(NEWEST.swap(mapping.0, AcqRel));
     let is_whole = UNMAPPED.each_ref().map(|words| words.swap(0, Relaxed)) == [0; 3];
-    if ancestors.0 != 0 && is_whole {
-        // SAFETY: a child has no ring in an ancestor's arena. The header stays, since another thread may be counting
-        // a loss there just now.
-        unsafe { ancestors.unmap(HEADER_WORDS..ancestors.words()) };
+    if is_whole {
+        // SAFETY: a child has no ring in an ancestor's arena.
+        unsafe { unmap_retired(ancestors.0) };
     }
     Some(())
 }

@@ -1,7 +1,7 @@
 //! State that a forked child must not inherit.
 //!
 //! It lives in a page that reads as zero after a fork. So however a child was made, even by a raw `clone`, it notices
-//! at its first event.
+//! at its first event. Before Linux 4.14 there are no such pages, and only a child of libc's `fork` notices.
 
 use crate::{seccomp, sys};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -24,7 +24,7 @@ pub fn state() -> Option<&'static ProcessState> {
         let fresh = sys::map_wiped_on_fork(size_of::<ProcessState>())?.cast();
         state = STATE.compare_exchange(state, fresh, AcqRel, Acquire).err().unwrap_or(fresh);
         if state == fresh {
-            sys::pthread_atfork(0, 0, note_pid);
+            sys::pthread_atfork(0, 0, after_fork);
             note_pid();
         }
     }
@@ -32,7 +32,15 @@ pub fn state() -> Option<&'static ProcessState> {
     Some(unsafe { &*state })
 }
 
-pub extern "C" fn note_pid() {
+extern "C" fn after_fork() {
+    if let Some(state) = state().filter(|_| !sys::wipes_on_fork()) {
+        state.link.store(0, Relaxed);
+        state.generation.store(0, Relaxed);
+    }
+    note_pid();
+}
+
+pub fn note_pid() {
     if let Some(state) = state().filter(|_| !seccomp::is_confined()) {
         state.pid.store(sys::pid(), Relaxed);
     }
@@ -52,6 +60,11 @@ pub fn generation() -> u64 {
         let _ = state.generation.compare_exchange(0, LAST.fetch_add(1, Relaxed) + 1, Relaxed, Relaxed);
     }
     state.generation.load(Relaxed)
+}
+
+/// Has the process start afresh, as a forked child would.
+pub(super) fn renew_generation() {
+    state().into_iter().for_each(|state| state.generation.store(0, Relaxed));
 }
 
 /// A value behind a mutex. A forked child gets a new, default one, so it never meets a lock that one of its parent's

@@ -8,7 +8,7 @@ mod domains;
 mod nested;
 mod start_end;
 
-pub use annotation::{Annotation, Prepared, announce, is_trigger, mark};
+pub use annotation::{Annotation, Prepared, announce, is_trigger, is_wanted, mark};
 pub use domains::Domain;
 pub use nested::{pop, pop_with, push, skip, try_pop, try_push, try_skip};
 pub use start_end::{start, stop};

@@ -3,6 +3,7 @@
 
 use super::c;
 use std::arch::asm;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// An `errno` value.
 pub type Errno = u32;
@@ -80,12 +81,23 @@ pub fn map_wiped_on_fork(bytes: usize) -> Option<*mut u8> {
     unsafe {
         let address = syscall!(SYS_mmap, 0, bytes, c::PROT_READ | c::PROT_WRITE, flags, usize::MAX).ok()?;
         let _ = syscall!(SYS_madvise, address, bytes, c::MADV_NOHUGEPAGE);
-        if syscall!(SYS_madvise, address, bytes, c::MADV_WIPEONFORK).is_err() {
-            let _ = syscall!(SYS_munmap, address, bytes);
-            return None;
+        match syscall!(SYS_madvise, address, bytes, c::MADV_WIPEONFORK) {
+            Ok(_) => {}
+            Err(c::EINVAL) => LACKS_WIPING.store(true, Relaxed),
+            Err(_) => {
+                let _ = syscall!(SYS_munmap, address, bytes);
+                return None;
+            }
         }
         Some(address as *mut u8)
     }
+}
+
+static LACKS_WIPING: AtomicBool = AtomicBool::new(false);
+
+/// False before Linux 4.14. The owner of each such mapping must then clear it in a handler for `fork`.
+pub fn wipes_on_fork() -> bool {
+    !LACKS_WIPING.load(Relaxed)
 }
 
 /// Sets this thread's signal mask, even for libc's own signals, and gives the old one. A handler may run before it

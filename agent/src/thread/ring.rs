@@ -1,6 +1,6 @@
 //! A thread's ring, with the session's policy for when it is full.
 
-use crate::{link, resume, seccomp, sys};
+use crate::{link, resume, seccomp, session, sys};
 use trace_protocol::Session;
 use trace_ringbuf::{Arena, Args, CallStart, Gate, Message, Producer, Record, Ticks};
 use trace_vocabulary::{Api, LossCause};
@@ -39,11 +39,25 @@ impl Ring {
         Some(Self { gate: arena.gate(), producer, arena, session, tid, is_first, forked, may_wait })
     }
 
+    /// Whether the recorder that attached has finished. [`lock`](super::lock) then makes the agent idle, or moves on to the next.
+    #[inline(always)]
+    pub fn is_outdated(&self) -> bool {
+        session::late().is_some() && self.arena.is_stopped()
+    }
+
     /// Publishes `words` words. False when they had to be dropped.
     pub fn write(&mut self, words: usize, fill: impl Fn(&mut dyn FnMut(u64))) -> bool {
         // A busy thread comes this way at least once a chunk.
         if self.arena.doorbell().is_armed() && self.producer.backlog() >= DOORBELL_WORDS {
             link::ring_doorbell();
+        }
+        // A recorder that was killed could not say that it had finished.
+        if let Some(late) = session::late()
+            && self.producer.backlog() >= DOORBELL_WORDS
+            && std::ptr::eq(self.session, &late.session)
+            && !link::recorder_is_alive(self.session)
+        {
+            link::end_late_session(late);
         }
         let mut sleeps = 0;
         while !self.producer.write(words, &fill) {

@@ -5,11 +5,12 @@ use super::lanes::LaneDepths;
 use super::names::Names;
 use super::python::{Operators, PythonState};
 use super::ring::Ring;
-use crate::sys::{self, syscall};
+use crate::session::LateSession;
+use crate::sys::{self, c, syscall};
 use crate::text::Text;
 use crate::tls::{self, BUSY, DETACHED, FAST, Header, NO_RING, READY, SILENCED};
 use crate::{clock, link, seccomp, session};
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
@@ -41,19 +42,22 @@ pub struct Scratch {
 #[repr(C)]
 struct Local {
     header: Header,
+    /// The session whose arena it has a hold on, if a recorder attached to the process.
+    late: Cell<Option<&'static LateSession>>,
     /// Initialised when the status is `FAST` or `READY`, and borrowed only while it is `BUSY`.
     thread: UnsafeCell<MaybeUninit<Thread>>,
 }
 
 struct Retired(Local);
 
-// SAFETY: its status never lets anyone borrow its thread.
+// SAFETY: its status never lets anyone borrow its thread, and its session is never set.
 unsafe impl Sync for Retired {}
 
 /// The state of every thread that has given its own back, and is still running destructors. It is all zeros until it is
 /// first used, so that it takes no room in the library's file.
 static RETIRED: Retired = Retired(Local {
     header: Header { status: AtomicU8::new(0), exit_rounds: AtomicU8::new(0) },
+    late: Cell::new(None),
     thread: UnsafeCell::new(MaybeUninit::uninit()),
 });
 
@@ -112,12 +116,46 @@ pub fn fast() -> Option<Guard> {
 
 /// The thread, which gets a ring if it had none. The error says why an event cannot be recorded on it.
 pub fn lock() -> Result<Guard, LossCause> {
+    if session::late().is_some_and(|late| !catch_up_with(late)) {
+        return Err(LossCause::NoRing);
+    }
     match (local(), tls::status()) {
         (Some(local), status @ (FAST | READY)) => Ok(Guard::new(local, status)),
         (_, BUSY) => Err(LossCause::Interrupted),
         (_, DETACHED | SILENCED) if seccomp::is_confined() => Err(LossCause::Confined),
         (_, DETACHED) => attach(true).ok_or(LossCause::NoRing),
         _ => Err(LossCause::NoRing),
+    }
+}
+
+/// Drops any state that the thread has from an earlier session. False unless this one is being recorded.
+#[cold]
+fn catch_up_with(late: &'static LateSession) -> bool {
+    let _errno = sys::SavedErrno::new();
+    let is_recording = link::check_late_session(late);
+    if let Some(local) = local().filter(|_| matches!(tls::status(), FAST | READY | NO_RING))
+        && let Some(earlier) = local.late.get().filter(|&held| !std::ptr::eq(held, late))
+    {
+        if seccomp::is_confined() {
+            return false;
+        }
+        local.header.status.store(BUSY, Relaxed);
+        wipe(local);
+        link::release_late_session(earlier);
+    }
+    is_recording
+}
+
+/// Leaves this thread's state as a fork does. No guard may exist.
+fn wipe(local: &Local) {
+    // SAFETY: the mapping is private and anonymous, so it then reads as zero, which is a valid, detached `Local`.
+    let _ = unsafe { syscall!(SYS_madvise, std::ptr::from_ref(local), size_of::<Local>(), c::MADV_DONTNEED) };
+    compiler_fence(SeqCst);
+}
+
+extern "C" fn after_fork() {
+    if let Some(local) = local().filter(|&local| !sys::wipes_on_fork() && !std::ptr::eq(local, &RETIRED.0)) {
+        wipe(local);
     }
 }
 
@@ -184,7 +222,15 @@ fn attach(until_exit: bool) -> Option<Guard> {
     if let Some(key) = exit_key().filter(|_| until_exit) {
         sys::pthread_setspecific(key, std::ptr::from_ref(local).cast());
     }
-    let ring = Ring::claim(link::arena()?, session, forked)?;
+    let late = session::late();
+    if late.is_some_and(|late| !late.hold()) {
+        guard.status_after = DETACHED;
+        return None;
+    }
+    local.late.set(late);
+    // If a session began meanwhile, this arena may not be the one that is held.
+    let is_held = |_: &_| late.map(std::ptr::from_ref) == session::late().map(std::ptr::from_ref);
+    let ring = Ring::claim(link::arena().filter(is_held)?, session, forked)?;
     // SAFETY: the status is `BUSY`, so nothing else reads the thread. Its other fields are valid as zeros.
     unsafe { (&raw mut (*(*local.thread.get()).as_mut_ptr()).ring).write(ring) };
     guard.status_after = if session.use_counter { FAST } else { READY };
@@ -198,6 +244,7 @@ pub fn exit_key() -> Option<u32> {
         let mut key = u32::MAX;
         // SAFETY: `key` is a place for a pthread_key_t. If two threads race, one key goes unused.
         unsafe { sys::pthread_key_create(&mut key, on_thread_exit) };
+        sys::pthread_atfork(0, 0, after_fork);
         let _ = KEY.compare_exchange(u32::MAX, key, SeqCst, Relaxed);
     }
     Some(KEY.load(Acquire)).filter(|&key| key != u32::MAX)
@@ -224,6 +271,7 @@ fn retire() {
         // SAFETY: the status becomes `NO_RING`, so the producer is not used again after this move.
         unsafe { std::ptr::read(&ring.producer) }.release();
     }
+    local.late.take().into_iter().for_each(link::release_late_session);
     RETIRED.0.header.status.store(NO_RING, Relaxed);
     // SAFETY: once the variable points elsewhere, nothing refers to the mapping.
     unsafe {

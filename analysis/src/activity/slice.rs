@@ -1,6 +1,6 @@
 //! The things that a thread can be doing.
 
-use trace_format::{DeviceId, Event, LabelId, StackId, TextId, ThreadId, Track};
+use trace_format::{DeviceId, Event, LabelId, Nanos, StackId, TextId, ThreadId, Track};
 
 /// A call's or a range's label, with the API that it came from. Two APIs may use the same label.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,10 +76,20 @@ pub struct ActivitySlice {
     /// The innermost of the program's own ranges.
     pub range: ApiLabel,
     pub waker: ThreadId,
+    /// When the blocking call that it is in ends. A thread may be woken several times in one call.
+    pub call_end: Option<Nanos>,
 }
 
 impl ActivitySlice {
     pub fn of(activity: Activity, time: u64) -> Self {
-        Self { activity, time, cause: None, sample: None, range: ApiLabel::NONE, waker: ThreadId::NONE }
+        Self {
+            activity,
+            time,
+            cause: None,
+            sample: None,
+            range: ApiLabel::NONE,
+            waker: ThreadId::NONE,
+            call_end: None,
+        }
     }
 }

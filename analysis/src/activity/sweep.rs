@@ -59,8 +59,13 @@ impl<'a> ActivitySweep<'a> {
     fn at(&mut self, thread: ThreadId, now: Nanos, limit: Nanos) -> ActivitySlice {
         let (range_end, range) = self.states.of_mut(thread).range(now);
         let activity = self.states.of(thread).activity(now);
-        let mut slice =
-            ActivitySlice { range, waker: self.waker_of(thread, now), ..ActivitySlice::of(activity, 0) };
+        let call_end = Some(self.states.of(thread).blocking.0).filter(|&end| end > now);
+        let mut slice = ActivitySlice {
+            range,
+            call_end,
+            waker: self.waker_of(thread, now),
+            ..ActivitySlice::of(activity, 0)
+        };
         let (mut until, mut last, mut doing) = (limit.min(range_end), thread, activity);
         self.chain.clear();
         self.chain.push(self.states.index.last_id(thread));

@@ -2,6 +2,9 @@
 //!
 //! Only a thread of the same process can end a wait for a lock or a condition, and only by running. A wait for input is ended
 //! by a write, and a wait for a child by its exit. Any other wait is left unexplained.
+//!
+//! A trace with wake-ups has one such gap too. Over loopback TCP, the reader is woken by a soft interrupt that runs inside
+//! the writer's call. So a write that was under way at that very moment is what woke it.
 
 use super::index::ThreadIndex;
 use super::slice::ApiLabel;
@@ -30,7 +33,7 @@ pub struct GuessedWakers(FxHashMap<(ThreadId, Nanos), ThreadId>);
 struct Recent {
     /// By the label of running on a CPU: the last three turns there.
     turns: FxHashMap<LabelId, [(ThreadId, Window); 3]>,
-    writes: VecDeque<(ThreadId, Nanos)>,
+    writes: VecDeque<(ThreadId, Window)>,
     /// By thread: the call that it is blocked in, or was last.
     calls: FxHashMap<ThreadId, ApiLabel>,
 }
@@ -49,6 +52,17 @@ impl Recent {
         likeliest.map(|&(thread, _)| thread)
     }
 
+    /// The other thread that was inside a write when an interrupt ended `wait`.
+    fn sender(&self, index: &ThreadIndex, waiter: ThreadId, wait: Window) -> Option<ThreadId> {
+        let (catalog, call) = (index.catalog, *self.calls.get(&waiter)?);
+        Transfer::of(&catalog[catalog[call.label].name]).filter(|&transfer| transfer != Transfer::Write)?;
+        let host = |thread: ThreadId| catalog[catalog[thread].process].host;
+        let is_it = |&&(writer, at): &&(ThreadId, Window)| {
+            writer != waiter && host(writer) == host(waiter) && at.from > wait.from && at.to >= wait.to
+        };
+        self.writes.iter().rfind(is_it).map(|&(writer, _)| writer)
+    }
+
     fn waker(&self, index: &ThreadIndex, waiter: ThreadId, wait: Window) -> Option<ThreadId> {
         let (catalog, call) = (index.catalog, *self.calls.get(&waiter)?);
         let process = catalog[waiter].process;
@@ -59,7 +73,7 @@ impl Recent {
         };
         match (Transfer::of(&catalog[catalog[call.label].name]), index.role(call)) {
             (Some(Transfer::Read | Transfer::Poll), _) => {
-                let is_it = |&&(writer, at): &&(ThreadId, Nanos)| {
+                let is_it = |&&(writer, Window { from: at, .. }): &&(ThreadId, Window)| {
                     let is_near = catalog[catalog[writer].process].host == catalog[process].host;
                     writer != waiter && is_near && at > wait.from && wait.to.since(at) <= MAX_DELAY_NS
                 };
@@ -76,14 +90,14 @@ impl Recent {
 }
 
 impl GuessedWakers {
-    /// Empty for a trace that has real wake-ups, or too little to go by.
+    /// Empty for a trace that has too little to go by.
     pub fn find(index: &ThreadIndex, window: Window) -> Self {
         let (catalog, mut found) = (index.catalog, Self::default());
         let can_guess = recorded::has_track(catalog, Kind::SWITCH) && recorded::has_blocking_calls(catalog);
-        if !can_guess || catalog.fact(FactKey::Wakeups.name()).is_some() || catalog.threads().nth(1).is_none()
-        {
+        if !can_guess || catalog.threads().nth(1).is_none() {
             return found;
         }
+        let has_wakeups = catalog.fact(FactKey::Wakeups.name()).is_some();
         let span = index.trace.span();
         let shortest = MIN_WAIT_NS.max(window.overlap(span.from, span.to) / WAITS_OF_A_THREAD);
         let reach =
@@ -92,6 +106,15 @@ impl GuessedWakers {
         while let Some(Next { thread, change, event }) = states.next.filter(|_| found.0.len() < MAX_WAITS) {
             let state = states.of(thread);
             match change {
+                Change::State(Class::RUNNING | Class::RUNNABLE, _) if has_wakeups => {
+                    let wait = Window { from: state.state_start, to: event.start };
+                    if matches!(state.state, (_, Class::BLOCKED, ThreadId::NONE))
+                        && wait.to.since(wait.from) >= shortest
+                    {
+                        let key = (index.last_id(thread), wait.from);
+                        found.0.extend(recent.sender(index, thread, wait).map(|sender| (key, sender)));
+                    }
+                }
                 Change::State(Class::RUNNING, _) => {
                     let wait = Window { from: state.state_start, to: event.start };
                     if state.state.1 == Class::BLOCKED && wait.to.since(wait.from) >= shortest {
@@ -109,7 +132,7 @@ impl GuessedWakers {
                     if Transfer::of(&catalog[catalog[call.label].name]) == Some(Transfer::Write) =>
                 {
                     recent.writes.drain(..recent.writes.len().saturating_sub(WRITES_KEPT));
-                    recent.writes.push_back((thread, event.start));
+                    recent.writes.push_back((thread, Window { from: event.start, to: event.end }));
                 }
                 _ => {}
             }

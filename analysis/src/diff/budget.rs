@@ -58,8 +58,13 @@ impl Budget {
         let times = durations.statistics();
         if times.count == 0 {
             let (file, range) = (&run.input.name, &self.range);
+            let hint = if range.ends_with(')') {
+                "; the statistics are p1 to p99, median, mean, max and total"
+            } else {
+                ""
+            };
             return Err(format!(
-                "{file} has no range called '{range}' that ended, so its budget cannot be checked\n`trace stats FILE -r range_sum` lists the ranges"
+                "{file} has no range called '{range}' that ended, so its budget cannot be checked\n`trace stats FILE -r range_sum` lists the ranges{hint}"
             ));
         }
         Ok(match self.statistic {

@@ -34,10 +34,10 @@ pub struct Change {
 
 /// One item in the repeats of a run.
 struct Repeats<'a> {
-    /// That of the run in which it was quickest, since noise only adds time.
+    /// That of its middle run.
     item: Item,
     run: &'a Run<'a>,
-    /// How much longer it took in the middle run. `None` if there is only one.
+    /// How far from that a run usually is. `None` if there is only one.
     spread: Option<f64>,
 }
 
@@ -47,13 +47,12 @@ impl<'a> Repeats<'a> {
             runs.iter().map(|run| (run.items.get(key).copied().unwrap_or_default(), run)).collect();
         let time = |item: &Item| if compares_means { item.mean() } else { item.total };
         items.sort_by(|(a, _), (b, _)| time(a).total_cmp(&time(b)));
-        let ((item, run), (middle, _)) = (items[0], items[items.len() / 2]);
-        let gap = if compares_means {
-            (middle.mean() - item.mean()) * item.count as f64
-        } else {
-            middle.total - item.total
-        };
-        Self { item, run, spread: (runs.len() > 1).then_some(gap) }
+        let (item, run) = items[(items.len() - 1) / 2];
+        let scale = if compares_means { item.count as f64 } else { 1.0 };
+        let mut distances: Vec<_> =
+            items.iter().map(|(other, _)| scale * (time(other) - time(&item)).abs()).collect();
+        distances.sort_by(f64::total_cmp);
+        Self { item, run, spread: (runs.len() > 1).then_some(distances[distances.len() / 2]) }
     }
 }
 
@@ -73,7 +72,10 @@ impl Change {
             new.total - old.total
         };
         let mut scatter = 3.0 * (old.variance + new.variance).sqrt();
-        if !matches!(kind, ItemKind::Function | ItemKind::Blocking) {
+        // A few long blocking calls may be chance, unless the whole run changed by about as much.
+        let moved_the_run =
+            effect.abs() >= 0.2 * before.whole() && (after.whole() - before.whole()) / effect >= 0.5;
+        if kind != ItemKind::Function && (kind != ItemKind::Blocking || moved_the_run) {
             // One very slow instance widens the spread by as much as it adds to the total. Cap the spread, so that
             // such an instance is not dismissed as noise.
             scatter = scatter.min(
@@ -88,7 +90,7 @@ impl Change {
         .max(0.0)
             * item.exposed;
         // Repeats show the noise itself. An item with few samples can agree in them by chance.
-        if let Some(spread) = repeats.iter().filter_map(|side| side.spread).reduce(f64::min) {
+        if let Some(spread) = repeats.iter().filter_map(|side| side.spread).reduce(f64::max) {
             let least = if kind == ItemKind::Function {
                 scatter / (sides[0].len().min(sides[1].len()) as f64).sqrt()
             } else {

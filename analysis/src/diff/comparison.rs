@@ -31,7 +31,7 @@ pub struct Diff {
     /// The largest effect first.
     pub(super) changes: Vec<Change>,
     pub(super) metric: Metric,
-    /// Of the quickest old and new runs: by the metric, and in wall time.
+    /// Of the middle old and new runs: by the metric, and in wall time.
     pub(super) lengths: [f64; 2],
     pub(super) wall_lengths: [f64; 2],
     pub(super) run_counts: [usize; 2],
@@ -124,8 +124,10 @@ fn choose_metric<'a>(
     }
 }
 
-fn quickest<'r, 'a>(runs: &'r [Run<'a>]) -> &'r Run<'a> {
-    runs.iter().fold(&runs[0], |best, run| if run.whole() < best.whole() { run } else { best })
+fn middle<'r, 'a>(runs: &'r [Run<'a>]) -> &'r Run<'a> {
+    let mut runs: Vec<_> = runs.iter().collect();
+    runs.sort_by(|a, b| a.whole().total_cmp(&b.whole()));
+    runs[(runs.len() - 1) / 2]
 }
 
 impl Diff {
@@ -163,11 +165,11 @@ impl Diff {
     }
 
     fn compare(&mut self, runs: [&[Run]; 2], sides: [&Side; 2]) {
-        let best @ [old, new] = runs.map(quickest);
+        let typical @ [old, new] = runs.map(middle);
         for (runs, other) in runs.into_iter().zip([new, old]) {
             self.notes.extend(runs.iter().flat_map(|run| notes_on(run, other)));
         }
-        if have_little_in_common(best) {
+        if have_little_in_common(typical) {
             self.notes
                 .push("these runs have little in common; check that they are of the same program".into());
         }
@@ -179,8 +181,8 @@ impl Diff {
             .filter(|change| change.old.count + change.new.count > 0)
             .collect();
         self.changes.sort_by(|a, b| b.effect.abs().total_cmp(&a.effect.abs()));
-        (self.lengths, self.wall_lengths) = (best.map(Run::whole), best.map(|run| run.length));
-        let [before, after] = [0, 1].map(|side| gpu_busy_shares(best[side].input, &sides[side].selection));
+        (self.lengths, self.wall_lengths) = (typical.map(Run::whole), typical.map(|run| run.length));
+        let [before, after] = [0, 1].map(|side| gpu_busy_shares(typical[side].input, &sides[side].selection));
         if before.len() == after.len() {
             self.gpus =
                 before.into_iter().zip(after).map(|((number, old), (_, new))| (number, [old, new])).collect();

@@ -57,7 +57,7 @@ impl Diff {
         let subject = match self.run_counts {
             [0, _] => return Vec::new(),
             [1, 1] => "The run".into(),
-            [old, new] => format!("The quickest of {old} old and of {new} new runs"),
+            [old, new] => format!("The middle one of {old} old and of {new} new runs"),
         };
         let mut first = match self.metric {
             Metric::Wall => format!("{subject} went from {old} to {new}."),

@@ -1,12 +1,16 @@
 //! A thread's time in a few groups that add up to the whole. A wait that could be followed is under what it led to.
 
 use super::costs::{ActivityCost, Spent};
+use super::profile::Profile;
 use super::survey::Survey;
-use super::words::{activity_words, call_name, range_name, ranked, short_name, threads_name};
+use super::words::{activity_words, call_name, counted, range_name, ranked, short_name, threads_name};
 use crate::activity::Activity;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use trace_format::ThreadId;
+
+/// A line gives the number of calls from this many on.
+const MANY_CALLS: u64 = 1000;
 
 /// The time that threads of one name, or one GPU, spent in one way.
 pub struct Group {
@@ -20,6 +24,10 @@ pub struct Group {
     pub spent: Spent,
     /// A GPU's kernels or, where there are no samples, the thread's ranges.
     names: Vec<(String, u64)>,
+    /// The samples of each of `threads`.
+    samples_of: BTreeMap<ThreadId, Profile>,
+    /// For a thread's own time in a call: how many calls there were, where that is known.
+    calls: u64,
 }
 
 /// The longest group first.
@@ -46,12 +54,20 @@ impl Account {
                     words,
                     spent: Spent::default(),
                     names: Vec::new(),
+                    samples_of: BTreeMap::new(),
+                    calls: 0,
                 };
                 *times.entry((key.clone(), thread)).or_default() += spent.time;
                 let group = groups.entry(key).or_insert(new);
                 group.threads.extend(Some(thread).filter(|&thread| thread != ThreadId::NONE));
                 group.spent.join(spent);
+                if thread != ThreadId::NONE {
+                    group.samples_of.entry(thread).or_default().join(&spent.samples);
+                }
                 match activity {
+                    Activity::Api(_) if wait.is_none() && cost.causes.is_empty() => {
+                        group.calls += cost.cost.count
+                    }
                     Activity::Gpu(_, label) => group.names.push((short_name(survey.name(label)), spent.time)),
                     Activity::Running if wait.is_none() && !cost.ranges.is_empty() => {
                         let named = cost.ranges.iter().map(|(&range, &time)| {
@@ -86,10 +102,18 @@ impl Account {
         for group in &self.0 {
             let (start, parts) = (group.lead(survey) + &group.words, group.parts(survey));
             let (large, small) = parts.split_at(parts.partition_point(|&(_, time)| time >= least));
-            lines.extend(large.iter().map(|(name, time)| (format!("{start} {name}"), *time)));
+            lines.extend(large.iter().map(|(name, time)| {
+                (
+                    format!("{}{} {name}", group.lead_of(survey, &group.runners(survey, name)), group.words),
+                    *time,
+                )
+            }));
             let rest = group.spent.time.saturating_sub(large.iter().map(|(_, time)| time).sum());
             lines.push((
                 match small {
+                    [] if group.calls >= MANY_CALLS => {
+                        format!("{}, in {}", group.phrase(survey), counted(group.calls, "call"))
+                    }
                     [] if large.is_empty() => group.lead(survey) + &group.phrase(survey),
                     [] => start,
                     [(only, time)] if *time == rest => format!("{start} {only}"),
@@ -103,28 +127,60 @@ impl Account {
 }
 
 impl Group {
+    /// Those of its threads that had a part in running a function. Any file and line after its name are ignored.
+    pub fn runners(&self, survey: &Survey, function: &str) -> BTreeSet<ThreadId> {
+        if self.threads.len() < 2 {
+            return self.threads.clone();
+        }
+        let bare = |name: &str| short_name(name.split(" (").next().unwrap_or_default());
+        let wanted = bare(function);
+        let weight_of = |thread: &ThreadId| -> u64 {
+            let functions = self.samples_of[thread].functions(survey).into_iter();
+            functions.filter(|(name, _)| bare(name) == wanted).map(|(_, weight)| weight).sum()
+        };
+        let weights: Vec<_> = self.threads.iter().map(|thread| (*thread, weight_of(thread))).collect();
+        let most = weights.iter().map(|&(_, weight)| weight).max().unwrap_or(0);
+        weights.into_iter().filter(|&(_, weight)| weight >= most / 10).map(|(thread, _)| thread).collect()
+    }
+
     /// Its threads or its GPU.
     pub fn doer(&self, survey: &Survey) -> String {
+        self.doer_of(survey, &self.threads)
+    }
+
+    pub fn doer_of(&self, survey: &Survey, threads: &BTreeSet<ThreadId>) -> String {
         match self.activity {
             Activity::Gpu(device, _) => format!("GPU {}", survey.catalog[device].number),
-            _ => threads_name(survey.catalog, &self.threads),
+            _ => threads_name(survey.catalog, threads),
         }
     }
 
     /// Such as `loader (tid 7), which was `.
     pub fn subject(&self, survey: &Survey) -> String {
-        format!("{}, which {} ", self.doer(survey), if self.threads.len() > 1 { "were" } else { "was" })
+        self.subject_of(survey, &self.threads)
+    }
+
+    fn subject_of(&self, survey: &Survey, threads: &BTreeSet<ThreadId>) -> String {
+        format!(
+            "{}, which {} ",
+            self.doer_of(survey, threads),
+            if threads.len() > 1 { "were" } else { "was" }
+        )
     }
 
     /// What comes before its words: nothing for a thread's own time.
     pub fn lead(&self, survey: &Survey) -> String {
+        self.lead_of(survey, &self.threads)
+    }
+
+    fn lead_of(&self, survey: &Survey, threads: &BTreeSet<ThreadId>) -> String {
         let Some(wait) = self.wait else { return String::new() };
         let how = match call_name(wait, survey) {
             _ if wait == Activity::WaitingForGil => "for Python's GIL, behind".into(),
             call if call.is_empty() => "for".into(),
             call => format!("in {call} for"),
         };
-        format!("waiting {how} {}", self.subject(survey))
+        format!("waiting {how} {}", self.subject_of(survey, threads))
     }
 
     /// The share of its time that some of its samples stand for.

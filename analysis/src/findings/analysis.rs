@@ -7,6 +7,7 @@ use super::rule::Rule;
 use super::rules::RULES;
 use super::survey::Survey;
 use super::{gpu_pass, notes, overview};
+use crate::activity::Activity;
 use crate::input::Input;
 use crate::selection::Selection;
 use crate::{parallel, recorded};
@@ -30,6 +31,8 @@ pub struct Analysis {
     gpus: Vec<String>,
     /// What the rules could look for.
     checked: Vec<&'static str>,
+    /// Whether the thread that matters spent most of the run in waits that led to nothing that was running.
+    is_mostly_waiting: bool,
 }
 
 /// The parts of one trace's analysis that can run at the same time.
@@ -66,6 +69,9 @@ impl Job {
                 found.overview.extend(Some(overview::of_snapshot(survey)).filter(|lines| !lines.is_empty()));
                 let Some(path) = CriticalPath::of(survey) else { return found };
                 found.overview.extend(overview::of_path(survey, &path));
+                let waiting =
+                    path.account.time_where(|group| matches!(group.activity, Activity::Blocked(..)));
+                found.is_mostly_waiting = waiting > survey.length() / 2;
                 found.notes = notes::of_path(survey, &path);
                 for rule in RULES {
                     if let Rule::Path(find) = rule {
@@ -163,6 +169,7 @@ impl Analysis {
         }
         self.findings.extend(other.findings);
         self.gpus.extend(other.gpus);
+        self.is_mostly_waiting |= other.is_mostly_waiting;
         add_new(&mut self.notes, other.notes);
         add_new(&mut self.checked, other.checked);
     }
@@ -223,12 +230,17 @@ impl Analysis {
 
     /// The line for when there are no findings.
     pub(crate) fn verdict(&self) -> String {
-        match self.checked.split_last() {
-            None => "There are no events to analyze.".into(),
-            Some((last, [])) => format!("Nothing stands out. It was checked for {last}."),
-            Some((last, rest)) => {
-                format!("Nothing stands out. It was checked for {} and {last}.", rest.join(", "))
-            }
-        }
+        let checked = match self.checked.split_last() {
+            None => return "There are no events to analyze.".into(),
+            Some((last, [])) => last.to_string(),
+            Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+        };
+        let opening = if self.is_mostly_waiting {
+            "Most of the time went on the waits above. If this program should have been busy, start with the first. \
+             An idle one waits in the same way, so that is no finding, and nothing else stands out."
+        } else {
+            "Nothing stands out."
+        };
+        format!("{opening} It was checked for {checked}.")
     }
 }

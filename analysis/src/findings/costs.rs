@@ -98,7 +98,7 @@ pub struct CostByActivity {
 }
 
 impl CostByActivity {
-    pub fn add(&mut self, ActivitySlice { activity, time, cause, sample, range, waker }: ActivitySlice) {
+    pub fn add(&mut self, ActivitySlice { activity, time, cause, sample, range, waker, .. }: ActivitySlice) {
         let all = self.by_activity.entry(activity).or_default();
         let spent = cause.map_or(&mut all.own, |cause| all.causes.entry(cause).or_default());
         if let Some(Sample { stack, weight_ns, whose }) = sample {

@@ -127,6 +127,8 @@ fn sweep(survey: &Survey, mut instances: Vec<Instance>, mut visit: impl FnMut(In
 pub struct Explanation {
     pub instance: Instance,
     pub activity: Activity,
+    /// The other threads that it waited for, if `activity` and `callers` are theirs.
+    pub waited_for: Option<String>,
     /// They follow "it was".
     pub words: String,
     /// The time that it spent so, and the time that a typical one does.
@@ -168,6 +170,7 @@ impl Explanation {
         Some(Self {
             instance,
             activity: group.activity,
+            waited_for: (!group.threads.is_empty()).then(|| group.doer(survey)),
             words: group.lead(survey) + &phrase,
             time,
             usual: (count > 0).then_some(usual),

@@ -9,7 +9,7 @@ use crate::input::Input;
 use crate::python_frames::has_python_frames;
 use crate::recorded;
 use trace_format::{Kind, Shed};
-use trace_vocabulary::{ApiKind, WarningCode};
+use trace_vocabulary::{ApiKind, FactKey, WarningCode};
 
 pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     let mut notes = if survey.is_empty() { Vec::new() } else { unrecorded(input, survey) };
@@ -50,7 +50,11 @@ pub fn of_path(survey: &Survey, path: &CriticalPath) -> Vec<String> {
     let is_guess = |group: &super::account::Group| {
         group.wait.is_some_and(|wait| wait != Activity::WaitingForGil) && !group.threads.is_empty()
     };
-    if !survey.guessed_wakers().is_empty() && Survey::matters(path.account.time_where(is_guess), 5, length) {
+    let has_wakeups = survey.catalog.fact(FactKey::Wakeups.name()).is_some();
+    if !has_wakeups
+        && !survey.guessed_wakers().is_empty()
+        && Survey::matters(path.account.time_where(is_guess), 5, length)
+    {
         notes.push("which thread waited for which was inferred from their timing; record as root to have it from the kernel".into());
     }
     notes
@@ -65,7 +69,7 @@ pub fn checked(survey: &Survey) -> Vec<&'static str> {
         (true, if survey.totals.ranges.is_empty() { "long bursts" } else { "slow instances of ranges" }),
         (has_frames, "slow frames"),
         (has_switches, "waits for other threads"),
-        (recorded::api_of_kind(catalog, ApiKind::Blocking), "locks, hangs"),
+        (recorded::api_of_kind(catalog, ApiKind::Blocking), "locks, stalled event loops, hangs"),
         (has_python_frames(catalog) && recorded::api_of_kind(catalog, ApiKind::InterpreterLock), "the GIL"),
         (has_switches, "too many threads"),
         (has_counters, "throttling"),
@@ -92,7 +96,7 @@ fn unrecorded(input: &Input, survey: &Survey) -> Vec<String> {
         notes.push(format!("there are no blocking calls, so locks and hangs cannot be seen; {fix}"));
     }
     if !recorded::api_of_kind(catalog, ApiKind::InterpreterLock) && has_python_frames(catalog) {
-        let fix = "it is recorded only in a program that trace launches";
+        let fix = "record with `-t python-gil`";
         notes.push(format!("nothing is known of the GIL, which may be why Python's threads wait; {fix}"));
     }
     if !recorded::api_of_kind(catalog, ApiKind::Gpu) {

@@ -13,7 +13,7 @@ pub struct CriticalPath {
     pub reason: &'static str,
     /// The part of the run in which it was alive.
     pub life: Window,
-    /// An instance here is one unbroken stretch of an activity.
+    /// An instance here is one blocking call, or else one unbroken stretch of an activity.
     pub costs: CostByActivity,
     pub account: Account,
     /// The steps, and the time in all the typical ones.
@@ -117,7 +117,8 @@ impl CriticalPath {
         let (mut sweep, mut stretch, mut last) =
             (survey.sweep_all(life, thread), Window { to: life.from, ..life }, None);
         let mut add = |slice: ActivitySlice| {
-            if slice.time > 0 && last.replace(slice.activity) != Some(slice.activity) {
+            let instance = slice.call_end.ok_or(slice.activity);
+            if slice.time > 0 && last.replace(instance) != Some(instance) {
                 costs.close(stretch, thread);
                 stretch.from = stretch.to;
             }

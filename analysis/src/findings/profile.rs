@@ -56,7 +56,11 @@ impl Profile {
                     if module.starts_with('[') { module.into() } else { format!("[unnamed, in {module}]") };
                 return (name, weight);
             }
-            let key = (place.function.clone(), place.is_python.then_some((place.file, place.line)));
+            let key = (
+                place.function.clone(),
+                place.inlined_in.clone(),
+                place.is_python.then_some((place.file, place.line)),
+            );
             (names.entry(key).or_insert_with(|| place_name(&place)).clone(), weight)
         }))
     }

@@ -284,7 +284,11 @@ impl<'a> Survey<'a> {
     /// Whether a process's start-up and warm-up are in what is being looked at.
     pub fn has_start_of(&self, process: ProcessId) -> bool {
         let was_running = self.catalog[self.catalog[process].untraced] == *UntracedReason::NotLaunched.name();
-        !(self.is_window || was_running) || self.catalog[process].start > self.span.from
+        let is_attached = self
+            .catalog
+            .fact(FactKey::Attached.name())
+            .is_some_and(|pids| pids.split(',').any(|pid| pid.parse() == Ok(self.catalog[process].pid)));
+        !is_attached && (!(self.is_window || was_running) || self.catalog[process].start > self.span.from)
     }
 
     /// Whether what is being looked at ends before a thread's process does.

@@ -4,11 +4,12 @@ use super::survey::Survey;
 use crate::activity::{Activity, ApiLabel, call_among_ranks};
 use crate::names::name_for_people;
 use crate::short_names::shorten;
-use crate::stacks::{Place, own_place};
+use crate::stacks::{Place, functions_of, own_caller, own_place};
 use crate::{recorded, text};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use trace_format::{Catalog, StackId, ThreadId};
+use trace_vocabulary::Source;
 
 pub fn time(nanoseconds: u64) -> String {
     text::duration(nanoseconds as f64)
@@ -44,7 +45,11 @@ pub fn thread_name(catalog: &Catalog, thread: ThreadId) -> String {
 pub fn threads_name(catalog: &Catalog, threads: &BTreeSet<ThreadId>) -> String {
     match (threads.first(), threads.len()) {
         (Some(&only), 1) => thread_name(catalog, only),
-        (Some(&first), count) => format!("{count} threads called {}", &catalog[catalog[first].name]),
+        (Some(&first), count) => {
+            let are_main = threads.iter().all(|&id| catalog[id].tid == catalog[catalog[id].process].pid);
+            let noun = if are_main { "processes" } else { "threads" };
+            format!("{count} {noun} called {}", &catalog[catalog[first].name])
+        }
         (None, _) => String::new(),
     }
 }
@@ -52,16 +57,26 @@ pub fn threads_name(catalog: &Catalog, threads: &BTreeSet<ThreadId>) -> String {
 /// Such as `load (data.py:12)`.
 pub fn place_name(place: &Place) -> String {
     let (function, file) = (shorten(&place.function, 70), text::clip(place.file_name, 60));
-    match place.line {
+    let name = match place.line {
         _ if file.is_empty() => function.into(),
         0 => format!("{function} ({file})"),
         line => format!("{function} ({file}:{line})"),
+    };
+    match &place.inlined_in {
+        Some(outer) => format!("{name}, inlined in {}", shorten(outer, 70)),
+        None => name,
     }
 }
 
 /// The line of the program's own that a stack is blamed on.
 pub fn caller_name(survey: &Survey, stack: StackId) -> String {
     place_name(&own_place(survey.catalog, stack, survey.selection))
+}
+
+/// The line that made a blocking call.
+pub fn place_of_call<'a>(survey: &Survey<'a>, call: ApiLabel, stack: StackId) -> Place<'a> {
+    let find = if survey.name(call.label) == Source::BLOCKED_LABEL { own_caller } else { own_place };
+    find(survey.catalog, stack, survey.selection)
 }
 
 pub fn range_name(survey: &Survey, range: ApiLabel) -> String {
@@ -75,6 +90,9 @@ pub fn call_name(activity: Activity, survey: &Survey) -> String {
             short_name(&call_among_ranks(survey.catalog, stack).unwrap_or_default())
         }
         Activity::WaitingForGil => "the GIL".into(),
+        Activity::Blocked(call, stack) if survey.name(call.label) == Source::BLOCKED_LABEL => {
+            functions_of(survey.catalog, stack).next().map_or(String::new(), |(leaf, _)| short_name(&leaf))
+        }
         _ => activity.call().map_or("", |call| survey.name(call.label)).into(),
     }
 }
@@ -89,7 +107,7 @@ pub fn activity_words(activity: Activity, survey: &Survey) -> String {
         }
         Activity::Blocked(ApiLabel::NONE, _) => "blocked outside any call that is traced".into(),
         Activity::Blocked(_, StackId::NONE) => format!("blocked in {}", call()),
-        Activity::Blocked(_, stack) => match own_place(survey.catalog, stack, survey.selection) {
+        Activity::Blocked(label, stack) => match place_of_call(survey, label, stack) {
             place if place.is_own || place.is_python => {
                 format!("blocked in {}, called from {}", call(), place_name(&place))
             }

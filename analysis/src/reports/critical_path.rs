@@ -5,10 +5,12 @@ use crate::activity::Activity;
 use crate::findings::account::Group;
 use crate::findings::path::CriticalPath;
 use crate::findings::survey::Survey;
-use crate::findings::words::{call_name, thread_name};
+use crate::findings::words::{call_name, place_of_call, thread_name};
 use crate::stacks::{Place, own_place};
 use crate::table::{Cell, Row, Table, percent, thread_cells};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use trace_format::ThreadId;
 
 pub fn reports(_: &[KnownApi]) -> Vec<Report> {
     let report =
@@ -44,7 +46,10 @@ fn place_cells(place: Place) -> [Cell; 3] {
 /// A group's time by function, file and line.
 fn split<'a>(survey: &Survey<'a>, group: &Group) -> Vec<([Cell<'a>; 3], u64)> {
     let mut parts: Vec<_> = match group.activity {
-        Activity::Blocked(_, stack) | Activity::WaitingForRanks(stack) if stack != Default::default() => {
+        Activity::Blocked(call, stack) if stack != Default::default() => {
+            vec![(place_cells(place_of_call(survey, call, stack)), group.spent.time)]
+        }
+        Activity::WaitingForRanks(stack) if stack != Default::default() => {
             vec![(place_cells(own_place(survey.catalog, stack, survey.selection)), group.spent.time)]
         }
         Activity::Gpu(..) => group
@@ -69,11 +74,16 @@ fn split<'a>(survey: &Survey<'a>, group: &Group) -> Vec<([Cell<'a>; 3], u64)> {
 }
 
 /// A row's cells that say whose time it is. Several threads of one name have no ids.
-fn doer_cells<'a>(survey: &Survey<'a>, path: &CriticalPath, group: &Group) -> Row<'a> {
-    match (group.wait, group.threads.first()) {
+fn doer_cells<'a>(
+    survey: &Survey<'a>,
+    path: &CriticalPath,
+    group: &Group,
+    threads: &BTreeSet<ThreadId>,
+) -> Row<'a> {
+    match (group.wait, threads.first()) {
         (None, _) => thread_cells(survey.catalog, path.thread),
-        (_, Some(&only)) if group.threads.len() == 1 => thread_cells(survey.catalog, only),
-        _ => vec![Cell::Empty, Cell::Empty, text(group.doer(survey))],
+        (_, Some(&only)) if threads.len() == 1 => thread_cells(survey.catalog, only),
+        _ => vec![Cell::Empty, Cell::Empty, text(group.doer_of(survey, threads))],
     }
 }
 
@@ -84,15 +94,21 @@ fn table(data: Data) -> Table {
         let Some(path) = CriticalPath::of(&survey) else { continue };
         followed.push(format!("{}, {}", thread_name(survey.catalog, path.thread), path.reason));
         for group in &path.account.0 {
-            let mut cells = vec![text(group.wait.map_or(String::new(), |wait| call_name(wait, &survey)))];
-            cells.extend(doer_cells(&survey, &path, group));
-            cells.extend([
-                Cell::Text(state_name(group.activity).into()),
-                text(call_name(group.activity, &survey)),
-            ]);
-            rows.extend(
-                split(&survey, group).into_iter().map(|(place, time)| (time, [&cells[..], &place].concat())),
-            );
+            for (place, time) in split(&survey, group) {
+                let threads = match &place[0] {
+                    Cell::Function(function) if time >= group.spent.time / 20 => {
+                        group.runners(&survey, function)
+                    }
+                    _ => group.threads.clone(),
+                };
+                let mut cells = vec![text(group.wait.map_or(String::new(), |wait| call_name(wait, &survey)))];
+                cells.extend(doer_cells(&survey, &path, group, &threads));
+                cells.extend([
+                    Cell::Text(state_name(group.activity).into()),
+                    text(call_name(group.activity, &survey)),
+                ]);
+                rows.push((time, [&cells[..], &place].concat()));
+            }
         }
     }
     rows.sort_by_key(|&(time, _)| Reverse(time));

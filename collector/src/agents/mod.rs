@@ -67,6 +67,8 @@ pub struct AgentReport {
 }
 
 pub struct Agents {
+    /// Whether they were loaded into running processes, and must go idle when we have finished.
+    pub are_attached: bool,
     pool: Pool,
     open: FxHashMap<ProcessId, OpenAgent>,
     closed: FxHashMap<ProcessId, AgentReport>,
@@ -79,7 +81,14 @@ impl Agents {
     /// `stacks` is `None` when calls have none.
     pub fn new(sink: EventSink, stacks: Option<StackResolver>, parallelism: Parallelism) -> Self {
         let (open, closed, shed) = Default::default();
-        Self { pool: Pool::new(Context::new(sink, stacks), parallelism), open, closed, shed, doorbells: None }
+        Self {
+            are_attached: false,
+            pool: Pool::new(Context::new(sink, stacks), parallelism),
+            open,
+            closed,
+            shed,
+            doorbells: None,
+        }
     }
 
     pub fn open(&mut self, memory: Arc<SharedMemory>, threads: Arc<Threads>, maps: PublishedMaps) {
@@ -167,7 +176,14 @@ impl Agents {
     /// Takes all that is left. Whatever is still open is cut at `at`, or at the last event if that is later.
     pub fn close(&mut self, process: ProcessId, at: Nanos) {
         let Some(agent) = self.open.get(&process).map(|open| open.agent.clone()) else { return };
-        agent.memory.arena().stop();
+        let arena = agent.memory.arena();
+        arena.stop();
+        // The agent's hot paths read only the gate.
+        if self.are_attached {
+            [Detail::Ranges, Detail::ApiCalls, Detail::BlockingCalls]
+                .into_iter()
+                .for_each(|detail| arena.gate().shed(detail));
+        }
         self.drain_process(process, usize::MAX, true);
         self.open.remove(&process);
         agent.poll(&mut self.pool.workers[0].context.sink, true);

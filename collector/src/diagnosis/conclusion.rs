@@ -11,20 +11,22 @@ use trace_vocabulary::{Api, ApiKind, WarningCode};
 
 impl Diagnosis {
     fn state(&self, api: Api, tally: &Tally) -> ApiState {
-        let recorded = tally.api[api as usize];
+        let recorded = tally.api[api as usize] + tally.own_counters[api as usize];
         if !self.wanted.contains(api) {
             ApiState::NotAsked
         } else if recorded > 0 || tally.lost(|source| source == api.into()) > 0 {
             ApiState::Used(recorded)
-        } else if !self.launched {
+        } else if !self.launched && !self.traced.contains(api) {
             ApiState::NeedsLaunch
         } else if self.without_device.contains(api) {
             ApiState::NoDevice
         } else if self.unhooked.contains(api) {
             ApiState::NotHooked
-        } else if self.hooked.contains(api) || (api.kind() == ApiKind::Blocking && self.saw_inside) {
+        } else if self.hooked.contains(api)
+            || (api.kind() == ApiKind::Blocking && self.saw_inside && (self.launched || self.has_attached))
+        {
             ApiState::NeverCalled
-        } else if self.saw_inside {
+        } else if self.saw_inside && (self.launched || self.has_attached) {
             ApiState::NotLoaded
         } else {
             ApiState::Unknown

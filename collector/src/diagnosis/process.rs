@@ -16,7 +16,7 @@ impl Diagnosis {
         let EndedProcess { mut subject, history, next_program, .. } = process;
         let catalog = self.warnings.catalog.clone();
         let reach = match next_program {
-            _ if history.origin != Origin::Launched => Reach::NotLaunched,
+            _ if history.origin != Origin::Launched && !history.had_agent => Reach::NotLaunched,
             // Perf events stop at the exec of a setuid program, so that is never seen to begin.
             Some((obstacle, path)) if history.had_agent && (agent.has_own_events || !history.is_fork) => {
                 self.blocked(&ProcessIdentity { name: file_name(&path), path, ..subject }, obstacle);

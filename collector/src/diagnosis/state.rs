@@ -38,6 +38,8 @@ pub struct Diagnosis {
     pub unasked: Apis,
     pub(super) traced: Apis,
     pub(super) launched: bool,
+    /// The agent was loaded into a running process.
+    pub has_attached: bool,
     pub(super) has_windows: bool,
     pub(super) has_task_records: bool,
     /// The warning that a table of the trace is full, and the count that it gives.
@@ -67,6 +69,7 @@ impl Diagnosis {
             unasked: Apis::default(),
             traced: options.traced_apis(),
             launched: !options.command.is_empty(),
+            has_attached: false,
             has_windows: options.capture.is_some(),
             has_task_records,
             overflow: None,

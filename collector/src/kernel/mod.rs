@@ -119,6 +119,10 @@ impl KernelEvents {
         self.perf.sees_wakeups() || self.bpf.as_ref().is_some_and(Bpf::sees_wakeups)
     }
 
+    pub fn sees_blocked_stacks(&self) -> bool {
+        self.perf.sees_blocked_stacks()
+    }
+
     /// They become readable when a buffer is partly full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.perf.descriptors().chain(self.bpf.iter().map(Bpf::descriptor))

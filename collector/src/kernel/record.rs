@@ -70,6 +70,8 @@ pub trait Visitor {
     /// `by` is `None` for an interrupt.
     fn wake(&mut self, time: u64, tid: u32, by: Option<Task>);
     fn sample(&mut self, time: u64, cpu: u32, sample: Sample);
+    /// A thread is about to leave its CPU, with this stack.
+    fn leaving(&mut self, _time: u64, _sample: Sample) {}
     fn task(&mut self, time: u64, cpu: u32, record: TaskRecord);
     fn loss(&mut self, time: u64, loss: Loss);
 }
@@ -81,6 +83,8 @@ pub enum Loss {
     Recovered(BufferContents),
     /// How many records were dropped since the last `Overflow`.
     Dropped(u64),
+    /// How many stacks of threads that were leaving their CPUs were dropped.
+    DroppedStacks(u64),
     /// The kernel left out at least one sample, to bound the time that it spends on them.
     Throttled,
 }

@@ -20,7 +20,13 @@ pub struct Environment {
     pub taken: Vec<(&'static str, OsString)>,
 }
 
-pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environment {
+/// Gives `use_it` the agent's settings.
+pub fn with_session<T>(
+    options: &Options,
+    folder: &Folder,
+    clock: &Clock,
+    use_it: impl FnOnce(&Session) -> T,
+) -> T {
     let socket = folder.socket();
     let session = Session {
         apis: options.traced_apis(),
@@ -45,8 +51,16 @@ pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environ
         domains: Domains(&Domains::describe(options.domains.only, &options.domains.names)),
         socket: &socket.to_string_lossy(),
     };
+    use_it(&session)
+}
+
+pub fn environment(options: &Options, folder: &Folder, clock: &Clock) -> Environment {
+    with_session(options, folder, clock, |session| variables(options, folder, session))
+}
+
+fn variables(options: &Options, folder: &Folder, session: &Session) -> Environment {
     let (text, Environment { mut changes, mut taken }) = (session.to_string(), Environment::default());
-    for variable in Variable::all(&session, text.as_bytes(), folder.agent.as_os_str().as_bytes()) {
+    for variable in Variable::all(session, text.as_bytes(), folder.agent.as_os_str().as_bytes()) {
         // A recording inside a recording takes its program for itself.
         let given =
             options.variables.iter().rfind(|(name, _)| name == variable.name).map(|(_, value)| value.into());

@@ -47,10 +47,20 @@ fn check_trusted(place: &Path, user: u32) -> io::Result<()> {
 impl Folder {
     /// Takes the first place that will do. The error says what was wrong with each.
     pub fn create(agent: &[u8], for_another_user: bool) -> Result<Self, String> {
+        Self::create_where(agent, for_another_user, |_| true)
+    }
+
+    /// The same, but it tries the places that are `preferred` first.
+    pub fn create_where(
+        agent: &[u8],
+        for_another_user: bool,
+        preferred: impl Fn(&Path) -> bool,
+    ) -> Result<Self, String> {
         let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|_| !for_another_user);
         let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         let own = [variable("XDG_RUNTIME_DIR"), cache, variable("TMPDIR")].into_iter().flatten();
-        let places: Vec<_> = own.chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from)).collect();
+        let mut places: Vec<_> = own.chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from)).collect();
+        places.sort_by_key(|place| !preferred(place));
         let mut failures = Vec::new();
         for place in &places {
             match Self::create_in(place, agent, for_another_user, false) {

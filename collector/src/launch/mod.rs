@@ -10,7 +10,7 @@ mod signals;
 mod witness;
 
 pub use ending::end_program;
-pub use environment::environment;
+pub use environment::{environment, with_session};
 pub use family::{Family, Member};
 pub use folder::Folder;
 pub use signals::{Signals, die_of_interrupt};

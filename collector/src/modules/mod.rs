@@ -9,10 +9,12 @@ mod maps;
 mod module;
 mod space;
 mod unwind_tables;
+mod walk;
 
 pub use cpython::is_interpreter_name;
 pub use loader::Loader;
 pub use maps::{ProcessMaps, PublishedMaps};
 pub use module::{AGENT_PREFIX, Module, NotReady};
 pub use space::{AddressSpace, AddressSpaceHistory, MapsVersion};
-pub use unwind_tables::UnwindRule;
+pub use unwind_tables::{UnwindRule, UnwindTables};
+pub use walk::walk_stack;

@@ -64,6 +64,10 @@ pub struct PythonOptions {
 pub struct Options {
     /// A running process to record.
     pub pid: Option<u32>,
+    /// Whether to record the descendants that it has already, too.
+    pub has_children: bool,
+    /// Whether to take the stack of each thread that blocks, where no agent would.
+    pub blocked_stacks: bool,
     /// The program to launch and its arguments, or nothing.
     pub command: Vec<OsString>,
     /// The user to run the program as, if not the recorder's own.
@@ -117,6 +121,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             pid: None,
+            has_children: false,
+            blocked_stacks: false,
             command: Vec::new(),
             user: None,
             agent: &[],
@@ -151,12 +157,27 @@ impl Default for Options {
 }
 
 impl Options {
-    /// There are none unless a program is launched, since only then can the agent be loaded.
+    /// A running process is left untouched unless an API is named.
     pub fn traced_apis(&self) -> Apis {
-        if self.command.is_empty() {
-            return Apis::default();
+        match (self.command.is_empty(), self.pid) {
+            (false, _) => self.wanted_apis(),
+            (true, Some(_)) => self.named_apis().iter().filter(|api| api.row().attaches).collect(),
+            (true, None) => Apis::default(),
         }
-        self.wanted_apis()
+    }
+
+    /// The running process that the agent is to be loaded into.
+    pub fn agent_target(&self) -> Option<u32> {
+        self.pid.filter(|_| self.command.is_empty() && self.traced_apis() != Apis::default())
+    }
+
+    pub(crate) fn wants_blocked_stacks(&self) -> bool {
+        let lacks_agent =
+            self.pid.is_some() && !(self.command.is_empty() && self.traces_kind(ApiKind::Blocking));
+        self.blocked_stacks
+            && self.switches.is_some()
+            && self.backtrace != Backtrace::None
+            && (lacks_agent || self.is_system_wide())
     }
 
     /// Those that would be traced in a launched program.

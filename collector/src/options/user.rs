@@ -2,9 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr, OsString};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+#[cfg(target_os = "linux")]
+use std::{
+    ffi::{CStr, CString, OsStr},
+    io,
+    os::unix::ffi::OsStrExt,
+};
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -15,6 +19,7 @@ pub struct User {
     groups: Vec<u32>,
 }
 
+#[cfg(target_os = "linux")]
 impl User {
     /// By name or by number. Call it before starting any thread.
     pub fn find(name: &str) -> Result<Self, String> {

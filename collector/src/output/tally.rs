@@ -15,16 +15,23 @@ pub struct Tally {
     /// Spans of threads' states.
     pub switches: u64,
     pub counters: u64,
+    /// Those of them that the program sampled through each API.
+    pub own_counters: [u64; Api::COUNT],
+    /// Stacks at which threads blocked, from the kernel.
+    pub blocked: u64,
     /// By cause and source.
     pub missing: BTreeMap<(LossCause, Source), u64>,
 }
 
 impl Tally {
     pub fn add(&mut self, other: &Self) {
-        for (own, other) in self.api.iter_mut().zip(other.api) {
+        for (own, other) in
+            self.api.iter_mut().zip(other.api).chain(self.own_counters.iter_mut().zip(other.own_counters))
+        {
             *own += other;
         }
         self.gpu += other.gpu;
+        self.blocked += other.blocked;
         self.frames += other.frames;
         self.samples += other.samples;
         self.sampled_ns += other.sampled_ns;
@@ -48,6 +55,7 @@ impl Tally {
             (Source::Samples, self.samples),
             (Source::Switches, self.switches),
             (Source::Counters, self.counters),
+            (Source::Blocked, self.blocked),
         ];
         apis.into_iter().chain(others).filter(|&(_, count)| count > 0).collect()
     }

@@ -15,6 +15,7 @@ mod sleep;
 pub use ordered::ProcessReport;
 
 use crate::agents::{AgentHello, Agents, HelloKind, Listener, Parallelism};
+use crate::blocked::{self, BlockedThreads};
 use crate::clock::Clock;
 use crate::counters::{CounterSource, Poller, ProcessUsage};
 use crate::facts;
@@ -118,7 +119,17 @@ impl Pipeline {
         let python = options.python_sampling_hz().filter(|_| has_kernel).map(|hz| {
             PythonSampler::new(options, hz, inputs.python_buffers.take(), sink.clock.clone(), catalog.clone())
         });
+        let blocked = inputs
+            .kernel
+            .as_ref()
+            .is_some_and(KernelEvents::sees_blocked_stacks)
+            .then(BlockedThreads::default);
+        if blocked.is_some() {
+            catalog.with(|catalog| catalog.describe_api(&blocked::DESCRIPTION));
+        }
         let stages = OrderedStages {
+            blocked,
+            has_blocking_calls: options.traces_kind(trace_vocabulary::ApiKind::Blocking),
             table: ProcessTable::new(
                 settings,
                 catalog.clone(),
@@ -407,7 +418,7 @@ impl Pipeline {
         if let Some(kernel) = &mut self.inputs.kernel {
             kernel.stop_switches();
         }
-        self.stages.switches = None;
+        (self.stages.switches, self.stages.blocked) = (None, None);
         self.stages.scheduler.end_all(self.settled, &mut self.stages.sink);
     }
 
@@ -433,6 +444,7 @@ impl Pipeline {
         }
         self.poll_procfs(0);
         let now = self.now();
+        self.stages.end_waits(now);
         self.stages.table.end_all(now);
         self.stages.pass_on_changes();
         self.inputs.listener = None;

@@ -2,6 +2,7 @@
 //! it, and passes the process table's changes on to the stages after that.
 
 use crate::agents::{AgentHello, AgentReport, Agents, HelloKind};
+use crate::blocked::{self, BlockedThreads};
 use crate::counters::CounterSource;
 use crate::kernel::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
 use crate::options::Scope;
@@ -11,6 +12,7 @@ use crate::procfs::Mapping;
 use crate::python::{PythonRecord, PythonSampler};
 use crate::samples::Sampler;
 use crate::scheduling::{Scheduler, Waker};
+use crate::stacks::StackCapture;
 use crate::{facts, procfs};
 use std::sync::Arc;
 use trace_format::Nanos;
@@ -29,6 +31,10 @@ pub struct OrderedStages {
     pub sampler: Option<Sampler>,
     /// `None` when samples have no Python frames.
     pub python: Option<PythonSampler>,
+    /// `None` when the kernel gives no stacks of threads that block.
+    pub blocked: Option<BlockedThreads>,
+    /// Whether agents record the blocking calls of their own processes.
+    pub has_blocking_calls: bool,
     pub counters: Vec<Box<dyn CounterSource>>,
     pub agents: Agents,
     /// For all but the agents' events.
@@ -117,7 +123,31 @@ impl OrderedStages {
         }
     }
 
+    /// Writes the wait of a thread that has a blocked stack.
+    #[cold]
+    fn end_wait(&mut self, tid: u32, at: Nanos, open: bool) {
+        if let Some((pid, since, capture)) = self.blocked.as_mut().and_then(|blocked| blocked.end(tid, at))
+            && let (Some(sampler), Some(process)) = (&mut self.sampler, self.table.get(pid))
+        {
+            blocked::write(
+                (process, tid),
+                (since, at, open),
+                capture.as_capture(),
+                &mut sampler.stacks,
+                &mut self.sink,
+            );
+        }
+    }
+
+    /// Call it as the recording ends, while the processes are still in the table.
+    pub(super) fn end_waits(&mut self, at: Nanos) {
+        for tid in self.blocked.iter().flat_map(BlockedThreads::tids).collect::<Vec<_>>() {
+            self.end_wait(tid, at, true);
+        }
+    }
+
     fn end_thread(&mut self, task: Task, at: Nanos, open: bool) {
+        self.blocked.iter_mut().for_each(|blocked| blocked.cancel(task.tid));
         self.scheduler.end(task, at, open, &mut self.sink);
         if let Some(sampler) = &mut self.sampler {
             sampler.forget_thread(task.tid);
@@ -192,6 +222,7 @@ impl OrderedStages {
             if let Some(stat) = procfs::stat(pid, tid).filter(|stat| stat.state != 'Z') {
                 let state = if stat.state == 'R' { ThreadState::Running } else { ThreadState::Blocked };
                 self.assume_state(Task { pid, tid }, state, stat.processor.unwrap_or(0) as u32, at);
+                self.blocked.iter_mut().for_each(|blocked| blocked.begin_from_procfs(Task { pid, tid }, at));
             }
         }
     }
@@ -242,6 +273,11 @@ impl Visitor for OrderedStages {
         if task.pid == 0 {
             return;
         }
+        match (&mut self.blocked, to) {
+            (Some(blocked), ThreadState::Preempted) => blocked.cancel(task.tid),
+            (Some(_), ThreadState::Running) => self.end_wait(task.tid, at, false),
+            _ => {}
+        }
         // The first attempt fails for a thread that is new to the scheduler. One call site keeps this path small.
         while !self.scheduler.switch(task, to, cpu, at, &mut self.sink) {
             if !self.follow_thread(task, at) {
@@ -253,6 +289,9 @@ impl Visitor for OrderedStages {
     #[inline(always)]
     fn wake(&mut self, time: u64, tid: u32, by: Option<Task>) {
         let at = self.sink.clock.of_kernel(time);
+        if self.blocked.is_some() {
+            self.end_wait(tid, at, false);
+        }
         let waker = match by.map(|by| (by, self.scheduler.thread_id(by))) {
             None => Waker::Interrupt,
             Some((_, Some(thread))) => Waker::Thread(thread),
@@ -275,6 +314,23 @@ impl Visitor for OrderedStages {
         }
         self.pass_on_changes();
         self.assume_state(task, ThreadState::Running, cpu, at);
+    }
+
+    fn leaving(&mut self, time: u64, Sample { task, chain, registers, stack, .. }: Sample) {
+        let has_agent =
+            |process: &crate::processes::Process| process.history.had_agent || process.history.inherits_agent;
+        let is_wanted =
+            self.table.get(task.pid).is_some_and(|process| !(self.has_blocking_calls && has_agent(process)));
+        // A thread of the kernel has no stack of a program's.
+        if let Some(blocked) =
+            self.blocked.as_mut().filter(|_| is_wanted && (registers.is_some() || !chain.is_empty()))
+        {
+            blocked.begin(
+                task,
+                self.sink.clock.of_kernel(time),
+                StackCapture { chain, registers, stack, interpreter: &[] },
+            );
+        }
     }
 
     fn task(&mut self, time: u64, cpu: u32, record: TaskRecord) {
@@ -321,6 +377,7 @@ impl Visitor for OrderedStages {
                 self.overflow_at = Some(at);
                 if contents.switches {
                     self.scheduler.interrupt(at, &mut self.sink);
+                    self.blocked.iter_mut().for_each(BlockedThreads::cancel_all);
                 }
             }
             Loss::Recovered(contents) if contents.switches => {
@@ -344,6 +401,9 @@ impl Visitor for OrderedStages {
                     count,
                     (since, at),
                 );
+            }
+            Loss::DroppedStacks(count) => {
+                self.sink.lose(Owner::default(), Source::Cpu, LossCause::NoStack, count, (at, at))
             }
             Loss::Throttled => {
                 self.sink.lose(Owner::default(), Source::Cpu, LossCause::Throttled, 1, (at, at))

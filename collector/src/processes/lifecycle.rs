@@ -163,7 +163,10 @@ impl ProcessTable {
         // not, as for `/dev/fd/3`.
         let name = Some(file_name(path)).filter(|name| name.starts_with(&process.subject.name));
         process.describe(&name.unwrap_or(process.subject.name.clone()), path, &catalog);
-        (process.history.origin, process.is_launching) = (Origin::Launched, false);
+        process.is_launching = false;
+        if process.history.origin != Origin::Attached {
+            process.history.origin = Origin::Launched;
+        }
         process.are_maps_stale |= is_polled;
         if let Some(rank) = rank.map(|rank| catalog.text(rank)) {
             catalog.with(|catalog| catalog.update_process(process.subject.id, |stored| stored.rank = rank));

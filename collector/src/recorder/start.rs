@@ -14,12 +14,13 @@ use crate::overhead::{self, OverheadMonitor};
 use crate::pipeline::{BackgroundThreads, Inputs, Pipeline};
 use crate::processes::Origin;
 use crate::symbols::Symbolizer;
-use crate::{facts, heap, procfs};
+use crate::{attach, facts, heap, procfs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use trace_format::ProcessId;
 use trace_protocol::Variable;
 use trace_vocabulary::{ApiKind, Apis, FactKey, WarningCode};
@@ -57,12 +58,20 @@ fn check_pid_namespace() -> Result<(), StartError> {
     Ok(())
 }
 
+/// The user that the agent will run as, if that is not ours.
+fn other_user(options: &Options) -> Option<u32> {
+    let of_target = options
+        .agent_target()
+        .and_then(attach::user_of)
+        .filter(|&user| user != rustix::process::geteuid().as_raw());
+    options.user.as_ref().map(|user| user.uid).or(of_target)
+}
+
 fn listen(options: &Options, folder: &Folder) -> Result<Listener, StartError> {
     if let Some(path) = &options.cupti {
         folder.choose_cupti(path).map_err(StartError::doing("pass on --cupti"))?;
     }
-    let user = options.user.as_ref().map(|user| user.uid);
-    Listener::bind(&folder.socket(), user).map_err(StartError::doing("listen for the agent"))
+    Listener::bind(&folder.socket(), other_user(options)).map_err(StartError::doing("listen for the agent"))
 }
 
 /// Whether to set locked memory aside for samples of Python threads, before the main buffers take all that they can.
@@ -96,27 +105,39 @@ fn describe_inputs(pipeline: &Pipeline, observer: &mut dyn Observer) {
         let means = if kernel.switch_source() == SwitchSource::Bpf { "BPF" } else { "perf events" };
         observer.detail(1, format_args!("recording context switches through {means}"));
     }
+    if kernel.sees_blocked_stacks() {
+        observer.detail(1, format_args!("recording the stack at which each thread blocks"));
+    }
     if kernel.sees_wakeups() {
         observer.detail(1, format_args!("recording which thread wakes which"));
         add_fact(FactKey::Wakeups.name(), "recorded");
     }
 }
 
-/// Attaches to the process of `--pid`, if there is one, and enables the perf events that cover whole CPUs.
-fn attach_and_enable(options: &Options, pipeline: &mut Pipeline) -> Result<(), StartError> {
+/// Attaches to the processes of `--pid`, and enables the perf events that cover whole CPUs. Returns their pids.
+fn attach_and_enable(options: &Options, pipeline: &mut Pipeline) -> Result<Vec<u32>, StartError> {
     let start = pipeline.now();
+    let pids: Vec<_> = options
+        .pid
+        .into_iter()
+        .flat_map(|pid| if options.has_children { procfs::family(pid) } else { vec![pid] })
+        .collect();
     if let Some(kernel) = &mut pipeline.inputs.kernel {
-        if let Some(pid) = options.pid {
+        for &pid in &pids {
             kernel
                 .attach(pid)
                 .map_err(|error| refuse(&format!("attach to pid {pid}"), advice::perf_denied(&error)))?;
         }
         kernel.enable().map_err(StartError::doing("start perf events"))?;
     }
-    if let Some(pid) = options.pid {
+    if !pids.is_empty() {
+        let list: Vec<_> = pids.iter().map(u32::to_string).collect();
+        pipeline.catalog().with(|catalog| catalog.add_fact(FactKey::Attached.name(), &list.join(",")));
+    }
+    for &pid in &pids {
         pipeline.with_table(|table, _, _| table.adopt(pid, Origin::Attached, start));
     }
-    Ok(())
+    Ok(pids)
 }
 
 impl Recorder {
@@ -157,7 +178,10 @@ impl Recorder {
 
         let needs_agent = options.traced_apis() != Apis::default();
         let folder = if needs_agent {
-            Folder::create(options.agent, options.user.is_some()).map(Some)
+            // A service may have a /tmp of its own.
+            let is_visible =
+                |place: &Path| options.agent_target().is_none_or(|pid| attach::can_see(pid, place));
+            Folder::create_where(options.agent, other_user(&options).is_some(), is_visible).map(Some)
         } else {
             Ok(None)
         };
@@ -209,7 +233,7 @@ impl Recorder {
             diagnosis.warn_of_perf(&error);
         }
 
-        attach_and_enable(&options, &mut pipeline)?;
+        let attached = attach_and_enable(&options, &mut pipeline)?;
         let overhead_monitor = OverheadMonitor::new(&options, &pipeline, cpu_time_before);
         let mut recorder = Self {
             options,
@@ -226,8 +250,49 @@ impl Recorder {
         };
         if !recorder.options.command.is_empty() {
             recorder.launch(files, observer)?;
+        } else if recorder.options.pid.is_some() {
+            recorder.load_agents(&attached, observer);
         }
         Ok(recorder)
+    }
+
+    /// Loads the agent into running processes. One that it cannot enter is still sampled.
+    fn load_agents(&mut self, pids: &[u32], observer: &mut dyn Observer) {
+        let Self { options, pipeline, diagnosis, folder, .. } = self;
+        for api in options.named_apis().iter().filter(|api| !api.row().when_attached.is_empty()) {
+            let verb = if api.row().attaches { "is traced in part" } else { "cannot be traced" };
+            observer.notice(&format!(
+                "{} {verb} in a running process: {}",
+                api.title(),
+                api.row().when_attached
+            ));
+        }
+        let Some(folder) = folder else { return };
+        let session = launch::with_session(options, folder, pipeline.clock(), |session| session.to_string());
+        pipeline.stages.agents.are_attached = true;
+        for &pid in pids {
+            // Rounds go on meanwhile, since the search for a safe point can take seconds.
+            let result = std::thread::scope(|scope| {
+                let loading = scope.spawn(|| attach::load_agent(pid, &folder.agent, options.agent, &session));
+                while !loading.is_finished() {
+                    pipeline.round(&[]);
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            diagnosis.has_attached |= result.is_ok();
+            if let Err([why, fix]) = result {
+                let headline = format!("no API events from pid {pid}");
+                diagnosis.warnings.add(
+                    WarningCode::AgentNotLoaded,
+                    ProcessId::NONE,
+                    &[&headline, &why, &fix],
+                );
+                observer.notice(&format!("{headline}: {why}"));
+            }
+        }
+        options.duration =
+            options.duration.map(|duration| duration.saturating_add(Duration::from_nanos(pipeline.now().0)));
     }
 
     fn launch(&mut self, files: Rlimit, observer: &mut dyn Observer) -> Result<(), StartError> {

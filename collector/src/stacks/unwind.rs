@@ -115,12 +115,6 @@ fn unwind_frameless_leaf(
     (saved != Some(link) && !is_in(module, space, link)?).then(|| own.with(PC, Some(link)))
 }
 
-/// For code with no unwind tables. Generated code and Go have none, but do keep frame pointers.
-fn unwind_by_frame_pointer(frame: u64, stack: &mut StackReader) -> Registers {
-    let (fp, pc) = (stack.read(frame), stack.read(frame.wrapping_add(8)));
-    Registers::UNKNOWN.with(FP, fp).with(PC, pc).with(SP, frame.checked_add(16))
-}
-
 impl Unwinder {
     pub fn new(locations: Locations, loader: Loader) -> Self {
         let (addresses, in_kernel, context) = Default::default();
@@ -256,7 +250,7 @@ impl Unwinder {
                     match (special, own.get(FP, stack)) {
                         (Some(caller), _) => Some(caller),
                         (None, Some(0)) => return Ok(depth > 0),
-                        (None, frame) => frame.map(|frame| unwind_by_frame_pointer(frame, stack)),
+                        (None, frame) => frame.map(|frame| Registers::above_frame(frame, stack)),
                     }
                 }
             };

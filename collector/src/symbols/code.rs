@@ -148,7 +148,7 @@ impl Code {
         self.elf().map(|elf| elf.build_id).unwrap_or_default()
     }
 
-    pub(super) fn elf(&self) -> Option<ElfFile> {
+    pub fn elf(&self) -> Option<ElfFile> {
         ElfFile::read(self.reopen()?, &self.path).filter(|elf| Some(elf.version) == self.source.version())
     }
 }

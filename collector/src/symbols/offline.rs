@@ -39,6 +39,8 @@ struct OfflineLookup {
     search: DebugFileSearch,
     cache: SymbolCache,
     is_same_boot: bool,
+    /// It was imported on the machine where it was recorded, so a file with no build id is taken to be the same one.
+    trusts_paths: bool,
 }
 
 impl OfflineLookup {
@@ -48,7 +50,9 @@ impl OfflineLookup {
             let names = KernelSymbols::new(&self.cache)?;
             return Some(addresses.iter().map(|&address| names.static_functions_at(address)).collect());
         }
-        let names = match open_module(path).filter(|own| !build_id.is_empty() && own.build_id == build_id) {
+        let names = match open_module(path)
+            .filter(|own| (self.trusts_paths || !build_id.is_empty()) && own.build_id == build_id)
+        {
             Some(own) => FileSymbols::of_file(own, None, &mut self.search, &self.cache)?,
             None => FileSymbols::of_build(Path::new(path), build_id, &mut self.search, &self.cache)?,
         };
@@ -109,6 +113,8 @@ pub fn symbolize(trace: &Trace, folders: Vec<PathBuf>) -> Symbolized {
         search: DebugFileSearch::new(folders),
         cache: SymbolCache::new(TableLoading::Copy),
         is_same_boot,
+        trusts_paths: catalog.fact(FactKey::Imported.name()).is_some()
+            && catalog.fact(FactKey::Host.name()) == Some(&crate::host::host()),
     };
     let mut lacking = BTreeMap::<ModuleId, Vec<_>>::new();
     for (id, location) in

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::Mmap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -42,7 +42,8 @@ impl Mapping {
 
     pub fn release_all(&self) {
         self.stretches_read.store(0, Relaxed);
+        #[cfg(unix)]
         // SAFETY: the mapping is shared and read-only, so a released page reads the same when next touched.
-        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
     }
 }

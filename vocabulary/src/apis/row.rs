@@ -18,6 +18,10 @@ pub struct Row {
     pub calls_the_agent: bool,
     /// For an API that costs too much to trace by default: the flag that turns it on. Naming it with `-t` does too.
     pub flag: Option<&'static str>,
+    /// Whether it can be traced in a process that is already running.
+    pub attaches: bool,
+    /// Why it cannot or, if it can, what is missing then.
+    pub when_attached: &'static str,
     /// One of its libraries may pass a call on to another that is hooked too. Such a call is recorded once.
     pub libraries_forward_calls: bool,
     /// The starts of the names of the calls that only ask whether work has finished. Its driver reports those as waits.
@@ -103,6 +107,8 @@ impl Row {
         variables: &[],
         calls_the_agent: false,
         flag: None,
+        attaches: false,
+        when_attached: "it must be set up as the program starts",
         libraries_forward_calls: false,
         polls: &[],
         drivers: Drivers::NONE,

@@ -96,6 +96,7 @@ apis! {
             }),
             ..Advice::DEFAULT
         },
+        when_attached: "the driver looks for a profiler only as it starts",
         ..Row::DEFAULT
     },
 
@@ -123,6 +124,10 @@ apis! {
                         OCL_ICD_VENDORS; in a container, pass the GPU through",
             ..Advice::DEFAULT
         },
+        attaches: true,
+        when_attached: "it gives calls but no GPU times, \
+                        which need queues that were made with profiling on; \
+                        nor are calls seen through pointers that the program has already looked up",
         ..Row::DEFAULT
     },
 
@@ -156,6 +161,10 @@ apis! {
             no_timestamps: "GPU times need OpenGL 3.3 or a timer query extension",
             ..Advice::DEFAULT
         },
+        attaches: true,
+        when_attached: "it gives calls and frames but no GPU times or debug groups, \
+                        which need each context to be followed from its start; \
+                        nor are calls seen through pointers that the program has already looked up, as GLEW, GLFW and SDL do",
         ..Row::DEFAULT
     },
 
@@ -188,6 +197,7 @@ apis! {
         ],
         drivers: Drivers { variables: &["VK_DRIVER_FILES", "VK_ICD_FILENAMES"], folders: &["vulkan/icd.d"], ..Drivers::NONE },
         advice: Advice { no_timestamps: "GPU times need a graphics or compute queue with timestamps", ..Advice::DEFAULT },
+        when_attached: "a layer can join an instance only as that is created",
         ..Row::DEFAULT
     },
 
@@ -199,6 +209,7 @@ apis! {
             not_loaded: "no NVTX function was called; a build with NVTX_DISABLE has none to call",
             ..Advice::DEFAULT
         },
+        when_attached: "its first call looks for a tool, and finding none turns it off for good",
         ..Row::DEFAULT
     },
 
@@ -218,6 +229,8 @@ apis! {
         },
         functions: functions!("osrt.txt"),
         advice: Advice { not_loaded: "no process made a blocking call", ..Advice::DEFAULT },
+        attaches: true,
+        when_attached: "",
         ..Row::DEFAULT
     },
 
@@ -229,6 +242,7 @@ apis! {
             not_loaded: "no ITT function was called; a build with INTEL_NO_ITTNOTIFY_API has none to call",
             ..Advice::DEFAULT
         },
+        when_attached: "its first call looks for a tool, and finding none turns it off for good",
         ..Row::DEFAULT
     },
 
@@ -241,6 +255,8 @@ apis! {
             ..Description::DEFAULT
         },
         advice: Advice { not_loaded: "no Python thread had to wait for the GIL", ..Advice::DEFAULT },
+        attaches: true,
+        when_attached: "",
         ..Row::DEFAULT
     },
 
@@ -255,6 +271,7 @@ apis! {
         libraries: &["libtorch_cpu"],
         flag: Some("--pytorch"),
         advice: Advice { not_loaded: "no process imported torch", ..Advice::DEFAULT },
+        when_attached: "its callback must be added while no operator is running",
         ..Row::DEFAULT
     },
 }

@@ -1,6 +1,7 @@
 /* NVTX's structs and constants. tools/generate_bindings.py reads this. */
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCounters.h>
+#include <nvtx3/nvToolsExtSemanticsCounters.h>
 #include <nvtx3/nvToolsExtPayload.h>
 
 static const int VALUE_OF_NVTX_NO_PUSH_POP_TRACKING = NVTX_NO_PUSH_POP_TRACKING;

@@ -3,12 +3,12 @@
 use super::event::NvtxEvent;
 use super::generated::*;
 use super::message::Message;
-use super::{push, registry, schema};
+use super::{counters, push, registry, schema};
 use crate::ranges::{self, Domain};
 use crate::thread;
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use trace_ringbuf::{Args, Status};
+use trace_ringbuf::{Args, Status, Value};
 use trace_vocabulary::Api;
 
 type Narrow = *const c_char;
@@ -119,12 +119,24 @@ pub fn payloads() -> [(u32, usize); 10] {
     }
 }
 
-pub fn counters() -> [(u32, usize); 5] {
+pub fn counters() -> [(u32, usize); 6] {
     callbacks! {
-        NVTX3EXT_CBID_nvtxCounterSampleInt64 = fn() { report_unsupported() }
-        NVTX3EXT_CBID_nvtxCounterSampleFloat64 = fn() { report_unsupported() }
-        NVTX3EXT_CBID_nvtxCounterSample = fn() { report_unsupported() }
-        NVTX3EXT_CBID_nvtxCounterSampleNoValue = fn() { report_unsupported() }
+        NVTX3EXT_CBID_nvtxCounterRegister = fn(domain: Domain, given: *const nvtxCounterAttr_t) -> u64 {
+            counters::register(domain, given)
+        }
+        NVTX3EXT_CBID_nvtxCounterSampleInt64 = fn(domain: Domain, id: u64, value: i64) {
+            counters::sample(domain, id, Value::Signed(value))
+        }
+        NVTX3EXT_CBID_nvtxCounterSampleFloat64 = fn(domain: Domain, id: u64, value: f64) {
+            counters::sample(domain, id, Value::Float(value))
+        }
+        NVTX3EXT_CBID_nvtxCounterSample = fn(domain: Domain, id: u64, bytes: *const c_void, size: usize) {
+            counters::sample_bytes(domain, id, bytes, size)
+        }
+        // The other reasons are that the value is unchanged, or could not be had.
+        NVTX3EXT_CBID_nvtxCounterSampleNoValue = fn(domain: Domain, id: u64, reason: u8) {
+            if u32::from(reason) == NVTX_COUNTER_SAMPLE_ZERO { counters::sample(domain, id, Value::Signed(0)) }
+        }
         NVTX3EXT_CBID_nvtxCounterBatchSubmit = fn() { report_unsupported() }
     }
 }
@@ -132,7 +144,9 @@ pub fn counters() -> [(u32, usize); 5] {
 fn report_unsupported() {
     static TOLD: AtomicBool = AtomicBool::new(false);
     if !TOLD.swap(true, Relaxed) {
-        let detail = format_args!("it submits NVTX counters or deferred events, which trace does not record");
+        let detail = format_args!(
+            "it submits NVTX events or batches of counters with times of its own, which trace does not record"
+        );
         thread::report_status(Api::Nvtx, Status::NotHooked, detail);
     }
 }

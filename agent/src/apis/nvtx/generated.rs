@@ -78,11 +78,14 @@ pub const NVTX3EXT_CBID_nvtxDomainIsEnabled: u32 = 7;
 pub const NVTX3EXT_CBID_nvtxEventSubmit: u32 = 16;
 pub const NVTX3EXT_CBID_nvtxEventBatchSubmit: u32 = 17;
 pub const NVTX_EXT_COUNTERS_MODULEID: u32 = 4;
+pub const NVTX_COUNTER_SAMPLE_ZERO: u32 = 0;
+pub const NVTX3EXT_CBID_nvtxCounterRegister: u32 = 0;
 pub const NVTX3EXT_CBID_nvtxCounterSampleInt64: u32 = 1;
 pub const NVTX3EXT_CBID_nvtxCounterSampleFloat64: u32 = 2;
 pub const NVTX3EXT_CBID_nvtxCounterSample: u32 = 3;
 pub const NVTX3EXT_CBID_nvtxCounterSampleNoValue: u32 = 4;
 pub const NVTX3EXT_CBID_nvtxCounterBatchSubmit: u32 = 5;
+pub const NVTX_SEMANTIC_ID_COUNTERS_V1: u32 = 5;
 pub type wchar_t = u32;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -407,6 +410,65 @@ impl Default for nvtxExtModuleInfo_t {
         }
     }
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvtxCounterAttr_v1 {
+    pub structSize: usize,
+    pub schemaId: u64,
+    pub name: *const core::ffi::c_char,
+    pub description: *const core::ffi::c_char,
+    pub scopeId: u64,
+    pub semantics: *const nvtxSemanticsHeader_t,
+    pub counterId: u64,
+}
+impl Default for nvtxCounterAttr_v1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type nvtxCounterAttr_t = nvtxCounterAttr_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union nvtxCounterLimit_t {
+    pub i64_: i64,
+    pub u64_: u64,
+    pub f64_: f64,
+}
+impl Default for nvtxCounterLimit_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvtxSemanticsCounter_v1 {
+    pub header: nvtxSemanticsHeader_v1,
+    pub flags: u64,
+    pub unit: *const core::ffi::c_char,
+    pub unitScaleNumerator: u64,
+    pub unitScaleDenominator: u64,
+    pub limitType: i64,
+    pub min: nvtxCounterLimit_t,
+    pub max: nvtxCounterLimit_t,
+}
+impl Default for nvtxSemanticsCounter_v1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type nvtxSemanticsCounter_t = nvtxSemanticsCounter_v1;
 pub const NVTX_NO_PUSH_POP_TRACKING: core::ffi::c_int = -2;
 pub const NVTX_PAYLOAD_TYPE_EXT: core::ffi::c_int = -541261815;
 pub const NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START: u64 = 4294967296;

@@ -2,6 +2,7 @@
 //! names, and let it fill their tables of functions. Each library that embeds the headers does this for itself.
 
 mod callbacks;
+mod counters;
 mod event;
 mod generated;
 mod message;

@@ -11,9 +11,9 @@ mod pending;
 mod profiling;
 mod queues;
 
-use crate::gpu;
 use crate::hook::{Handler, Invocation, Wrapping};
 use crate::scan::Hooks;
+use crate::{gpu, session};
 use generated::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 use trace_vocabulary::Api;
 
@@ -27,6 +27,8 @@ fn handler(name: &str) -> Option<Handler> {
         "clCreateContextFromType" => create_context,
         "clGetExtensionFunctionAddress" => get_address::<0>,
         "clGetExtensionFunctionAddressForPlatform" => get_address::<1>,
+        // The agent can be made idle at any call, so it must not hold events or change queues.
+        _ if session::late().is_some() => return None,
         "clCreateCommandQueue" => profiling::create,
         "clCreateCommandQueueWithProperties" | "clCreateCommandQueueWithPropertiesKHR" => {
             profiling::create_with_properties

@@ -23,6 +23,8 @@ fn handler(name: &str) -> Option<Handler> {
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     Some(match name {
         "glXGetProcAddress" | "glXGetProcAddressARB" | "eglGetProcAddress" => get_address,
+        // A context that was in use before the agent came could change unseen, so no query is safe in it.
+        _ if session::late().is_some() && !name.contains("SwapBuffers") => return None,
         "eglGetDisplay" | "eglGetPlatformDisplay" | "eglGetPlatformDisplayEXT" => search::<usize, false>,
         "glXChooseVisual" | "glXChooseFBConfig" | "glXGetFBConfigs" => search::<usize, false>,
         "glXQueryExtension" | "glXQueryVersion" => search::<u32, false>,

@@ -75,13 +75,15 @@ fn uninterrupted<T: Copy>(is_slow: impl FnOnce() -> bool, work: impl FnOnce() ->
 fn enter(call: CallId, site: Site) -> Option<CallStart> {
     if let Some(mut thread) = thread::fast().filter(|thread| thread.calls.all_enclose(site.sp as usize)) {
         let Thread { ring, calls, .. } = &mut *thread;
-        if ring.gate.has_shed(Detail::BlockingCalls) {
+        if !ring.gate.has_shed(Detail::BlockingCalls) {
+            let start = CallStart::new(call, Ticks::counter().into());
+            calls.push(ring, start, site.sp as usize);
+            ring.producer.show_site(start, site);
+            return Some(start);
+        }
+        if !ring.is_outdated() {
             return None;
         }
-        let start = CallStart::new(call, Ticks::counter().into());
-        calls.push(ring, start, site.sp as usize);
-        ring.producer.show_site(start, site);
-        return Some(start);
     }
     Some(uninterrupted(|| tls::status() == tls::DETACHED, || enter_slowly(call, &site)))
 }

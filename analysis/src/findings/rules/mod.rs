@@ -11,6 +11,7 @@ mod launches;
 mod locks;
 mod slow;
 mod small_grids;
+mod stalls;
 mod startup;
 mod straggler;
 mod stuck;
@@ -31,6 +32,7 @@ pub const RULES: &[Rule] = &[
     Rule::OneTrace(hitches::find),
     Rule::OneTrace(slow::find_in_ranges),
     Rule::Path(slow::find_in_bursts),
+    Rule::Path(stalls::find),
     Rule::Path(waits::find),
     Rule::Path(compile::find_on_path),
     Rule::Gpu(new_gpu_rule::<startup::Startup>),

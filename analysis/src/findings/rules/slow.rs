@@ -62,11 +62,18 @@ fn finding(
     evidence.extend(slow.iter().take(SHOWN).map(|one| one.line(survey)));
     if !worst.callers.is_empty() {
         evidence.push(format!(
-            "the worst was inside {}",
+            "{} inside {}",
+            worst
+                .waited_for
+                .as_ref()
+                .map_or("the worst was".into(), |other| format!("the worst waited for {other}")),
             worst.callers[worst.callers.len().saturating_sub(SHOWN)..].join(" > ")
         ));
     }
     let advice = match worst.activity {
+        Activity::Running | Activity::Api(_) if worst.waited_for.is_some() => {
+            "have the other thread do that work in pieces, or without holding what this one waits for"
+        }
         Activity::Running | Activity::Api(_) => {
             "see what sends it down that path; do that work in pieces, or on another thread"
         }

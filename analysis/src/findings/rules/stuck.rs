@@ -10,7 +10,7 @@ use crate::selection::{Selection, read_segments};
 use crate::stacks::is_inside_library;
 use std::collections::BTreeMap;
 use trace_format::{Class, Event, Kind, Segment, StackId, ThreadId, Track, Window};
-use trace_vocabulary::{Role, Transfer};
+use trace_vocabulary::{Role, Source, Transfer};
 
 const MIN_NS: u64 = 100_000_000;
 const SHOWN: usize = 6;
@@ -35,6 +35,7 @@ impl StuckCall {
         match self.role {
             Some(Role::Lock | Role::Sync) => is_main || !is_inside_library(catalog, self.stack),
             Some(Role::Join | Role::Sleep) => false,
+            _ if survey.name(self.call.label) == Source::BLOCKED_LABEL => false,
             _ if Transfer::of(survey.name(self.call.label)) == Some(Transfer::Poll) => false,
             _ => is_main && self.call.duration() >= survey.length() / 4 && !self.are_others_working(survey),
         }

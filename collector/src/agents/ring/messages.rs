@@ -63,6 +63,10 @@ impl Ring {
             Message::DeviceAttribute { api, number, key, value } => {
                 agent.state().queues.set_device_attribute((api, number), key, value, &sink.catalog)
             }
+            Message::Counter { api, at, domain, name, unit, values } => {
+                let at = sink.clock.of_ticks(at);
+                super::counters::record((api, thread.owner.process), [domain, name, unit], values, at, sink)?
+            }
             Message::Text { id, text } => thread.slots.add_text(id, text, &sink.catalog)?,
             Message::Gpu { .. }
             | Message::Present { .. }

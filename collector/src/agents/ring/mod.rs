@@ -1,6 +1,7 @@
 //! Turns one ring's records into events.
 
 mod calls;
+mod counters;
 mod known_ranges;
 mod messages;
 mod python;

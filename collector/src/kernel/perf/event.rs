@@ -80,8 +80,7 @@ impl Sampling {
         // Not every CPU's counters can leave the idle task out.
         attr.set_exclude_idle((self.by_cpu && self.cycle_rate.is_none()).into());
         match self.backtrace {
-            Backtrace::None => attr.sample_max_stack = 1,
-            Backtrace::FramePointers => {}
+            Backtrace::None | Backtrace::FramePointers => {}
             Backtrace::Auto | Backtrace::Dwarf => {
                 attr.sample_type |= u64::from(abi::PERF_SAMPLE_REGS_USER | abi::PERF_SAMPLE_STACK_USER);
                 (attr.sample_regs_user, attr.sample_stack_user) =
@@ -102,6 +101,8 @@ pub struct Event {
     pub switches: bool,
     pub sampling: Option<Sampling>,
     pub wakeups: Option<Tracepoint>,
+    /// It samples each thread as that leaves its CPU, with these settings.
+    pub leaving: Option<Sampling>,
     /// It is opened disabled, and is enabled only if sampling is slowed.
     pub is_standby: bool,
     /// It wakes a poll at every record, reports forks, and is not inherited.
@@ -117,6 +118,7 @@ impl Event {
             switches: false,
             sampling: None,
             wakeups: None,
+            leaving: None,
             is_standby: false,
             is_prompt: false,
         }
@@ -127,8 +129,11 @@ impl Event {
         let mut attr = self.attributes(buffer_bytes);
         // From Linux 6.0, reading an event gives its count of lost records. An older kernel rejects the flag.
         attr.read_format = abi::PERF_FORMAT_LOST.into();
+        // From 4.8, the kernel can be spared a walk of callers that are not wanted.
+        attr.sample_max_stack =
+            self.sampling.is_some_and(|sampling| sampling.backtrace == Backtrace::None).into();
         match self.open_with(attr, cpu) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::E2BIG)) => {
                 self.open_with(self.attributes(buffer_bytes), cpu)
             }
             result => result,
@@ -175,6 +180,13 @@ impl Event {
         }
         if let Some(sampling) = self.sampling {
             sampling.describe(&mut attr);
+        }
+        if let Some(sampling) = self.leaving {
+            sampling.describe(&mut attr);
+            (attr.type_, attr.config) = (abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_CONTEXT_SWITCHES.into());
+            attr.__bindgen_anon_1.sample_period = 1;
+            // The kernel's frames are much the same for every wait.
+            attr.set_exclude_callchain_kernel(1);
         }
         attr
     }

@@ -25,6 +25,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 /// Buffers are locked memory, so on a large machine each gets less.
 const BYTES_IN_ALL: usize = 64 << 20;
 const MIN_BYTES: usize = 512 << 10;
+/// A thread can block a hundred times as often as it is sampled, so less of its stack is copied then.
+const BLOCKED_STACK_BYTES: usize = 8 << 10;
 
 /// An event whose output is redirected into another event's buffer.
 struct RedirectedEvent {
@@ -45,7 +47,7 @@ impl RedirectedEvent {
 
 #[derive(Default)]
 pub struct Perf {
-    /// One for each CPU, since an inherited event cannot have one for all. Those for wake-ups come after.
+    /// One for each CPU, since an inherited event cannot have one for all. Those for wake-ups and for blocked stacks come after.
     pub buffers: Vec<Buffer>,
     /// What each buffer's own event is.
     owners: Vec<Event>,
@@ -87,6 +89,14 @@ impl Perf {
             // Wake-ups need privileges, and the recording goes on without them.
             let _ = perf.open_wakeups(&cpus, bytes / 2);
         }
+        if let Some(sampling) =
+            perf.sampling().filter(|sampling| sampling.sees_kernel && options.wants_blocked_stacks())
+        {
+            let stack_bytes = sampling.stack_bytes.min(BLOCKED_STACK_BYTES);
+            let leaving = Some(Sampling { stack_bytes, by_cpu: false, ..sampling });
+            let _ =
+                perf.open_apart(Event { leaving, ..Event::new(perf.main_events[0].target) }, &cpus, bytes);
+        }
         Ok(perf)
     }
 
@@ -114,16 +124,14 @@ impl Perf {
         let tracepoint = tracepoint::find().ok_or(ErrorKind::NotFound)?;
         // This event is for the whole CPU. As an inherited event it was measured to add a third of a millisecond to
         // every fork and new thread.
-        let event = Event { wakeups: Some(tracepoint), ..Event::new(Target::Cpu) };
-        let open = |&cpu| {
-            Buffer::new(
-                event.open(cpu, bytes)?,
-                cpu,
-                bytes,
-                SampleLayout::Wakeups(tracepoint),
-                BufferContents::default(),
-            )
-        };
+        self.open_apart(Event { wakeups: Some(tracepoint), ..Event::new(Target::Cpu) }, cpus, bytes)
+    }
+
+    /// Opens an event that has buffers of its own.
+    fn open_apart(&mut self, event: Event, cpus: &[u32], bytes: usize) -> io::Result<()> {
+        let layouts = [event.wakeups.map(SampleLayout::Wakeups), event.leaving.map(SampleLayout::Leaving)];
+        let layout = layouts.into_iter().flatten().next().ok_or(ErrorKind::InvalidInput)?;
+        let open = |&cpu| Buffer::new(event.open(cpu, bytes)?, cpu, bytes, layout, BufferContents::default());
         self.buffers.extend(cpus.iter().map(open).collect::<io::Result<Vec<_>>>()?);
         self.owners.resize(self.buffers.len(), event);
         Ok(())
@@ -206,6 +214,14 @@ impl Perf {
                 event::set_enabled(file, !event.is_standby)?;
             }
         }
+        for (buffer, event) in self.owners.clone().into_iter().enumerate() {
+            if event.leaving.is_some() && event.target == Target::Children {
+                event::set_enabled(
+                    self.add_redirected(Event { target: Target::Thread(tid), ..event }, buffer)?,
+                    true,
+                )?;
+            }
+        }
         Ok(())
     }
 
@@ -214,7 +230,11 @@ impl Perf {
     }
 
     pub fn sees_wakeups(&self) -> bool {
-        self.owners.last().is_some_and(|event| event.wakeups.is_some())
+        self.owners.iter().any(|event| event.wakeups.is_some())
+    }
+
+    pub fn sees_blocked_stacks(&self) -> bool {
+        self.owners.iter().any(|event| event.leaving.is_some())
     }
 
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -236,7 +256,8 @@ impl Perf {
     /// each.
     pub fn apply_stops(&self) {
         let _ = self.set_enabled(false, |event| {
-            let is_stopped = (self.are_switches_stopped && (event.switches || event.wakeups.is_some()))
+            let is_stopped = (self.are_switches_stopped
+                && (event.switches || event.wakeups.is_some() || event.leaving.is_some()))
                 || (self.is_sampling_slowed && event.sampling.is_some() && !event.is_standby);
             is_stopped && !event.task_records
         });
@@ -245,10 +266,12 @@ impl Perf {
     /// How many lost records the kernel has not reported in a buffer. Before Linux 6.0 there is no count, so this gives
     /// 1 if any may have been lost.
     pub fn unreported_losses(&self) -> u64 {
-        match self.events().map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
+        let of_events = self.events().filter(|(event, _)| event.leaving.is_none());
+        let mut buffers = self.buffers.iter().zip(&self.owners).filter(|(_, event)| event.leaving.is_none());
+        match of_events.map(|(_, file)| event::lost(file)).sum::<Option<u64>>() {
             Some(lost) => (lost + self.lost_by_replaced)
-                .saturating_sub(self.buffers.iter().map(|buffer| buffer.reported_lost).sum()),
-            None => self.buffers.iter().any(|buffer| buffer.may_have_unreported_loss).into(),
+                .saturating_sub(buffers.map(|(buffer, _)| buffer.reported_lost).sum()),
+            None => buffers.any(|(buffer, _)| buffer.may_have_unreported_loss).into(),
         }
     }
 }

@@ -7,6 +7,7 @@
 use super::event::Sampling;
 use super::tracepoint::Tracepoint;
 use crate::kernel::record::{Loss, Sample, Task, TaskRecord, ThreadState, Visitor};
+use crate::options::Backtrace;
 use crate::procfs::Mapping;
 use crate::registers::{PC, PERF_ORDER, Registers};
 use byteorder::NativeEndian;
@@ -23,6 +24,8 @@ const IN_INTERRUPT: u8 = 0x08 | 0x10;
 pub enum SampleLayout {
     Stacks(Option<Sampling>),
     Wakeups(Tracepoint),
+    /// The stacks of threads that leave their CPUs.
+    Leaving(Sampling),
 }
 
 impl SampleLayout {
@@ -30,6 +33,7 @@ impl SampleLayout {
         const PATH_AND_MORE: usize = 4352;
         let bytes = match self {
             Self::Stacks(sampling) => PATH_AND_MORE + sampling.map_or(0, |sampling| sampling.copied_bytes()),
+            Self::Leaving(sampling) => PATH_AND_MORE + sampling.copied_bytes(),
             Self::Wakeups(_) => 128,
         };
         bytes as u64 / 8
@@ -86,6 +90,9 @@ pub fn visit(
             SampleLayout::Stacks(sampling) => sample(task(ids), fields, sampling.as_ref()?, |sample| {
                 visitor.sample(time, cpu, sample);
             })?,
+            SampleLayout::Leaving(sampling) => {
+                sample(task(ids), fields, sampling, |sample| visitor.leaving(time, sample))?
+            }
             SampleLayout::Wakeups(tracepoint) => {
                 // The tracepoint's own record comes after its 32-bit length.
                 let flags = byte_at(fields, 4 + tracepoint.flags_at)?;
@@ -111,7 +118,8 @@ pub fn visit(
         }
         (abi::PERF_RECORD_THROTTLE, _) => visitor.loss(time, Loss::Throttled),
         (abi::PERF_RECORD_LOST, &[_id, count]) => {
-            visitor.loss(time, Loss::Dropped(count));
+            let has_events = !matches!(layout, SampleLayout::Leaving(_));
+            visitor.loss(time, if has_events { Loss::Dropped(count) } else { Loss::DroppedStacks(count) });
             return Some(count);
         }
         _ => visitor.task(time, cpu, task_record(kind, misc, fields)?),
@@ -158,6 +166,8 @@ fn task_record(kind: u32, misc: u32, fields: &[u64]) -> Option<TaskRecord> {
 fn sample(task: Task, mut fields: &[u64], sampling: &Sampling, visit: impl FnOnce(Sample)) -> Option<()> {
     let &[period, depth] = fields.split_off(..2)?.as_array()?;
     let chain = fields.split_off(..depth as usize)?;
+    // A marker and the leaf.
+    let chain = if sampling.backtrace == Backtrace::None { &chain[..chain.len().min(2)] } else { chain };
     let sample = Sample { task, weight_ns: sampling.weight_ns(period), chain, registers: None, stack: &[] };
     let Some(&register_abi @ 1..) = fields.split_off_first() else {
         visit(sample);
