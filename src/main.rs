@@ -56,7 +56,7 @@ enum Command {
     View(view::Arguments),
     /// Convert a trace for Perfetto, SQL, flame graphs and other tools
     Export(export::Arguments),
-    /// Turn an SQLite export of Nsight Systems, or torch.profiler's or another Chrome JSON trace, into a trace
+    /// Turn a perf.data, a report of Nsight Systems, or torch.profiler's or another Chrome JSON trace, into a trace
     Import(import::Arguments),
     /// Put several traces on one timeline
     Merge(merge::Arguments),

@@ -23,11 +23,22 @@ pub struct Arguments {
     force_overwrite: bool,
 }
 
-/// Writes `from` to `to` with whatever names can be found, and says which modules still have none.
-pub fn add_names(from: &Path, to: &Path, replace: bool, folders: Vec<PathBuf>) -> Result<(), Failure> {
+/// Writes `from` to `to` with whatever names can be found, and says which modules still have none. Gives those that gained some.
+pub fn add_names(
+    from: &Path,
+    to: &Path,
+    replace: bool,
+    folders: Vec<PathBuf>,
+) -> Result<Vec<String>, Failure> {
     const SHOWN: usize = 5;
     let input = inputs::open(from)?;
-    let Symbolized { amendment, unnamed, warnings, .. } = symbolize(&input.trace, folders);
+    let Symbolized { amendment, improved, mut unnamed, warnings } = symbolize(&input.trace, folders);
+    // A few addresses of a module, such as those of its stubs, may have no name in any file.
+    let has_names = |path: &str| {
+        let catalog = input.trace.catalog();
+        catalog.locations().any(|(_, at)| !at.symbols.is_empty() && &catalog[catalog[at.module].path] == path)
+    };
+    unnamed.retain(|(path, _)| !has_names(path));
     warnings.iter().for_each(|warning| say(&text::warning(warning.code.name(), &warning.message)));
     if !unnamed.is_empty() {
         let paths: Vec<_> = unnamed.iter().take(SHOWN).map(|(path, _)| &**path).collect();
@@ -39,7 +50,8 @@ pub fn add_names(from: &Path, to: &Path, replace: bool, folders: Vec<PathBuf>) -
     }
     output::file(to, replace, &[], |file, _| {
         amendment.write(&input.trace, BufWriter::new(file)).map(drop).map_err(output::cannot_write(to))
-    })
+    })?;
+    Ok(improved.into_iter().map(|(module, _)| module).collect())
 }
 
 pub fn run(Arguments { file, symbol_path, output, force_overwrite }: Arguments) -> Result<u8, Failure> {

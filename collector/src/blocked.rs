@@ -24,13 +24,17 @@ pub const DESCRIPTION: Description = Description {
     ..Description::DEFAULT
 };
 
-/// By tid: the threads that have left their CPUs, with their pids, when that was, and their stacks.
 #[derive(Default)]
-pub struct BlockedThreads(FxHashMap<u32, (u32, Nanos, OwnedStackCapture)>);
+pub struct BlockedThreads {
+    /// By tid: the threads that have left their CPUs, with their pids, when that was, and their stacks.
+    waiting: FxHashMap<u32, (u32, Nanos, OwnedStackCapture)>,
+    /// By pid: when the agent had been loaded into a running process. It sees no call that began before then.
+    pub agent_since: FxHashMap<u32, Nanos>,
+}
 
 impl BlockedThreads {
     pub fn begin(&mut self, task: Task, at: Nanos, capture: StackCapture) {
-        self.0.insert(task.tid, (task.pid, at, capture.copy()));
+        self.waiting.insert(task.tid, (task.pid, at, capture.copy()));
     }
 
     /// For a thread that was blocked before the recording began. Only its stack pointer and its place are known.
@@ -47,21 +51,21 @@ impl BlockedThreads {
 
     /// For a thread that was only preempted.
     pub fn cancel(&mut self, tid: u32) {
-        self.0.remove(&tid);
+        self.waiting.remove(&tid);
     }
 
     /// After records were lost, any of them may have woken unseen.
     pub fn cancel_all(&mut self) {
-        self.0.clear();
+        self.waiting.clear();
     }
 
     /// The pid and the stack of a wait that is long enough to keep.
     pub fn end(&mut self, tid: u32, at: Nanos) -> Option<(u32, Nanos, OwnedStackCapture)> {
-        self.0.remove(&tid).filter(|&(_, since, _)| at.since(since) >= SHORTEST_NS)
+        self.waiting.remove(&tid).filter(|&(_, since, _)| at.since(since) >= SHORTEST_NS)
     }
 
     pub fn tids(&self) -> Vec<u32> {
-        self.0.keys().copied().collect()
+        self.waiting.keys().copied().collect()
     }
 }
 

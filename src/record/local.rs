@@ -97,7 +97,10 @@ pub fn run(arguments: Arguments, relayed: Option<Relayed>) -> Result<Ending, Fai
     }
     announce(&options, &mut console);
     let recorder = Recorder::start(options, file, &mut console).map_err(|error| match error {
-        StartError::ProgramNotFound(message) => Failure { message, status: NOT_FOUND },
+        StartError::ProgramNotFound(mut message) => {
+            message.extend(relayed.as_ref().map(|_| "\nwith --host, the program must be on that machine, and a path starts from your home folder there"));
+            Failure { message, status: NOT_FOUND }
+        }
         StartError::ProgramNotRunnable(message) => Failure { message, status: NOT_RUNNABLE },
         StartError::Recorder(message) => failed(message),
     })?;

@@ -123,8 +123,8 @@ fn relay(folder: &Path) -> io::Result<()> {
         let has_started = folder.join("started").exists();
         early_signal.take_if(|_| has_started).into_iter().for_each(|signal| send_signal(folder, signal));
         // If the recorder still runs at the end, its own connection was lost, and that is no status of the program's.
-        let status =
-            (line == "end").then(|| fs::read_to_string(folder.join("status")).unwrap_or("lost".into()));
+        let is_over = line == "end" || (folder.join("status").exists() && recorder_of(folder).is_none());
+        let status = is_over.then(|| fs::read_to_string(folder.join("status")).unwrap_or("lost".into()));
         if status.is_some() {
             stop_recorder(folder);
         }

@@ -5,7 +5,7 @@
 //! and at the end `status N` or `interrupted`. It is sent the recorder's arguments, and then `signal N`, `end`, or an empty line to
 //! show that we are still here.
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, WaitFor};
 use super::ssh::{self, Connection, read_line};
 use super::{failed, name};
 use crate::failure::Failure;
@@ -23,6 +23,8 @@ use trace_collector::Destination;
 /// The status of a shell for a program that SIGINT ended.
 pub const INTERRUPTED: u8 = 130;
 const SSH_FAILED: i32 = 255;
+/// How long the recorder's closing lines get to arrive, when its connection will stay open.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// A recording's traces are `NAME.trace`, which is number 0, and `NAME.1.trace` onwards.
@@ -118,6 +120,15 @@ mod signals {
     }
 }
 
+/// A job in the background would be stopped if `ssh` set the terminal up.
+fn has_terminal() -> bool {
+    #[cfg(unix)]
+    if rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp()) {
+        return false;
+    }
+    io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal()
+}
+
 /// Starts the thread that writes to the relay.
 fn talk(mut to: impl Write + Send + 'static) -> Sender<String> {
     let (sender, lines) = mpsc::channel::<String>();
@@ -137,7 +148,10 @@ fn talk(mut to: impl Write + Send + 'static) -> Sender<String> {
 fn finish(paths: &[PathBuf], folders: Vec<PathBuf>, wants_stats: bool) -> Result<(), Failure> {
     for path in paths.iter().filter(|_| !folders.is_empty()) {
         #[cfg(target_os = "linux")]
-        crate::symbolize::add_names(path, path, true, folders.clone())?;
+        for module in crate::symbolize::add_names(path, path, true, folders.clone())? {
+            let line = format!("trace: {module} now has its function names, from --symbol-path");
+            crate::failure::say(&trace_analysis::text::inert(&line));
+        }
         #[cfg(not(target_os = "linux"))]
         crate::failure::say(&format!(
             "trace: --symbol-path works only on Linux; run `trace symbolize` on {} there",
@@ -172,22 +186,25 @@ pub fn run(host: &str, arguments: &Arguments, words: &[OsString]) -> Result<u8, 
     #[cfg(unix)]
     signals.get_or_init(|| to_relay.clone());
 
-    let is_on_terminal =
-        io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal();
+    // A terminal there would hang up when the recorder exits, and so end such a program.
+    let may_outlive = arguments.kill == 0 || arguments.wait == WaitFor::Primary;
+    let is_on_terminal = !may_outlive && has_terminal();
     let mut recorder =
         ssh::command(host, &[if is_on_terminal { "-t" } else { "-T" }, "-o", "LogLevel=ERROR"], &start);
     let mut recorder = recorder.spawn().map_err(|error| failed(format!("cannot run ssh: {error}")))?;
-    let waiting = std::thread::spawn(move || {
-        let status = recorder.wait().ok().and_then(|status| status.code());
+    let (ended, end) = mpsc::channel();
+    std::thread::spawn(move || {
+        let _ = ended.send(recorder.wait().ok().and_then(|status| status.code()));
         let _ = to_relay.send("end".into());
-        status
     });
     let mut traces =
         Traces { first: Some(first), first_path, replace: arguments.force_overwrite, open: BTreeMap::new() };
     let last_line = traces.receive(&mut from);
     // The relay stops the recorder when it loses us.
     let _ = (relay.kill(), relay.wait());
-    let ssh_status = waiting.join().unwrap_or_default();
+    // For a program that runs on, `ssh` stays behind and carries its output.
+    let is_left = may_outlive && matches!(&last_line, Ok(Some(line)) if line.starts_with("status "));
+    let ssh_status = if is_left { end.recv_timeout(LAST_OUTPUT).ok() } else { end.recv().ok() }.flatten();
     let paths: Vec<_> = std::mem::take(&mut traces.open).into_values().map(|(path, _)| path).collect();
     drop(traces);
     let last_line = last_line.map_err(|error| {

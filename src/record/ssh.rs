@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 /// Says which system it is, reads a build's name and size, takes that build unless it is there, and runs it. With a size
 /// of 0 it runs the machine's own `trace`. It is one line with no single quote, so that any login shell passes it to `sh`.
-const SCRIPT: &str = r#"echo; echo trace-host $(uname -sm); read name size; [ $size = 0 ] && exec trace relay; d=${XDG_CACHE_HOME:-$HOME/.cache}/trace-bin; f=$d/$name/trace; if [ -x "$f" ]; then :; else echo send; umask 077; mkdir -p "$d/$name" && head -c $size >"$f.$$" && [ $(wc -c <"$f.$$") -eq $size ] && chmod 700 "$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; fi; exec "$f" relay"#;
+const SCRIPT: &str = r#"echo; echo trace-host $(uname -sm); read name size || exit; [ $size = 0 ] && exec trace relay; d=${XDG_CACHE_HOME:-$HOME/.cache}/trace-bin; f=$d/$name/trace; if [ -x "$f" ]; then :; else echo send; umask 077; mkdir -p "$d/$name" && head -c $size >"$f.$$" && [ $(wc -c <"$f.$$") -eq $size ] && chmod 700 "$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; fi; exec "$f" relay"#;
 
 pub fn command(host: &str, flags: &[&str], remote_command: &str) -> Command {
     let mut ssh = Command::new("ssh");

@@ -144,6 +144,20 @@ fn a_static_program_gives_the_stacks_at_which_it_blocked_even_before_the_recordi
 }
 
 #[test]
+fn a_deadlock_from_before_the_recording_is_found_with_or_without_the_agent() {
+    require_root();
+    let scratch = Scratch::new();
+    let running = Running::own(&scratch, "deadlocks", &[]);
+    for flags in ["-d 0.5", "-d 0.5 -t osrt"] {
+        let found = running.record(&scratch, flags).findings("blocked-at-end")[0].to_string();
+        assert!(
+            found.contains("pthread_mutex_lock, called from take_both") && found.contains("deadlock"),
+            "{found}"
+        );
+    }
+}
+
+#[test]
 fn a_running_glxgears_gives_its_calls_and_frames_and_then_only_what_is_asked_for() {
     let (_display, scratch) = display::Display::start();
     let mut gears = Running::start(&mut scratch.command("glxgears"));
@@ -157,6 +171,10 @@ fn a_running_glxgears_gives_its_calls_and_frames_and_then_only_what_is_asked_for
         "{calls:?}"
     );
     assert!(!recording.warnings().iter().any(|code| code.starts_with("api-")), "{}", recording.stderr);
+    for _ in 0..10 {
+        let recording = gears.record(&scratch, "-t opengl,osrt -d 0.05");
+        assert_eq!(recording.summary()["lost"], 0, "{}", recording.stderr);
+    }
     let recording = gears.record(&scratch, "-t osrt -d 0.3");
     assert!(recording.calls("opengl").is_empty() && !recording.calls("osrt").is_empty());
     assert!(gears.0.try_wait().unwrap().is_none());

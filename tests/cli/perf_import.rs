@@ -74,7 +74,10 @@ fn switches_become_states_and_a_file_that_cannot_be_used_says_why() {
     let blocked = recording.column("thread_sum", "Name", "Blocked (ns)")["sleep"];
     assert!((290_000_000..5_000_000_000).contains(&blocked), "{blocked}");
     let whole = std::fs::read(scratch.path("perf.data")).unwrap();
+    succeed(scratch.command("perf").args("record -q -o faults -e page-faults -c 1 true".split(' ')));
+    let faults = std::fs::read(scratch.path("faults")).unwrap();
     for (bytes, words) in [
+        (&faults[..], "says nothing of time"),
         (&whole[..200], "record or copy it again"),
         (b"# ========\n# captured on    : today", "the perf.data that it came from"),
         (b"\x17\x08\x44tracing6", "KernelShark"),

@@ -129,6 +129,18 @@ fn input_output_and_status_pass_through_and_a_stripped_program_is_named_here() {
 }
 
 #[test]
+fn a_program_that_is_left_running_outlives_the_recording_and_keeps_its_output() {
+    let board = Board::start();
+    let script = "until [ -e $HOME/go ]; do sleep 0.05; done; echo late";
+    let mut client = board.record(&["-d", "0.2", "--kill", "none", "sh", "-c", script]).spawn().unwrap();
+    assert!(
+        client.wait().unwrap().success() && board.scratch.open("out.trace").summary()["complete"] == true
+    );
+    std::fs::write(board.scratch.path("board/go"), "").unwrap();
+    assert_eq!(std::io::read_to_string(client.stdout.take().unwrap()).unwrap(), "late\n");
+}
+
+#[test]
 fn ctrl_c_reaches_the_program_and_a_lost_connection_leaves_a_trace_and_no_recorder() {
     let board = Board::start();
     let interrupt = |client: &Child| {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +55,19 @@ static int sleep_in_callback(struct dl_phdr_info *object, size_t size, void *unu
     return 1;
 }
 
+static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+__attribute__((noinline)) static void *take_both(void *first) {
+    pthread_mutex_lock(locks + !!first), usleep(100000);
+    if (first) puts("ready"), fflush(stdout);
+    return (void *)(long)pthread_mutex_lock(locks + !first);
+}
+
+static void *tick(void *unused) {
+    for (;;) usleep(10000);
+    return unused;
+}
+
 int main(int argc, char **argv) {
     const char *mode = argv[argc - 1];
     signal(SIGIO, end);
@@ -62,6 +76,10 @@ int main(int argc, char **argv) {
     if (IS("parent") && !fork()) {
         while (!poll(&(struct pollfd){.events = POLLIN}, 1, 0)) wait_for_work();
         return 0;
+    }
+    if (IS("deadlocks")) {
+        pthread_create(&(pthread_t){0}, NULL, tick, NULL), pthread_create(&(pthread_t){0}, NULL, take_both, locks);
+        return !!take_both(NULL);
     }
     puts("ready"), fflush(stdout);
     while (!is_over) {

@@ -186,7 +186,8 @@ pub fn shrink(bytes: usize) {
 
 /// Counts events that had no ring to go to. A child that could not link counts them in its parent's arena.
 pub fn count_lost(cause: LossCause, api: Api, count: u64) {
-    if let Some(arena) = newest() {
+    // A process that was attached to runs on after its recording, and what it does then is no loss.
+    if let Some(arena) = newest().filter(|arena| session::late().is_none() || !arena.is_stopped()) {
         arena.losses().add(cause, api, count, clock::now());
     }
 }

@@ -84,11 +84,19 @@ fn candidates(pid: u32) -> Vec<u32> {
     [waiting, running].concat()
 }
 
+/// Why no thread was worth stopping. The words follow "was".
+fn why_no_candidate(pid: u32) -> &'static str {
+    let is_lock = |(number, _): (i64, _)| number == libc::SYS_futex;
+    match (procfs::stat(pid, pid).map(|stat| stat.state), procfs::kernel_entry(pid, pid)) {
+        (Some('T'), _) => "stopped by a signal",
+        (_, Some(entry)) if entry.call.is_some_and(is_lock) => "waiting for a lock",
+        _ => "in a call that must not be interrupted",
+    }
+}
+
 pub fn stop_safely(pid: u32, libraries: &mut Libraries) -> Result<Tracee, Refusal> {
-    let (start, mut place, mut turned_down) =
-        (Instant::now(), "stopped, or in a call that must not be interrupted", Vec::new());
+    let (start, mut place, mut turned_down) = (Instant::now(), None, Vec::new());
     while start.elapsed() < SEARCH_TIME && !procfs::has_ended(pid) {
-        libraries.refresh();
         for tid in candidates(pid) {
             // A thread that has not run since is still where it was, and each stop would start its time limit again.
             let turns = || {
@@ -101,10 +109,11 @@ pub fn stop_safely(pid: u32, libraries: &mut Libraries) -> Result<Tracee, Refusa
             if turned_down.contains(&turns()) {
                 continue;
             }
+            libraries.refresh();
             match Tracee::stop(tid) {
                 Ok(tracee) if tracee.is_ours => match hazard(&tracee, pid, libraries) {
                     None => return Ok(tracee),
-                    Some(hazard) => place = hazard,
+                    Some(hazard) => place = Some((tid, hazard)),
                 },
                 Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
                     return Err(explain(pid, tid, &error));
@@ -116,9 +125,10 @@ pub fn stop_safely(pid: u32, libraries: &mut Libraries) -> Result<Tracee, Refusa
         }
         std::thread::sleep(Duration::from_millis(1));
     }
+    let (tid, place) = place.unwrap_or_else(|| (pid, why_no_candidate(pid)));
     let why = format!(
-        "no thread came to a safe point in {} s, so the agent was not loaded; the last one tried was {place}",
+        "no thread came to a safe point in {} s, so the agent was not loaded; thread {tid} was {place}",
         SEARCH_TIME.as_secs()
     );
-    Err([why, format!("try again at another moment, or {LAUNCH_IT}")])
+    Err([why, format!("if it hangs, `trace analyze` shows where; or try again later, or {LAUNCH_IT}")])
 }

@@ -103,7 +103,8 @@ impl Diagnosis {
                 ));
             }
             ApiState::NeverCalled if api.kind() == ApiKind::Blocking && named => {
-                return Some("no blocking call lasted as long as --osrt-threshold".into());
+                let began = if self.launched { "" } else { " that began in the recording" };
+                return Some(format!("no blocking call{began} lasted as long as --osrt-threshold"));
             }
             // A lock that nobody waits for is no surprise.
             ApiState::NotLoaded | ApiState::NeverCalled if api.kind() == ApiKind::InterpreterLock => {
@@ -131,6 +132,8 @@ impl Diagnosis {
                 ],
             ),
             ApiState::NoDevice if named => return Some(format!("{title} found no driver or device")),
+            // The warning that the agent was not loaded has the cause.
+            ApiState::Unknown if !self.launched && !self.has_attached => return None,
             ApiState::NotHooked | ApiState::Unknown if named => {
                 return Some(format!("the agent could not follow {title}"));
             }

@@ -137,6 +137,10 @@ impl KernelEvents {
         }
     }
 
+    pub fn stop_blocked_stacks(&mut self) {
+        self.perf.stop_blocked_stacks();
+    }
+
     /// Samples at a tenth of the rate from now on. That is possible only under `--max-overhead`.
     pub fn slow_sampling(&mut self) {
         self.perf.slow_sampling();

@@ -172,12 +172,10 @@ impl Options {
     }
 
     pub(crate) fn wants_blocked_stacks(&self) -> bool {
-        let lacks_agent =
-            self.pid.is_some() && !(self.command.is_empty() && self.traces_kind(ApiKind::Blocking));
         self.blocked_stacks
             && self.switches.is_some()
             && self.backtrace != Backtrace::None
-            && (lacks_agent || self.is_system_wide())
+            && (self.pid.is_some() || self.is_system_wide())
     }
 
     /// Those that would be traced in a launched program.

@@ -44,6 +44,8 @@ const PYTHON_FRAMES: Cost = Cost::new(50_000.0, 0.0);
 const OPERATOR: Cost = Cost::new(510.0, 60.0);
 /// One of the kernel's records of a context switch or a wake-up.
 const SCHEDULER_RECORD: Cost = Cost::new(430.0, 240.0);
+/// The kernel's copy of the stack of a thread that leaves its CPU.
+const BLOCKED_STACK: Cost = Cost::new(3900.0, 1700.0);
 const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);
 /// Loading the agent into a program, and hooking its libraries.
 const AGENT_START: Cost = Cost::new(750_000.0, 370_000.0);
@@ -101,7 +103,11 @@ impl Costs {
                 Source::Samples,
                 SAMPLE.times(tally.samples + python.replaced) + PYTHON_FRAMES.times(python.samples),
             ),
-            (Source::Switches, SCHEDULER_RECORD.times(scheduler_records)),
+            // Blocked stacks end when switches do.
+            (
+                Source::Switches,
+                SCHEDULER_RECORD.times(scheduler_records) + BLOCKED_STACK.times(stages.blocked_stacks_taken),
+            ),
             (Source::Startup, AGENT_START.times(stages.agent_starts)),
         ];
         Api::ALL.map(of_api).into_iter().chain(others).collect()

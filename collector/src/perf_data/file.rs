@@ -1,7 +1,9 @@
 //! Reads a perf.data file's records in order of time, and finds out first what must be known to convert them.
 
 use linux_perf_data::{PerfFile, PerfFileReader, PerfFileRecord};
-use linux_perf_event_reader::{EventRecord, PerfEventType, SamplingPolicy, SoftwareCounterType};
+use linux_perf_event_reader::{
+    EventRecord, HardwareEventId, PerfEventType, SamplingPolicy, SoftwareCounterType,
+};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::BufReader;
@@ -81,16 +83,23 @@ impl Survey {
             first_time = first_time.min(record.time);
         })?;
         let events = header.event_attributes();
+        // Samples of anything else, such as page faults, say nothing of time.
         let kind = |index: usize| match events[index].attr.type_ {
-            PerfEventType::Tracepoint(_) => None,
-            PerfEventType::Hardware(event, _) => Some(format!("{event:?}")),
-            other => Some(format!("{other:?}")),
+            PerfEventType::Hardware(
+                event @ (HardwareEventId::CpuCycles | HardwareEventId::RefCpuCycles),
+                _,
+            ) => Some(format!("{event:?}")),
+            PerfEventType::Software(
+                clock @ (SoftwareCounterType::CpuClock | SoftwareCounterType::TaskClock),
+            ) => Some(format!("{clock:?}")),
+            // A CPU with cores of two kinds, or an Arm one, counts cycles in a unit of its own.
+            _ => events[index].name().filter(|name| name.contains("cycles/")).map(|_| "CpuCycles".into()),
         };
         let first = sums.keys().copied().find(|&index| kind(index).is_some());
         let (wanted_events, others): (Vec<_>, Vec<_>) =
             sums.keys().partition(|&&index| first.is_some_and(|first| kind(first) == kind(index)));
         if first.is_none() && !has_switches {
-            return Err("it has no samples of the CPU and no context switches; record with `perf record -g --switch-events`".into());
+            return Err("it has no samples of a clock or of cycles, and no context switches, so it says nothing of time; record with `perf record -g --switch-events`".into());
         }
         let (count, total) = wanted_events
             .iter()

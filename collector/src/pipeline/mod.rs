@@ -129,6 +129,7 @@ impl Pipeline {
         }
         let stages = OrderedStages {
             blocked,
+            blocked_stacks_taken: 0,
             has_blocking_calls: options.traces_kind(trace_vocabulary::ApiKind::Blocking),
             table: ProcessTable::new(
                 settings,

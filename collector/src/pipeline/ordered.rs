@@ -33,6 +33,7 @@ pub struct OrderedStages {
     pub python: Option<PythonSampler>,
     /// `None` when the kernel gives no stacks of threads that block.
     pub blocked: Option<BlockedThreads>,
+    pub blocked_stacks_taken: u64,
     /// Whether agents record the blocking calls of their own processes.
     pub has_blocking_calls: bool,
     pub counters: Vec<Box<dyn CounterSource>>,
@@ -317,19 +318,17 @@ impl Visitor for OrderedStages {
     }
 
     fn leaving(&mut self, time: u64, Sample { task, chain, registers, stack, .. }: Sample) {
-        let has_agent =
-            |process: &crate::processes::Process| process.history.had_agent || process.history.inherits_agent;
+        self.blocked_stacks_taken += 1;
+        let (at, Some(blocked)) = (self.sink.clock.of_kernel(time), &mut self.blocked) else { return };
+        let has_agent = |process: &crate::processes::Process| {
+            (process.history.had_agent || process.history.inherits_agent)
+                && blocked.agent_since.get(&task.pid).is_none_or(|&since| at > since)
+        };
         let is_wanted =
             self.table.get(task.pid).is_some_and(|process| !(self.has_blocking_calls && has_agent(process)));
         // A thread of the kernel has no stack of a program's.
-        if let Some(blocked) =
-            self.blocked.as_mut().filter(|_| is_wanted && (registers.is_some() || !chain.is_empty()))
-        {
-            blocked.begin(
-                task,
-                self.sink.clock.of_kernel(time),
-                StackCapture { chain, registers, stack, interpreter: &[] },
-            );
+        if is_wanted && (registers.is_some() || !chain.is_empty()) {
+            blocked.begin(task, at, StackCapture { chain, registers, stack, interpreter: &[] });
         }
     }
 

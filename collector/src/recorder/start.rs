@@ -21,7 +21,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use trace_format::ProcessId;
+use trace_format::{Nanos, ProcessId};
 use trace_protocol::Variable;
 use trace_vocabulary::{ApiKind, Apis, FactKey, WarningCode};
 
@@ -270,7 +270,12 @@ impl Recorder {
         let Some(folder) = folder else { return };
         let session = launch::with_session(options, folder, pipeline.clock(), |session| session.to_string());
         pipeline.stages.agents.are_attached = true;
+        let mut have_all_agents = true;
         for &pid in pids {
+            let set_agent_since = |pipeline: &mut Pipeline, at| {
+                pipeline.stages.blocked.iter_mut().for_each(|blocked| _ = blocked.agent_since.insert(pid, at))
+            };
+            set_agent_since(pipeline, Nanos::MAX);
             // Rounds go on meanwhile, since the search for a safe point can take seconds.
             let result = std::thread::scope(|scope| {
                 let loading = scope.spawn(|| attach::load_agent(pid, &folder.agent, options.agent, &session));
@@ -280,7 +285,12 @@ impl Recorder {
                 }
                 loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });
+            // The thread that was stopped goes back to its wait, and only the kernel sees that.
+            std::thread::sleep(Duration::from_millis(2));
+            let now = pipeline.now();
+            set_agent_since(pipeline, now);
             diagnosis.has_attached |= result.is_ok();
+            have_all_agents &= result.is_ok();
             if let Err([why, fix]) = result {
                 let headline = format!("no API events from pid {pid}");
                 diagnosis.warnings.add(
@@ -290,6 +300,9 @@ impl Recorder {
                 );
                 observer.notice(&format!("{headline}: {why}"));
             }
+        }
+        if have_all_agents && options.traces_kind(ApiKind::Blocking) && !options.is_system_wide() {
+            pipeline.inputs.kernel.iter_mut().for_each(|kernel| kernel.stop_blocked_stacks());
         }
         options.duration =
             options.duration.map(|duration| duration.saturating_add(Duration::from_nanos(pipeline.now().0)));

@@ -69,6 +69,7 @@ impl SegmentRule for Compilations {
 /// Also counts the time in other calls of a GPU API in which the driver was compiling, as some do at a first launch.
 pub fn find_on_path(survey: &Survey, path: &CriticalPath) -> Vec<Finding> {
     const MIN_NS: u64 = 1_000_000_000;
+    const IN_DRIVER: &str = "in the driver,";
     let is_gpu_call =
         |call: &ApiLabel| survey.catalog.api(call.source).is_some_and(|api| api.kind == ApiKind::Gpu);
     let calls = ranked(path.account.0.iter().filter_map(|group| {
@@ -81,7 +82,7 @@ pub fn find_on_path(survey: &Survey, path: &CriticalPath) -> Vec<Finding> {
             return Some((format!("inside {}", survey.name(call.label)), group.spent.time));
         }
         let weight = group.spent.samples.weight_where(|stack| is_compiling(survey.catalog, stack));
-        Some((format!("in the driver, during {}", survey.name(calls.next()?.label)), group.time_of(weight)))
+        Some((format!("{IN_DRIVER} during {}", survey.name(calls.next()?.label)), group.time_of(weight)))
     }));
     let total: u64 = calls.iter().map(|(_, time)| time).sum();
     let starved = path.account.time_where(|group| survey.is_someone_elses_doing(group.activity));
@@ -93,11 +94,21 @@ pub fn find_on_path(survey: &Survey, path: &CriticalPath) -> Vec<Finding> {
     });
     let at =
         longest.map(|(_, spent)| spent.cost).max_by_key(|cost| cost.worst).map_or(path.life, |cost| cost.at);
-    let cause = format!(
+    let mut cause = format!(
         "{} of the run went on compiling kernels, most of all {}",
         share(total, survey.length()),
         calls[0].0
     );
+    // The program makes no call for this part, so it is the one that its author does not know of.
+    let hidden =
+        calls.iter().skip(1).find(|(place, time)| place.starts_with(IN_DRIVER) && *time >= total / 5);
+    cause.extend(hidden.map(|(place, time)| {
+        format!(
+            "; for {} of that, its driver was compiling{}",
+            share(*time, total),
+            &place[IN_DRIVER.len()..]
+        )
+    }));
     let advice = "keep the compiled kernels between runs, as a program binary or in the driver's cache; a second run may be quick already";
     let cost = Cost { time: total, at, thread: path.thread, ..Cost::default() };
     vec![cost.finding("compile", cause, vec![format!("by time: {}", top_shares(&calls, total))], advice)]

@@ -1,16 +1,16 @@
 //! `blocked-at-end`: calls that had been waiting for a long time when the recording or their process ended.
 
-use crate::activity::ApiLabel;
+use crate::activity::{Activity, ApiLabel};
 use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::SegmentRule;
 use crate::findings::survey::Survey;
-use crate::findings::words::{caller_name, thread_name, time};
+use crate::findings::words::{call_name, place_name, place_of_call, thread_name, time};
 use crate::selection::{Selection, read_segments};
-use crate::stacks::is_inside_library;
+use crate::stacks::{functions_of, is_inside_library};
 use std::collections::BTreeMap;
 use trace_format::{Class, Event, Kind, Segment, StackId, ThreadId, Track, Window};
-use trace_vocabulary::{Role, Source, Transfer};
+use trace_vocabulary::{Api, ApiKind, Role, Source, Transfer};
 
 const MIN_NS: u64 = 100_000_000;
 const SHOWN: usize = 6;
@@ -26,6 +26,13 @@ struct StuckCall {
 
 #[derive(Default)]
 pub struct Stuck(BTreeMap<ThreadId, StuckCall>);
+
+/// For a stack that the kernel took: the function of libc in which it waits for a lock.
+fn lock_in(survey: &Survey, stack: StackId) -> Option<String> {
+    let names = functions_of(survey.catalog, stack).map(|(name, _)| name.trim_start_matches('_').to_owned());
+    let blocking = || Api::ALL.into_iter().filter(|api| api.kind() == ApiKind::Blocking);
+    names.filter(|name| blocking().any(|api| api.description().role_of(name) == Some(Role::Lock))).last()
+}
 
 impl StuckCall {
     /// A pool's workers wait for work until the end, a server for requests, and a parent for its children. None is a fault.
@@ -55,10 +62,15 @@ impl StuckCall {
     }
 
     fn call_site(&self, survey: &Survey) -> String {
-        let name = survey.name(self.call.label);
+        let call = ApiLabel { label: self.call.label, ..ApiLabel::NONE };
+        let name = match survey.name(call.label) {
+            Source::BLOCKED_LABEL => lock_in(survey, self.stack)
+                .unwrap_or_else(|| call_name(Activity::Blocked(call, self.stack), survey)),
+            name => name.into(),
+        };
         match self.stack {
-            StackId::NONE => name.into(),
-            stack => format!("{name}, called from {}", caller_name(survey, stack)),
+            StackId::NONE => name,
+            stack => format!("{name}, called from {}", place_name(&place_of_call(survey, call, stack))),
         }
     }
 }
@@ -73,7 +85,10 @@ impl SegmentRule for Stuck {
         let (end, min_ns) = (survey.trace.end_of(track.process), MIN_NS.max(survey.length() / 50));
         // A call that began before a capture window, or was left by a jump, is marked open too. So check its end.
         for &call in events.iter().filter(|call| call.open && call.end >= end && call.duration() >= min_ns) {
-            let (thread, role) = (track.thread, survey.role(ApiLabel::of(track, &call)));
+            let (thread, mut role) = (track.thread, survey.role(ApiLabel::of(track, &call)));
+            if survey.name(call.label) == Source::BLOCKED_LABEL {
+                role = segment.stack(&call).and_then(|stack| lock_in(survey, stack)).map(|_| Role::Lock);
+            }
             let known =
                 self.0.entry(thread).or_insert(StuckCall { thread, call, role, stack: StackId::NONE });
             if call.start < known.call.start {

@@ -56,6 +56,7 @@ pub struct Perf {
     main_events: Vec<Event>,
     main_bytes: usize,
     are_switches_stopped: bool,
+    are_blocked_stacks_stopped: bool,
     is_sampling_slowed: bool,
     /// How many records were lost by events that have since been replaced.
     lost_by_replaced: u64,
@@ -246,6 +247,11 @@ impl Perf {
         self.apply_stops();
     }
 
+    pub fn stop_blocked_stacks(&mut self) {
+        self.are_blocked_stacks_stopped = true;
+        self.apply_stops();
+    }
+
     pub fn slow_sampling(&mut self) {
         self.is_sampling_slowed = true;
         self.apply_stops();
@@ -258,6 +264,7 @@ impl Perf {
         let _ = self.set_enabled(false, |event| {
             let is_stopped = (self.are_switches_stopped
                 && (event.switches || event.wakeups.is_some() || event.leaving.is_some()))
+                || (self.are_blocked_stacks_stopped && event.leaving.is_some())
                 || (self.is_sampling_slowed && event.sampling.is_some() && !event.is_standby);
             is_stopped && !event.task_records
         });
