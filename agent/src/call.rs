@@ -58,6 +58,12 @@ impl Call {
         Some(self.start).filter(|&start| start != Self::UNRECORDED)
     }
 
+    /// For a caller that will end the call itself.
+    #[inline(always)]
+    pub fn into_start(self) -> Option<CallStart> {
+        std::mem::ManuallyDrop::new(self).start()
+    }
+
     /// Ends the call at `end`, with arguments.
     pub fn leave(self, end: Ticks, args: Args) {
         let start = self.start;

@@ -3,7 +3,7 @@
 //! Ranks that meet at barriers all end together, so the straggler is not the one that ends last. It is the one that
 //! worked longest, not counting the time that it waited for the others.
 
-use crate::activity::{Activity, ThreadIndex, call_among_ranks, each_stretch};
+use crate::activity::{Activity, ThreadIndex, call_of_wait, each_stretch};
 use crate::gpu::busy::{BusyTime, busy_times};
 use crate::input::Input;
 use crate::names::{full_name, without_serial};
@@ -25,7 +25,7 @@ const FIRST_FEW: usize = 20_000;
 pub struct Period {
     pub length: u64,
     waiting_for_ranks: u64,
-    waiting_for_cpu: u64,
+    pub waiting_for_cpu: u64,
 }
 
 impl Period {
@@ -65,6 +65,7 @@ impl Rank<'_> {
             (&mut self.gpu.compute, other.gpu.compute),
             (&mut self.gpu.copies, other.gpu.copies),
             (&mut self.gpu.communication, other.gpu.communication),
+            (&mut self.gpu.all_communication, other.gpu.all_communication),
         ] {
             *sum = sum.saturating_add(more);
         }
@@ -231,16 +232,17 @@ fn add_waits(trace: &Trace, selection: &Selection, ranks: &mut BTreeMap<Option<u
         let in_steady_state = at.to.since(at.from.max(rank.steady_from.unwrap_or(Nanos::MAX)));
         for (period, time) in [(&mut rank.whole, at.to.since(at.from)), (&mut rank.steady, in_steady_state)] {
             match activity {
-                Activity::WaitingForRanks(_) => period.waiting_for_ranks += time,
+                Activity::WaitingForRanks(..) => period.waiting_for_ranks += time,
                 Activity::Preempted => period.waiting_for_cpu += time,
                 _ => {}
             }
         }
         match activity {
             _ if rank.steady_from.is_some() => {}
-            Activity::WaitingForRanks(stack) => _ = last_waits.insert(thread, stack),
+            Activity::WaitingForRanks(call, stack) => _ = last_waits.insert(thread, (call, stack)),
             _ => {
-                let call = last_waits.remove(&thread).and_then(|stack| call_among_ranks(catalog, stack));
+                let call =
+                    last_waits.remove(&thread).and_then(|(call, stack)| call_of_wait(catalog, call, stack));
                 let is_meeting =
                     |call: &Cow<str>| !call.starts_with("MPI_Init") && !call.starts_with("MPI_Finalize");
                 rank.steady_from = call.filter(is_meeting).map(|_| at.from);

@@ -79,3 +79,8 @@ pub fn shed_from(catalog: &Catalog, kind: Kind, source: &str) -> Option<Nanos> {
     };
     what.time_in(catalog)
 }
+
+/// Whether a track holds the calls of an API that has functions of this role.
+pub fn has_calls_for(catalog: &Catalog, track: &Track, role: trace_vocabulary::Role) -> bool {
+    track.kind == Kind::CALL && catalog.api(track.source).is_some_and(|api| api.has_role(role))
+}

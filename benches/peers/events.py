@@ -62,6 +62,27 @@ def calls(table: Table, tool: Tool) -> None:
     table.add("Size of that call (bytes)", tool, traced.size / CALLS)
 
 
+def mpi(table: Table, tool: Tool) -> None:
+    run(["mpicc.openmpi", "-O2", str(ROOT / "benches/programs/mpi_calls.c"), "-o", "mpi_calls"])
+    output = "%q{OMPI_COMM_WORLD_RANK}." + tool.kind
+    flags = ["profile", "-t", "mpi"] if tool.kind == "nsys" else ["record"]
+    recorder = [tool.executable, *flags, "-f", "true", "-o", output]
+
+    def times(ranks: int, prefix: list[str]) -> list[float]:
+        launcher = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
+        options = "--mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 0"
+        printed = run([*f"{launcher} {options} -n {ranks}".split(), *prefix, "./mpi_calls"])
+        return [float(word) for word in re.findall(r"nanoseconds (\S+) (\S+) (\S+)", printed)[0]]
+
+    (_, *untraced), (tick, *traced) = times(1, []), times(1, recorder)
+    for name, before, after in zip(["send or receive", "allreduce"], untraced, traced, strict=True):
+        table.add(f"Added to an MPI {name} (ticks)", tool, (after - before) / tick)
+    (_, *untraced), (_, *traced) = times(2, []), times(2, recorder)
+    for name, before, after in zip(["ping-pong", "allreduce"], untraced, traced, strict=True):
+        table.add(f"An MPI {name} on two ranks, untraced (ns)", tool, before)
+        table.add(f"The same {name}, traced (ns)", tool, after)
+
+
 def startup(table: Table, tool: Tool) -> None:
     options = ["-s", "none", "--cpuctxsw", "none"] if tool.kind == "trace" else []
     seconds = record(tool, [*options, "/bin/true"]).seconds
@@ -78,6 +99,7 @@ class Part:
 PARTS = {
     "ranges": Part(ranges, ["trace", "lttng", "uftrace"]),
     "calls": Part(calls, ["trace", "apitrace"]),
+    "mpi": Part(mpi, ["trace", "nsys"]),
     "startup": Part(startup, ["trace", "uftrace"]),
 }
 

@@ -143,7 +143,8 @@ impl Clock {
     }
 
     pub fn anchor(&self) -> Anchor {
-        let (at, utc_ns) = (self.now(), read(ClockId::Realtime));
+        let (at, utc) = (self.now(), std::time::UNIX_EPOCH.elapsed());
+        let utc_ns = utc.map_or(0, |utc| utc.as_nanos() as u64);
         Anchor { at, monotonic_ns: self.to_kernel(at), utc_ns }
     }
 

@@ -1,7 +1,7 @@
 //! The records that are longer than a word or two.
 
 use crate::record::{Fields, put_bytes};
-use crate::{Args, CallStart, Corrupt, Record, Ticks};
+use crate::{Args, CallStart, Corrupt, Exchange, Record, Ticks};
 use trace_vocabulary::Api;
 
 /// Something that can be part of a message.
@@ -68,6 +68,17 @@ impl<'a> Field<'a> for Args<'a> {
 
     fn read(fields: &mut Fields<'a>) -> Result<Self, Corrupt> {
         Field::read(fields).map(Args)
+    }
+}
+
+impl Field<'_> for Exchange {
+    fn put(&self, put: &mut (impl FnMut(u64) + ?Sized)) {
+        self.pack().into_iter().for_each(put);
+    }
+
+    fn read(fields: &mut Fields) -> Result<Self, Corrupt> {
+        Self::unpack([fields.word()?, fields.word()?, fields.word()?])
+            .ok_or(Corrupt("a field is out of range"))
     }
 }
 
@@ -188,6 +199,7 @@ macro_rules! messages {
                 }
             }
 
+            #[inline(always)]
             fn kind(&self) -> u16 {
                 match self {
                     $(Self::$name { .. } => $kind,)*
@@ -257,9 +269,26 @@ messages! {
     23 DeviceAttribute { api: Api, number: u32, key: &'a [u8], value: u64 }
     /// A sample of one of the program's counters, or of a group of them. The values of a group have names.
     24 Counter { api: Api, at: Ticks, domain: &'a [u8], name: &'a [u8], unit: &'a [u8], values: Args<'a> }
+    /// One thing that a call, whose record comes later, did with other ranks.
+    25 Exchange { call: CallStart, exchange: Exchange }
+    /// Such a call completed something that an earlier call began, at this time.
+    29 Posted { call: CallStart, at: Ticks }
+    /// `count` more polls, from `from` to `to`, in the loop that began with `first`. If the last of them succeeded, it is `last`.
+    26 Polls { first: CallStart, from: CallStart, to: Ticks, count: u32, last: CallStart }
+    /// A call, whose record comes later, is part of a parallel region. For the region itself, `address` is in its code.
+    27 Team { call: CallStart, team: u64, address: u64 }
+    /// A thread waited at the end of a parallel region. It is the thread that began the region that knows for how long.
+    28 TeamWait { call: CallStart, end: Ticks, tid: u32, team: u64 }
 }
 
 impl Message<'_> {
+    /// The words of an `Exchange`, for a hot path.
+    #[inline(always)]
+    pub fn exchange(call: CallStart, exchange: Exchange) -> [u64; 5] {
+        let [first, second, third] = exchange.pack();
+        [Record::message_head(Self::Exchange { call, exchange }.kind(), 4), call.0, first, second, third]
+    }
+
     /// How many words [`put`](Self::put) gives.
     #[inline]
     pub fn words(&self) -> usize {

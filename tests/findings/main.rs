@@ -5,6 +5,7 @@ mod answers;
 mod corpus;
 mod diff;
 mod figures;
+mod jobs;
 mod partial;
 mod planted;
 #[path = "../support/mod.rs"]

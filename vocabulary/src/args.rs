@@ -58,6 +58,19 @@ named! {
         ModulesEntered = "modules_entered",
         /// The shapes of an operator's inputs, such as `[[32, 64], [64], []]`.
         Shapes = "shapes",
+        /// The rank that a message went to or came from, in the whole job.
+        Peer = "peer",
+        /// The rank that a collective's data goes to or comes from, in the whole job.
+        Root = "root",
+        Tag = "tag",
+        /// A number that is the same on all ranks of a communicator. It is 0 for the whole job's.
+        Communicator = "communicator",
+        /// How many ranks that communicator has.
+        Ranks = "ranks",
+        /// How many calls one span stands for.
+        Polls = "polls",
+        /// How long before this call the earliest operation that it completed was begun.
+        PostedEarlierNs = "posted_earlier_ns",
     }
 }
 

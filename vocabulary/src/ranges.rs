@@ -21,6 +21,12 @@ named! {
     LinkKind {
         /// From a forward operator to its backward ones. Of several with the same id, the last to start is the cause.
         Autograd = "autograd",
+        /// From a send to the call that received its message.
+        Message = "message",
+        /// From each rank's entry into a collective to the call that completed it on each rank.
+        Collective = "collective",
+        /// From a parallel region to each thread's work in it, and to its wait at the end.
+        Team = "team",
     }
 }
 

@@ -113,7 +113,8 @@ impl Invocation {
         let mut invocation =
             Self { hook, caller, args: [0; MAX_WORDS], floats, call_real, errno: sys::SavedErrno::new() };
         invocation.args[..words.len()].copy_from_slice(words);
-        let is_forwarded = crate::thread::lock().is_ok_and(|thread| thread.calls.is_forwarded(hook.call));
+        let thread = crate::thread::fast().or_else(|| crate::thread::lock().ok());
+        let is_forwarded = thread.is_some_and(|thread| thread.calls.is_forwarded(hook.call));
         // SAFETY: the handler was chosen for this function.
         unsafe { hook.handler.filter(|_| !is_forwarded).unwrap_or(Self::forward)(&mut invocation) }
     }

@@ -67,6 +67,10 @@ impl Calls {
         }
     }
 
+    pub fn innermost(&self) -> Option<CallStart> {
+        self.stack[..self.depth].last().map(|&(call, _)| call)
+    }
+
     /// Whether this is the innermost call again, which one of the API's libraries has passed on to another.
     pub fn is_forwarded(&self, call: CallId) -> bool {
         self.stack[..self.depth].last().is_some_and(|(outer, _)| outer.call() == call)

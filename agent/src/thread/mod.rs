@@ -3,6 +3,7 @@
 mod calls;
 mod lanes;
 mod names;
+mod polls;
 mod python;
 mod ring;
 mod state;

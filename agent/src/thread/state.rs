@@ -3,6 +3,7 @@
 use super::calls::Calls;
 use super::lanes::LaneDepths;
 use super::names::Names;
+use super::polls::Polls;
 use super::python::{Operators, PythonState};
 use super::ring::Ring;
 use crate::session::LateSession;
@@ -29,6 +30,9 @@ pub struct Thread {
     pub scratch: Scratch,
     pub python: PythonState,
     pub operators: Operators,
+    pub polls: Polls,
+    /// An address in the stack frame of the call that it is in, of a library that also calls itself. 0 if there is none.
+    pub outer_frame: usize,
 }
 
 /// Room to put things together, since a program's stack may be tiny.
@@ -265,7 +269,8 @@ fn retire() {
     let Some(local) = local().filter(|&local| !std::ptr::eq(local, &RETIRED.0)) else { return };
     if matches!(tls::status(), FAST | READY) {
         let mut thread = Guard::new(local, NO_RING);
-        let Thread { ring, calls, .. } = &mut *thread;
+        let Thread { ring, calls, polls, .. } = &mut *thread;
+        polls.end(ring);
         calls.abandon(ring, 0);
         ring.producer.close(Record::thread_end(clock::now().into()));
         // SAFETY: the status becomes `NO_RING`, so the producer is not used again after this move.

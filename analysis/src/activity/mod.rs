@@ -13,7 +13,7 @@ mod sweep;
 mod wakers;
 
 pub use index::ThreadIndex;
-pub use rank_waits::call_among_ranks;
+pub use rank_waits::{call_among_ranks, call_of_wait};
 pub use slice::{Activity, ActivitySlice, ApiLabel, Sample, Whose};
 pub use states::Reach;
 pub use stretches::each_stretch;

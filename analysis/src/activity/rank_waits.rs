@@ -1,5 +1,6 @@
-//! Tells when a thread is waiting for other ranks. MPI spins as it waits, so only the thread's stacks show that.
+//! Tells when a thread is waiting for other ranks. Such libraries spin as they wait, so without their calls only stacks show that.
 
+use super::slice::ApiLabel;
 use crate::stacks::functions_of;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -21,6 +22,15 @@ pub fn call_among_ranks(catalog: &Catalog, stack: StackId) -> Option<Cow<'_, str
     calls.last().map(|(function, _)| {
         function.strip_prefix("PMPI_").map_or(function.clone(), |rest| format!("MPI_{rest}").into())
     })
+}
+
+/// The name of the call of an [`Activity::WaitingForRanks`](super::Activity::WaitingForRanks).
+pub fn call_of_wait(catalog: &Catalog, call: ApiLabel, stack: StackId) -> Option<Cow<'_, str>> {
+    if call == ApiLabel::NONE {
+        call_among_ranks(catalog, stack)
+    } else {
+        Some(catalog[catalog[call.label].name].into())
+    }
 }
 
 /// Remembers which stacks are waiting.

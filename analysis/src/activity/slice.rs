@@ -24,8 +24,8 @@ pub enum Activity {
     /// Blocked in this call, if that is known, with this stack.
     Blocked(ApiLabel, StackId),
     WaitingForGil,
-    /// Blocked, spinning or preempted in a library such as MPI, with this stack.
-    WaitingForRanks(StackId),
+    /// Blocked, spinning or preempted in a library such as MPI, as this call shows, or else this stack.
+    WaitingForRanks(ApiLabel, StackId),
     Preempted,
     /// Inside a call of an API, or on a CPU inside one that can block.
     Api(ApiLabel),

@@ -52,6 +52,8 @@ pub struct ThreadState {
     api: (Nanos, ApiLabel),
     /// Whether that call waits for the GPU.
     waits_for_gpu: bool,
+    /// Its role, if it is a wait for other ranks or for a team. Such a wait spins, and goes on while the thread is preempted.
+    spinning: Option<Role>,
     pub blocking: (Nanos, ApiLabel, StackId),
     gil_wait: Nanos,
     pub state: (Nanos, Class, ThreadId),
@@ -69,6 +71,10 @@ impl ThreadState {
         self.waits_for_gpu && self.api.0 > now
     }
 
+    fn is_in(&self, role: Role, now: Nanos) -> bool {
+        self.spinning == Some(role) && self.api.0 > now
+    }
+
     pub fn call(&self) -> ApiLabel {
         self.api.1
     }
@@ -76,7 +82,11 @@ impl ThreadState {
     pub fn activity(&self, now: Nanos) -> Activity {
         let class = self.class_at(now);
         match (class, self.rank_wait.stack(now)) {
-            (_, Some(stack)) if self.api.0 <= now && self.gil_wait <= now => Activity::WaitingForRanks(stack),
+            _ if self.is_in(Role::Communicate, now) => Activity::WaitingForRanks(self.api.1, StackId::NONE),
+            _ if self.is_in(Role::Barrier, now) => Activity::Api(self.api.1),
+            (_, Some(stack)) if self.api.0 <= now && self.gil_wait <= now => {
+                Activity::WaitingForRanks(ApiLabel::NONE, stack)
+            }
             (Class::PREEMPTED | Class::RUNNABLE, _) => Activity::Preempted,
             _ if self.gil_wait > now => Activity::WaitingForGil,
             _ if self.api.0 > now => Activity::Api(self.api.1),
@@ -111,6 +121,10 @@ pub struct States<'a> {
     threads: Vec<ThreadState>,
     waiting_stacks: WaitingStacks,
     has_switches: bool,
+    /// Whether calls show the waits for other ranks, so that stacks need not.
+    has_calls_among_ranks: bool,
+    /// By process: the threads that are working in a parallel region, and until when.
+    workers: FxHashMap<ProcessId, Vec<(Nanos, ThreadId)>>,
     /// By process: until when the GIL is held, and by which thread.
     gil_holds: FxHashMap<ProcessId, (Nanos, ThreadId)>,
     /// By process: the work that is running, in order of its start.
@@ -143,6 +157,10 @@ impl<'a> States<'a> {
             threads: vec![ThreadState::default()],
             waiting_stacks: WaitingStacks::default(),
             has_switches: recorded::has_track(catalog, Kind::SWITCH),
+            has_calls_among_ranks: catalog
+                .tracks()
+                .any(|(_, track)| recorded::has_calls_for(catalog, track, Role::Communicate)),
+            workers: FxHashMap::default(),
             gil_holds: FxHashMap::default(),
             work: FxHashMap::default(),
         };
@@ -203,7 +221,16 @@ impl<'a> States<'a> {
                 self.gil_holds.insert(index.catalog[thread].process, (event.end, thread));
                 return;
             }
-            Change::Sample(stack, _) | Change::Blocking(_, stack) if stack != StackId::NONE => {
+            Change::Api(call) if index.role(call).is_some_and(Role::runs_own_code) => {
+                let workers = self.workers.entry(index.catalog[thread].process).or_default();
+                workers.retain(|&(end, _)| end > event.start);
+                workers.extend((index.role(call) == Some(Role::Work)).then_some((event.end, thread)));
+                self.of_mut(thread).id = thread;
+                return;
+            }
+            Change::Sample(stack, _) | Change::Blocking(_, stack)
+                if stack != StackId::NONE && !self.has_calls_among_ranks =>
+            {
                 let until = match change {
                     Change::Sample(..) if self.has_switches => Nanos::MAX,
                     Change::Sample(_, weight) => Nanos(event.start.0.saturating_add(weight)),
@@ -220,6 +247,8 @@ impl<'a> States<'a> {
             // The outer of two calls is the one that the program made.
             Change::Api(call) if event.end > state.api.0 => {
                 state.api = (event.end, call);
+                state.spinning =
+                    index.role(call).filter(|role| matches!(role, Role::Communicate | Role::Barrier));
                 state.waits_for_gpu = match index.role(call) {
                     Some(Role::Sync | Role::Copy | Role::Present) => true,
                     role => role == Some(Role::Launch) && event.duration() >= SLOW_LAUNCH_NS,
@@ -244,6 +273,13 @@ impl<'a> States<'a> {
     /// The thread that holds the GIL of this one's process, and until when.
     pub fn gil_holder(&self, thread: ThreadId, now: Nanos) -> Option<(Nanos, ThreadId)> {
         self.gil_holds.get(&self.index.catalog[thread].process).copied().filter(|&(end, _)| end > now)
+    }
+
+    /// For a thread at a team's barrier: the thread that will work longest of those that have not come, and until when.
+    pub fn last_worker(&self, thread: ThreadId, now: Nanos) -> Option<(Nanos, ThreadId)> {
+        let is_waiting = |thread| self.of(thread).is_in(Role::Barrier, now);
+        let workers = is_waiting(thread).then(|| self.workers.get(&self.index.catalog[thread].process))??;
+        workers.iter().copied().filter(|&(end, worker)| end > now && !is_waiting(worker)).max()
     }
 
     /// What the GPUs are running for a thread's process, and until when. Of several things, it is the most particular.

@@ -87,6 +87,7 @@ impl<'a> ActivitySweep<'a> {
             self.waits_for_gil |= doing == Activity::WaitingForGil;
             let holder =
                 (doing == Activity::WaitingForGil).then(|| self.states.gil_holder(state.id, now)).flatten();
+            let holder = holder.or_else(|| self.states.last_worker(state.id, now));
             let (end, next) = holder.unwrap_or_else(|| (Nanos::MAX, self.waker_of(last, now)));
             until = until.min(end);
             let Some(next) = self.join_chain(next) else { break };

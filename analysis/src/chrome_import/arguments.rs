@@ -2,6 +2,7 @@
 
 use super::event::whole_number;
 use super::spool::Spooled;
+use crate::element_sizes::element_size;
 use crate::imported::json::{args_from_fields, value_of};
 use serde_json::{Map, Value as Json};
 use trace_format::{Arg, CatalogWriter, Value, limits};
@@ -65,6 +66,16 @@ impl Arguments {
 
     pub fn add_text(&mut self, key: ArgKey, text: &str, out: &mut CatalogWriter) {
         self.args.push(text_arg(key, text, out));
+    }
+
+    /// The size of all its input tensors, if their shapes and types were recorded.
+    pub fn input_bytes(&self) -> Option<u64> {
+        let [shapes, types] = ["Input Dims", "Input type"].map(|key| self.fields.get(key)?.as_array());
+        let sizes = shapes?.iter().zip(types?).map(|(shape, name)| {
+            let element = element_size(name.as_str()?)?;
+            shape.as_array()?.iter().try_fold(element, |bytes, size| bytes.checked_mul(whole_number(size)?))
+        });
+        sizes.reduce(|sum, more| sum?.checked_add(more?))?
     }
 
     /// Adds the shapes and the lone values of one of Kineto's events.

@@ -118,7 +118,12 @@ impl<S: Sink> Emitter<'_, S> {
             Category::Range | Category::AsyncRange | Category::Instant => {
                 args.add_rest(&mut self.out.writer.catalog)
             }
-            _ => args.add_kinetos_rest(&mut self.out.writer.catalog),
+            _ => {
+                if event.name.starts_with("nccl:") || event.name.starts_with("gloo:") {
+                    args.add_number(ArgKey::Bytes, args.input_bytes(), &mut self.out.writer.catalog);
+                }
+                args.add_kinetos_rest(&mut self.out.writer.catalog)
+            }
         }
         self.skipped.add("`args` that are not an object or hold over 1,024 values", args.is_partial.into());
         self.out.add(Span { track, label, start, end, open: event.end.is_none() }, &args.args);

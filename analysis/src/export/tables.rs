@@ -2,6 +2,7 @@
 //! are plain columns and every table is always there, so any number of traces make one data set.
 
 use crate::args::{Reading, args_of};
+use crate::job::{Exchange, rank_of, read_exchanges};
 use crate::selection::{Selection, read_segments};
 use crate::stacks::functions_of;
 use parquet::data_type::ByteArray;
@@ -31,10 +32,12 @@ const TABLES: [(Kind, &str); 9] = [
 const PROCESSES: &str =
     "host text, rank int?, pid int, name text, start_ns long, end_ns long, origin_utc_ns long?";
 
+const COLLECTIVES: &str = "id long, communicator text?, ranks int?, root int?, bytes long?, entered_ns long";
+
 /// Each table's name and columns. Those are like `name text, rank int?, start long, open bool`, where `?` allows null.
 pub fn schemas() -> impl Iterator<Item = (&'static str, String)> {
     let of_events = TABLES.iter().map(|(kind, more)| (kind.name(), format!("{SHARED}, {more}")));
-    of_events.chain([("process", PROCESSES.into())])
+    of_events.chain([("process", PROCESSES.into()), ("collective", format!("{SHARED}, {COLLECTIVES}"))])
 }
 
 /// Takes the rows of one table.
@@ -166,6 +169,33 @@ fn add_segment(
     Ok(())
 }
 
+fn add_collectives(
+    table: &mut impl RowSink,
+    texts: &mut Texts,
+    trace: &Trace,
+    selection: &Selection,
+) -> io::Result<()> {
+    let (catalog, mut result) = (trace.catalog(), Ok(()));
+    read_exchanges(trace, |exchange| {
+        let Exchange::Collective(part) = exchange else { return };
+        let (process, Window { from, to }) = (&catalog[part.process], part.wait);
+        let is_selected =
+            selection.has_process(catalog, part.process) && selection.has_thread(catalog, part.thread);
+        if result.is_ok() && is_selected && selection.window.touches(from, to) {
+            result = table.row().map(|row| {
+                let small = |number: Option<u64>| number.map(|number| number as u32);
+                row.text(texts.get(process.host)).int(small(rank_of(catalog, part.process)));
+                row.int(process.pid).int(catalog[part.thread].tid);
+                row.text(ByteArray::from(part.source)).text(ByteArray::from(part.operation));
+                row.long(from.0).long(to.0).long(to.since(from)).bool(part.open);
+                row.long(part.id).text(part.communicator.text().map(|name| name.into_bytes().into()));
+                row.int(small(part.ranks)).int(small(part.root)).long(part.bytes).long(part.entered.0);
+            });
+        }
+    });
+    result
+}
+
 /// `sinks` are in the order of [`schemas`], with `None` for a table that is not wanted. `progress` hears how far into the
 /// recording it has got.
 pub fn fill(
@@ -194,6 +224,9 @@ pub fn fill(
         },
     );
     result?;
+    if let Some(sink) = &mut sinks[TABLES.len() + 1] {
+        add_collectives(sink, &mut texts, trace, selection)?;
+    }
     let Some(sink) = &mut sinks[TABLES.len()] else { return Ok(()) };
     let origin = catalog.anchors().first().map(|anchor| anchor.utc_ns.wrapping_sub(anchor.at.0));
     for (id, process) in catalog.processes().filter(|(id, _)| selection.has_process(catalog, *id)) {

@@ -1,13 +1,13 @@
 //! A thread's time in a few groups that add up to the whole. A wait that could be followed is under what it led to.
 
-use super::costs::{ActivityCost, Spent};
+use super::costs::{ActivityCost, CostByActivity, Spent};
 use super::profile::Profile;
 use super::survey::Survey;
 use super::words::{activity_words, call_name, counted, range_name, ranked, short_name, threads_name};
 use crate::activity::Activity;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use trace_format::ThreadId;
+use trace_format::{ThreadId, Window};
 
 /// A line gives the number of calls from this many on.
 const MANY_CALLS: u64 = 1000;
@@ -89,6 +89,20 @@ impl Account {
         let mut groups: Vec<_> = groups.into_values().filter(|group| group.spent.time > 0).collect();
         groups.sort_by_key(|group| Reverse(group.spent.time));
         Self(groups)
+    }
+
+    /// What one thread did in some stretches, which may overlap and come in any order.
+    pub fn of_stretches(survey: &Survey, thread: ThreadId, mut stretches: Vec<Window>) -> Self {
+        stretches.sort_unstable_by_key(|stretch| stretch.from);
+        let (mut costs, to) =
+            (CostByActivity::default(), stretches.iter().map(|stretch| stretch.to).max().unwrap_or_default());
+        let mut now = stretches.first().map_or(to, |first| first.from);
+        let mut sweep = survey.sweep_all(Window { from: now, to }, thread);
+        for stretch in stretches {
+            sweep.split(thread, Window { from: stretch.from.max(now), ..stretch }, |slice| costs.add(slice));
+            now = now.max(stretch.to);
+        }
+        Self::of(&costs.by_activity, survey)
     }
 
     /// The time in the groups that pass `test`.

@@ -28,7 +28,7 @@ pub fn advice(activity: Activity, survey: &Survey) -> &'static str {
         (Activity::PageMigration, _) => {
             "move the data in one piece before it is needed, as with cudaMemPrefetchAsync, or keep it on one side"
         }
-        (Activity::WaitingForRanks(_), _) => {
+        (Activity::WaitingForRanks(..), _) => {
             "give `trace analyze` every rank's trace, to find the one that is late"
         }
         (_, Some(Role::Sleep)) => "take the sleep out, or wait for the event that it stands for",

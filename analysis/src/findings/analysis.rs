@@ -119,15 +119,16 @@ impl Analysis {
     pub fn of(inputs: &[Input], selection: &Selection) -> Self {
         let (mut all, mut of_files) = (Self::default(), Vec::new());
         let mut each = parallel::map(inputs, |input| Self::of_one(input, selection));
-        let mut shown = 0;
-        for rule in RULES {
-            if let Rule::AllTraces(find) = rule
-                && let Some((finding, input)) = find(inputs, selection)
-            {
-                all.findings.push(finding);
-                shown = input;
-            }
+        let job = super::rule::Job::of(inputs, selection);
+        let mut rules =
+            RULES.iter().filter_map(|rule| if let Rule::AllTraces(find) = rule { Some(find) } else { None });
+        // A hang would make any rank look late, so the first of these to find something is the only one.
+        let (of_job, shown) = rules.find_map(|find| find(job.as_ref()?)).unzip();
+        let shown = shown.unwrap_or(0);
+        if of_job.as_ref().is_some_and(|finding| finding.rule == "hung-collective") {
+            each.iter_mut().for_each(|one| one.findings.retain(|finding| finding.rule != "blocked-at-end"));
         }
+        all.findings.extend(of_job);
         if let Some(one) = each.get_mut(shown) {
             all.overview = std::mem::take(&mut one.overview);
         }

@@ -9,7 +9,7 @@ use crate::input::Input;
 use crate::python_frames::has_python_frames;
 use crate::recorded;
 use trace_format::{Kind, Shed};
-use trace_vocabulary::{ApiKind, FactKey, WarningCode};
+use trace_vocabulary::{ApiKind, FactKey, Role, WarningCode};
 
 pub fn of(input: &Input, survey: &Survey) -> Vec<String> {
     let mut notes = if survey.is_empty() { Vec::new() } else { unrecorded(input, survey) };
@@ -65,6 +65,7 @@ pub fn checked(survey: &Survey) -> Vec<&'static str> {
     let (catalog, has_gpu) = (survey.catalog, !survey.devices.is_empty());
     let [has_switches, has_frames, has_counters] =
         [Kind::SWITCH, Kind::FRAME, Kind::COUNTER].map(|kind| recorded::has_track(catalog, kind));
+    let has_role = |role| catalog.tracks().any(|(_, track)| recorded::has_calls_for(catalog, track, role));
     let all = [
         (true, if survey.totals.ranges.is_empty() { "long bursts" } else { "slow instances of ranges" }),
         (has_frames, "slow frames"),
@@ -73,6 +74,7 @@ pub fn checked(survey: &Survey) -> Vec<&'static str> {
         (has_python_frames(catalog) && recorded::api_of_kind(catalog, ApiKind::InterpreterLock), "the GIL"),
         (has_switches, "too many threads"),
         (has_counters, "throttling"),
+        (has_role(Role::Fork), "unbalanced regions"),
         (has_gpu, "an idle GPU, costly copies, tiny or dominant kernels"),
         (has_gpu, "compilation"),
     ];

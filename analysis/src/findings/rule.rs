@@ -6,6 +6,8 @@ use super::path::CriticalPath;
 use super::survey::Survey;
 use crate::activity::ApiLabel;
 use crate::input::Input;
+use crate::job::Waits;
+use crate::ranks::{Rank, Ranks};
 use crate::selection::{Selection, read_segments};
 use trace_format::{Class, DeviceId, Event, Launch, Segment, TextId, ThreadId, Track, Window};
 
@@ -21,7 +23,32 @@ pub enum Rule {
     AllTraces(CompareTraces),
 }
 
-type CompareTraces = fn(&[Input], &Selection) -> Option<(Finding, usize)>;
+type CompareTraces = fn(&Job) -> Option<(Finding, usize)>;
+
+/// What is known of all the ranks.
+pub struct Job<'a> {
+    pub inputs: &'a [Input],
+    pub selection: &'a Selection,
+    pub ranks: Ranks<'a>,
+    pub waits: Waits<'a>,
+}
+
+impl<'a> Job<'a> {
+    /// `None` unless there are several ranks or traces.
+    pub fn of(inputs: &'a [Input], selection: &'a Selection) -> Option<Self> {
+        let ranks = Ranks::of(inputs, selection);
+        (!ranks.all.is_empty()).then(|| Self {
+            inputs,
+            selection,
+            ranks,
+            waits: Waits::of(inputs, selection),
+        })
+    }
+
+    pub fn rank(&self, number: u64) -> Option<&Rank<'a>> {
+        self.ranks.all.iter().find(|rank| rank.number == Some(number))
+    }
+}
 
 /// A rule that is shown whole segments, in any order.
 pub trait SegmentRule: Default {

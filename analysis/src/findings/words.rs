@@ -1,7 +1,7 @@
 //! The phrases that findings are made of.
 
 use super::survey::Survey;
-use crate::activity::{Activity, ApiLabel, call_among_ranks};
+use crate::activity::{Activity, ApiLabel, call_of_wait};
 use crate::names::name_for_people;
 use crate::short_names::shorten;
 use crate::stacks::{Place, functions_of, own_caller, own_place};
@@ -86,8 +86,8 @@ pub fn range_name(survey: &Survey, range: ApiLabel) -> String {
 /// The function that a thread is in. It is empty if there is none.
 pub fn call_name(activity: Activity, survey: &Survey) -> String {
     match activity {
-        Activity::WaitingForRanks(stack) => {
-            short_name(&call_among_ranks(survey.catalog, stack).unwrap_or_default())
+        Activity::WaitingForRanks(call, stack) => {
+            short_name(&call_of_wait(survey.catalog, call, stack).unwrap_or_default())
         }
         Activity::WaitingForGil => "the GIL".into(),
         Activity::Blocked(call, stack) if survey.name(call.label) == Source::BLOCKED_LABEL => {
@@ -114,7 +114,7 @@ pub fn activity_words(activity: Activity, survey: &Survey) -> String {
             _ => format!("blocked in {}", call()),
         },
         Activity::WaitingForGil => "waiting for Python's GIL".into(),
-        Activity::WaitingForRanks(_) => format!("waiting for other ranks in {}", call()),
+        Activity::WaitingForRanks(..) => format!("waiting for other ranks in {}", call()),
         Activity::Preempted => "waiting for a CPU".into(),
         Activity::Api(_) => format!("inside {}", call()),
         Activity::Queued => "done with the launch, and the work had yet to start".into(),

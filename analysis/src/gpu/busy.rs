@@ -11,6 +11,8 @@ pub struct BusyTime {
     pub compute: u64,
     pub copies: u64,
     pub communication: u64,
+    /// With the moments at which it overlapped the others.
+    pub all_communication: u64,
 }
 
 /// The length of a union of spans that come in order of their start.
@@ -27,20 +29,23 @@ pub fn busy_times<K: Ord>(
     key: impl Fn(&Track) -> K,
 ) -> Vec<(K, BusyTime)> {
     let (catalog, mut work) = (trace.catalog(), WorkInOrder::new(trace, selection, None));
-    // Three unions for each key: of compute, of compute and copies, and of all work.
-    let mut unions = BTreeMap::<_, [Union; 3]>::new();
+    // Four unions for each key: of compute, of compute and copies, of all work, and of communication.
+    let mut unions = BTreeMap::<_, [Union; 4]>::new();
     while let Some((track, event)) = work.next_with(|segment, event| (segment.track, event)) {
         let label = &catalog[event.label];
         if !is_command(label.class) {
             continue;
         }
         let level = if is_memory(label.class) { 1 } else { 2 * usize::from(communicates(catalog, label)) };
-        for union in &mut unions.entry(key(&catalog[track])).or_default()[level..] {
+        for union in
+            &mut unions.entry(key(&catalog[track])).or_default()[level..if level == 2 { 4 } else { 3 }]
+        {
             union.length += selection.window.overlap(event.start.max(union.reach), event.end);
             union.reach = union.reach.max(event.end);
         }
     }
-    let split = |[compute, useful, any]: [u64; 3]| BusyTime {
+    let split = |[compute, useful, any, all_communication]: [u64; 4]| BusyTime {
+        all_communication,
         compute,
         copies: useful.saturating_sub(compute),
         communication: any.saturating_sub(useful),

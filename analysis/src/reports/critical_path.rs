@@ -23,7 +23,7 @@ fn state_name(activity: Activity) -> &'static str {
         Activity::Running | Activity::Api(_) => "running",
         Activity::Blocked(..) => "blocked",
         Activity::WaitingForGil => "waiting for the GIL",
-        Activity::WaitingForRanks(_) => "waiting for ranks",
+        Activity::WaitingForRanks(..) => "waiting for ranks",
         Activity::Preempted => "waiting for a CPU",
         Activity::Gpu(..) => "GPU work",
         _ => "unknown",
@@ -49,7 +49,7 @@ fn split<'a>(survey: &Survey<'a>, group: &Group) -> Vec<([Cell<'a>; 3], u64)> {
         Activity::Blocked(call, stack) if stack != Default::default() => {
             vec![(place_cells(place_of_call(survey, call, stack)), group.spent.time)]
         }
-        Activity::WaitingForRanks(stack) if stack != Default::default() => {
+        Activity::WaitingForRanks(_, stack) if stack != Default::default() => {
             vec![(place_cells(own_place(survey.catalog, stack, survey.selection)), group.spent.time)]
         }
         Activity::Gpu(..) => group

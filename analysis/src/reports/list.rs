@@ -2,9 +2,9 @@
 
 use super::report::{KnownApi, Report};
 use super::{
-    call_trees, cores, counters, cpu, critical_path, durations, frames, gil, gpu_trace, kernel_execution,
-    memory_sizes, occupancy, operators, projection, python, range_percentiles, ranks, summary, threads,
-    wakeups,
+    call_trees, collectives, cores, counters, cpu, critical_path, durations, frames, gil, gpu_trace,
+    kernel_execution, memory_sizes, occupancy, operators, projection, python, range_percentiles, ranks,
+    regions, summary, threads, wakeups,
 };
 use crate::input::Input;
 use crate::text;
@@ -21,6 +21,8 @@ const REPORTS: &[MakeReports] = &[
     critical_path::reports,
     python::reports,
     ranks::reports,
+    collectives::reports,
+    regions::reports,
     operators::reports,
     gil::reports,
     range_percentiles::reports,

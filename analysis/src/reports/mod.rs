@@ -3,6 +3,7 @@
 //! To add one, write a file with a `reports` function, as `wakeups.rs` has, and name that function in `list.rs`.
 
 mod call_trees;
+mod collectives;
 mod cores;
 mod counters;
 mod cpu;
@@ -21,6 +22,7 @@ mod projection;
 mod python;
 mod range_percentiles;
 mod ranks;
+mod regions;
 mod report;
 pub mod steering;
 mod summary;

@@ -48,6 +48,20 @@ fn table(data: Data) -> Table {
         ]);
         let steady = [rank.steady.length, rank.working(rank.steady)];
         row.extend(steady.map(|time| if rank.steady.length > 0 { Cell::Nanos(time) } else { Cell::Empty }));
+        let totals = rank.number.and_then(|number| data.waits().ranks.get(&number)).copied();
+        row.push(
+            totals.map_or(Cell::Empty, |totals| {
+                Cell::Nanos(totals.for_last.saturating_add(totals.for_senders))
+            }),
+        );
+        let (in_flight, overlapped) = totals.map_or((0, 0), |totals| (totals.in_flight, totals.overlapped));
+        let in_flight = in_flight.saturating_add(rank.gpu.all_communication);
+        let overlapped =
+            overlapped.saturating_add(rank.gpu.all_communication.saturating_sub(rank.gpu.communication));
+        row.extend(match in_flight {
+            0 => [Cell::Empty, Cell::Empty],
+            _ => [Cell::Nanos(in_flight), Cell::Percent(100.0 * overlapped as f64 / in_flight as f64)],
+        });
         row
     });
     let times = ["Duration (ns)", "Running (ns)", "GPU Busy (ns)", "Waiting (ns)", "Own (ns)"];
@@ -57,6 +71,7 @@ fn table(data: Data) -> Table {
             &times,
             &["Over Median (%)", "Straggler", "Slowest Range", "File"],
             &["Steady (ns)", "Steady Own (ns)"],
+            &["For Late Ranks (ns)", "Communication (ns)", "Overlap (%)"],
         ],
         rows.collect::<Vec<_>>(),
     );

@@ -3,6 +3,7 @@
 use super::operator_times::Totals;
 use super::steering::Steering;
 use crate::input::Input;
+use crate::job::Waits;
 use crate::names::{full_name, name_for_people};
 use crate::render::Format;
 use crate::scan::{Accumulator, NewAccumulator, Scan, new_accumulator};
@@ -36,13 +37,19 @@ pub struct Data<'a> {
     pub is_for_people: bool,
     /// Filled by the first report that needs it.
     pub operator_times: &'a OnceLock<Totals>,
+    /// Likewise. See [`Data::waits`].
+    pub job_waits: &'a OnceLock<Waits<'a>>,
     /// The name of the API whose calls or ranges the report is about, if it is about one.
     pub api: Option<&'a str>,
     /// The name of the only API whose GPU work counts, or `None` if all of it does.
     pub gpu_api: Option<&'a str>,
 }
 
-impl Data<'_> {
+impl<'a> Data<'a> {
+    pub fn waits(&self) -> &'a Waits<'a> {
+        self.job_waits.get_or_init(|| Waits::of(self.inputs, self.selection))
+    }
+
     /// For people, ranges that differ only in PyTorch's ids share a row. Scripts get the names as the program gave them.
     pub fn row_name<'c>(&self, catalog: &'c Catalog, label: &Label) -> Cow<'c, str> {
         if self.is_for_people { name_for_people(catalog, label) } else { full_name(catalog, label) }
@@ -61,6 +68,8 @@ pub type WriteDocument = fn(Data, Format, &mut dyn Write) -> io::Result<()>;
 pub enum Headline {
     Summary,
     Ranks,
+    Collectives,
+    Regions,
     Frames,
     GpuWork,
     Ranges,

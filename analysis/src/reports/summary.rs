@@ -141,7 +141,7 @@ impl<'a> Summary<'a> {
             input.trace.catalog().facts().chain([("file", input.name.as_str())]).collect::<Value>()
         });
         let devices = self.devices.iter().map(|device| {
-            let BusyTime { compute, copies, communication } = device.busy;
+            let BusyTime { compute, copies, communication, .. } = device.busy;
             let busy = compute + copies + communication;
             let mut object = json!({
                 "id": device.number, "name": device.name, "uuid": device.uuid,

@@ -5,6 +5,7 @@ use super::operator_times::Totals;
 use super::report::{Data, Headline, Report, WriteDocument};
 use super::steering::Steering;
 use crate::input::Input;
+use crate::job::Waits;
 use crate::render::{self, Format, refusal};
 use crate::scan::Scan;
 use crate::selection::Selection;
@@ -36,6 +37,7 @@ pub struct Query {
 struct Passes<'a> {
     scan: Scan<'a>,
     operator_times: OnceLock<Totals>,
+    job_waits: OnceLock<Waits<'a>>,
 }
 
 impl Query {
@@ -70,7 +72,11 @@ impl Query {
 
     fn scan<'a>(&self, inputs: &'a [Input], reports: &[Report]) -> Passes<'a> {
         let accumulators = reports.iter().flat_map(|report| &report.accumulators).copied();
-        Passes { scan: Scan::run(inputs, &self.selection, accumulators), operator_times: OnceLock::new() }
+        Passes {
+            scan: Scan::run(inputs, &self.selection, accumulators),
+            operator_times: OnceLock::new(),
+            job_waits: OnceLock::new(),
+        }
     }
 
     fn data<'a>(&'a self, inputs: &'a [Input], passes: &'a Passes<'a>, max_rows: usize) -> Data<'a> {
@@ -79,6 +85,7 @@ impl Query {
             inputs,
             scan: &passes.scan,
             operator_times: &passes.operator_times,
+            job_waits: &passes.job_waits,
             selection: &self.selection,
             steering: &self.steering,
             max_rows: self.steering.top.unwrap_or(max_rows),

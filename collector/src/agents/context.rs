@@ -11,8 +11,8 @@ pub struct Context {
     pub stacks: Option<StackResolver>,
     /// By [`ArgKey`].
     pub keys: Vec<TextId>,
-    /// The kind of the links between forward and backward operators.
-    pub autograd: TextId,
+    /// By [`LinkKind`].
+    pub links: Vec<TextId>,
     /// By call.
     pub call_labels: Vec<Option<(LabelId, Api)>>,
 }
@@ -20,8 +20,8 @@ pub struct Context {
 impl Context {
     pub fn new(sink: EventSink, stacks: Option<StackResolver>) -> Self {
         let keys = ArgKey::ALL.iter().map(|key| sink.catalog.text(key.name())).collect();
-        let autograd = sink.catalog.text(LinkKind::Autograd.name());
-        Self { sink, stacks, keys, autograd, call_labels: vec![None; CallId::LIMIT] }
+        let links = LinkKind::ALL.iter().map(|kind| sink.catalog.text(kind.name())).collect();
+        Self { sink, stacks, keys, links, call_labels: vec![None; CallId::LIMIT] }
     }
 
     /// One for another worker.

@@ -60,7 +60,8 @@ pub struct Correlator {
 }
 
 impl Correlator {
-    fn track(&mut self, owner: Owner, kind: Kind, api: Api, sink: &mut EventSink) -> TrackId {
+    /// One that any ring of the process may write whole spans to.
+    pub fn track(&mut self, owner: Owner, kind: Kind, api: Api, sink: &mut EventSink) -> TrackId {
         *self
             .tracks
             .entry((owner.thread, kind, api))

@@ -47,10 +47,25 @@ named! {
         /// It waits for a signal or a message from another thread or process.
         Await = "await",
         Sleep = "sleep",
+        /// It exchanges data with other ranks of a job, or waits for them.
+        Communicate = "communicate",
+        /// It reads or writes a file.
+        File = "file",
+        /// It has a team of threads run a parallel region.
+        Fork = "fork",
+        /// It is one thread's part in a parallel region.
+        Work = "work",
+        /// It waits for the other threads of a team.
+        Barrier = "barrier",
     }
 }
 
 impl Role {
+    /// Whether the time in such a call is the program's own code running.
+    pub fn runs_own_code(self) -> bool {
+        matches!(self, Self::Fork | Self::Work)
+    }
+
     /// Whether a GPU API's calls of this role are given their Python stacks.
     pub fn has_python_stack(self) -> bool {
         matches!(self, Self::Launch | Self::Copy | Self::Sync | Self::Present)

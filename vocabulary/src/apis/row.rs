@@ -12,6 +12,8 @@ pub struct Row {
     pub libraries: &'static [&'static str],
     /// The functions that the agent wraps.
     pub(super) functions: Functions,
+    /// Each function has a second name, which is its own after this.
+    pub(super) alias_prefix: &'static str,
     /// Environment variables that bring the agent into the API.
     pub variables: &'static [(&'static str, Setting)],
     /// Its library calls the agent once it is initialised, instead of being hooked as it loads.
@@ -104,6 +106,7 @@ impl Row {
         description: Description::DEFAULT,
         libraries: &[],
         functions: Functions::NONE,
+        alias_prefix: "",
         variables: &[],
         calls_the_agent: false,
         flag: None,

@@ -274,4 +274,31 @@ apis! {
         when_attached: "its callback must be added while no operator is running",
         ..Row::DEFAULT
     },
+
+    Mpi in mpi => Row {
+        description: Description {
+            name: "mpi",
+            title: "MPI",
+            roles: &[(Role::File, "MPI_File_"), (Role::Communicate, "MPI_")],
+            ..Description::DEFAULT
+        },
+        libraries: &["libmpi", "libmpich", "libmpi_abi"],
+        functions: functions!("mpi.txt"),
+        alias_prefix: "P",
+        when_attached: "ranks must number their messages and communicators from the start",
+        ..Row::DEFAULT
+    },
+
+    OpenMp in openmp => Row {
+        description: Description {
+            name: "openmp",
+            title: "OpenMP",
+            roles: &[(Role::Fork, "omp_parallel"), (Role::Work, "omp_work"), (Role::Barrier, "omp_barrier")],
+            ..Description::DEFAULT
+        },
+        libraries: &["libgomp", "libomp", "libiomp5"],
+        functions: functions!("openmp.txt"),
+        when_attached: "LLVM's runtime looks for a tool only as it starts",
+        ..Row::DEFAULT
+    },
 }

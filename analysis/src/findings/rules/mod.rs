@@ -5,10 +5,13 @@ mod copies;
 mod crowding;
 mod gil;
 mod hitches;
+mod hung;
 mod idle;
 mod kernel;
+mod late;
 mod launches;
 mod locks;
+mod regions;
 mod slow;
 mod small_grids;
 mod stalls;
@@ -27,6 +30,7 @@ pub const RULES: &[Rule] = &[
     Rule::OneTrace(over_segments::<locks::Locks>),
     Rule::OneTrace(over_segments::<stuck::Stuck>),
     Rule::OneTrace(crowding::find),
+    Rule::OneTrace(regions::find),
     Rule::OneTrace(over_segments::<throttling::Throttling>),
     Rule::Path(gil::find),
     Rule::OneTrace(hitches::find),
@@ -42,5 +46,6 @@ pub const RULES: &[Rule] = &[
     Rule::Gpu(new_gpu_rule::<launches::Launches>),
     Rule::Gpu(new_gpu_rule::<kernel::Kernels>),
     Rule::Gpu(new_gpu_rule::<small_grids::SmallGrids>),
+    Rule::AllTraces(hung::find),
     Rule::AllTraces(straggler::find),
 ];

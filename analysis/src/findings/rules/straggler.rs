@@ -1,15 +1,29 @@
 //! `straggler`: a rank that the others wait for.
 
+use super::late;
 use crate::findings::finding::Finding;
+use crate::findings::rule::Job;
 use crate::findings::words::{share, time};
-use crate::input::Input;
-use crate::ranks::{Rank, Ranks};
-use crate::selection::Selection;
+use crate::ranks::Rank;
 use trace_format::ThreadId;
 use trace_vocabulary::{Api, ApiKind};
 
-pub fn find(inputs: &[Input], selection: &Selection) -> Option<(Finding, usize)> {
-    let ranks = Ranks::of(inputs, selection);
+/// Collectives or messages say more of the same rank, if they show it late. A rank that they alone show has their finding.
+pub fn find(job: &Job) -> Option<(Finding, usize)> {
+    let (by_time, late) =
+        (by_working_time(job), late::find_last_rank(job).or_else(|| late::find_late_sender(job)));
+    match (by_time, late) {
+        (Some((straggler, number, input)), Some((late, late_number, _))) if number == late_number => {
+            let evidence = [late.evidence, straggler.evidence].concat();
+            let advice = straggler.advice;
+            Some((Finding { rule: straggler.rule, evidence, advice, ..late }, input))
+        }
+        (by_time, late) => late.or(by_time).map(|(finding, _, input)| (finding, input)),
+    }
+}
+
+/// Also gives the rank and its input.
+fn by_working_time(Job { inputs, ranks, .. }: &Job) -> Option<(Finding, u64, usize)> {
     let (rank, median, quickest) = (ranks.straggler()?, ranks.median_working(), ranks.all.last()?);
     let excess = ranks.working(rank) - median;
     let when = if ranks.by_steady_state { "in its steady state " } else { "" };
@@ -53,5 +67,5 @@ pub fn find(inputs: &[Input], selection: &Selection) -> Option<(Finding, usize)>
         evidence,
         advice,
     };
-    Some((finding, rank.input))
+    Some((finding, rank.number?, rank.input))
 }

@@ -41,7 +41,7 @@ impl StuckCall {
         let is_main = catalog[self.thread].tid == catalog[catalog[self.thread].process].pid;
         match self.role {
             Some(Role::Lock | Role::Sync) => is_main || !is_inside_library(catalog, self.stack),
-            Some(Role::Join | Role::Sleep) => false,
+            Some(Role::Join | Role::Sleep | Role::Barrier) => false,
             _ if survey.name(self.call.label) == Source::BLOCKED_LABEL => false,
             _ if Transfer::of(survey.name(self.call.label)) == Some(Transfer::Poll) => false,
             _ => is_main && self.call.duration() >= survey.length() / 4 && !self.are_others_working(survey),
@@ -86,6 +86,9 @@ impl SegmentRule for Stuck {
         // A call that began before a capture window, or was left by a jump, is marked open too. So check its end.
         for &call in events.iter().filter(|call| call.open && call.end >= end && call.duration() >= min_ns) {
             let (thread, mut role) = (track.thread, survey.role(ApiLabel::of(track, &call)));
+            if role.is_some_and(Role::runs_own_code) {
+                continue;
+            }
             if survey.name(call.label) == Source::BLOCKED_LABEL {
                 role = segment.stack(&call).and_then(|stack| lock_in(survey, stack)).map(|_| Role::Lock);
             }

@@ -10,12 +10,15 @@ use crate::stacks::{InterpreterFrame, StackCapture, StackEvent};
 use std::sync::Arc;
 use trace_format::{Arg, Kind, Nanos, StackId};
 use trace_ringbuf::{CallStart, Corrupt, STACK_WORDS, Site, Ticks};
+use trace_vocabulary::Api;
 
 /// How the agent gave a call's stack.
 #[derive(Clone, Copy)]
 pub enum CallStack<'w> {
     Copy(Site, &'w [u64]),
     Known(u32),
+    /// Only one frame.
+    Address(u64),
 }
 
 impl Ring {
@@ -35,12 +38,35 @@ impl Ring {
             Some(_) => frames = python.frames(catalog),
             None => self.args.push(Arg::stack(python.id(catalog))),
         }
-        self.write_call(call, end, stack.map(|stack| (stack, &*frames)), now, context)
+        self.write_call(call, end, stack.map(|stack| (stack, &*frames)), now, context)?;
+        self.thread.details.forget(call);
+        Ok(())
     }
 
     /// The event is `open` when the call had not returned by `end`.
     #[inline]
     fn write_call(
+        &mut self,
+        call: CallStart,
+        end: (Nanos, bool),
+        mut stack: Option<(CallStack, &[InterpreterFrame])>,
+        now: Ticks,
+        context: &mut Context,
+    ) -> Result<(), Corrupt> {
+        let before = self.args.len();
+        if !self.thread.details.is_empty() {
+            let start = context.sink.clock.of_ticks(call.at().near(now));
+            let address = self.thread.details.describe(call, start, context, &mut self.args);
+            stack = address.map(|address| (CallStack::Address(address), &[][..])).or(stack);
+        }
+        let written = self.write_described_call(call, end, stack, now, context);
+        self.args.truncate(before);
+        written
+    }
+
+    /// Its arguments are in `self.args`.
+    #[inline]
+    pub(super) fn write_described_call(
         &mut self,
         call: CallStart,
         (end, open): (Nanos, bool),
@@ -52,6 +78,10 @@ impl Ring {
             context.call_label(call.call()).ok_or(Corrupt("a call is of no known function"))?;
         let (sink, owner) = (&mut context.sink, self.thread.owner);
         let track = track(&mut self.thread.calls[api as usize], || {
+            // Other threads record some of this one's OpenMP calls.
+            if api == Api::OpenMp {
+                return self.agent.state().correlator.track(owner, Kind::CALL, api, sink);
+            }
             sink.catalog.add_track(owner, Kind::CALL, api.into(), "")
         });
         let start = sink.clock.of_ticks(call.at().near(now));
@@ -84,6 +114,15 @@ impl Ring {
         // The same native frames may have other Python frames next time.
         let reusable = |stack| if interpreter.is_empty() { stack } else { StackId::NONE };
         match stack {
+            CallStack::Address(address) => {
+                resolver.add(
+                    event,
+                    &self.args,
+                    StackCapture { chain: &[address], ..StackCapture::default() },
+                    maps,
+                    sink,
+                );
+            }
             CallStack::Copy(site, words) => {
                 let registers = Registers::of_site(site);
                 let capture =
@@ -168,6 +207,7 @@ impl Ring {
             return;
         }
         let (now, blocked, last_call) = (context.sink.clock.ticks(), self.blocked.take(), self.last_call);
+        let _ = self.write_polls(None, context);
         let calls: Vec<_> = self.consumer.calls(&self.agent.memory.arena()).map(CallStart).collect();
         self.spaces = None;
         for call in calls {

@@ -1,5 +1,6 @@
 //! Acts on a ring's long records.
 
+use super::details::Detail;
 use super::state::{Ring, track};
 use crate::agents::async_ranges::Start;
 use crate::agents::context::Context;
@@ -7,6 +8,7 @@ use crate::agents::work;
 use trace_format::{Arg, Class, Kind, Link, LinkEnd, LinkScope};
 use trace_protocol::python::Place;
 use trace_ringbuf::{Corrupt, Message, OperatorLink, Ticks};
+use trace_vocabulary::{LinkKind, LossCause};
 
 impl Ring {
     pub(super) fn handle_message(
@@ -92,11 +94,28 @@ impl Ring {
                     OperatorLink::Forward(id) => Some((id, LinkEnd::Out)),
                     OperatorLink::Backward(id) => Some((id, LinkEnd::In)),
                 };
-                let (kind, scope) = (context.autograd, LinkScope::Process);
+                let (kind, scope) = (context.links[LinkKind::Autograd as usize], LinkScope::Process);
                 self.args.extend(end.map(|(id, end)| Link { kind, id, end, scope }.arg()));
                 self.args.extend(has_python_stack.then(|| Arg::stack(thread.python.id(&sink.catalog))));
                 self.latest = sink.clock.of_ticks(at);
                 self.begin_range(slot, self.latest, context)?
+            }
+            Message::Exchange { call, exchange } => {
+                if !thread.details.add(call, Detail::Exchange(exchange))
+                    && let Some(api) = call.call().api()
+                {
+                    sink.lose(thread.owner, api.into(), LossCause::Shortened, 1, (self.latest, self.latest));
+                }
+            }
+            Message::Posted { call, at } => _ = thread.details.add(call, Detail::Posted(at)),
+            Message::Team { call, team, address } => {
+                _ = thread.details.add(call, Detail::Team { id: team, address })
+            }
+            Message::Polls { first, from, to, count, last } => {
+                self.add_polls([first, from, last], (to, count), context)?
+            }
+            Message::TeamWait { call, end, tid, team } => {
+                self.write_team_wait((call, end), (tid, team), now, context)?
             }
             Message::Hooked { api, address, path } => agent.state().evidence.add_hooked(api, address, path),
             Message::Status { api, status, detail } => agent.state().evidence.add_status(api, status, detail),

@@ -2,8 +2,10 @@
 
 mod calls;
 mod counters;
+mod details;
 mod known_ranges;
 mod messages;
+mod parallel;
 mod python;
 mod runs;
 mod state;
@@ -171,6 +173,7 @@ impl Ring {
             }
             (Record::ThreadEnd { at }, None) => {
                 let at = time(at);
+                self.write_polls(None, context)?;
                 self.agent.threads.left_ring(self.thread.tid, at);
                 self.end_thread(at, context);
             }

@@ -69,7 +69,11 @@ impl Ring {
     fn take_calls(&mut self, runs: &[Words], line: Interpolation, context: &mut Context) -> usize {
         let Context { sink, call_labels, .. } = context;
         let api = self.last_call.and_then(|last| Some(call_labels[usize::from(last.call().0)]?.1));
-        let Some(api) = api.filter(|&api| self.thread.calls[api as usize] != TrackId::NONE) else { return 0 };
+        let is_plain = self.thread.details.is_empty();
+        let Some(api) = api.filter(|&api| is_plain && self.thread.calls[api as usize] != TrackId::NONE)
+        else {
+            return 0;
+        };
         let (taken, begun) = sink.segments.extend(
             self.thread.calls[api as usize],
             0,

@@ -1,5 +1,6 @@
 //! What the collector knows of one ring between its records.
 
+use super::details::Details;
 use super::known_ranges::KnownRanges;
 use super::python::PythonStack;
 use crate::agents::agent::Agent;
@@ -8,6 +9,7 @@ use crate::agents::names::Slots;
 use crate::modules::AddressSpaceHistory;
 use crate::output::{Owner, WatchId};
 use crate::stacks::InterpreterFrame;
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trace_format::{Arg, CatalogWriter, Nanos, TrackId};
 use trace_ringbuf::{CallStart, Consumer, LossReader, Site};
@@ -34,6 +36,20 @@ pub struct RingThread {
     /// Debug groups.
     pub(super) groups: [TrackId; Api::COUNT],
     pub(super) python: PythonStack,
+    pub(super) details: Details,
+    pub(super) polls: Option<PollLoop>,
+    /// By tid: the tracks of the threads that have been in its parallel regions.
+    pub(super) team_tracks: FxHashMap<u32, TrackId>,
+}
+
+/// A loop of polls that may go on.
+#[derive(Clone, Copy)]
+pub struct PollLoop {
+    /// What the agent knows it by, and its first poll that has not been written.
+    pub first: CallStart,
+    pub from: CallStart,
+    pub to: Nanos,
+    pub count: u64,
 }
 
 /// The track in `place`, which `make` makes on first use.
@@ -105,6 +121,7 @@ impl Ring {
         self.thread.slots.keep_ids(catalog);
         self.thread.ranges = KnownRanges::default();
         self.thread.python.forget_ids();
+        self.thread.team_tracks.clear();
     }
 
     /// Cuts the ranges that the thread has open, and forgets it.

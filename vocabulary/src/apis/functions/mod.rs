@@ -105,9 +105,16 @@ impl CallId {
 
     pub fn find(api: Api, name: &[u8]) -> Option<Self> {
         let functions = &api.row().functions;
+        let name = name.strip_prefix(api.row().alias_prefix.as_bytes()).unwrap_or(name);
         let line =
             functions.starts().binary_search_by(|&start| functions.name_at(start).cmp(name.iter())).ok()?;
         Some(Self((FIRST_IDS[api as usize] + line) as u16))
+    }
+
+    /// Its place in its API's list.
+    #[inline(always)]
+    pub fn place_in(self, api: Api) -> usize {
+        usize::from(self.0).wrapping_sub(FIRST_IDS[api as usize])
     }
 
     /// Every function of an API, with its name.

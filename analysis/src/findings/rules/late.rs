@@ -1,0 +1,118 @@
+//! `late-rank` and `late-sender`: a rank that the others wait for, in collectives or for its messages.
+
+use crate::activity::Activity;
+use crate::findings::account::Account;
+use crate::findings::finding::Finding;
+use crate::findings::rule::Job;
+use crate::findings::survey::Survey;
+use crate::findings::words::{counted, ranked, share, thread_name, time, top_shares};
+use crate::job::{Lateness, rank_of};
+use crate::ranks::Rank;
+use trace_format::Window;
+
+/// The part of `cost` that is left without the time for which the rank waited longer for a CPU than others did.
+fn own_fault(job: &Job, rank: &Rank, cost: u64) -> u64 {
+    let least = job.ranks.all.iter().map(|other| other.whole.waiting_for_cpu).min().unwrap_or(0);
+    cost.saturating_sub(rank.whole.waiting_for_cpu - least)
+}
+
+/// Adds what the rank did while others waited. Also gives the rank and its input.
+fn finding(
+    job: &Job,
+    rule: &'static str,
+    lateness: &Lateness,
+    headline: String,
+    size: String,
+) -> Option<(Finding, u64, usize)> {
+    let worst = lateness.delays.iter().max_by_key(|delay| delay.length())?;
+    let delays =
+        lateness.delays.iter().filter(|delay| (delay.input, delay.thread) == (worst.input, worst.thread));
+    let whole: u64 = delays.clone().map(|delay| delay.length()).sum();
+    let stretches =
+        delays.map(|delay| Window { to: delay.at.to.min(delay.asked).max(delay.at.from), ..delay.at });
+    let survey = Survey::take(&job.inputs[worst.input], job.selection);
+    let mut account = Account::of_stretches(&survey, worst.thread, stretches.collect());
+    let by_thread = account.time_where(|_| true);
+    // A rank that was itself waiting for another only passed the delay on.
+    if account.time_where(|group| matches!(group.activity, Activity::WaitingForRanks(..))) > whole / 2 {
+        return None;
+    }
+    let mut evidence = vec![size];
+    let lines = account.lines(&survey, whole / 20);
+    let name = thread_name(survey.catalog, worst.thread);
+    evidence.extend(lines.iter().take(3).filter(|(_, spent)| *spent >= whole / 10).map(|(words, spent)| {
+        format!("for {} of its longest delays, {name} was {words}", share(*spent, whole))
+    }));
+    account.0.retain(|group| group.activity != Activity::Preempted);
+    let meanwhile = match account.lines(&survey, whole / 20).first().filter(|_| by_thread >= whole / 2) {
+        Some((words, _)) => format!("{name} was {words}"),
+        None => "its GPU was still on earlier work".into(),
+    };
+    let finding = Finding {
+        rule,
+        cost_ns: lateness.cost,
+        at: worst.at,
+        thread: worst.thread,
+        cause: format!("{headline}; meanwhile {meanwhile}"),
+        evidence,
+        advice: "give that rank less to do, or make that code quicker; or begin the exchange earlier, with a call that does not block".into(),
+    };
+    Some((finding, rank_of(survey.catalog, survey.catalog[worst.thread].process)?, worst.input))
+}
+
+/// The call that most of the waiting was in, and the shares of the first few.
+fn calls_of(lateness: &Lateness) -> Option<(String, String)> {
+    let calls = ranked(lateness.calls.iter().map(|(call, &time)| (call.to_string(), time)));
+    Some((calls.first()?.0.clone(), top_shares(&calls, lateness.calls.values().sum())))
+}
+
+pub fn find_last_rank(job: &Job) -> Option<(Finding, u64, usize)> {
+    let all = &job.waits.last_ranks;
+    let (&number, lateness) = all.iter().max_by_key(|(_, lateness)| lateness.cost)?;
+    let (rank, whole) = (job.rank(number)?, all.values().map(|lateness| lateness.cost as f64).sum::<f64>());
+    // Where each rank is last in its turn, none is at fault.
+    let is_usual = lateness.cost as f64 >= whole * (0.25 + 1.0 / job.ranks.all.len() as f64);
+    let own = own_fault(job, rank, lateness.cost);
+    if !is_usual
+        || !Survey::matters(lateness.cost, 10, rank.whole.length)
+        || own < (lateness.cost / 4).max(20_000_000)
+    {
+        return None;
+    }
+    let (call, shares) = calls_of(lateness)?;
+    let size = format!(
+        "it was last in {}, and each other rank waited {} for it on average: in {shares}",
+        counted(lateness.count, "collective"),
+        time(lateness.cost)
+    );
+    finding(
+        job,
+        "late-rank",
+        lateness,
+        format!("rank {number} on {} held the others up in {call}", rank.host),
+        size,
+    )
+}
+
+pub fn find_late_sender(job: &Job) -> Option<(Finding, u64, usize)> {
+    let waited = |number: &u64| job.waits.ranks.get(number).map_or(0, |totals| totals.for_senders);
+    // Two ranks that take turns wait for each other.
+    let senders =
+        job.waits.late_senders.iter().filter(|(number, lateness)| waited(number) < lateness.cost / 2);
+    let (&number, lateness) = senders.max_by_key(|(_, lateness)| lateness.cost)?;
+    let (rank, (waiter, _)) = (job.rank(number)?, lateness.waiters.iter().max_by_key(|(_, time)| **time)?);
+    // A rank that only hands out work and collects it is not being held up.
+    let receiver = job.rank(*waiter)?;
+    let has_own_work = receiver.working(receiver.whole) >= receiver.whole.length / 10;
+    let own = own_fault(job, rank, lateness.cost);
+    if !has_own_work
+        || !Survey::matters(lateness.cost, 10, rank.whole.length)
+        || own < (lateness.cost / 4).max(20_000_000)
+    {
+        return None;
+    }
+    let (call, shares) = calls_of(lateness)?;
+    let size = format!("{} began before the message was sent: {shares}", counted(lateness.count, "receive"));
+    let headline = format!("rank {waiter} waited in {call} for rank {number} on {} to send", rank.host);
+    finding(job, "late-sender", lateness, headline, size)
+}
