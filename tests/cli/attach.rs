@@ -28,6 +28,11 @@ impl Running {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.0.id())).unwrap()
     }
 
+    fn descriptors(&self) -> usize {
+        std::thread::sleep(std::time::Duration::from_micros(500));
+        std::fs::read_dir(format!("/proc/{}/fd", self.0.id())).unwrap().count()
+    }
+
     /// What the process could tell has changed.
     fn state(&self) -> (usize, Vec<String>) {
         let status = self.proc("status");
@@ -35,7 +40,8 @@ impl Running {
             ["Threads", "SigBlk", "SigIgn", "SigCgt", "TracerPid"].iter().any(|key| line.starts_with(key))
         };
         (
-            std::fs::read_dir(format!("/proc/{}/fd", self.0.id())).unwrap().count(),
+            // The program may itself be opening a library just now.
+            (0..200).map(|_| self.descriptors()).min().unwrap(),
             status.lines().filter(is_kept).map(Into::into).collect(),
         )
     }

@@ -5,6 +5,7 @@ mod attach;
 mod blocking;
 mod capture;
 mod chrome_import;
+mod collectives;
 mod commands;
 mod corpus;
 mod counters;

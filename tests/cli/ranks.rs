@@ -55,24 +55,20 @@ fn an_mpi_job_gives_a_file_for_each_rank_one_report_and_one_timeline() {
     check_the_documented_query(&scratch);
 }
 
-/// Runs the query of `docs/clusters.md` on both engines, each with the view that the page defines for it.
+/// Runs the queries of `docs/clusters.md` on both engines, each with the views that the page defines for it.
 fn check_the_documented_query(scratch: &Scratch) {
     let page = std::fs::read_to_string(repository("docs/clusters.md")).unwrap();
-    let query =
-        page.split("```sql").find(|rest| rest.contains("excess_ns")).unwrap().split("```").next().unwrap();
+    let queries = page.split("```sql").skip(1).map(|rest| rest.split("```").next().unwrap());
     let code = |start: &str| page.split(['`', '\n']).find(|code| code.starts_with(start)).unwrap();
-    let duckdb = &scratch.query("duckdb", &[code("CREATE VIEW ranges"), query])[1];
-    assert_eq!(
-        [&duckdb[0][0], &duckdb[0][1], &duckdb[0][3], &duckdb[1][1]],
-        [&json!("load"), &json!(1), &json!(10), &json!(0)]
-    );
-    let spark = succeed(
-        scratch
-            .command(python())
-            .args([&program("query_spark.py"), code("spark.read"), query])
-            .env("PYSPARK_PYTHON", python()),
-    );
-    assert_eq!(&spark.parse::<Value>().unwrap(), duckdb);
+    let expected = [("range", json!(["load", 1, 10])), ("collective", json!(["MPI_Barrier", 0, 10]))];
+    for (query, (table, first)) in queries.zip(expected) {
+        let view = |start| code(start).replace("range", table);
+        let duckdb = &scratch.query("duckdb", &[&view("CREATE VIEW ranges"), query])[1];
+        assert_eq!(json!([duckdb[0][0], duckdb[0][1], duckdb[0][3]]), first);
+        let mut spark = scratch.command(python());
+        spark.args([&program("query_spark.py"), &view("spark.read"), query]).env("PYSPARK_PYTHON", python());
+        assert_eq!(&succeed(&mut spark).parse::<Value>().unwrap(), duckdb);
+    }
 }
 
 #[test]

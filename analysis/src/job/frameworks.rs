@@ -8,8 +8,7 @@ use super::part::{Communicator, Part};
 use crate::element_sizes::element_size;
 use crate::gpu::work::communicates;
 use crate::recorded;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::hash::BuildHasher;
+use rustc_hash::FxHashMap;
 use trace_format::*;
 use trace_vocabulary::{ArgKey, FactKey};
 
@@ -118,6 +117,9 @@ pub fn read(trace: &Trace) -> Vec<Part<'_>> {
             until: event.end,
         });
         let (source, request) = if track.kind == Kind::GPU {
+            if label.class != Class::KERNEL {
+                continue;
+            }
             let earlier = requests.remove(&thread).filter(|request| asked <= request.until);
             ("nccl", of_kernel(catalog, args).or(earlier).or(plain))
         } else if catalog[label.name].starts_with("gloo:") {
@@ -165,18 +167,14 @@ pub fn read(trace: &Trace) -> Vec<Part<'_>> {
     parts
 }
 
-/// Counts each series. In a part of a run, its length goes into the id too, so that ranks that differ in it are not matched.
+/// Counts each series from the start of the trace.
 fn give_ids(catalog: &Catalog, parts: &mut [Part]) {
     let is_whole = [FactKey::Imported, FactKey::Window].iter().all(|key| catalog.fact(key.name()).is_none());
-    let series = |part: &Part| FxBuildHasher.hash_one((part.source, part.operation, part.communicator));
     let mut counts = FxHashMap::<_, u64>::default();
-    for part in parts.iter_mut() {
-        let count = counts.entry((part.process, series(part))).or_default();
-        (*count, part.id) = (*count + 1, *count);
-    }
     for part in parts {
-        let length = if is_whole { 0 } else { counts[&(part.process, series(part))] };
-        part.id = 1 + FxBuildHasher.hash_one((series(part), length)).wrapping_add(part.id) % (1 << 52);
+        let count = counts.entry((part.process, part.series())).or_default();
+        *count += 1;
+        part.id = 1 + part.series().wrapping_add(*count) % (1 << 52);
         // Ranks of other groups may have the same series, where the communicator is not known.
         part.is_numbered = is_whole && part.communicator != Communicator::Unknown;
     }

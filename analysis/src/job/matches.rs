@@ -9,7 +9,7 @@ use crate::parallel;
 use crate::selection::Selection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Mutex, PoisonError};
-use trace_format::{Nanos, ThreadId};
+use trace_format::{Nanos, ProcessId, ThreadId};
 
 /// The most collectives, and the most receives, that are matched.
 const MAX_MATCHED: usize = 1 << 21;
@@ -38,12 +38,10 @@ impl Instance {
             (self.count + other.count, self.root_entered.or(other.root_entered));
         self.has_open |= other.has_open;
     }
-
-    /// Parts that were matched only by their order are believed if they were all in it at once.
-    pub fn is_plausible(&self, part: &Part) -> bool {
-        part.is_numbered || self.last <= self.first_exit
-    }
 }
+
+/// A part that is not numbered: its input, its process and its id.
+type Unnumbered = (usize, ProcessId, u64);
 
 /// A rank, its input, its thread, and the time there.
 pub type Sender = (Option<u64>, usize, ThreadId, Nanos);
@@ -67,6 +65,9 @@ pub struct Matches<'a> {
     /// By a message's id: its place in `receives`.
     messages: FxHashMap<u64, u32>,
     has_exchanges: bool,
+    /// Each with its series, until it has been given the id of its instance.
+    unnumbered: Vec<(u64, Instance, Unnumbered)>,
+    ids: FxHashMap<Unnumbered, u64>,
 }
 
 impl<'a> Matches<'a> {
@@ -78,6 +79,35 @@ impl<'a> Matches<'a> {
                 None if has_room => _ = self.instances.insert(id, one),
                 None => self.is_partial = true,
             }
+        }
+    }
+
+    /// The parts of one collective end at about the same time, and there is a moment at which all are in it.
+    fn match_by_time(&mut self) {
+        let mut parts = std::mem::take(&mut self.unnumbered);
+        parts.sort_unstable_by_key(|&(series, one, _)| (series, one.first_exit, one.first));
+        let (mut id, mut last_series, mut members) = (1 << 63, None, FxHashSet::default());
+        for (series, one, part @ (input, process, _)) in parts {
+            let is_same = last_series.replace(series) == Some(series) && !members.contains(&(input, process));
+            match self.instances.get_mut(&id).filter(|known| is_same && one.last <= known.first_exit) {
+                Some(known) => known.join(one),
+                None => {
+                    id += 1;
+                    members.clear();
+                    self.instances.insert(id, one);
+                }
+            }
+            members.insert((input, process));
+            self.ids.insert(part, id);
+        }
+    }
+
+    /// The id of a part's instance.
+    #[inline]
+    pub fn id_of(&self, runs: &Runs, input: usize, part: &Part) -> u64 {
+        match part.is_numbered {
+            true => runs.id(input, part.process, part.id),
+            false => self.ids.get(&(input, part.process, part.id)).copied().unwrap_or(0),
         }
     }
 
@@ -105,7 +135,18 @@ impl<'a> Matches<'a> {
                             root_entered: Some(entered).filter(|_| rank.is_some() && part.root == rank),
                             has_open: part.open,
                         };
-                        batch.push((runs.id(input, part.process, part.id), one));
+                        if part.is_numbered {
+                            batch.push((runs.id(input, part.process, part.id), one));
+                        } else {
+                            let mut all = lock();
+                            let has_room = all.unnumbered.len() < MAX_MATCHED;
+                            all.unnumbered.extend(has_room.then_some((
+                                part.series(),
+                                one,
+                                (input, part.process, part.id),
+                            )));
+                            all.is_partial |= !has_room;
+                        }
                         if part.open {
                             lock().open_communicators.insert(part.communicator);
                         }
@@ -143,7 +184,9 @@ impl<'a> Matches<'a> {
             all.add_instances(&mut batch);
             all.has_exchanges |= has_exchanges;
         });
-        Some(all.into_inner().unwrap_or_else(PoisonError::into_inner)).filter(|all| all.has_exchanges)
+        let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        all.match_by_time();
+        all.has_exchanges.then_some(all)
     }
 
     pub fn note_send(&self, id: u64, at: i64, sender: Sender) {

@@ -1,5 +1,7 @@
 //! One rank's part in one collective, whichever library ran it.
 
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 use trace_format::{Catalog, Nanos, ProcessId, ThreadId, Window};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,11 +42,16 @@ pub struct Part<'a> {
     pub ranks: Option<u64>,
     pub root: Option<u64>,
     pub bytes: Option<u64>,
-    /// Whether its id counts from the start of the run. Otherwise, ranks agree on it only if they recorded the same collectives.
+    /// Whether its id counts from the start of the run. Otherwise, it is matched with other ranks' by its time.
     pub is_numbered: bool,
 }
 
 impl Part<'_> {
+    /// A hash of its source, its operation and its communicator.
+    pub fn series(&self) -> u64 {
+        FxBuildHasher.hash_one((self.source, self.operation, self.communicator))
+    }
+
     /// Whether no rank can leave it before the last has entered.
     pub fn is_barrier(&self) -> bool {
         match self.operation.trim_end_matches("_c") {

@@ -59,10 +59,10 @@ impl<'a> Pass<'a, '_> {
         part: Part<'a>,
         rank: Option<u64>,
     ) {
-        let (id, time) = (self.runs.id(input, part.process, part.id), part.wait.to.since(part.wait.from));
+        let (id, time) = (self.matches.id_of(&self.runs, input, &part), part.wait.to.since(part.wait.from));
         let [entered, from, exit] =
             [part.entered, part.wait.from, part.wait.to].map(|at| self.clock.place(input, at));
-        let instance = self.matches.instances.get(&id).filter(|instance| instance.is_plausible(&part));
+        let instance = self.matches.instances.get(&id);
         let is_last = instance
             .is_none_or(|instance| instance.last == entered && Some(instance.last_rank) == rank.or(Some(0)));
         (totals.calls, totals.instances) = (totals.calls + 1, totals.instances + u64::from(is_last));

@@ -44,6 +44,14 @@ int main(int argc, char **argv) {
         standin_graph();
         nvtxRangePop();
     }
+    if (IS("nccl")) { /* The real NCCL gives its range and refuses the communicator. The kernel is the stand-in's. */
+        int (*all_reduce)(void *, void *, size_t, int, int, void *, void *) = dlsym(dlopen(argv[3], RTLD_NOW), "ncclAllReduce");
+        enum { FLOAT = 7, SUM = 0 };
+        for (int step = 0; step < 3; step++) {
+            all_reduce(NULL, NULL, 1000, FLOAT, SUM, NULL, NULL);
+            standin_launch("ncclDevKernel_Generic", 0, 20, 1000, 9000);
+        }
+    }
     if (IS("capture")) { /* The last kernel of the range runs after it. */
         standin_profiler->profile(1), launch(29), standin_launch("late", 0, 9, 50000000, 1000), standin_profiler->profile(0);
         for (;;) launch(1), usleep(1000);

@@ -24,19 +24,28 @@ fn is_own_code(survey: &Survey, stack: StackId) -> bool {
     })
 }
 
-/// The stretches in which one thread worked, and those in which another waited.
-fn stretches_of(survey: &Survey, totals: &RegionTotals, [busy, idle]: [ThreadId; 2]) -> [Vec<Window>; 2] {
-    let (mut work, mut waits) = (Vec::new(), Vec::new());
+/// The stretches in which each of two threads worked, and those in which the second waited.
+fn stretches_of(survey: &Survey, totals: &RegionTotals, [busy, idle]: [ThreadId; 2]) -> [Vec<Window>; 3] {
+    let (mut of_busy, mut of_idle, mut waits) = (Vec::new(), Vec::new(), Vec::new());
     each_team(&survey.index, survey.selection, |team| {
         for member in team.members.iter().filter(|_| totals.stacks.contains(&team.stack)) {
-            if member.thread == busy && work.len() < MAX_STRETCHES {
-                work.extend(&member.work);
+            if member.thread == busy && of_busy.len() < MAX_STRETCHES {
+                of_busy.extend(&member.work);
             } else if member.thread == idle && waits.len() < MAX_STRETCHES {
+                of_idle.extend(&member.work);
                 waits.extend(&member.waits);
             }
         }
     });
-    [work, waits]
+    [of_busy, of_idle, waits]
+}
+
+/// What a thread did in some stretches, apart from waiting for a CPU, and the share of them that this was.
+fn own_work(survey: &Survey, thread: ThreadId, stretches: Vec<Window>) -> (Account, f64) {
+    let (whole, mut account) = (length(&stretches), Account::of_stretches(survey, thread, stretches));
+    account.0.retain(|group| group.activity != Activity::Preempted);
+    let share = account.time_where(|_| true) as f64 / whole.max(1) as f64;
+    (account, share)
 }
 
 fn takes_tasks(survey: &Survey, thread: ThreadId, mut waits: Vec<Window>) -> bool {
@@ -62,16 +71,14 @@ fn finding(
     let (catalog, (thread, work)) = (survey.catalog, totals.busiest()?);
     let idlest = *totals.by_thread.iter().min_by_key(|(_, work)| **work)?.0;
     let others = totals.work.saturating_sub(work) / (totals.threads - 1).max(1);
-    let [working, waits] = stretches_of(survey, totals, [thread, idlest]);
-    let (examined, mut account) = (length(&working), Account::of_stretches(survey, thread, working));
+    let [of_busy, of_idle, waits] = stretches_of(survey, totals, [thread, idlest]);
+    let ((account, own_share), (_, others_share)) =
+        (own_work(survey, thread, of_busy), own_work(survey, idlest, of_idle));
     // A thread that only waited longer for a CPU has no more to do than the others.
-    account.0.retain(|group| group.activity != Activity::Preempted);
-    let own =
-        (u128::from(work) * u128::from(account.time_where(|_| true)) / u128::from(examined.max(1))) as u64;
-    if own < others / 4 * 5 || takes_tasks(survey, idlest, waits) {
+    if work as f64 * own_share < 1.25 * others as f64 * others_share || takes_tasks(survey, idlest, waits) {
         return None;
     }
-    let (doing, _) = account.lines(survey, examined / 20).into_iter().next()?;
+    let (doing, _) = account.lines(survey, account.time_where(|_| true) / 20).into_iter().next()?;
     let mut name = short_name(&region.function);
     name.extend(
         (region.line > 0)

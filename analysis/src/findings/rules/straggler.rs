@@ -8,6 +8,8 @@ use crate::ranks::Rank;
 use trace_format::ThreadId;
 use trace_vocabulary::{Api, ApiKind};
 
+const MOST_IN: &str = ", most of all in ";
+
 /// Collectives or messages say more of the same rank, if they show it late. A rank that they alone show has their finding.
 pub fn find(job: &Job) -> Option<(Finding, usize)> {
     let (by_time, late) =
@@ -15,8 +17,12 @@ pub fn find(job: &Job) -> Option<(Finding, usize)> {
     match (by_time, late) {
         (Some((straggler, number, input)), Some((late, late_number, _))) if number == late_number => {
             let evidence = [late.evidence, straggler.evidence].concat();
-            let advice = straggler.advice;
-            Some((Finding { rule: straggler.rule, evidence, advice, ..late }, input))
+            let range = straggler
+                .cause
+                .split_once(MOST_IN)
+                .map(|(_, range)| format!("; its extra time was{}{range}", &MOST_IN[1..]));
+            let cause = late.cause + &range.unwrap_or_default();
+            Some((Finding { rule: straggler.rule, cause, evidence, advice: straggler.advice, ..late }, input))
         }
         (by_time, late) => late.or(by_time).map(|(finding, _, input)| (finding, input)),
     }
@@ -42,7 +48,7 @@ fn by_working_time(Job { inputs, ranks, .. }: &Job) -> Option<(Finding, u64, usi
         ),
     ];
     if let Some((range, more)) = ranks.worst_ranges().swap_remove(0) {
-        cause += &format!(", most of all in {range}");
+        cause += &format!("{MOST_IN}{range}");
         evidence.push(format!("it spent {} more than the median rank in {range}", time(more)));
     } else {
         let apis: Vec<_> =
