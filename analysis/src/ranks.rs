@@ -52,7 +52,7 @@ pub struct Rank<'a> {
     pub running: u64,
     pub gpu: BusyTime,
     /// Its trace has no end, so its times are too low.
-    is_truncated: bool,
+    pub is_truncated: bool,
     /// From each of its files.
     ranges: Vec<RangeTotals>,
 }

@@ -172,7 +172,18 @@ pub fn own_place<'a>(catalog: &'a Catalog, stack: StackId, selection: &Selection
         };
     }
     let any = native_locations(catalog, stack).flat_map(|at| places_at(catalog, at, false));
-    own_native_places(catalog, stack).chain(any).next().unwrap_or(nowhere)
+    let place = own_native_places(catalog, stack).chain(any).next().unwrap_or(nowhere);
+    // A packaged program is often a stripped `main` around a library of its own, which has names.
+    let is_basic = |at| {
+        ["libc.so", "libc-", "libm.so", "libm-", "ld-", "libtrace-agent", "["]
+            .iter()
+            .any(|start| module_at(catalog, at).starts_with(start))
+    };
+    let in_libraries =
+        native_locations(catalog, stack).take_while(|&at| is_system(catalog, at)).filter(|&at| !is_basic(at));
+    let mut named =
+        in_libraries.flat_map(|at| places_at(catalog, at, true)).filter(|place| place.unnamed_in.is_none());
+    (place.is_own && place.unnamed_in.is_some()).then(|| named.next()).flatten().unwrap_or(place)
 }
 
 /// The names of all the program's own functions in a stack, leaf first.

@@ -112,7 +112,7 @@ pub struct RegionTotals {
     /// These two are added up over its threads.
     pub work: u64,
     pub waiting: u64,
-    /// Added up over its runs: the work of the busiest thread, and how much more that was than the mean.
+    /// Added up over its runs: the work of the busiest thread of each phase, and how much more that was than the mean.
     pub most: u64,
     pub excess: u64,
     /// The run with the most of that.
@@ -125,12 +125,19 @@ pub struct RegionTotals {
 
 impl RegionTotals {
     fn add(&mut self, team: &Team) {
-        let (mut all, mut most) = (0_u64, 0);
+        // A barrier inside the region ends a phase, and each phase lasts as long as its busiest thread.
+        let (mut all, mut phases) = (0_u64, Vec::<u64>::new());
         for member in &team.members {
             let (work, own) = (length(&member.work), self.by_thread.entry(member.thread).or_default());
-            (*own, all, most) = (own.saturating_add(work), all.saturating_add(work), most.max(work));
+            (*own, all) = (own.saturating_add(work), all.saturating_add(work));
             self.waiting = self.waiting.saturating_add(length(&member.waits));
+            phases.resize(phases.len().max(member.work.len()), 0);
+            phases
+                .iter_mut()
+                .zip(&member.work)
+                .for_each(|(most, work)| *most = work.to.since(work.from).max(*most));
         }
+        let most = phases.into_iter().fold(0, u64::saturating_add);
         let excess = most.saturating_sub(all / team.members.len().max(1) as u64);
         for (sum, more) in [
             (&mut self.time, team.at.to.since(team.at.from)),

@@ -80,7 +80,6 @@ pub struct WrittenTrace {
 }
 
 /// How a recording ended.
-#[derive(Debug)]
 pub struct Outcome {
     /// The program's exit status, or 128 plus its signal. `None` when the recording ended first, or there was none.
     pub status: Option<i32>,
@@ -93,4 +92,7 @@ pub struct Outcome {
     pub apis: Vec<(Api, ApiState)>,
     /// What the whole run cost.
     pub overhead: Overhead,
+    /// For a rank of a job that was left running. Its launcher would take our exit for the rank's, so call this last. It
+    /// passes signals on until the program ends, and gives its status.
+    pub wait_for_rank: Option<Box<dyn FnOnce() -> i32>>,
 }

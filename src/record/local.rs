@@ -128,6 +128,10 @@ pub fn run(arguments: Arguments, relayed: Option<Relayed>) -> Result<Ending, Fai
             .and_then(|inputs| stats::print(&inputs, &Query::overview()))
             .map_err(|failure| failed(failure.message))?;
     }
+    if let Some(wait) = outcome.wait_for_rank.take() {
+        console.notice("waiting for the program to end, since its launcher takes this process for the rank");
+        outcome.status = Some(wait());
+    }
     if outcome.was_interrupted && outcome.write_errors.is_empty() {
         return Ok(Ending::Interrupted);
     }

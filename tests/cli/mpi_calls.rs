@@ -143,6 +143,14 @@ fn fortran_python_and_a_program_with_a_tool_of_its_own_give_each_call_once() {
 }
 
 #[test]
+fn a_job_that_is_left_running_after_its_recording_finishes() {
+    let scratch = Scratch::new();
+    let solver = Mpi::Open.build(&scratch, "solver.c", &["-fopenmp"]);
+    let printed = Mpi::Open.record(&scratch, 2, &["-d", "0.3", "--kill", "none", &solver, "sender"]);
+    assert_eq!(printed.lines().count(), 2, "each rank prints a line at its end");
+}
+
+#[test]
 fn two_jobs_in_one_recording_are_matched_apart() {
     let scratch = Scratch::new();
     let job = Mpi::Open.run(&scratch, 2);

@@ -64,6 +64,8 @@ fn a_late_sender_is_named_and_an_even_job_has_no_finding() {
         "straggler",
         &["rank 0 waited in MPI_Recv for rank 1", "running pack_halo"],
     );
+    Mpi::Open.record(&scratch, 2, &[&solver, "turns"]);
+    assert_says(&findings(&scratch, &RANKS)[0], "uneven-ranks", &[]);
     for mode in ["even", "hides"] {
         Mpi::Open.record(&scratch, 2, &[&solver, mode]);
         assert_eq!(findings(&scratch, &RANKS), [Value::Null; 0]);
@@ -82,6 +84,7 @@ fn a_hung_job_says_which_rank_never_entered_which_collective() {
                 "called from wait_for_input",
             ][..],
         ),
+        (Mpi::Open, "deadlocks", &["still blocked in MPI_Recv"]),
         (Mpi::Mpich, "differs", &["rank 0 in MPI_Allreduce", "rank 1 in MPI_Bcast"]),
     ] {
         let (solver, job) = (mpi.build(&scratch, "solver.c", &["-fopenmp"]), mpi.run(&scratch, 2));
@@ -89,7 +92,11 @@ fn a_hung_job_says_which_rank_never_entered_which_collective() {
             [job.get_program()].into_iter().chain(job.get_args()).map(|word| word.to_str().unwrap());
         scratch
             .try_record(&["-d", "2"].into_iter().chain(launcher).chain([&*solver, mode]).collect::<Vec<_>>());
-        assert_says(&findings(&scratch, &["out.trace"])[0], "hung-collective", words);
+        assert_says(
+            &findings(&scratch, &["out.trace"])[0],
+            if mode == "deadlocks" { "blocked-at-end" } else { "hung-collective" },
+            words,
+        );
     }
 }
 

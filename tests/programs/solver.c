@@ -1,7 +1,8 @@
 /* solver MODE: an MPI job whose steps each have a parallel region and an allreduce. Each rank prints its time in those.
  *   planted  rank 1's second thread has four times the work     even   nothing is slow
  *   sender   rank 1 is slow to send                             hangs  rank 1 skips the sixth allreduce
- *   differs  rank 1 calls a broadcast in its place              hides  the work is done while a message is on its way */
+ *   differs  rank 1 calls a broadcast in its place              hides  the work is done while a message is on its way
+ *   turns    each rank is slow in every other step              deadlocks  both ranks wait to receive */
 #include <mpi.h>
 #include <omp.h>
 #include <stdio.h>
@@ -57,6 +58,8 @@ int main(int argc, char **argv) {
         if (IS("sender") && rank == 0) MPI_Recv(&other, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (IS("hangs") && rank == 1 && step == 5) wait_for_input();
         if (IS("differs") && rank == 1 && step == 5) MPI_Bcast(&value, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        if (IS("deadlocks") && step == 5) MPI_Recv(&other, 1, MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (IS("turns") && step % 2 == rank) pack_halo();
         double start = MPI_Wtime();
         MPI_Allreduce(&value, &other, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         inside += MPI_Wtime() - start;

@@ -37,6 +37,8 @@ pub enum Activity {
     LaunchNotTraced,
     /// The work is a migration of managed memory, which a page fault starts.
     PageMigration,
+    /// The trace was cut short before this state of the thread's had ended, so it was never written.
+    Unwritten,
     /// The thread was in a state from a later version.
     UnknownState,
 }

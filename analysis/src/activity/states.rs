@@ -270,6 +270,15 @@ impl<'a> States<'a> {
         }
     }
 
+    /// A state is written when it ends. So in a trace with no end, a thread's last one is missing, however long it was.
+    pub fn is_past_its_record(&self, thread: ThreadId, now: Nanos) -> bool {
+        let state = self.of(thread);
+        self.has_switches
+            && state.state.1 != Class::PLAIN
+            && state.state.0 <= now
+            && self.index.trace.is_truncated()
+    }
+
     /// The thread that holds the GIL of this one's process, and until when.
     pub fn gil_holder(&self, thread: ThreadId, now: Nanos) -> Option<(Nanos, ThreadId)> {
         self.gil_holds.get(&self.index.catalog[thread].process).copied().filter(|&(end, _)| end > now)

@@ -58,7 +58,10 @@ impl<'a> ActivitySweep<'a> {
     /// What a thread is doing at `now`, as a slice that lasts until that may change, or `limit`.
     fn at(&mut self, thread: ThreadId, now: Nanos, limit: Nanos) -> ActivitySlice {
         let (range_end, range) = self.states.of_mut(thread).range(now);
-        let activity = self.states.of(thread).activity(now);
+        let activity = match self.states.of(thread).activity(now) {
+            Activity::Running if self.states.is_past_its_record(thread, now) => Activity::Unwritten,
+            activity => activity,
+        };
         let call_end = Some(self.states.of(thread).blocking.0).filter(|&end| end > now);
         let mut slice = ActivitySlice {
             range,

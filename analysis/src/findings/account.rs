@@ -8,6 +8,7 @@ use crate::activity::Activity;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use trace_format::{ThreadId, Window};
+use trace_vocabulary::Role;
 
 /// A line gives the number of calls from this many on.
 const MANY_CALLS: u64 = 1000;
@@ -224,7 +225,8 @@ impl Group {
             Activity::Gpu(..) => self.parts(survey).first().map(|(kernel, time)| {
                 format!(" {kernel}{}", if *time > self.spent.time / 2 { "" } else { " and others" })
             }),
-            Activity::Api(_) => {
+            // Its own code that a thread runs at a barrier is a task, and not the caller.
+            Activity::Api(call) if survey.role(call) != Some(Role::Barrier) => {
                 let caller = samples.places(survey).into_iter().next().filter(|(place, _)| place.is_own);
                 caller.map(|(place, _)| format!(", called from {}", super::words::place_name(&place)))
             }

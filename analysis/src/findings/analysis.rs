@@ -124,7 +124,9 @@ impl Analysis {
             RULES.iter().filter_map(|rule| if let Rule::AllTraces(find) = rule { Some(find) } else { None });
         // A hang would make any rank look late, so the first of these to find something is the only one.
         let (of_job, shown) = rules.find_map(|find| find(job.as_ref()?)).unzip();
-        let shown = shown.unwrap_or(0);
+        let of_calls = job.as_ref().filter(|job| !job.waits.ranks.is_empty());
+        let shown = shown.or(of_calls.map(|job| job.ranks.all[0].input)).unwrap_or(0);
+        all.notes.extend(job.as_ref().and_then(|job| job.waits.missing_ranks()));
         if of_job.as_ref().is_some_and(|finding| finding.rule == "hung-collective") {
             each.iter_mut().for_each(|one| one.findings.retain(|finding| finding.rule != "blocked-at-end"));
         }
@@ -149,7 +151,9 @@ impl Analysis {
             all.overview.first_mut().and_then(|lines| lines.first_mut()).filter(|_| inputs.len() > 1)
         {
             *heading = format!("{}: {heading}", inputs[shown].name);
-            all.checked.push("a straggler");
+        }
+        if job.as_ref().is_some_and(|job| job.ranks.all.len() > 1) && inputs.len() > 1 {
+            all.checked.push(if of_calls.is_some() { "late ranks and senders" } else { "a straggler" });
         }
         all.gpus.truncate(MAX_GPUS_SHOWN);
         all.overview.extend(

@@ -120,6 +120,7 @@ pub fn activity_words(activity: Activity, survey: &Survey) -> String {
         Activity::Queued => "done with the launch, and the work had yet to start".into(),
         Activity::LaunchNotTraced => "unknown".into(),
         Activity::PageMigration => "touching managed memory".into(),
+        Activity::Unwritten => "in a state that was never written, since the trace was cut short".into(),
         Activity::UnknownState => "in a state that this version of trace does not know".into(),
     }
 }

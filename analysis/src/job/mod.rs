@@ -13,6 +13,6 @@ mod waits;
 
 pub use alignment::Alignment;
 pub use exchanges::{Exchange, read_exchanges};
-pub use part::rank_of;
+pub use part::{Communicator, rank_of};
 pub use totals::{Hang, Lateness};
 pub use waits::Waits;

@@ -65,7 +65,8 @@ impl<'a> Pass<'a, '_> {
         let instance = self.matches.instances.get(&id);
         let is_last = instance
             .is_none_or(|instance| instance.last == entered && Some(instance.last_rank) == rank.or(Some(0)));
-        (totals.calls, totals.instances) = (totals.calls + 1, totals.instances + u64::from(is_last));
+        (totals.calls, totals.instances) =
+            (totals.calls + 1, totals.instances + u64::from(is_last || self.selection.rank.is_some()));
         totals.time = totals.time.saturating_add(time);
         totals.bytes = totals.bytes.into_iter().chain(part.bytes).reduce(u64::saturating_add);
         (totals.ranks, totals.ranks_seen) =
@@ -223,6 +224,19 @@ impl<'a> Waits<'a> {
             }
         }
         all
+    }
+
+    /// A note, if some of a communicator's ranks have no trace.
+    pub fn missing_ranks(&self) -> Option<String> {
+        let totals = self
+            .collectives
+            .values()
+            .filter(|totals| totals.ranks > Some(totals.ranks_seen))
+            .max_by_key(|totals| totals.time)?;
+        let (seen, ranks) = (totals.ranks_seen, totals.ranks?);
+        Some(format!(
+            "only {seen} of {ranks} ranks were seen in a collective, so a wait for any other is not known as one; give every rank's trace"
+        ))
     }
 
     fn join(&mut self, other: Self) {

@@ -18,11 +18,8 @@ fn table(data: Data) -> Table {
     let whole: f64 = all.iter().map(|(_, totals)| totals.time as f64).sum();
     let note = if waits.is_partial {
         Some("there were too many to match them all, so only the earlier ones are divided into waiting and moving".into())
-    } else if let Some((_, totals)) = all.iter().find(|(_, totals)| totals.ranks > Some(totals.ranks_seen)) {
-        let (seen, ranks) = (totals.ranks_seen, totals.ranks.unwrap_or_default());
-        Some(format!(
-            "only {seen} of {ranks} ranks are here, and a wait for any other counts as moving, or as neither; give every rank's trace"
-        ))
+    } else if let Some(note) = waits.missing_ranks() {
+        Some(note)
     } else {
         all.iter().any(|(_, totals)| totals.matched < totals.calls).then(|| {
             "some could not be matched with another rank's, and count as neither waiting nor moving".into()

@@ -7,9 +7,11 @@ use super::signals::{Received, Signals};
 use crate::options::{Options, User};
 use crate::outcome::{Observer, StartError};
 use crate::procfs;
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::OsString;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -155,6 +157,23 @@ impl Family {
         let is_our_limit = (number, sender) == (libc::SIGXCPU, 0);
         if !(is_its_own || is_our_limit || (to_group && in_our_group)) {
             self.send(number);
+        }
+    }
+
+    /// Passes signals on until the program ends, and gives its status.
+    pub fn stand_by(mut self, mut signals: Signals) -> i32 {
+        loop {
+            self.reap(&signals);
+            if let Some(status) = self.status {
+                return status;
+            }
+            let _ = rustix::event::poll(
+                &mut [PollFd::from_borrowed_fd(signals.as_fd(), PollFlags::IN)],
+                Some(&Timespec { tv_sec: 1, tv_nsec: 0 }),
+            );
+            while let Some(signal) = signals.next() {
+                self.relay(&signal);
+            }
         }
     }
 

@@ -46,6 +46,8 @@ const OPERATOR: Cost = Cost::new(510.0, 60.0);
 const SCHEDULER_RECORD: Cost = Cost::new(430.0, 240.0);
 /// The kernel's copy of the stack of a thread that leaves its CPU.
 const BLOCKED_STACK: Cost = Cost::new(3900.0, 1700.0);
+/// A call of MPI or OpenMP, with its links.
+const DESCRIBED_CALL: Cost = Cost::new(110.0, 190.0);
 const BLOCKING_CALL: Cost = Cost::new(140.0, 85.0);
 /// Loading the agent into a program, and hooking its libraries.
 const AGENT_START: Cost = Cost::new(750_000.0, 370_000.0);
@@ -90,6 +92,7 @@ impl Costs {
             let cost = match api.kind() {
                 ApiKind::Blocking => BLOCKING_CALL,
                 ApiKind::Operators => OPERATOR,
+                _ if matches!(api, Api::Mpi | Api::OpenMp) => DESCRIBED_CALL,
                 _ => self.event,
             };
             (Source::Api(api), cost.times(tally.api[api as usize]))

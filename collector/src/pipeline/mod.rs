@@ -440,7 +440,9 @@ impl Pipeline {
         self.stages.python.iter_mut().for_each(PythonSampler::stop);
         // A second round picks up the records that were too recent for the first.
         self.round(&[]);
-        if let Some(count @ 1..) = self.inputs.kernel.take().map(|kernel| kernel.unreported_losses()) {
+        // Closing the kernel's events can take a fifth of a second, so that comes after the end has been taken.
+        let kernel = self.inputs.kernel.take();
+        if let Some(count @ 1..) = kernel.as_ref().map(KernelEvents::unreported_losses) {
             self.stages.loss(self.clock().to_kernel(self.now()), Loss::Dropped(count));
         }
         self.poll_procfs(0);

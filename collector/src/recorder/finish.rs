@@ -11,6 +11,11 @@ impl Recorder {
         self.overhead_monitor.program_ended(&self.pipeline);
         let sampling = self.pipeline.inputs.kernel.as_ref().and_then(|kernel| kernel.sampling());
         let end = self.pipeline.stop();
+        // A job's launcher kills the other ranks' recorders soon after one has exited.
+        let is_rank = crate::facts::rank().is_some();
+        if is_rank {
+            self.pipeline.flush();
+        }
         self.diagnose();
         if let (Some(sampling), Some(user_ns), None) =
             (sampling, self.family.as_ref().and_then(Family::user_ns), &self.capture)
@@ -90,6 +95,9 @@ impl Recorder {
             }
         }
 
-        Outcome { status, was_interrupted, traces, write_errors, apis, overhead }
+        let is_left = is_rank && timed_out && options.kill.is_none() && status.is_none();
+        let wait_for_rank =
+            family.filter(|_| is_left).map(|family| Box::new(|| family.stand_by(signals)) as _);
+        Outcome { status, was_interrupted, traces, write_errors, apis, overhead, wait_for_rank }
     }
 }

@@ -5,7 +5,7 @@ use crate::findings::finding::Finding;
 use crate::findings::rule::Job;
 use crate::findings::survey::Survey;
 use crate::findings::words::{counted, time};
-use crate::job::{Hang, rank_of};
+use crate::job::{Communicator, Hang, rank_of};
 use std::collections::BTreeSet;
 use trace_format::{Nanos, Window};
 
@@ -50,8 +50,17 @@ pub fn find(job: &Job) -> Option<(Finding, usize)> {
     if !part.open || length < MIN_NS.max(job.waits.longest.saturating_mul(3)) {
         return None;
     }
-    let members = job.waits.members.get(&part.communicator)?;
-    let missing: BTreeSet<_> = members.difference(&hang.entered).copied().collect();
+    let mut members = job.waits.members.get(&part.communicator)?.clone();
+    // A rank may have made no call since the recording began.
+    if part.communicator == Communicator::Number(0) {
+        members.extend(
+            job.ranks.all.iter().filter_map(|rank| rank.number).filter(|&number| Some(number) < part.ranks),
+        );
+    }
+    // A call that never returns is written only as the recording ends.
+    let (unsure, missing): (BTreeSet<_>, BTreeSet<_>) = members
+        .difference(&hang.entered)
+        .partition(|&&number| job.rank(number).is_some_and(|rank| rank.is_truncated));
     let on = part.communicator.text().map_or(String::new(), |name| format!(" on the communicator {name}"));
     let mut evidence: Vec<_> =
         hang.inside.iter().map(|(call, ranks)| format!("in {call} at the end: {}", list(ranks))).collect();
@@ -60,6 +69,12 @@ pub fn find(job: &Job) -> Option<(Finding, usize)> {
     evidence.extend((unseen > 0).then(|| {
         format!("nothing is known of {} of it; give every rank's trace", counted(unseen, "more rank"))
     }));
+    if !unsure.is_empty() {
+        evidence.push(format!(
+            "the traces of {} were cut short, so they may or may not have entered it",
+            list(&unsure)
+        ));
+    }
     let (cause, shown, advice) = if let Some(&first) = missing.first() {
         let doings = last_doings(job, first, length);
         let meanwhile =
@@ -81,6 +96,17 @@ pub fn find(job: &Job) -> Option<(Finding, usize)> {
             format!("the ranks were in different collectives{on}: {}", calls.join("; ")),
             input,
             "have every rank make the same collectives, in the same order",
+        )
+    } else if !unsure.is_empty() {
+        let cause = format!(
+            "at the end, the {}{on} was still waiting for one or more of {}",
+            part.operation,
+            list(&unsure)
+        );
+        (
+            cause,
+            input,
+            "record with `-d TIME --kill none`, so that every trace is written whole before the job is stopped",
         )
     } else {
         return None;

@@ -1,4 +1,4 @@
-//! `late-rank` and `late-sender`: a rank that the others wait for, in collectives or for its messages.
+//! `late-rank`, `late-sender` and `uneven-ranks`: ranks that the others wait for, in collectives or for its messages.
 
 use crate::activity::Activity;
 use crate::findings::account::Account;
@@ -115,4 +115,36 @@ pub fn find_late_sender(job: &Job) -> Option<(Finding, u64, usize)> {
     let size = format!("{} began before the message was sent: {shares}", counted(lateness.count, "receive"));
     let headline = format!("rank {waiter} waited in {call} for rank {number} on {} to send", rank.host);
     finding(job, "late-sender", lateness, headline, size)
+}
+
+/// The ranks wait long for each other, but no one of them is at fault.
+pub fn find_uneven(job: &Job) -> Option<(Finding, usize)> {
+    let ranks = &job.ranks.all;
+    let cost = job.waits.ranks.values().map(|totals| totals.for_last / ranks.len() as u64).sum();
+    let length = ranks.iter().map(|rank| rank.whole.length).max()?;
+    // Ranks that take turns on the CPUs are late by chance.
+    let have_cpus = ranks.iter().all(|rank| rank.running >= rank.whole.length / 3 * 2 && !rank.is_truncated);
+    let delays = job.waits.last_ranks.values().flat_map(|lateness| &lateness.delays);
+    let (worst, count) = (
+        delays.clone().max_by_key(|delay| delay.length())?,
+        delays.filter(|delay| delay.length() >= 1_000_000).count(),
+    );
+    if !have_cpus || count < 10 || !Survey::matters(cost, 25, length) {
+        return None;
+    }
+    let costs =
+        ranked(job.waits.last_ranks.iter().map(|(rank, lateness)| (format!("rank {rank}"), lateness.cost)));
+    let finding = Finding {
+        rule: "uneven-ranks",
+        cost_ns: cost,
+        at: worst.at,
+        thread: worst.thread,
+        cause: "the ranks waited for each other in collectives, and not always for the same one".into(),
+        evidence: vec![
+            format!("{} of the run, on average over the ranks", share(cost, length)),
+            format!("they waited for {}", top_shares(&costs, costs.iter().map(|(_, cost)| cost).sum())),
+        ],
+        advice: "even out the work of each step, or meet less often".into(),
+    };
+    Some((finding, worst.input))
 }

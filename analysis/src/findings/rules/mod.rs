@@ -48,4 +48,5 @@ pub const RULES: &[Rule] = &[
     Rule::Gpu(new_gpu_rule::<small_grids::SmallGrids>),
     Rule::AllTraces(hung::find),
     Rule::AllTraces(straggler::find),
+    Rule::AllTraces(late::find_uneven),
 ];

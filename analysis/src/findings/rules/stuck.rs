@@ -42,6 +42,8 @@ impl StuckCall {
         match self.role {
             Some(Role::Lock | Role::Sync) => is_main || !is_inside_library(catalog, self.stack),
             Some(Role::Join | Role::Sleep | Role::Barrier) => false,
+            // Such a wait spins, so its own thread is running.
+            Some(Role::Communicate) => is_main && self.call.duration() >= survey.length() / 4,
             _ if survey.name(self.call.label) == Source::BLOCKED_LABEL => false,
             _ if Transfer::of(survey.name(self.call.label)) == Some(Transfer::Poll) => false,
             _ => is_main && self.call.duration() >= survey.length() / 4 && !self.are_others_working(survey),
@@ -122,6 +124,9 @@ impl SegmentRule for Stuck {
             (1, _) => "find the path on which that lock is not released",
             (_, Some(Role::Sync)) => {
                 "look for GPU work that never ends, or that waits for an event or a rank that never comes"
+            }
+            (_, Some(Role::Communicate)) => {
+                "see what the other ranks were doing; if each waits for another, it is a deadlock, and one must send first"
             }
             _ => "unless it was simply idle, find what should have woken it",
         };
