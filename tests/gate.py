@@ -46,7 +46,9 @@ def measure(comparisons):
             counts[0] += compare("same", *way) == 0
             counts[1] += compare("more", *way) == 1
     for (repeats, metric), (passed, failed) in right.items():
-        print(f"{repeats} run(s) of each, {metric} time: {passed} unchanged passed, {failed} with more work failed")
+        print(
+            f"{repeats} run(s) of each, {metric} time: {passed} unchanged passed, {failed} with more work failed"
+        )
     return all(counts == [comparisons] * 2 for counts in right.values())
 
 

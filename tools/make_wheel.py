@@ -5,10 +5,9 @@ import base64
 import hashlib
 import stat
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
-
-import tomllib
 
 ROOT = Path(__file__).resolve().parent.parent
 # Python's own library has a module called trace.

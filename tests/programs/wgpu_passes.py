@@ -34,7 +34,9 @@ for name, rounds in [("blur", 50), ("sharpen", 100)]:
     module = device.create_shader_module(label=name, code=COMPUTE.replace("ROUNDS", str(rounds)))
     pipeline = device.create_compute_pipeline(label=name, layout="auto", compute={"module": module})
     entries = [{"binding": 0, "resource": {"buffer": values}}]
-    passes.append((pipeline, device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)))
+    passes.append(
+        (pipeline, device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries))
+    )
 module = device.create_shader_module(code=DRAW)
 fragment = {"module": module, "targets": [{"format": "rgba8unorm"}]}
 drawing = device.create_render_pipeline(layout="auto", vertex={"module": module}, fragment=fragment)
