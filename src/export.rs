@@ -1,5 +1,7 @@
 //! `trace export`.
 
+mod html;
+
 use crate::failure::{Failure, finish_writing};
 use crate::{booleans, inputs, output, progress};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -23,6 +25,8 @@ enum Format {
     Folded,
     /// A flame graph, as SVG
     Flamegraph,
+    /// The viewer as one page, which opens with no network and no trace
+    Html,
 }
 
 #[derive(clap::Args)]
@@ -67,6 +71,9 @@ pub fn run(
         return Err(Failure::usage("--blocked is for --format folded and flamegraph; leave it out".into()));
     }
     let output = output.filter(|path| path.as_os_str() != "-");
+    if matches!(format, Format::Html) {
+        return html::run(input, &file, &selection, output, force_overwrite);
+    }
     let is_on_screen = output.is_none() && io::stdout().is_terminal();
     let from = selection.window.from.max(trace.span().from);
     let bar = progress::bar("exporting", selection.window.overlap(from, trace.duration()));

@@ -1,7 +1,7 @@
 //! What a trace was recorded with. A short or idle program lacks events that were asked for, so the facts count too.
 
-use trace_format::{Catalog, Kind, Nanos, Shed, Track};
-use trace_vocabulary::{Api, ApiKind, FactKey, Source};
+use trace_format::{Catalog, Entity, Kind, Nanos, ProcessId, Shed, Track};
+use trace_vocabulary::{Api, ApiKind, AttributeKey, FactKey, Source};
 
 /// Whether any track is of this kind.
 pub fn has_track(catalog: &Catalog, kind: Kind) -> bool {
@@ -83,4 +83,10 @@ pub fn shed_from(catalog: &Catalog, kind: Kind, source: &str) -> Option<Nanos> {
 /// Whether a track holds the calls of an API that has functions of this role.
 pub fn has_calls_for(catalog: &Catalog, track: &Track, role: trace_vocabulary::Role) -> bool {
     track.kind == Kind::CALL && catalog.api(track.source).is_some_and(|api| api.has_role(role))
+}
+
+/// A process's command line or, where that was not recorded, the path of its program.
+pub fn command_of(catalog: &Catalog, process: ProcessId) -> &str {
+    let attributes = catalog.attributes(Entity::Process(process));
+    catalog.find_text(attributes, AttributeKey::CommandLine.name()).unwrap_or(&catalog[catalog[process].path])
 }

@@ -125,22 +125,11 @@ fn without_units(columns: &[String]) -> Vec<String> {
         .collect()
 }
 
-/// The first `max_rows` rows as people read them, for a page to lay out. `None` when there are none.
-pub fn for_viewer(table: Table, max_rows: usize) -> Option<Value> {
-    let rows: Vec<Row> = table.rows.take(max_rows + 1).collect();
-    let note =
-        table.note.or((rows.len() > max_rows).then(|| format!("These are the first {max_rows} rows.")));
-    let numeric: Vec<_> =
-        (0..table.columns.len()).map(|column| rows.iter().all(|row| row[column].name().is_none())).collect();
-    let names = short_names(&rows);
-    let rows: Vec<Vec<_>> = rows
-        .iter()
-        .take(max_rows)
-        .map(|row| row.iter().map(|cell| cell.for_people(&names)).collect())
-        .collect();
-    let columns = without_units(&table.columns);
-    (!rows.is_empty() || note.is_some())
-        .then(|| serde_json::json!({"columns": columns, "numeric": numeric, "rows": rows, "note": note}))
+/// A table's headings and rows as people read them, for a page to lay out.
+pub fn for_people(columns: &[String], rows: &[Row]) -> (Vec<String>, Vec<Vec<String>>) {
+    let names = short_names(rows);
+    let cells = |row: &Row| row.iter().map(|cell| cell.for_people(&names)).collect();
+    (without_units(columns), rows.iter().map(cells).collect())
 }
 
 /// Text that Markdown will show as it is, even in a table.

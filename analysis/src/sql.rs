@@ -13,6 +13,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement};
 use serde_json::Value;
 use std::io::{self, Write};
+use std::sync::mpsc;
+use std::time::Duration;
 use trace_format::Nanos;
 
 /// Each table's name, with its columns' names.
@@ -126,6 +128,9 @@ fn explain(error: rusqlite::Error, mentions: &Mentions) -> io::Error {
         rusqlite::Error::MultipleStatement => {
             return refusal("give one statement; use WITH for a query of several steps".into());
         }
+        error if error.sqlite_error_code() == Some(rusqlite::ErrorCode::OperationInterrupted) => {
+            return refusal("the query took too long; select less time, or run it with `trace query`".into());
+        }
         rusqlite::Error::SqlInputError { msg, .. } => msg,
         other => other.to_string(),
     };
@@ -171,6 +176,31 @@ pub fn write_query(
     progress: &dyn Fn(usize, Nanos),
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    run_query(inputs, selection, (sql, None), progress, |table| {
+        render::write(table, format, usize::MAX, out)?;
+        out.flush()
+    })
+}
+
+/// Interrupts the database's statement after `limit`, unless the result has been dropped by then.
+fn interrupt_after(limit: Duration, database: &Connection) -> mpsc::Sender<()> {
+    let (handle, (keep, kept)) = (database.get_interrupt_handle(), mpsc::channel());
+    std::thread::spawn(move || {
+        if kept.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+            handle.interrupt();
+        }
+    });
+    keep
+}
+
+/// The same, but `read` gets the rows, and the statement may have a limit on its time.
+pub fn run_query<T>(
+    inputs: &[Input],
+    selection: &Selection,
+    (sql, limit): (&str, Option<Duration>),
+    progress: &dyn Fn(usize, Nanos),
+    read: impl FnOnce(Table) -> io::Result<T>,
+) -> io::Result<T> {
     let mentions = Mentions::of(sql);
     let failed = |error| explain(error, &mentions);
     let database = Connection::open("").map_err(failed)?;
@@ -193,6 +223,7 @@ pub fn write_query(
     }
     sinks.iter_mut().flatten().try_for_each(|sink| sink.row().map(drop))?;
     progress(inputs.len(), Nanos(0));
+    let _timer = limit.map(|limit| interrupt_after(limit, &database));
     let (columns, mut failure) = (distinct_names(&statement), None);
     let count = columns.len();
     let rows = statement
@@ -203,7 +234,6 @@ pub fn write_query(
         return Err(failed(error));
     }
     let rows = Box::new(rows.map_while(|row| row.map_err(|error| failure = Some(error)).ok()));
-    render::write(Table { columns, rows, note: None }, format, usize::MAX, out)?;
-    out.flush()?;
-    failure.map(failed).map_or(Ok(()), Err)
+    let result = read(Table { columns, rows, note: None })?;
+    failure.map(failed).map_or(Ok(result), Err)
 }

@@ -1,4 +1,4 @@
-//! StackTotals added up over time, for flame graphs.
+//! Stacks added up over time, for flame graphs.
 
 use crate::recorded;
 use crate::selection::Selection;
@@ -45,6 +45,18 @@ pub struct StackTotals<'a> {
 }
 
 pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight) -> StackTotals<'a> {
+    let mut tree = Tree::new();
+    let lightest_ns = add_stacks_to(&mut tree, trace, selection, weight);
+    StackTotals { tree, lightest_ns }
+}
+
+/// Gives the weight of the lightest sample, if there is a sample.
+pub fn add_stacks_to<'a>(
+    tree: &mut Tree<'a>,
+    trace: &'a Trace,
+    selection: &Selection,
+    weight: Weight,
+) -> Option<u64> {
     let (catalog, mut decoder, mut sums) =
         (trace.catalog(), Decoder::new(trace), FxHashMap::<_, Weighted>::default());
     let kind = if weight == Weight::OnCpu { Kind::SAMPLE } else { Kind::CALL };
@@ -68,7 +80,6 @@ pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight
         Weight::OnCpu => sums.keys().map(|&(.., label)| catalog.sample_weight(label)).min(),
         Weight::Blocked => None,
     };
-    let mut tree = Tree::new();
     for ((process, stack, label), sum) in sums {
         let mut path = Vec::new();
         if kind == Kind::CALL {
@@ -81,5 +92,5 @@ pub fn add_up_stacks<'a>(trace: &'a Trace, selection: &Selection, weight: Weight
         }
         tree.add([(catalog[process].into(), "")].into_iter().chain(path.into_iter().rev()), sum);
     }
-    StackTotals { tree, lightest_ns }
+    lightest_ns
 }

@@ -39,46 +39,58 @@ pub fn native_functions_of(catalog: &Catalog, stack: StackId) -> impl Iterator<I
 }
 
 /// Whether a module is Python's executable or library. A stripped one has no function names to go by.
-fn is_interpreter(module: &str) -> bool {
+pub fn is_interpreter(module: &str) -> bool {
     let version = module.strip_prefix("lib").unwrap_or(module).strip_prefix("python");
     version.is_some_and(|rest| !rest.starts_with(|letter: char| letter.is_alphabetic() || letter == '_'))
 }
 
 /// Whether a module is one of those that start a thread, and that blocking calls end in.
-fn is_runtime(module: &str) -> bool {
+pub fn is_runtime(module: &str) -> bool {
     ["libc.", "libc-", "libpthread", "libstdc++", "libtrace-agent"]
         .iter()
         .any(|start| module.starts_with(start))
 }
 
-/// A stack as call trees and flame graphs show it, leaf first.
+/// The locations of a stack that call trees and flame graphs show, leaf first.
 ///
 /// If it has Python frames, it loses those that only run them: the interpreter's, those that started the thread, and the
 /// mark where the native stack was cut. So a Python function is in one place in a tree, however it was called.
+pub fn shown_locations(catalog: &Catalog, stack: StackId, selection: &Selection) -> Vec<LocationId> {
+    let locations: Vec<_> = catalog.unwind(stack).collect();
+    let outermost = locations.iter().rposition(|&at| is_python(catalog, at));
+    let Some(outermost) = outermost.filter(|_| !selection.interpreter_frames) else { return locations };
+    let is_hidden = |depth, at| {
+        let module = module_at(catalog, at);
+        let is_cut = || catalog[at].symbols.iter().any(|symbol| &catalog[symbol.function] == "[truncated]");
+        is_interpreter(module) || if depth > outermost { is_runtime(module) } else { is_cut() }
+    };
+    let numbered = locations.into_iter().enumerate();
+    numbered
+        .filter(|&(depth, at)| is_python(catalog, at) || !is_hidden(depth, at))
+        .map(|(_, at)| at)
+        .collect()
+}
+
+/// The same as [`functions_at`], but a Python function's name has its file.
+pub fn shown_functions_at(catalog: &Catalog, at: LocationId) -> impl Iterator<Item = StackFrame<'_>> {
+    let python = PythonFrame::at(catalog, at).map(|frame| (frame.name(), frame.file_name()));
+    let native = python.is_none().then(|| functions_at(catalog, at));
+    python.into_iter().chain(native.into_iter().flatten())
+}
+
+/// The functions of [`shown_locations`].
 pub fn shown_functions<'a>(
     catalog: &'a Catalog,
     stack: StackId,
     selection: &Selection,
 ) -> Vec<StackFrame<'a>> {
-    let locations: Vec<_> = catalog.unwind(stack).collect();
-    let Some(outermost) = locations.iter().rposition(|&at| is_python(catalog, at)) else {
+    if stack == StackId::NONE {
         return functions_of(catalog, stack).collect();
-    };
-    let mut shown = Vec::new();
-    for (depth, at) in locations.into_iter().enumerate() {
-        if let Some(frame) = PythonFrame::at(catalog, at) {
-            shown.push((frame.name(), frame.file_name()));
-            continue;
-        }
-        let module = module_at(catalog, at);
-        let is_cut = || catalog[at].symbols.iter().any(|symbol| &catalog[symbol.function] == "[truncated]");
-        let is_hidden =
-            is_interpreter(module) || if depth > outermost { is_runtime(module) } else { is_cut() };
-        if selection.interpreter_frames || !is_hidden {
-            shown.extend(functions_at(catalog, at));
-        }
     }
-    shown
+    shown_locations(catalog, stack, selection)
+        .into_iter()
+        .flat_map(|at| shown_functions_at(catalog, at))
+        .collect()
 }
 
 /// Whether code is in a system library, the kernel or our agent. A user would not look there first.
@@ -120,15 +132,19 @@ fn places_at(catalog: &Catalog, at: LocationId, is_own: bool) -> impl Iterator<I
     })
 }
 
+/// Whether a function is the standard library's, though it was compiled into the program.
+pub fn is_inlined_library(function: &str, file: &str) -> bool {
+    ["std::", "core::", "__gnu_cxx::", "__gthread_"].iter().any(|start| function.starts_with(start))
+        || file.starts_with("/usr/include/")
+}
+
 /// The native functions that are the program's own and not a library's, leaf first.
 fn own_native_places(catalog: &Catalog, stack: StackId) -> impl Iterator<Item = Place<'_>> {
-    let is_inlined_library = |place: &Place| {
-        ["std::", "core::", "__gnu_cxx::", "__gthread_"].iter().any(|start| place.function.starts_with(start))
-            || place.file.starts_with("/usr/include/")
-    };
     let own = native_locations(catalog, stack).filter(|&at| !is_system(catalog, at));
     own.flat_map(move |at| {
-        let places = move || places_at(catalog, at, true).filter(move |place| !is_inlined_library(place));
+        let places = move || {
+            places_at(catalog, at, true).filter(|place| !is_inlined_library(&place.function, place.file))
+        };
         places().enumerate().map(move |(depth, place)| {
             let outer = places().skip(depth).find(|outer| outer.file != place.file);
             Place { inlined_in: outer.map(|outer| outer.function), ..place }

@@ -1,4 +1,4 @@
-//! The viewer's server, over HTTP, on real recordings of the nested workload.
+//! The viewer's server, over HTTP, on real recordings of the nested workload and of short threads.
 
 use crate::figures::{Bench, Figure, PEAK_MB};
 use crate::recording::build;
@@ -10,6 +10,7 @@ use std::cell::LazyCell;
 use std::time::Instant;
 
 const PIXELS: u64 = 1600;
+const STRIPS: usize = 40;
 const VIEWS: u64 = 200;
 const FIGURES: [Figure; 4] = [
     Figure::Cost("ms at the 95th percentile"),
@@ -18,22 +19,29 @@ const FIGURES: [Figure; 4] = [
     PEAK_MB,
 ];
 
-/// Asks what the page does before its first picture. Gives the trace's duration, and every strip.
+/// Asks what the page does before its first picture. Gives the trace's duration, and the strips of a screen.
 fn first_picture(viewer: &Viewer) -> (u64, Value) {
     let outline: Value = serde_json::from_str(&viewer.ask("outline", &json!({}))).unwrap();
     let list = |value: &Value, key: &str| value[key].as_array().unwrap().clone();
     let rows = list(&outline, "groups").into_iter().flat_map(|group| list(&group, "rows"));
-    let strips: Value = rows.flat_map(|row| list(&row, "strips")).map(|strip| strip["id"].clone()).collect();
+    let strips: Value =
+        rows.flat_map(|row| list(&row, "strips")).map(|strip| strip["id"].clone()).take(STRIPS).collect();
     let duration = outline["duration"].as_u64().unwrap();
     viewer.ask("tile", &json!({"strips": strips, "from": 0, "to": duration, "pixels": PIXELS}));
     (duration, strips)
 }
 
 pub fn run(bench: &mut Bench) {
-    for (name, ranges) in [("viewport, 10M", 10_000_000), ("viewport, 100M", 100_000_000)] {
+    let workloads = [
+        ("viewport, 10M", "nested.c", "10000000"),
+        ("viewport, 100M", "nested.c", "100000000"),
+        ("viewport, 1,000M", "nested.c", "1000000000"),
+        ("viewport, 400,000 threads", "short_threads.c", "400000"),
+    ];
+    for (name, source, count) in workloads {
         let scratch = Scratch::new();
         let recorded = LazyCell::new(|| {
-            drop(scratch.record(&["--strict", &build(&scratch, "nested.c", &[]), &u64::to_string(&ranges)]))
+            drop(scratch.record(&["--strict", "--when-full", "wait", &build(&scratch, source, &[]), count]))
         });
         bench.measure(name, FIGURES, || {
             LazyCell::force(&recorded);

@@ -60,6 +60,22 @@ pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
     parse(&format!("/proc/{pid}/task/{tid}/stat"))
 }
 
+/// The start of a process's command line. `None` if it has ended, or is no longer the program called `name`.
+pub fn command_line(pid: u32, name: &str) -> Option<String> {
+    const MAX_LETTERS: usize = 1000;
+    let line = text(&format!("/proc/{pid}/cmdline"))?;
+    // The name is read last, so that it also shows an exec that came between the two.
+    if text(&format!("/proc/{pid}/comm"))?.strip_suffix('\n')? != name {
+        return None;
+    }
+    let line = shlex::try_join(line.strip_suffix('\0')?.split('\0').take(MAX_LETTERS)).ok()?;
+    Some(
+        line.char_indices()
+            .nth(MAX_LETTERS)
+            .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end])),
+    )
+}
+
 /// How long ago a process started.
 pub fn age(pid: u32) -> Option<Duration> {
     let started = Duration::from_secs_f64(

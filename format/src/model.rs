@@ -18,6 +18,11 @@ impl Nanos {
     pub fn since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)
     }
+
+    #[inline]
+    pub(crate) fn later_by(self, nanoseconds: u64) -> Self {
+        Self(self.0.saturating_add(nanoseconds)).min(Self::MAX)
+    }
 }
 
 /// A stretch of time, both ends included.

@@ -19,6 +19,7 @@ mod python;
 pub mod relay;
 mod remote;
 mod ssh;
+mod viewed;
 
 pub use arguments::Arguments;
 #[cfg(target_os = "linux")]
@@ -34,7 +35,12 @@ fn failed(message: String) -> Failure {
 }
 
 /// `words` are those that `arguments` were parsed from.
-pub fn run(arguments: Arguments, words: &[OsString]) -> Result<u8, Failure> {
+pub fn run(mut arguments: Arguments, words: &[OsString]) -> Result<u8, Failure> {
+    match &arguments.viewed_as {
+        Some(path) => arguments.output = Some(name::pattern_for(path)),
+        None if arguments.view => return viewed::run(&arguments, words),
+        None => {}
+    }
     if let Some(host) = &arguments.host {
         return remote::run(host, &arguments, words);
     }

@@ -153,7 +153,7 @@ fn record(folder: &Path) -> Result<Ending, Failure> {
         command.try_get_matches_from(words).and_then(|matches| super::Arguments::from_arg_matches(&matches));
     let given = parsed
         .map_err(|error| failed(format!("the trace on that machine is of another version: {error}")))?;
-    let output = Some(folder.join("out.trace").to_string_lossy().replace('%', "%%").into());
+    let output = Some(super::name::pattern_for(&folder.join("out.trace")));
     let arguments = super::Arguments { output, symbol_path: Vec::new(), stats: false, ..given };
     local::run(
         arguments,

@@ -13,7 +13,7 @@ use crate::{inputs, stats};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -66,6 +66,16 @@ impl Traces {
         self.open.get_mut(&number).map(|(_, file)| file).ok_or(io::ErrorKind::NotFound.into())
     }
 
+    /// Replaces a trace that has begun to arrive with an empty file. A viewer may have it mapped, so it cannot be shortened.
+    fn begin_again(&mut self, number: u32) -> Result<(), String> {
+        if let Some((path, file)) = self.open.get_mut(&number) {
+            let (destination, fresh) = Destination::create(path.clone(), true)?;
+            destination.commit()?;
+            *file = fresh;
+        }
+        Ok(())
+    }
+
     /// Takes all that the relay sends. Gives its last line, unless the connection is lost first.
     fn receive(&mut self, from: &mut impl BufRead) -> io::Result<Option<String>> {
         while let Some(line) = read_line(from) {
@@ -75,10 +85,10 @@ impl Traces {
                 &rest.split(' ').map_while(|number| number.parse::<u64>().ok()).collect::<Vec<_>>()[..],
             ) {
                 ("data", &[number, offset, length]) => {
-                    let file = self.file(number as u32)?;
-                    file.set_len(offset)?;
-                    file.seek(SeekFrom::End(0))?;
-                    io::copy(&mut from.take(length), file)?;
+                    if offset == 0 {
+                        self.begin_again(number as u32).map_err(io::Error::other)?;
+                    }
+                    io::copy(&mut from.take(length), self.file(number as u32)?)?;
                 }
                 ("removed", &[number]) => self
                     .open

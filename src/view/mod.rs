@@ -1,21 +1,29 @@
 //! `trace view`.
 
+mod following;
 mod http;
+pub mod page_files;
 mod server;
+mod token;
 
+pub use following::Stamp;
+
+use crate::booleans;
 use crate::failure::{Failure, say};
-use crate::{booleans, inputs};
+use following::Following;
+use std::convert::Infallible;
 use std::io::{ErrorKind, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use trace_analysis::{Timeline, text};
+use trace_analysis::text;
 
 #[derive(clap::Args)]
 #[command(mut_args(booleans::allow_value))]
 pub struct Arguments {
-    /// The trace to show
-    file: PathBuf,
+    /// The trace to show. Several, such as a job's ranks, are lined up, and two can be compared
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// The port to serve on, on this machine only [default: any free one]
     #[arg(long)]
     port: Option<u16>,
@@ -34,12 +42,6 @@ fn listen(port: u16) -> Result<(TcpListener, u16), Failure> {
             if error.kind() == ErrorKind::AddrInUse { "it is in use".into() } else { error.to_string() };
         Failure::usage(format!("cannot serve on port {port}: {cause}; choose another, or leave --port out"))
     })
-}
-
-fn token() -> Result<String, Failure> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| Failure::usage(format!("cannot make a token: {error}")))?;
-    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }
 
 /// False when there is no desktop here, or it has no browser.
@@ -65,23 +67,36 @@ fn open_browser(url: &str) -> bool {
             .is_ok_and(|status| status.success())
 }
 
-pub fn run(Arguments { file, port, no_open }: Arguments) -> Result<u8, Failure> {
-    // The server's threads use these until the process ends.
-    let input: &'static _ = Box::leak(Box::new(inputs::open(&file)?));
-    let ((listener, port), token) = (listen(port.unwrap_or(0))?, token()?);
-    let timeline: &'static _ = Box::leak(Box::new(Timeline::new(input)));
+/// Serves some traces until the process ends. `announce` is given the address.
+pub fn serve(
+    files: Vec<PathBuf>,
+    port: u16,
+    opens_browser: bool,
+    announce: fn(&str),
+) -> Result<Infallible, Failure> {
+    let what = match &files[..] {
+        [only] => only.display().to_string(),
+        several => format!("{} traces", several.len()),
+    };
+    let traces = Following::open(files.clone())?;
+    let ((listener, port), token) = (listen(port)?, token::for_files(&files)?);
     let url = format!("http://127.0.0.1:{port}/{token}/");
-    let _ = writeln!(std::io::stdout(), "{url}");
-    say(&text::inert(&format!("trace: serving {} until Ctrl-C", input.name)));
-    std::thread::spawn(|| timeline.prepare());
+    announce(&url);
+    say(&text::inert(&format!("trace: serving {what} until Ctrl-C")));
     std::thread::spawn(move || {
-        if no_open || !open_browser(&url) {
+        if !opens_browser || !open_browser(&url) {
             let tunnel = format!("ssh -N -L {port}:127.0.0.1:{port} {}", trace_collector::host());
             say(&text::inert(&format!(
                 "trace: to view it from another machine, run `{tunnel}` there and open the same address"
             )));
         }
     });
-    let Err(error) = http::serve(listener, move |request| server::reply(request, &token, timeline));
-    Err(Failure::usage(format!("cannot start the server: {error}")))
+    http::serve(listener, move |request| server::reply(request, &token, &traces))
+        .map_err(|error| Failure::usage(format!("cannot start the server: {error}")))
+}
+
+pub fn run(Arguments { files, port, no_open }: Arguments) -> Result<u8, Failure> {
+    let Err(failure) =
+        serve(files, port.unwrap_or(0), !no_open, |url| _ = writeln!(std::io::stdout(), "{url}"));
+    Err(failure)
 }

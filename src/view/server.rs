@@ -1,36 +1,9 @@
 //! Serves the page and its data. A request must have the token, and must name this machine as its host.
 
+use super::following::Following;
 use super::http::{Reply, Request};
+use super::page_files::FILES;
 use hyper::StatusCode;
-use trace_analysis::Timeline;
-
-macro_rules! files {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("page/", $name)))),*] };
-}
-
-static FILES: &[(&str, &str)] = &files![
-    "index.html",
-    "style.css",
-    "api.js",
-    "axis.js",
-    "colors.js",
-    "details.js",
-    "dom.js",
-    "findings.js",
-    "flame.js",
-    "format.js",
-    "input.js",
-    "layout.js",
-    "main.js",
-    "names.js",
-    "overview.js",
-    "paint.js",
-    "reports.js",
-    "search.js",
-    "stage.js",
-    "tiles.js",
-    "view.js"
-];
 
 /// Guards against DNS rebinding: another site can make its own name resolve to this machine, but its requests then have
 /// that name as their host. Any port is allowed, since it may be that of an SSH tunnel.
@@ -46,7 +19,7 @@ fn is_same(guess: &str, token: &str) -> bool {
         && guess.bytes().zip(token.bytes()).fold(0, |difference, (a, b)| difference | a ^ b) == 0
 }
 
-pub fn reply(request: Request, token: &str, timeline: &Timeline) -> Reply {
+pub fn reply(request: Request, token: &str, traces: &Following) -> Reply {
     let path = request.path.trim_start_matches('/');
     let (guess, name) = path.split_once('/').unwrap_or_default();
     if !is_local(&request.host) {
@@ -62,7 +35,11 @@ pub fn reply(request: Request, token: &str, timeline: &Timeline) -> Reply {
         );
     }
     if request.is_post {
-        let answer = timeline.answer(name, &request.body);
+        let answer = if name == "version" {
+            Ok(traces.catch_up())
+        } else {
+            traces.timeline().answer(name, &request.body)
+        };
         return answer.map_or_else(
             |why| Reply::refusal(StatusCode::BAD_REQUEST, why),
             |body| Reply { status: StatusCode::OK, content_type: "application/json; charset=utf-8", body },

@@ -8,10 +8,11 @@ const ERRORS: &str = "SELECT name, value FROM stats WHERE severity != 'info' AND
 const SLICES: &str = "SELECT ts, dur, category, name FROM slice";
 const FLOWS: &str = "SELECT launch.ts AS a, launch.name AS b, work.ts AS c, work.name AS d FROM flow \
     JOIN slice AS launch ON launch.id = slice_out JOIN slice AS work ON work.id = slice_in";
-/// Perfetto names a Chrome counter after its event and its argument.
+/// Perfetto names a Chrome counter after its event and its argument. It makes a counter of its own for stack samples.
 const COUNTERS: &str = "SELECT coalesce(pid, 0), replace(track.name, ' value', '') AS name, ts, value FROM counter \
     JOIN counter_track AS track ON track.id = track_id \
-    LEFT JOIN process_counter_track AS own ON own.id = track_id LEFT JOIN process USING (upid)";
+    LEFT JOIN process_counter_track AS own ON own.id = track_id LEFT JOIN process USING (upid) \
+    WHERE track.type != 'perf_cpu_counter'";
 
 fn slice_name(event: &Event) -> String {
     match (&*event.kind, event.args["domain"].as_str()) {
@@ -91,4 +92,43 @@ fn crossing_ranges_get_lanes_and_awkward_names_stay_text() {
     assert!(chrome["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "\x1b[2Jescape"));
     let refused = scratch.trace(&["export", "out.trace", "--format", "chrome", "-o", "perfetto"]);
     assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("--force-overwrite"));
+}
+
+#[test]
+fn perfetto_finds_each_samples_thread_and_stack_in_a_small_file() {
+    const STACKS: &str = "WITH RECURSIVE path(id, names) AS (\
+            SELECT site.id, name FROM stack_profile_callsite AS site JOIN stack_profile_frame AS frame ON frame.id = frame_id \
+                WHERE parent_id IS NULL \
+            UNION ALL SELECT site.id, name || ';' || names FROM path JOIN stack_profile_callsite AS site ON parent_id = path.id \
+                JOIN stack_profile_frame AS frame ON frame.id = frame_id) \
+        SELECT ts, tid, names FROM perf_sample JOIN thread USING (utid) JOIN path ON path.id = callsite_id ORDER BY ts, tid";
+    let scratch = Scratch::new();
+    let recording = scratch.record(&[
+        "--python",
+        "false",
+        &python(),
+        "-c",
+        "import json\nfor _ in range(150): json.dumps([[1.5]] * 9000)",
+    ]);
+    recording.export(&["--format", "perfetto", "-o", "perfetto"]);
+    let mut samples: Vec<_> = recording.events().into_iter().filter(|event| event.kind == "sample").collect();
+    samples.sort_by_key(|sample| (sample.start, sample.tid));
+    let row = |sample: &Event| {
+        json!([
+            sample.start,
+            sample.tid,
+            sample
+                .stack
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|name| name.as_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(";")
+        ])
+    };
+    assert!(samples.len() > 100);
+    assert_eq!(scratch.query_perfetto("perfetto", &[STACKS])[0], samples.iter().map(row).collect::<Value>());
+    let size = |name| scratch.path(name).metadata().unwrap().len();
+    assert!(size("perfetto") < 5 * size("out.trace"), "{} {}", size("perfetto"), size("out.trace"));
 }

@@ -60,5 +60,7 @@ mod symbols;
 mod unknown;
 mod unwinder;
 mod viewer;
+mod viewer_routes;
+mod viewer_trace;
 mod vulkan;
 mod weights;

@@ -105,3 +105,12 @@ fn machines_line_up_by_utc_with_their_doubt_stated_and_equal_pids_stay_apart() {
     merged.export(&["--format", "sqlite", "-o", "db"]);
     assert_eq!(scratch.query("db", &["SELECT count(DISTINCT globalTid) FROM NVTX_EVENTS"])[0], json!([[2]]));
 }
+
+#[test]
+fn the_viewer_folds_a_jobs_files_with_the_slow_rank_first_and_links_their_barriers() {
+    let scratch = Scratch::new();
+    mpi::Mpi::Open.record(&scratch, 4, &[&mpi::build(&scratch), "2"]);
+    for files in [&["r0.trace", "r1.trace", "r2.trace", "r3.trace"][..], &["out.trace"]] {
+        viewer::Viewer::start_with(&scratch, files).drive("ranks");
+    }
+}

@@ -202,3 +202,19 @@ fn each_capture_window_arrives_as_a_trace_of_its_own() {
         assert_eq!(board.scratch.open(name).ranges(), counts(&[("step", 1)]));
     }
 }
+
+#[test]
+fn a_recording_there_is_viewed_here_as_it_grows() {
+    let board = Board::start();
+    let mut viewer =
+        viewer::Viewer::of_recorder(&mut board.record(&["--view", "sh", "-c", "sleep 0.2; cat"]));
+    let ask = |route, fields| viewer.json(route, fields);
+    eventually(|| {
+        ask("version", serde_json::json!({}))["isLive"] == true
+            && ask("search", serde_json::json!({"text": "sleep", "at": 0}))["count"] != 0
+    });
+    drop(viewer.server.stdin.take());
+    let mut said = BufReader::new(viewer.server.stderr.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("Ctrl-C stops the viewer")));
+    assert_eq!(viewer.json("version", serde_json::json!({}))["lacksEnd"], false);
+}

@@ -1,8 +1,10 @@
-//! `trace view`, in Chromium. What is done in the page is in `tests/viewer/scenarios.js`.
+//! `trace view`, in Chromium and Firefox. What is done in the page is in `tests/viewer`.
 
-use crate::support::viewer::Viewer;
+use crate::support::viewer::{BROWSERS, Viewer, drive};
 use crate::support::*;
-use std::io::{BufRead, BufReader};
+use crate::viewer_trace::{self, Plan, USUAL};
+use rustix::process::Signal;
+use std::io::{BufRead, BufReader, Write};
 use trace_format::*;
 
 /// Ten seconds with one of everything that is hard to draw.
@@ -69,7 +71,7 @@ fn a_launch_is_found_and_followed_to_its_kernel_and_a_selection_agrees_with_stat
 fn every_kind_of_track_is_drawn_as_text_and_answers_to_the_mouse_and_keys() {
     let scratch = Scratch::new();
     write_known_trace(&scratch);
-    Viewer::start(&scratch).drive("known");
+    Viewer::start(&scratch).drive_both_browsers("known");
     std::fs::rename(scratch.path("cut.trace"), scratch.path("out.trace")).unwrap();
     Viewer::start(&scratch).drive("truncated");
 }
@@ -142,4 +144,113 @@ fn a_busy_port_a_bad_token_a_foreign_host_and_an_absurd_question_are_refused() {
             "{method} {path}: {reply:.400}"
         );
     }
+}
+
+fn view_usual_trace(scratch: &Scratch) -> Viewer {
+    viewer_trace::write(scratch, "out.trace", &USUAL);
+    Viewer::start(scratch)
+}
+
+#[test]
+fn keys_the_wheel_and_the_scrollbar_scroll_and_an_address_gives_the_same_view_again() {
+    let scratch = Scratch::new();
+    let viewer = view_usual_trace(&scratch);
+    viewer.drive_both_browsers("scrolling");
+    viewer.drive_both_browsers("address");
+}
+
+#[test]
+fn clicks_the_tip_the_overview_and_the_panel_answer_to_the_pointer() {
+    view_usual_trace(&Scratch::new()).drive_both_browsers("pointer");
+}
+
+#[test]
+fn rows_events_matches_and_flame_graphs_are_reached_by_keyboard() {
+    view_usual_trace(&Scratch::new()).drive_both_browsers("keyboard");
+}
+
+#[test]
+fn tables_sort_filter_and_scroll_and_their_rows_lead_to_events_longest_first() {
+    view_usual_trace(&Scratch::new()).drive_both_browsers("tables");
+}
+
+#[test]
+fn a_process_has_its_command_and_parent_and_a_wait_leads_to_the_child() {
+    let scratch = Scratch::new();
+    scratch.record(&["bash", "-c", "sleep 0.3; sleep 0.6; true"]);
+    Viewer::start(&scratch).drive("processes");
+}
+
+#[test]
+fn a_page_says_when_its_server_has_stopped_and_its_address_works_on_the_next() {
+    let scratch = Scratch::new();
+    let mut viewer = view_usual_trace(&scratch);
+    drive("stopped", &format!("{}?server={}", viewer.url, viewer.server.id()), "chromium");
+    viewer.server.wait().unwrap();
+    assert_eq!(Viewer::start(&scratch).parts().1, viewer.parts().1);
+    std::fs::copy(scratch.path("out.trace"), scratch.path("other.trace")).unwrap();
+    assert_ne!(Viewer::start_with(&scratch, &["other.trace"]).parts().1, viewer.parts().1);
+}
+
+#[test]
+fn two_runs_are_compared_in_a_table_and_a_flame_graph() {
+    let scratch = Scratch::new();
+    viewer_trace::write(&scratch, "old.trace", &USUAL);
+    viewer_trace::write(
+        &scratch,
+        "new.trace",
+        &Plan { solve_and_parse: [20, 30], recorded_at_s: 100, ..USUAL },
+    );
+    Viewer::start_with(&scratch, &["old.trace", "new.trace"]).drive("compared");
+}
+
+#[test]
+fn a_recording_is_shown_as_it_grows_and_ends_with_its_programs_status() {
+    let scratch = Scratch::new();
+    let script = format!("{}; exit 3", scratch.build("phases.c", &[]));
+    let mut viewer = Viewer::of_recorder(
+        scratch.command(TRACE).args(["record", "--view", "-o", "100%%", "sh", "-c", &script]),
+    );
+    let mut input = viewer.server.stdin.take().unwrap();
+    input.write_all(b"push first\nspin 50\npop\n").unwrap();
+    eventually(|| {
+        viewer.ask("version", &serde_json::json!({}));
+        viewer.json("search", serde_json::json!({"text": "first", "at": 0}))["place"]["name"] == "first"
+    });
+    viewer.drive("live");
+    drop(input);
+    let mut said = BufReader::new(viewer.server.stderr.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("Ctrl-C stops the viewer")));
+    assert_eq!(viewer.json("version", serde_json::json!({}))["lacksEnd"], false);
+    signal(viewer.server.id(), Signal::INT);
+    assert_eq!(viewer.server.wait().unwrap().code(), Some(3));
+    assert!(scratch.path("100%.trace").exists());
+}
+
+fn export_page(scratch: &Scratch, flags: &[&str]) -> (String, String) {
+    scratch.open("out.trace").export(&[&["--format", "html", "-o", "page.html"], flags].concat());
+    let path = scratch.path("page.html");
+    (format!("file://{}", path.display()), std::fs::read_to_string(path).unwrap())
+}
+
+#[test]
+fn an_exported_page_opens_from_disk_and_keeps_a_traces_text_as_text() {
+    let scratch = Scratch::new();
+    write_known_trace(&scratch);
+    let (url, page) = export_page(&scratch, &[]);
+    assert!(!page.contains("onerror"));
+    for browser in BROWSERS {
+        drive("exported", &url, browser);
+    }
+    let refused = scratch.trace(&["export", "out.trace", "--format", "html", "--pid", "7"]);
+    assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("--from and --to"));
+}
+
+#[test]
+fn a_page_of_a_large_trace_is_folded_to_fit_and_says_so() {
+    let scratch = Scratch::new();
+    viewer_trace::write(&scratch, "out.trace", &Plan { nested_ranges: 1_500_000, ..USUAL });
+    let (url, page) = export_page(&scratch, &["--from", "1", "--to", "9"]);
+    assert!((2_000_000..20_000_000).contains(&page.len()), "{}", page.len());
+    drive("folded", &url, "chromium");
 }

@@ -47,7 +47,7 @@ fn an_idle_gpu_is_put_down_to_what_its_thread_was_doing() {
         "{}",
         recording.stderr
     );
-    scratch.record(&[&program, "running"]);
+    scratch.record(&[&scratch.build("planted.c", &["-g", "-lOpenCL"]), "running"]);
     viewer::Viewer::start(&scratch).drive("findings");
 }
 

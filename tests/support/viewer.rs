@@ -2,30 +2,62 @@
 
 use super::{Scratch, TRACE, repository, succeed};
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+pub const BROWSERS: [&str; 2] = ["chromium", "firefox"];
+
+/// Runs one of the scenarios in `tests/viewer`, and gives what it printed.
+#[track_caller]
+pub fn drive(scenario: &str, url: &str, browser: &str) -> String {
+    succeed(Command::new("node").arg(repository("tests/viewer/scenarios.js")).args([scenario, url, browser]))
+}
 
 pub struct Viewer {
     pub server: Child,
-    url: String,
+    pub url: String,
 }
 
 impl Viewer {
     pub fn start(scratch: &Scratch) -> Self {
+        Self::start_with(scratch, &["out.trace"])
+    }
+
+    pub fn start_with(scratch: &Scratch, args: &[&str]) -> Self {
         let mut command = scratch.command(TRACE);
-        command.args(["view", "out.trace"]).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        command.arg("view").args(args).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
         let (mut server, mut url) =
             (command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), String::new());
         BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         Self { server, url: url.trim().into() }
     }
 
+    /// Starts a `trace record --view`, and waits for its address.
+    pub fn of_recorder(command: &mut Command) -> Self {
+        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").process_group(0);
+        let mut server =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(server.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let url =
+            lines.find_map(|line| Some(line.strip_prefix("trace: the viewer is at ")?.to_owned())).unwrap();
+        Self { server, url }
+    }
+
     #[track_caller]
     pub fn drive(&self, scenario: &str) -> String {
-        succeed(
-            std::process::Command::new("node")
-                .arg(repository("tests/viewer/scenarios.js"))
-                .args([scenario, &self.url]),
-        )
+        drive(scenario, &self.url, "chromium")
+    }
+
+    #[track_caller]
+    pub fn drive_both_browsers(&self, scenario: &str) {
+        for browser in BROWSERS {
+            drive(scenario, &self.url, browser);
+        }
+    }
+
+    #[track_caller]
+    pub fn json(&self, question: &str, fields: serde_json::Value) -> serde_json::Value {
+        self.ask(question, &fields).parse().unwrap()
     }
 
     /// The address and port, and the token.

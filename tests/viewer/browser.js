@@ -1,7 +1,7 @@
-// Opens the viewer in Chromium, and reads what it shows: its elements, and the text and pixels of its canvases.
+// Opens the viewer in Chromium or Firefox, and reads what it shows: its elements, and the text and pixels of its canvases.
 
 import assert from "node:assert/strict";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** Keeps what has been written on each canvas since it was last cleared. */
 function watchText() {
@@ -18,15 +18,37 @@ function watchText() {
   };
 }
 
-export async function open(url) {
+const LAUNCHERS = {
   // Chromium's own sandbox refuses to start as root.
-  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", chromiumSandbox: false });
-  const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
+  chromium: () =>
+    chromium.launch({
+      executablePath: "/usr/bin/chromium",
+      chromiumSandbox: false,
+      ignoreDefaultArgs: ["--hide-scrollbars"],
+    }),
+  // Debian's own Firefox, through WebDriver BiDi, with scrollbars that are always there. From 1.65, Playwright sends it a
+  // command that it does not know.
+  firefox: () =>
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: "/usr/bin/firefox-esr",
+      firefoxUserPrefs: { "widget.gtk.overlay-scrollbars.enabled": false },
+    }),
+};
+
+export async function open(url, name) {
+  const browser = await LAUNCHERS[name]();
+  // A laptop's window.
+  const page = await browser.newPage({ viewport: { width: 1366, height: 700 } });
   const errors = [];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => errors.push(error.message));
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(url.split("#")[0]) || errors.push(request.url()));
+  page.on(
+    "request",
+    (request) =>
+      [url.split("#")[0], "data:"].some((start) => request.url().startsWith(start)) || errors.push(request.url()),
+  );
   await page.addInitScript(watchText);
 
   /** Waits until the page has drawn all that it means to. */
@@ -44,14 +66,16 @@ export async function open(url) {
 
   await page.goto(url);
   await settled();
-  return {
+  const viewer = {
     page,
     settled,
     written,
-    /** Waits for a text on the tracks, and gives where it is. */
+    errors,
+    /** Waits for a text or a pattern on the tracks, and gives where it is. */
     async find(text) {
-      await page.waitForFunction((text) => window.written.tracks?.some((one) => one.text === text), text);
-      return (await written()).find((one) => one.text === text);
+      const pattern = text.source ?? `^${text.replace(/\W/g, "\\$&")}$`;
+      await page.waitForFunction((pattern) => window.written.tracks?.some((one) => one.text.match(pattern)), pattern);
+      return (await written()).find((one) => one.text.match(pattern));
     },
     /** The colours along a line of the tracks, as `r,g,b`. */
     async pixels(y) {
@@ -64,19 +88,63 @@ export async function open(url) {
         return Array.from({ length: canvas.width }, (_, x) => data.slice(4 * x, 4 * x + 3).join());
       }, y);
     },
-    /** The nanoseconds at which the view begins and ends, once the address has caught up. */
-    async span() {
+    /** The address's fields, once it has caught up with the view. */
+    async address() {
       await settled();
-      return page.evaluate(async () => {
-        const { view } = await import("./view.js");
-        const at = `${Math.round(view.from)}_${Math.round(view.to)}`;
-        while (!location.hash.includes(`at=${at}`)) await new Promise(requestAnimationFrame);
-        return at.split("_").map(Number);
-      });
+      await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 250)));
+      return new URLSearchParams(await page.evaluate(() => location.hash.slice(1)));
+    },
+    /** The nanoseconds at which the view begins and ends. */
+    async span() {
+      return (await viewer.address()).get("at").split("_").map(Number);
+    },
+    async press(...keys) {
+      for (const key of keys) await page.keyboard.press(key).then(settled);
+    },
+    async drag([x1, y1], [x2, y2]) {
+      await page.mouse.move(x1, y1);
+      await page.mouse.down();
+      await page.mouse.move(x2, y2, { steps: 4 });
+      await page.mouse.up();
+      await settled();
+    },
+    /** The second click of a double click. Firefox's driver cannot count clicks, so there the event is made by hand. */
+    async clickAgain(x, y) {
+      if (name === "chromium") return page.mouse.down({ clickCount: 2 }).then(() => page.mouse.up({ clickCount: 2 }));
+      await page.evaluate(
+        ([clientX, clientY]) => {
+          for (const type of ["mousedown", "click"])
+            document
+              .elementFromPoint(clientX, clientY)
+              .dispatchEvent(new MouseEvent(type, { clientX, clientY, detail: 2, bubbles: true }));
+        },
+        [x, y],
+      );
+    },
+    async search(text) {
+      await page.keyboard.press("/");
+      await page.fill("#search", text);
+      await viewer.press("Enter");
+    },
+    /** Waits until the event of this name is selected. */
+    selected: (name) => page.locator("#tabs strong").getByText(name, { exact: true }).waitFor(),
+    fact: (key) =>
+      page
+        .locator(".facts tr", { has: page.getByText(key, { exact: true }) })
+        .locator("td")
+        .innerText(),
+    async openTab(title) {
+      await page.locator("#list").getByText(title, { exact: true }).click();
+      await settled();
+    },
+    async middleOf(locator) {
+      const { y, height } = await locator.boundingBox();
+      return y + height / 2;
     },
     async close() {
       await browser.close();
       assert.deepEqual(errors, []);
     },
   };
+  return viewer;
 }

@@ -8,6 +8,8 @@ named! {
         Scope = "scope",
         /// On a location, the language of its code in lower case, such as `python`. Native code has none.
         Language = "language",
+        /// On a process, its program and arguments, quoted as for a shell.
+        CommandLine = "command_line",
         /// On a device, such as `0000:3b:00.0`.
         PciAddress = "pci_address",
         /// On a device, the name of its chip, such as `GH100`.

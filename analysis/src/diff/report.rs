@@ -74,6 +74,13 @@ impl Diff {
         std::iter::once(first).chain(gpus).collect()
     }
 
+    /// What to say first, and a table of every item that changed by more than noise.
+    pub(crate) fn for_viewer(&self) -> (Vec<String>, Table<'_>) {
+        let changes = || self.changes.iter().filter(|change| change.verdict() != Verdict::Noise);
+        let lines = self.opening_lines(changes().next().is_none());
+        ([lines, self.notes.clone()].concat(), self.table(changes()))
+    }
+
     /// A table or Markdown has the changes that matter. The other formats have every item, with notes in `remarks`.
     pub fn write(&self, format: Format, out: &mut dyn Write, remarks: &mut dyn Write) -> io::Result<()> {
         if !matches!(format, Format::Table | Format::Markdown) {

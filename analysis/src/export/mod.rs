@@ -8,5 +8,6 @@ mod lanes;
 pub mod parquet;
 pub mod perfetto;
 mod perfetto_events;
+mod perfetto_names;
 mod perfetto_protos;
 pub mod tables;

@@ -1,14 +1,17 @@
-//! Perfetto's own format: a stream of `TracePacket`s with track events.
+//! Perfetto's own format: a stream of `TracePacket`s with track events and stack samples.
 
 use super::lanes::{Lane, LaneWriter, Slice, assign_lanes};
-use super::perfetto_events::{EventType, encode_event};
+use super::perfetto_events::{EventType, encode_event, encode_sample};
+use super::perfetto_names::Names;
 use super::perfetto_protos::{
-    CounterDescriptor, INCREMENTAL_STATE_CLEARED, InternedData, InternedName, ProcessDescriptor, SEQUENCE,
-    SetupPacket, TRACE_PACKET_FIELD, ThreadDescriptor, TrackDescriptor, UNIT_COUNT, UNIT_SIZE_BYTES,
-    UNIT_TIME_NS,
+    CompressedPacket, CounterDescriptor, INCREMENTAL_STATE_CLEARED, ProcessDescriptor, SEQUENCE, SetupPacket,
+    TRACE_PACKET_FIELD, ThreadDescriptor, TrackDescriptor, UNIT_COUNT, UNIT_SIZE_BYTES, UNIT_TIME_NS,
 };
 use crate::args::Reading;
+use crate::parallel;
 use crate::selection::Selection;
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use trace_format::{Catalog, LabelId, Nanos, TextId, Trace};
@@ -17,7 +20,20 @@ use trace_vocabulary::{ArgKey, Unit};
 /// The numbers of processes' tracks start here, above those of lanes.
 const PROCESS_TRACKS: u64 = 1 << 40;
 
-const FLUSH_BYTES: usize = 1 << 16;
+/// Packets are compressed in chunks of about this size, and this many chunks at once.
+const CHUNK_BYTES: usize = 256 << 10;
+const CHUNKS_AT_ONCE: usize = 16;
+
+fn compress(packets: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut encoder, mut packet) = (ZlibEncoder::new(Vec::new(), Compression::fast()), Vec::new());
+    encoder.write_all(packets)?;
+    prost::encoding::message::encode(
+        TRACE_PACKET_FIELD,
+        &CompressedPacket { compressed_packets: encoder.finish()? },
+        &mut packet,
+    );
+    Ok(packet)
+}
 
 fn counter_descriptor(unit_name: Option<&str>) -> CounterDescriptor {
     let unit = match unit_name.and_then(Unit::from_name) {
@@ -29,23 +45,14 @@ fn counter_descriptor(unit_name: Option<&str>) -> CounterDescriptor {
     CounterDescriptor { unit, unit_name: unit_name.filter(|_| unit.is_none()).map(String::from) }
 }
 
-/// Gives a text its number. If it is new, also adds it to `fresh`.
-fn intern(numbers: &mut FxHashMap<String, u64>, text: &str, fresh: &mut Vec<InternedName>) -> u64 {
-    if let Some(&known) = numbers.get(text) {
-        return known;
-    }
-    let iid = numbers.len() as u64 + 1;
-    numbers.insert(text.into(), iid);
-    fresh.push(InternedName { iid, name: text.into() });
-    iid
-}
-
 struct Perfetto<'a> {
     catalog: &'a Catalog,
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
-    categories: FxHashMap<String, u64>,
-    names: FxHashMap<String, u64>,
+    /// Earlier buffers, which have not been written yet.
+    chunks: Vec<Vec<u8>>,
+    sampled_ns: u64,
+    names: Names<'a>,
     /// The numbers of the category and the name, by a track's source and a label.
     known: FxHashMap<(TextId, LabelId), [u64; 2]>,
 }
@@ -53,11 +60,15 @@ struct Perfetto<'a> {
 impl Perfetto<'_> {
     #[inline]
     fn flush_if_full(&mut self) -> io::Result<()> {
-        if self.buffer.len() >= FLUSH_BYTES {
-            self.out.write_all(&self.buffer)?;
-            self.buffer.clear();
+        if self.buffer.len() >= CHUNK_BYTES {
+            self.chunks.push(std::mem::replace(&mut self.buffer, Vec::with_capacity(2 * CHUNK_BYTES)));
         }
-        Ok(())
+        if self.chunks.len() >= CHUNKS_AT_ONCE { self.write_chunks() } else { Ok(()) }
+    }
+
+    fn write_chunks(&mut self) -> io::Result<()> {
+        let packets = parallel::map(&std::mem::take(&mut self.chunks), |chunk| compress(chunk));
+        packets.into_iter().try_for_each(|packet| self.out.write_all(&packet?))
     }
 
     fn setup(&mut self, packet: SetupPacket) -> io::Result<()> {
@@ -71,24 +82,28 @@ impl Perfetto<'_> {
     }
 
     /// The numbers of a slice's category and name.
-    fn numbers_of(&mut self, slice: &Slice) -> io::Result<[u64; 2]> {
+    fn numbers_of(&mut self, slice: &Slice) -> [u64; 2] {
         let key =
             slice.function.is_none().then(|| (self.catalog[slice.segment.track].source, slice.event.label));
         if let Some(&numbers) = key.and_then(|key| self.known.get(&key)) {
-            return Ok(numbers);
+            return numbers;
         }
-        let mut fresh = InternedData::default();
-        let numbers = [
-            intern(&mut self.categories, slice.source(self.catalog), &mut fresh.event_categories),
-            intern(&mut self.names, &slice.name(self.catalog), &mut fresh.event_names),
-        ];
-        if !fresh.event_categories.is_empty() || !fresh.event_names.is_empty() {
-            self.setup(SetupPacket { interned_data: Some(fresh), ..SetupPacket::default() })?;
-        }
+        let numbers =
+            [self.names.category(slice.source(self.catalog)), self.names.event(&slice.name(self.catalog))];
         if let Some(key) = key {
             self.known.insert(key, numbers);
         }
-        Ok(numbers)
+        numbers
+    }
+
+    /// Defines the names that are new, ahead of the packets from `first_use` on.
+    fn define_names(&mut self, first_use: usize) -> io::Result<()> {
+        if let Some(fresh) = self.names.take_fresh() {
+            let users = self.buffer.split_off(first_use);
+            self.setup(SetupPacket { interned_data: Some(fresh), ..SetupPacket::default() })?;
+            self.buffer.extend(users);
+        }
+        self.flush_if_full()
     }
 }
 
@@ -117,7 +132,7 @@ impl LaneWriter for Perfetto<'_> {
     }
 
     fn begin(&mut self, lane: &Lane, slice: &Slice) -> io::Result<()> {
-        let (catalog, numbers) = (self.catalog, self.numbers_of(slice)?);
+        let (catalog, numbers, first_use) = (self.catalog, self.numbers_of(slice), self.buffer.len());
         let kind = if slice.event.duration() > 0 { EventType::SliceBegin } else { EventType::Instant };
         encode_event(&mut self.buffer, lane.number, slice.event.start, kind, |event| {
             event.category_and_name(numbers);
@@ -126,12 +141,23 @@ impl LaneWriter for Perfetto<'_> {
                     event.flow(flow);
                 }
                 match slice.lone_correlation(catalog) {
-                    Some(id) => event.arg(ArgKey::Correlation.name(), &id.into()),
-                    None => event.args(&slice.args(catalog)),
+                    Some(id) => event.arg(ArgKey::Correlation.name(), &id.into(), &mut self.names),
+                    None => event.args(&slice.args(catalog), &mut self.names),
                 }
             }
         });
-        self.flush_if_full()
+        if let Some(stack) = slice.function.as_ref().and_then(|_| slice.segment.stack(slice.event)) {
+            let tid = catalog[catalog[slice.segment.track].thread].tid;
+            self.sampled_ns = self.sampled_ns.saturating_add(catalog.sample_weight(slice.event.label));
+            encode_sample(
+                &mut self.buffer,
+                (lane.pid, tid),
+                slice.event.start,
+                self.names.callstack(stack),
+                self.sampled_ns,
+            );
+        }
+        self.define_names(first_use)
     }
 
     fn end(&mut self, lane: &Lane, at: Nanos) -> io::Result<()> {
@@ -156,12 +182,14 @@ pub fn write_perfetto(
         catalog: trace.catalog(),
         out,
         buffer: Vec::new(),
-        categories: FxHashMap::default(),
-        names: FxHashMap::default(),
+        chunks: Vec::new(),
+        sampled_ns: 0,
+        names: Names::new(trace.catalog(), selection),
         known: FxHashMap::default(),
     };
     perfetto.setup(SetupPacket { sequence_flags: INCREMENTAL_STATE_CLEARED, ..SetupPacket::default() })?;
     assign_lanes(trace, selection, progress, &mut perfetto)?;
-    perfetto.out.write_all(&perfetto.buffer)?;
+    perfetto.chunks.push(std::mem::take(&mut perfetto.buffer));
+    perfetto.write_chunks()?;
     perfetto.out.flush()
 }

@@ -3,6 +3,7 @@
 //! These do not use prost's derive, which builds each message and works out its length before writing it. With the
 //! derive, exporting 20 million ranges took 2.7 times the CPU time, and 2 million kernel launches 1.5 times.
 
+use super::perfetto_names::Names;
 use super::perfetto_protos::{SEQUENCE, TRACE_PACKET_FIELD};
 use crate::args::Reading;
 use prost::encoding::{WireType, encode_key, encode_varint};
@@ -15,6 +16,15 @@ mod packet {
     pub const TRUSTED_PACKET_SEQUENCE_ID: u32 = 10;
     pub const TRACK_EVENT: u32 = 11;
     pub const SEQUENCE_FLAGS: u32 = 13;
+    pub const PERF_SAMPLE: u32 = 66;
+}
+
+/// The fields of `PerfSample`.
+mod sample {
+    pub const PID: u32 = 2;
+    pub const TID: u32 = 3;
+    pub const CALLSTACK_IID: u32 = 4;
+    pub const TIMEBASE_COUNT: u32 = 6;
 }
 
 /// The fields of `TrackEvent`.
@@ -31,6 +41,7 @@ mod event {
 
 /// The fields of `DebugAnnotation`.
 mod annotation {
+    pub const NAME_IID: u32 = 1;
     pub const BOOL_VALUE: u32 = 2;
     pub const UINT_VALUE: u32 = 3;
     pub const INT_VALUE: u32 = 4;
@@ -39,6 +50,7 @@ mod annotation {
     pub const NAME: u32 = 10;
     pub const DICT_ENTRIES: u32 = 11;
     pub const ARRAY_VALUES: u32 = 12;
+    pub const STRING_VALUE_IID: u32 = 17;
 }
 
 /// A value of `TracePacket.sequence_flags`.
@@ -85,6 +97,21 @@ pub fn encode_event(
     );
 }
 
+/// Appends a packet with one stack sample. Perfetto makes a counter of `sampled_ns`, the CPU time of all samples so far.
+pub fn encode_sample(out: &mut Vec<u8>, (pid, tid): (u32, u32), at: Nanos, callstack: u64, sampled_ns: u64) {
+    EventEncoder(out).message(TRACE_PACKET_FIELD, |out| {
+        out.varint(packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE.into());
+        out.varint(packet::TIMESTAMP, at.0);
+        out.varint(packet::SEQUENCE_FLAGS, NEEDS_INCREMENTAL_STATE);
+        out.message(packet::PERF_SAMPLE, |out| {
+            out.varint(sample::PID, pid.into());
+            out.varint(sample::TID, tid.into());
+            out.varint(sample::CALLSTACK_IID, callstack);
+            out.varint(sample::TIMEBASE_COUNT, sampled_ns);
+        });
+    });
+}
+
 impl EventEncoder<'_> {
     #[inline(always)]
     pub fn category_and_name(&mut self, [category, name]: [u64; 2]) {
@@ -97,12 +124,12 @@ impl EventEncoder<'_> {
         self.fixed64(event::FLOW_IDS, id);
     }
 
-    pub fn args(&mut self, args: &Map<String, Value>) {
-        self.annotations(event::DEBUG_ANNOTATIONS, args);
+    pub fn args(&mut self, args: &Map<String, Value>, names: &mut Names) {
+        self.annotations(event::DEBUG_ANNOTATIONS, args, names);
     }
 
-    pub fn arg(&mut self, name: &str, value: &Value) {
-        self.annotation(event::DEBUG_ANNOTATIONS, name, value);
+    pub fn arg(&mut self, name: &str, value: &Value, names: &mut Names) {
+        self.annotation(event::DEBUG_ANNOTATIONS, name, value, names);
     }
 
     pub fn reading(&mut self, reading: Reading) {
@@ -112,20 +139,23 @@ impl EventEncoder<'_> {
         }
     }
 
-    fn annotations(&mut self, field: u32, values: &Map<String, Value>) {
+    fn annotations(&mut self, field: u32, values: &Map<String, Value>, names: &mut Names) {
         for (name, value) in values {
-            self.annotation(field, name, value);
+            self.annotation(field, name, value, names);
         }
     }
 
-    fn annotation(&mut self, field: u32, name: &str, value: &Value) {
+    fn annotation(&mut self, field: u32, name: &str, value: &Value, names: &mut Names) {
         self.message(field, |out| {
-            out.string(annotation::NAME, name);
-            out.annotation_value(value);
+            match names.argument(name) {
+                Some(iid) => out.varint(annotation::NAME_IID, iid),
+                None => out.string(annotation::NAME, name),
+            }
+            out.annotation_value(value, names);
         });
     }
 
-    fn annotation_value(&mut self, value: &Value) {
+    fn annotation_value(&mut self, value: &Value, names: &mut Names) {
         match value {
             Value::Bool(truth) => self.varint(annotation::BOOL_VALUE, (*truth).into()),
             Value::Number(number) => match (number.as_i64(), number.as_u64()) {
@@ -133,14 +163,17 @@ impl EventEncoder<'_> {
                 (_, Some(unsigned)) => self.varint(annotation::UINT_VALUE, unsigned),
                 _ => self.fixed64(annotation::DOUBLE_VALUE, number.as_f64().unwrap_or_default().to_bits()),
             },
-            Value::String(text) => self.string(annotation::STRING_VALUE, text),
+            Value::String(text) => match names.value(text) {
+                Some(iid) => self.varint(annotation::STRING_VALUE_IID, iid),
+                None => self.string(annotation::STRING_VALUE, text),
+            },
             Value::Null => self.string(annotation::STRING_VALUE, ""),
             Value::Array(items) => {
                 for item in items {
-                    self.message(annotation::ARRAY_VALUES, |out| out.annotation_value(item));
+                    self.message(annotation::ARRAY_VALUES, |out| out.annotation_value(item, names));
                 }
             }
-            Value::Object(fields) => self.annotations(annotation::DICT_ENTRIES, fields),
+            Value::Object(fields) => self.annotations(annotation::DICT_ENTRIES, fields, names),
         }
     }
 

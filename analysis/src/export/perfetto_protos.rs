@@ -32,15 +32,65 @@ pub struct SetupPacket {
     pub track_descriptor: Option<TrackDescriptor>,
 }
 
+/// A `TracePacket` that holds other packets, as a `Trace` in zlib's format.
+#[derive(Message)]
+pub struct CompressedPacket {
+    #[prost(bytes, required, tag = "50")]
+    pub compressed_packets: Vec<u8>,
+}
+
 #[derive(Message)]
 pub struct InternedData {
     #[prost(message, repeated, tag = "1")]
     pub event_categories: Vec<InternedName>,
     #[prost(message, repeated, tag = "2")]
     pub event_names: Vec<InternedName>,
+    #[prost(message, repeated, tag = "3")]
+    pub debug_annotation_names: Vec<InternedName>,
+    #[prost(message, repeated, tag = "5")]
+    pub function_names: Vec<InternedName>,
+    #[prost(message, repeated, tag = "6")]
+    pub frames: Vec<Frame>,
+    #[prost(message, repeated, tag = "7")]
+    pub callstacks: Vec<Callstack>,
+    #[prost(message, repeated, tag = "17")]
+    pub mapping_paths: Vec<InternedName>,
+    #[prost(message, repeated, tag = "19")]
+    pub mappings: Vec<Mapping>,
+    #[prost(message, repeated, tag = "29")]
+    pub debug_annotation_string_values: Vec<InternedName>,
 }
 
-/// An `EventCategory` or an `EventName`.
+#[derive(Message)]
+pub struct Mapping {
+    #[prost(uint64, required, tag = "1")]
+    pub iid: u64,
+    #[prost(uint64, repeated, packed = "false", tag = "7")]
+    pub path_string_ids: Vec<u64>,
+}
+
+#[derive(Message)]
+pub struct Frame {
+    #[prost(uint64, required, tag = "1")]
+    pub iid: u64,
+    #[prost(uint64, required, tag = "2")]
+    pub function_name_id: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub mapping_id: u64,
+    #[prost(uint64, required, tag = "4")]
+    pub rel_pc: u64,
+}
+
+#[derive(Message)]
+pub struct Callstack {
+    #[prost(uint64, required, tag = "1")]
+    pub iid: u64,
+    /// Outermost first.
+    #[prost(uint64, repeated, packed = "false", tag = "2")]
+    pub frame_ids: Vec<u64>,
+}
+
+/// An `EventCategory`, an `EventName`, a `DebugAnnotationName` or an `InternedString`.
 #[derive(Message)]
 pub struct InternedName {
     #[prost(uint64, required, tag = "1")]

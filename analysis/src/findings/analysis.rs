@@ -130,15 +130,22 @@ impl Analysis {
         if of_job.as_ref().is_some_and(|finding| finding.rule == "hung-collective") {
             each.iter_mut().for_each(|one| one.findings.retain(|finding| finding.rule != "blocked-at-end"));
         }
-        all.findings.extend(of_job);
+        all.findings.extend(of_job.map(|finding| Finding { input: shown, ..finding }));
         if let Some(one) = each.get_mut(shown) {
             all.overview = std::mem::take(&mut one.overview);
         }
-        for (input, mut one) in inputs.iter().zip(each) {
+        for (number, (input, mut one)) in inputs.iter().zip(each).enumerate() {
             if inputs.len() > 1 {
                 one.gpus.iter_mut().for_each(|line| *line = format!("{}: {line}", input.name));
             }
-            of_files.extend(one.findings.drain(..).map(|finding| (input.name.clone(), finding)));
+            of_files.extend(
+                one.findings
+                    .drain(..)
+                    .map(|finding| (input.name.clone(), Finding { input: number, ..finding })),
+            );
+            // Ranks often have the same note, with figures that differ a little.
+            let words = |note: &str| note.replace(|letter: char| letter.is_ascii_digit(), "");
+            one.notes.retain(|note| number == 0 || all.notes.iter().all(|known| words(known) != words(note)));
             all.add(one);
         }
         for (file, mut finding) in join_alike(of_files) {

@@ -1,11 +1,14 @@
 //! Adds up time: the instances of something, and a thread's slices by their activity and their cause.
 
-use super::finding::Finding;
+use super::finding::{Finding, Instance};
 use super::profile::Profile;
 use crate::activity::{Activity, ActivitySlice, ApiLabel, Sample, Whose};
 use crate::weighted::Weighted;
 use rustc_hash::FxHashMap;
 use trace_format::{Event, ThreadId, Window};
+
+/// How many instances are remembered besides the worst, for the viewer to step through.
+const RUNNERS_UP: usize = 9;
 
 /// Instances of something: how many, how long, and the worst.
 #[derive(Clone, Copy, Default)]
@@ -15,11 +18,27 @@ pub struct Cost {
     pub worst: u64,
     pub at: Window,
     pub thread: ThreadId,
+    /// The worst first. A place that is not used has no cost.
+    pub runners_up: [Instance; RUNNERS_UP],
 }
 
 impl Cost {
     pub fn add(&mut self, time: u64, at: Window, thread: ThreadId) {
-        self.join(&Self { count: 1, time, worst: time, at, thread });
+        (self.count, self.time) = (self.count + 1, self.time.saturating_add(time));
+        self.rank(Instance { cost_ns: time, at, thread });
+    }
+
+    fn rank(&mut self, mut instance: Instance) {
+        if instance.cost_ns > self.worst {
+            let beaten = Instance { cost_ns: self.worst, at: self.at, thread: self.thread };
+            (self.worst, self.at, self.thread) = (instance.cost_ns, instance.at, instance.thread);
+            instance = beaten;
+        }
+        if instance.cost_ns > self.runners_up[RUNNERS_UP - 1].cost_ns {
+            let place = self.runners_up.partition_point(|other| other.cost_ns >= instance.cost_ns);
+            self.runners_up[place..].rotate_right(1);
+            self.runners_up[place] = instance;
+        }
     }
 
     pub fn add_event(&mut self, event: &Event, thread: ThreadId) {
@@ -27,8 +46,11 @@ impl Cost {
     }
 
     pub fn join(&mut self, other: &Self) {
-        let (count, time) = (self.count + other.count, self.time.saturating_add(other.time));
-        *self = Self { count, time, ..if other.worst > self.worst { *other } else { *self } };
+        (self.count, self.time) = (self.count + other.count, self.time.saturating_add(other.time));
+        self.rank(Instance { cost_ns: other.worst, at: other.at, thread: other.thread });
+        for &instance in other.runners_up.iter().take_while(|instance| instance.cost_ns > 0) {
+            self.rank(instance);
+        }
     }
 
     /// The whole length of the worst instance, of which only a part may count as its cost.
@@ -45,6 +67,12 @@ impl Cost {
             cause,
             evidence,
             advice: advice.into(),
+            runners_up: self
+                .runners_up
+                .into_iter()
+                .filter(|other| other.cost_ns > 0 && other.at != self.at)
+                .collect(),
+            ..Finding::default()
         }
     }
 }

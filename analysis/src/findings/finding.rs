@@ -1,8 +1,17 @@
 //! One thing that cost a run its time.
 
 use serde_json::{Value, json};
-use trace_format::{ThreadId, Window};
+use trace_format::{DeviceId, ThreadId, Window};
 
+/// One time that the thing happened.
+#[derive(Clone, Copy, Default)]
+pub struct Instance {
+    pub cost_ns: u64,
+    pub at: Window,
+    pub thread: ThreadId,
+}
+
+#[derive(Default)]
 pub struct Finding {
     /// A stable name.
     pub rule: &'static str,
@@ -10,6 +19,11 @@ pub struct Finding {
     /// Its worst instance.
     pub at: Window,
     pub thread: ThreadId,
+    /// The next worst few, if the rule keeps them.
+    pub runners_up: Vec<Instance>,
+    /// The GPU that it is about, if any, and the index of the trace that it is in.
+    pub device: DeviceId,
+    pub input: usize,
     /// One sentence, with the function or call at fault.
     pub cause: String,
     pub evidence: Vec<String>,

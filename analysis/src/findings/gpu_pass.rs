@@ -239,6 +239,7 @@ pub fn run(survey: &Survey, id: DeviceId, rules: &[NewGpuRule]) -> GpuResult {
             time(doubtful)
         )
     });
-    let findings = pass.rules.iter_mut().flat_map(|rule| rule.findings(survey, &summary)).collect();
+    let findings = pass.rules.iter_mut().flat_map(|rule| rule.findings(survey, &summary));
+    let findings = findings.map(|finding| Finding { device: id, ..finding }).collect();
     GpuResult { findings, overview, busy, notes: doubt.into_iter().collect() }
 }

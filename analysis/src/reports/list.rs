@@ -3,8 +3,8 @@
 use super::report::{KnownApi, Report};
 use super::{
     call_trees, collectives, cores, counters, cpu, critical_path, durations, frames, gil, gpu_trace,
-    kernel_execution, memory_sizes, occupancy, operators, projection, python, range_percentiles, ranks,
-    regions, summary, threads, wakeups,
+    kernel_execution, memory_sizes, occupancy, operators, processes, projection, python, range_percentiles,
+    ranks, regions, summary, threads, wakeups,
 };
 use crate::input::Input;
 use crate::text;
@@ -38,6 +38,7 @@ const REPORTS: &[MakeReports] = &[
     occupancy::reports,
     cpu::reports,
     call_trees::reports,
+    processes::reports,
     threads::reports,
     cores::reports,
     wakeups::reports,

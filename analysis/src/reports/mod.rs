@@ -18,6 +18,7 @@ mod memory_sizes;
 mod occupancy;
 mod operator_times;
 mod operators;
+mod processes;
 mod projection;
 mod python;
 mod range_percentiles;

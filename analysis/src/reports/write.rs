@@ -208,20 +208,25 @@ pub fn write_reports_apart<W: Write>(
     Ok(())
 }
 
-/// Every table that has rows, as JSON for the viewer.
-pub fn tables_for_viewer(inputs: &[Input], selection: Selection, max_rows: usize) -> serde_json::Value {
-    let query = Query { selection, ..Query::overview() };
+/// Gives `visit` each table of the query, with its report's name and title. With no report named, those are the default
+/// ones and `also`. The error is for the user.
+pub fn each_table(
+    inputs: &[Input],
+    query: &Query,
+    also: &[&str],
+    mut visit: impl FnMut(&str, &str, Table),
+) -> Result<(), String> {
     let mut reports = query.chosen(inputs);
+    reports.extend(all_reports(inputs).into_iter().filter(|report| also.contains(&&*report.name)));
     reports.retain(|report| report.write_document.is_none());
     let passes = query.scan(inputs, &reports);
-    let data = query.data(inputs, &passes, max_rows);
-    let tables = reports.iter().filter(|report| !report.is_repeat(data)).filter_map(|report| {
-        let mut table = render::for_viewer(report.table(data), max_rows)?;
-        table["name"] = report.name.as_str().into();
-        table["title"] = report.title.as_str().into();
-        Some(table)
-    });
-    tables.collect()
+    let data = query.data(inputs, &passes, usize::MAX);
+    for report in reports.iter().filter(|report| query.names_reports() || !report.is_repeat(data)) {
+        // A tree picks its own branches by name, and is never cut short, since that would drop its lighter roots.
+        let table = report.table(if report.is_tree { Data { max_rows: usize::MAX, ..data } } else { data });
+        visit(&report.name, &report.title, if report.is_tree { table } else { query.steering.apply(table)? });
+    }
+    Ok(())
 }
 
 /// Writes reports on all the inputs together. Notes and warnings that have no place in `out` go to `remarks`.

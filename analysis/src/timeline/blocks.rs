@@ -6,12 +6,29 @@ use trace_format::{Cell, Event, LabelId, Window};
 /// An event narrower than this many pixels is merged with its neighbours, into a block that is no wider.
 pub const SMALL_PIXELS: u64 = 3;
 /// Whatever would go deeper shares the last lane.
-const LANES: usize = 32;
+pub const LANES: usize = 32;
 
 /// It had not ended.
 const OPEN: u8 = 1;
 /// It is, or holds, a frame that took too long.
 pub const HITCH: u8 = 2;
+/// It stands for stacks that were not read, since there were too many.
+pub const UNREAD: u8 = 4;
+
+/// Unpacking a frame at all costs as much as decoding this many events.
+pub const FRAME_COST: u64 = 1500;
+
+/// A strip's blocks in each lane, by their start.
+pub type Lanes = Vec<Vec<Block>>;
+
+/// What is to be drawn, and how much work that may take.
+#[derive(Clone, Copy)]
+pub struct Viewport {
+    pub window: Window,
+    pub pixels: u64,
+    /// How many events may be decoded. As much again may be spent on summaries, and on stacks.
+    pub budget: u64,
+}
 
 /// One event, or several.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,10 +70,17 @@ impl Block {
     }
 }
 
+/// The length of the longest event that is too small to see.
+pub fn small_ns(window: Window, pixels: u64) -> u64 {
+    (u128::from(window.to.since(window.from)) * u128::from(SMALL_PIXELS) / u128::from(pixels)) as u64
+}
+
 /// Gathers one strip's blocks. They merge best when each depth comes in order of time.
 pub struct BlockMerger {
     window: Window,
     small_ns: u64,
+    /// In one lane. Only the last can have more than it has pixels, when a great many events overlap.
+    max_blocks: usize,
     /// For a counter, whose merged block has the highest of its readings and not their sum.
     keeps_highest: bool,
     /// By depth: the block that is still growing, and the length of its longest event.
@@ -66,9 +90,8 @@ pub struct BlockMerger {
 
 impl BlockMerger {
     pub fn new(window: Window, pixels: u64, keeps_highest: bool) -> Self {
-        let small_ns =
-            (u128::from(window.to.since(window.from)) * u128::from(SMALL_PIXELS) / u128::from(pixels)) as u64;
-        Self { window, small_ns, keeps_highest, growing: [None; LANES], done: Vec::new() }
+        let (small_ns, max_blocks) = (small_ns(window, pixels), pixels.max(20_000) as usize);
+        Self { window, small_ns, max_blocks, keeps_highest, growing: [None; LANES], done: Vec::new() }
     }
 
     #[inline]
@@ -117,7 +140,7 @@ impl BlockMerger {
                 ..self
             });
             // Events that came out of order, or from several tracks, get a second chance to merge.
-            if lanes[lane].done.len() < MAX_BLOCKS {
+            if lanes[lane].done.len() < self.max_blocks {
                 lanes[lane].add(Block { depth: 0, ..block });
             } else if let Some(last) = lanes[lane].done.last_mut() {
                 (last.end, last.count) = (last.end.max(block.end), last.count.saturating_add(block.count));
@@ -131,9 +154,6 @@ impl BlockMerger {
         lanes.into_iter().map(finish).collect()
     }
 }
-
-/// In one lane. Only the last can have more than it has pixels, when a great many events overlap.
-const MAX_BLOCKS: usize = 20_000;
 
 #[cfg(test)]
 mod tests {

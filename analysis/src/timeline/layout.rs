@@ -1,44 +1,36 @@
-//! How tracks are arranged: a group for each process, a row for each thread or queue, and in it a strip for each
-//! kind of event. What is busy comes first.
+//! How one trace's tracks are arranged: a group for each process, a row for each thread or queue, and in it a strip for
+//! each kind of event. What is busy comes first.
+//!
+//! A trace may have a million tracks, so this holds only numbers. Names are made for the rows that are asked for.
 
+use super::ids::{MAX_PROJECTIONS, Shows};
 use super::index::Index;
-use crate::recorded;
-use crate::recorded::names_work;
+use super::titles::strip_key;
+use crate::recorded::{is_blocking_calls, names_work};
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use trace_format::{Catalog, DeviceId, Kind, ProcessId, TextId, ThreadId, Track, TrackId, counters};
-use trace_vocabulary::{ApiKind, Description, Source, Unit};
+use std::ops::Range;
+use trace_format::{Catalog, Kind, ProcessId, TextId, ThreadId, Track, TrackId};
+use trace_vocabulary::Source;
 
 /// With no more threads than this, none is hidden as idle.
 const FEW_THREADS: usize = 6;
 
-pub struct Strip {
-    pub kind: Kind,
-    /// If it shows the ranges that launched its GPU track's work, and not the work: the source of those ranges.
-    pub projection_of: Option<TextId>,
-    pub tracks: Vec<TrackId>,
-    name: String,
-    /// How deeply its events nest, as far as the summaries tell.
-    depth: u16,
-}
-
 /// What a row is for. Rows come in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum RowKind {
+pub enum RowKind {
     Losses,
     Process,
     Frames(TrackId),
     Queue(TrackId),
     Thread(ThreadId),
     Counters,
-    Cpu(u64),
+    Cpu(u32),
 }
 
 /// How much there is to see, compared field by field.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Busyness {
+pub struct Busyness {
     /// It has ranges, API calls, GPU work or losses, and not only the samples and waits that every thread has.
     has_api_events: bool,
     sampled_ns: u64,
@@ -55,33 +47,41 @@ impl Busyness {
     }
 }
 
-struct Row {
-    kind: RowKind,
-    name: String,
-    note: String,
-    strips: Vec<usize>,
-    busyness: Busyness,
+pub struct Row {
+    pub kind: RowKind,
+    /// Places in [`Layout::tracks`].
+    tracks: Range<u32>,
+    pub busyness: Busyness,
 }
 
-struct Group {
-    name: String,
-    note: String,
-    rows: Vec<Row>,
-    busyness: Busyness,
+pub struct Group {
+    pub process: ProcessId,
+    /// Places in [`Layout::rows`].
+    rows: Range<usize>,
+    pub busyness: Busyness,
 }
 
+#[derive(Default)]
 pub struct Layout {
-    pub strips: Vec<Strip>,
+    pub groups: Vec<Group>,
     pub events: u64,
-    strip_of: FxHashMap<TrackId, usize>,
-    groups: Vec<Group>,
+    /// The sources whose ranges can be projected onto a GPU, with the processes that have such ranges.
+    projected: Vec<(TextId, Vec<ProcessId>)>,
+    rows: Vec<Row>,
+    /// Each row's tracks are together. So are each strip's, which have the same number in `strip_numbers`.
+    tracks: Vec<TrackId>,
+    strip_numbers: Vec<u32>,
+    /// By track: the place of its row, or `u32::MAX` if it is not shown.
+    row_of: Vec<u32>,
+    /// The most that any one thread has. `None` if there are few threads.
+    busiest_thread: Option<Busyness>,
 }
 
 fn row_kind_of(id: TrackId, track: &Track) -> RowKind {
     match track.kind {
         Kind::GPU => RowKind::Queue(id),
         Kind::FRAME => RowKind::Frames(id),
-        Kind::CPU => RowKind::Cpu(track.number),
+        Kind::CPU => RowKind::Cpu(track.number as u32),
         _ if track.thread != ThreadId::NONE => RowKind::Thread(track.thread),
         Kind::COUNTER => RowKind::Counters,
         Kind::GAP => RowKind::Losses,
@@ -89,221 +89,183 @@ fn row_kind_of(id: TrackId, track: &Track) -> RowKind {
     }
 }
 
-fn title(catalog: &Catalog, source: TextId) -> &str {
-    catalog.api(source).map_or(&catalog[source], |api| &api.title)
-}
-
-/// Where a strip comes in its row, and its name.
-fn strip_key(catalog: &Catalog, track: &Track) -> (u8, String) {
-    let (api, name) = (title(catalog, track.source), &catalog[track.name]);
-    match track.kind {
-        Kind::SWITCH => (0, "state".into()),
-        Kind::GAP => (1, "lost events".into()),
-        Kind::RANGE if catalog.is_from(track, ApiKind::Annotations) => {
-            (2, format!("{api} {name}").trim_end().into())
-        }
-        // Operators nest on the track that has no name. Regions hold them, and so go above them.
-        Kind::RANGE if catalog.is_from(track, ApiKind::Operators) => match name {
-            "" => (3, format!("{api} operators")),
-            _ => (2, format!("{api} regions")),
-        },
-        Kind::RANGE if catalog.is_from(track, ApiKind::InterpreterLock) => (6, api.into()),
-        Kind::RANGE => (3, format!("{api} ranges")),
-        Kind::MARK => (4, format!("{api} marks")),
-        Kind::CALL if catalog.is_from(track, ApiKind::Blocking) => (6, "blocking calls".into()),
-        Kind::CALL => (5, format!("{api} calls")),
-        Kind::SAMPLE => (7, "samples".into()),
-        Kind::COUNTER if name == counters::CPU_PERCENT || name == counters::THREAD_TIMES => {
-            (0, "CPU use".into())
-        }
-        Kind::COUNTER if name == counters::RESIDENT_BYTES => (1, "memory".into()),
-        Kind::COUNTER if track.device != DeviceId::NONE => {
-            (2, format!("GPU {} {name}", catalog[track.device].number))
-        }
-        Kind::COUNTER => (2, name.into()),
-        Kind::GPU => (0, "GPU work".into()),
-        _ => (0, String::new()),
+fn busyness_of(catalog: &Catalog, index: &Index, id: TrackId) -> Busyness {
+    let track = &catalog[id];
+    let is_routine = &catalog[track.source] == Source::Cpu.name() || is_blocking_calls(catalog, track);
+    Busyness {
+        has_api_events: track.kind == Kind::GAP || !is_routine,
+        sampled_ns: index.sampled_ns(id),
+        events: if track.kind == Kind::CPU { 0 } else { index.events(id) },
     }
 }
 
-/// The name of a counter's unit, or nothing if it has none.
-fn unit_of(catalog: &Catalog, track: TrackId) -> &str {
-    // Its strip shows the share of the time that the thread ran.
-    if &catalog[catalog[track].name] == counters::THREAD_TIMES {
-        return Unit::Percent.name();
+/// Gives each track a number. Tracks of one row share a strip if theirs are equal, and strips go by rising number.
+fn number_strips(catalog: &Catalog, tracks: &[TrackId]) -> Vec<u32> {
+    let likeness = |track: &Track| (track.kind, track.source, track.name, track.device);
+    let mut keys = FxHashMap::default();
+    for track in tracks.iter().map(|&id| &catalog[id]) {
+        keys.entry(likeness(track)).or_insert_with(|| (strip_key(catalog, track), track.kind));
     }
-    catalog.counter_unit(track).unwrap_or_default()
-}
-
-fn name_row(catalog: &Catalog, kind: RowKind) -> (String, String) {
-    match kind {
-        RowKind::Losses => ("Lost events".into(), String::new()),
-        RowKind::Process => ("Whole process".into(), String::new()),
-        RowKind::Frames(track) => ("Frames".into(), title(catalog, catalog[track].source).into()),
-        RowKind::Queue(track) => {
-            let (track, device) = (&catalog[track], &catalog[catalog[track].device]);
-            let word =
-                catalog.api(track.source).map_or(Description::DEFAULT.queue_word, |api| &api.queue_word);
-            // A queue that the program did not name has no name, or only the word for a queue.
-            let name = match &catalog[track.name] {
-                name if ["", Description::DEFAULT.queue_word, word].contains(&name) => {
-                    format!("{word} {}", track.number)
-                }
-                name => name.into(),
-            };
-            (format!("GPU {}, {name}", device.number), catalog[device.name].into())
-        }
-        RowKind::Thread(thread) => {
-            (catalog[catalog[thread].name].into(), format!("tid {}", catalog[thread].tid))
-        }
-        RowKind::Counters => ("Counters".into(), String::new()),
-        RowKind::Cpu(number) => (format!("CPU {number}"), String::new()),
-    }
+    let mut sorted: Vec<_> = keys.values().collect();
+    sorted.sort_unstable();
+    let place = |key| sorted.partition_point(|&other| other < key) as u32;
+    let numbers: FxHashMap<_, _> = keys.iter().map(|(likeness, key)| (likeness, place(key))).collect();
+    tracks.iter().map(|&id| numbers[&likeness(&catalog[id])]).collect()
 }
 
 impl Layout {
     pub fn new(catalog: &Catalog, index: &Index) -> Self {
-        let mut tree = BTreeMap::<
-            (ProcessId, bool),
-            BTreeMap<RowKind, BTreeMap<(u8, String, Kind), Vec<TrackId>>>,
-        >::new();
-        for (id, track) in
-            catalog.tracks().filter(|(id, track)| track.kind.is_known() && !index.outlines(*id).is_empty())
-        {
-            let (rank, name) = strip_key(catalog, track);
-            let rows = tree.entry((track.process, track.kind == Kind::CPU)).or_default();
-            rows.entry(row_kind_of(id, track))
-                .or_default()
-                .entry((rank, name, track.kind))
-                .or_default()
-                .push(id);
-        }
-        let mut layout =
-            Self { strips: Vec::new(), events: 0, strip_of: FxHashMap::default(), groups: Vec::new() };
-        for ((process, is_cpus), row_kinds) in tree {
-            let tracks = row_kinds.values().flat_map(BTreeMap::values).flatten().map(|&id| &catalog[id]);
-            let annotations: BTreeSet<_> =
-                tracks.filter(|track| names_work(catalog, track)).map(|track| track.source).collect();
-            let mut rows: Vec<_> = row_kinds
-                .into_iter()
-                .map(|(kind, strips)| layout.row(catalog, index, kind, strips, &annotations))
-                .collect();
-            // Threads and queues by how busy they are, each among their own kind.
-            rows.sort_by_key(|row| match row.kind {
-                RowKind::Thread(_) => (RowKind::Thread(ThreadId::NONE), Reverse(row.busyness)),
-                RowKind::Queue(_) => (RowKind::Queue(TrackId::NONE), Reverse(row.busyness)),
-                other => (other, Reverse(row.busyness)),
-            });
-            let (busyness, process) = (
-                rows.iter().map(|row| row.busyness).fold(Busyness::default(), Busyness::and),
-                &catalog[process],
-            );
-            let (name, note) = match (&catalog[process.name], &catalog[process.rank]) {
-                _ if is_cpus => ("CPUs".into(), String::new()),
-                ("", _) if process.pid == 0 => ("The recording".into(), String::new()),
-                (name, "") => (name.into(), format!("pid {}", process.pid)),
-                (name, rank) => (name.into(), format!("rank {rank}, pid {}", process.pid)),
-            };
-            layout.groups.push(Group { name, note, rows, busyness });
+        let with_events = index.by_track().map(|outlines| outlines[0].track);
+        let shown: Vec<_> = with_events.filter(|&id| catalog[id].kind.is_known()).collect();
+        let row_of = vec![u32::MAX; shown.last().map_or(0, |last| last.0 as usize + 1)];
+        let mut layout = Self { row_of, ..Self::default() };
+        layout.find_projected(catalog, &shown);
+        let mut sorted: Vec<_> = std::iter::zip(number_strips(catalog, &shown), shown)
+            .map(|(strip, id)| (catalog[id].process, row_kind_of(id, &catalog[id]), strip, id))
+            .collect();
+        sorted.sort_unstable();
+        let is_cpu = |kind| matches!(kind, RowKind::Cpu(_));
+        for of_group in sorted.chunk_by(|a, b| (a.0, is_cpu(a.1)) == (b.0, is_cpu(b.1))) {
+            let first_row = layout.rows.len();
+            for of_row in of_group.chunk_by(|a, b| a.1 == b.1) {
+                layout.add_row(
+                    catalog,
+                    index,
+                    of_row[0].1,
+                    of_row.iter().map(|&(.., strip, id)| (strip, id)),
+                );
+            }
+            layout.add_group(of_group[0].0, first_row);
         }
         layout.groups.sort_by_key(|group| Reverse(group.busyness));
+        let threads = || layout.rows.iter().filter(|row| matches!(row.kind, RowKind::Thread(_)));
+        let most = |of: fn(&Busyness) -> u64| threads().map(|row| of(&row.busyness)).max().unwrap_or(0);
+        layout.busiest_thread = (threads().count() > FEW_THREADS).then(|| Busyness {
+            has_api_events: false,
+            sampled_ns: most(|busyness| busyness.sampled_ns),
+            events: most(|busyness| busyness.events),
+        });
         layout
     }
 
-    fn row(
+    fn find_projected(&mut self, catalog: &Catalog, shown: &[TrackId]) {
+        for track in shown.iter().map(|&id| &catalog[id]).filter(|track| names_work(catalog, track)) {
+            match self.projected.iter_mut().find(|(source, _)| *source == track.source) {
+                Some((_, processes)) => processes.push(track.process),
+                None => self.projected.push((track.source, vec![track.process])),
+            }
+        }
+        self.projected.truncate(MAX_PROJECTIONS);
+        for (_, processes) in &mut self.projected {
+            processes.sort_unstable();
+            processes.dedup();
+        }
+    }
+
+    fn add_row(
         &mut self,
         catalog: &Catalog,
         index: &Index,
-        row_kind: RowKind,
-        strips: BTreeMap<(u8, String, Kind), Vec<TrackId>>,
-        annotations: &BTreeSet<TextId>,
-    ) -> Row {
-        let (first, mut busyness) = (self.strips.len(), Busyness::default());
-        for ((_, name, kind), tracks) in strips {
-            let events =
-                tracks.iter().map(|&track| index.events(track)).sum::<u64>() * u64::from(kind != Kind::CPU);
-            let example = &catalog[tracks[0]];
-            let has_api_events = kind == Kind::GAP
-                || !(&catalog[example.source] == Source::Cpu.name()
-                    || catalog.is_from(example, ApiKind::Blocking));
-            busyness = busyness.and(Busyness {
-                has_api_events,
-                sampled_ns: tracks.iter().map(|&track| index.sampled_ns(track)).fold(0, u64::saturating_add),
-                events,
-            });
-            self.events += if kind == Kind::GAP { 0 } else { events };
-            for &source in annotations.iter().filter(|_| kind == Kind::GPU) {
-                self.strips.push(Strip {
-                    kind,
-                    projection_of: Some(source),
-                    tracks: tracks.clone(),
-                    name: format!("{}, projected", title(catalog, source)),
-                    depth: 0,
-                });
-            }
-            let cells =
-                tracks.iter().flat_map(|&track| index.outlines(track)).flat_map(|outline| &outline.cells);
-            let depth = cells.map(|cell| cell.depth).max().unwrap_or(0);
-            self.strip_of.extend(tracks.iter().map(|&track| (track, self.strips.len())));
-            self.strips.push(Strip { kind, projection_of: None, tracks, name, depth });
+        kind: RowKind,
+        tracks: impl Iterator<Item = (u32, TrackId)>,
+    ) {
+        let (first, mut busyness) = (self.tracks.len() as u32, Busyness::default());
+        for (strip, id) in tracks {
+            let own = busyness_of(catalog, index, id);
+            self.events += if catalog[id].kind == Kind::GAP { 0 } else { own.events };
+            busyness = busyness.and(own);
+            self.tracks.push(id);
+            self.strip_numbers.push(strip);
         }
-        let (name, note) = name_row(catalog, row_kind);
-        Row { kind: row_kind, name, note, strips: (first..self.strips.len()).collect(), busyness }
+        self.rows.push(Row { kind, tracks: first..self.tracks.len() as u32, busyness });
     }
 
-    pub fn strip_of(&self, track: TrackId) -> Option<usize> {
-        self.strip_of.get(&track).copied()
+    /// Makes a group of the rows from `first_row` on.
+    fn add_group(&mut self, process: ProcessId, first_row: usize) {
+        let rows = &mut self.rows[first_row..];
+        // Threads and queues go by how busy they are, each among their own kind.
+        rows.sort_unstable_by_key(|row| {
+            let kind = match row.kind {
+                RowKind::Thread(_) => RowKind::Thread(ThreadId::NONE),
+                RowKind::Queue(_) => RowKind::Queue(TrackId::NONE),
+                other => other,
+            };
+            (kind, Reverse(row.busyness), row.kind)
+        });
+        let busyness = rows.iter().map(|row| row.busyness).fold(Busyness::default(), Busyness::and);
+        for (place, row) in (first_row as u32..).zip(rows) {
+            for track in row.tracks.clone() {
+                self.row_of[self.tracks[track as usize].0 as usize] = place;
+            }
+        }
+        self.groups.push(Group { process, rows: first_row..self.rows.len(), busyness });
     }
 
-    fn describe_strip(&self, catalog: &Catalog, id: usize) -> Value {
-        let Strip { kind, projection_of, name, depth, tracks } = &self.strips[id];
-        let track = &catalog[tracks[0]];
-        json!({
-            "id": id,
-            "kind": if projection_of.is_some() { "projection" } else { kind.name() },
-            "source": &catalog[track.source],
-            "name": name,
-            "lanes": depth + 1,
-            "isBlocking": recorded::is_blocking_calls(catalog, track),
-            "unit": unit_of(catalog, tracks[0]),
+    pub fn rows(&self, group: &Group) -> &[Row] {
+        &self.rows[group.rows.clone()]
+    }
+
+    pub fn all_rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    pub fn row_of(&self, track: TrackId) -> Option<&Row> {
+        self.rows.get(*self.row_of.get(track.0 as usize)? as usize)
+    }
+
+    pub fn row_of_thread(&self, thread: ThreadId) -> Option<&Row> {
+        self.rows.iter().find(|row| row.kind == RowKind::Thread(thread))
+    }
+
+    pub fn tracks(&self, row: &Row) -> &[TrackId] {
+        &self.tracks[row.tracks.start as usize..row.tracks.end as usize]
+    }
+
+    /// The tracks of each strip of events in a row, from the top.
+    pub fn event_strips(&self, row: &Row) -> impl Iterator<Item = &[TrackId]> {
+        let (mut rest, places) = (self.tracks(row), row.tracks.start as usize..row.tracks.end as usize);
+        self.strip_numbers[places].chunk_by(u32::eq).filter_map(move |strip| rest.split_off(..strip.len()))
+    }
+
+    /// A track, and the others that share its strip. It is empty if the track is not shown.
+    pub fn strip_with(&self, track: TrackId) -> &[TrackId] {
+        let found =
+            self.row_of(track).and_then(|row| self.event_strips(row).find(|strip| strip.contains(&track)));
+        found.unwrap_or_default()
+    }
+
+    /// The tracks from which a row's code is drawn, with its samples first.
+    pub fn tracks_with_stacks(&self, catalog: &Catalog, row: &Row) -> Vec<TrackId> {
+        let has_stacks = |track: &Track| track.kind == Kind::SAMPLE || is_blocking_calls(catalog, track);
+        self.tracks(row).iter().rev().copied().filter(|&id| has_stacks(&catalog[id])).collect()
+    }
+
+    /// Every strip of a row, from the top, as its first track and what it shows.
+    pub fn strips(&self, catalog: &Catalog, row: &Row) -> Vec<(TrackId, Shows)> {
+        let mut strips = Vec::new();
+        if let RowKind::Queue(queue) = row.kind {
+            let has_ranges =
+                |processes: &[ProcessId]| processes.binary_search(&catalog[queue].process).is_ok();
+            let sources = (0..).zip(&self.projected).filter(|(_, (_, processes))| has_ranges(processes));
+            strips.extend(sources.map(|(place, _)| (queue, Shows::Projection(place))));
+        }
+        strips.extend(self.event_strips(row).map(|tracks| (tracks[0], Shows::Events)));
+        if catalog.stacks().next().is_some() {
+            strips.extend(self.tracks_with_stacks(catalog, row).first().map(|&track| (track, Shows::Code)));
+        }
+        strips
+    }
+
+    pub fn projected_source(&self, place: u8) -> TextId {
+        self.projected.get(usize::from(place)).map_or(TextId::NONE, |(source, _)| *source)
+    }
+
+    /// A thread or a process is idle if it has under a hundredth of the busiest thread's sampled time. In a trace with
+    /// no samples, the number of events is compared instead.
+    pub fn is_idle(&self, Busyness { has_api_events, sampled_ns, events }: Busyness) -> bool {
+        self.busiest_thread.filter(|_| !has_api_events).is_some_and(|busiest| match busiest.sampled_ns {
+            0 => events * 100 < busiest.events,
+            most => sampled_ns.saturating_mul(100) < most,
         })
-    }
-
-    pub fn describe(&self, catalog: &Catalog) -> Value {
-        let threads = || {
-            self.groups
-                .iter()
-                .flat_map(|group| &group.rows)
-                .filter(|row| matches!(row.kind, RowKind::Thread(_)))
-        };
-        let busiest = threads().map(|row| row.busyness).fold(Busyness::default(), |most, one| Busyness {
-            has_api_events: false,
-            sampled_ns: most.sampled_ns.max(one.sampled_ns),
-            events: most.events.max(one.events),
-        });
-        let are_many = threads().count() > FEW_THREADS;
-        // A thread or a process is idle if it has under a hundredth of the busiest thread's sampled time. In a trace
-        // with no samples, the number of events is compared instead.
-        let is_idle = |Busyness { has_api_events, sampled_ns, events }| {
-            are_many
-                && !has_api_events
-                && if busiest.sampled_ns > 0 {
-                    u64::saturating_mul(sampled_ns, 100) < busiest.sampled_ns
-                } else {
-                    events * 100 < busiest.events
-                }
-        };
-        let groups = self.groups.iter().map(|group| {
-            let rows = group.rows.iter().map(|row| {
-                let strips = row.strips.iter().map(|&id| self.describe_strip(catalog, id));
-                let idle = matches!(row.kind, RowKind::Thread(_))
-                    && is_idle(row.busyness)
-                    && !is_idle(group.busyness);
-                json!({"name": row.name, "note": row.note, "idle": idle, "strips": strips.collect::<Value>()})
-            });
-            let idle = is_idle(group.busyness) && !matches!(group.rows[0].kind, RowKind::Cpu(_));
-            json!({"name": group.name, "note": group.note, "idle": idle, "rows": rows.collect::<Value>()})
-        });
-        groups.collect()
     }
 }

@@ -1,63 +1,51 @@
-//! Finds, from the summaries, the segments that may hold events whose names have some text in them.
+//! What a search found.
 
-use super::index::Index;
-use crate::names::{full_name, name_for_people};
+use super::ids::{Place, label_number};
 use rustc_hash::FxHashSet;
-use trace_format::{Decoder, Kind, LabelId, Nanos, Part, Trace, TrackId, Window};
+use std::sync::{Arc, Mutex};
+use trace_format::{LabelId, Part, TrackId, Window};
 
-/// Where the events of some text can be, from the summaries.
-pub struct Matches {
-    pub text: String,
-    pub labels: FxHashSet<LabelId>,
+/// The last text that was looked for, whether as a whole name, and what it found.
+pub type LastSearch = Mutex<Option<((String, bool), Arc<Matches>)>>;
+
+/// A segment that holds matching events.
+pub struct MatchingSegment {
+    pub trace: usize,
+    pub part: Part,
+    pub track: TrackId,
+    /// From the first start of any event in it to the last end.
+    pub span: Window,
     pub count: u64,
-    /// Each segment's first start, last end, part and track.
-    pub outlines: Vec<(Nanos, Nanos, Part, TrackId)>,
+}
+
+#[derive(Default)]
+pub struct Matches {
+    /// `event`, `function` or `track`, or nothing if there is no match.
+    pub kind: &'static str,
+    /// By trace.
+    pub labels: Vec<FxHashSet<LabelId>>,
+    /// Events are known by their segments, and anything else is listed, in order of time.
+    pub segments: Vec<MatchingSegment>,
+    pub listed: Vec<Place>,
 }
 
 impl Matches {
-    pub fn find(trace: &Trace, index: &Index, text: &str) -> Self {
-        let (catalog, lowered) = (trace.catalog(), text.to_lowercase());
-        // PyTorch's ids are not part of a name, but `ProfilerStep#12` or `op_id = 9` still finds its event.
-        let name = if text.contains(['#', '=']) { full_name } else { name_for_people };
-        let labels =
-            catalog.labels().filter(|(_, label)| name(catalog, label).to_lowercase().contains(&lowered));
-        let labels: FxHashSet<_> = labels.map(|(id, _)| id).collect();
-        let is_searched = |kind| {
-            matches!(kind, Kind::RANGE | Kind::MARK | Kind::CALL | Kind::GPU | Kind::FRAME | Kind::GAP)
-        };
-        let (mut decoder, mut count, mut wanted, mut carrying) =
-            (Decoder::new(trace), 0, FxHashSet::default(), FxHashSet::default());
-        for part in trace.parts(Window::ALL, is_searched).into_iter().filter(|_| !labels.is_empty()) {
-            let Some(summaries) = decoder.summaries(part) else {
-                decoder.read(part, |_| true, |segment| _ = wanted.insert((part, segment.track)));
-                continue;
-            };
-            for summary in summaries.into_iter().filter(|summary| is_searched(catalog[summary.track].kind)) {
-                let begun: u64 = summary
-                    .counts
-                    .iter()
-                    .filter(|(label, _)| labels.contains(label))
-                    .map(|&(_, count)| u64::from(count))
-                    .sum();
-                // A range is stored where it ends, which may be a later segment than the one that counts it.
-                if carrying.remove(&summary.track) || begun > 0 {
-                    wanted.insert((part, summary.track));
-                }
-                if summary.open.iter().any(|label| labels.contains(label)) {
-                    carrying.insert(summary.track);
-                }
-                count += begun;
-            }
-        }
-        let tracks: FxHashSet<_> = wanted.iter().map(|&(_, track)| track).collect();
-        let outlines = tracks.into_iter().flat_map(|track| {
-            index.outlines(track).iter().map(move |outline| (outline.start, outline.end, outline.part, track))
-        });
-        Self {
-            text: text.into(),
-            labels,
-            count,
-            outlines: outlines.filter(|&(_, _, part, track)| wanted.contains(&(part, track))).collect(),
-        }
+    pub fn count(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.count).sum::<u64>() + self.listed.len() as u64
+    }
+
+    /// Each label with its trace.
+    pub fn each_label(&self) -> impl Iterator<Item = (usize, LabelId)> {
+        self.labels
+            .iter()
+            .enumerate()
+            .flat_map(|(trace, labels)| labels.iter().map(move |&label| (trace, label)))
+    }
+
+    /// The numbers of the labels for the page to light up. `None` if there are too many to send.
+    pub fn lit(&self) -> Option<Vec<u64>> {
+        const MAX_LIT: usize = 100_000;
+        (self.each_label().count() <= MAX_LIT)
+            .then(|| self.each_label().map(|(trace, label)| label_number(trace, label)).collect())
     }
 }

@@ -1,49 +1,178 @@
-//! What the viewer keeps of a trace between requests.
+//! What the viewer keeps of its traces between requests.
 
-use super::blocks::Block;
+use super::functions::Functions;
+use super::ids::{Place, Shows, StripId, label_number};
 use super::index::Index;
-use super::layout::Layout;
-use super::matches::Matches;
+use super::layout::{Layout, Row, RowKind};
+use super::line_up::{line_up, ranks_in};
+use super::matches::LastSearch;
 use super::series::SeriesCache;
+use super::titles::{api_title, queue_name};
 use crate::input::Input;
 use crate::names::name_for_people;
+use crate::parallel;
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex};
-use trace_format::{Catalog, LabelId, Nanos};
+use std::borrow::Cow;
+use std::sync::OnceLock;
+use trace_format::{Catalog, LabelId, Trace, TrackId, Window};
 
-/// A trace, ready to be asked about from any number of threads.
-pub struct Timeline<'a> {
-    pub(super) input: &'a Input,
-    pub(super) index: Index,
-    pub(super) layout: Layout,
-    series: SeriesCache,
-    pub(super) last_search: Mutex<Option<Arc<Matches>>>,
+/// Some traces, ready to be asked about from any number of threads.
+pub struct Timeline {
+    pub(super) inputs: Vec<Input>,
+    /// By input.
+    kept: Vec<Kept>,
+    /// How the traces were lined up. It is empty if there is one.
+    pub(super) lined_up: String,
+    /// Whether they hold several ranks.
+    pub(super) is_job: bool,
+    pub(super) last_search: LastSearch,
 }
 
-impl<'a> Timeline<'a> {
-    pub fn new(input: &'a Input) -> Self {
-        let index = Index::read(&input.trace);
-        let layout = Layout::new(input.trace.catalog(), &index);
-        Self { input, index, layout, series: SeriesCache::default(), last_search: Mutex::new(None) }
+struct Kept {
+    index: Index,
+    layout: Layout,
+    series: SeriesCache,
+    functions: OnceLock<Functions>,
+}
+
+/// One of a timeline's traces.
+#[derive(Clone, Copy)]
+pub(super) struct OneTrace<'a> {
+    pub number: usize,
+    pub input: &'a Input,
+    pub trace: &'a Trace,
+    pub catalog: &'a Catalog,
+    pub index: &'a Index,
+    pub layout: &'a Layout,
+    pub series: &'a SeriesCache,
+    functions: &'a OnceLock<Functions>,
+}
+
+impl Timeline {
+    pub fn new(mut inputs: Vec<Input>) -> Self {
+        let lined_up = line_up(&mut inputs);
+        let kept = parallel::map(&inputs, |Input { trace, .. }| {
+            let index = Index::read(trace);
+            let layout = Layout::new(trace.catalog(), &index);
+            Kept { index, layout, series: SeriesCache::default(), functions: OnceLock::new() }
+        });
+        Self {
+            is_job: ranks_in(&inputs).len() > 1,
+            inputs,
+            kept,
+            lined_up,
+            last_search: LastSearch::default(),
+        }
     }
 
     /// Does the slow work that the first picture does not need. Tiles say `pending` until it has returned.
     pub fn prepare(&self) {
-        self.series.project(&self.input.trace);
+        for one in self.traces() {
+            one.series.project(one.trace, self.inputs.len());
+        }
     }
 
-    pub(super) fn catalog(&self) -> &'a Catalog {
-        self.input.trace.catalog()
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
     }
 
-    /// All the events of a strip that is kept in memory. `None` while they are still being worked out.
-    pub(super) fn series(&self, strip: usize) -> Option<Arc<Vec<Block>>> {
-        self.series.of(&self.input.trace, &self.index, strip, &self.layout.strips[strip])
+    pub(super) fn trace(&self, number: usize) -> OneTrace<'_> {
+        let (input, Kept { index, layout, series, functions }) = (&self.inputs[number], &self.kept[number]);
+        OneTrace {
+            number,
+            input,
+            trace: &input.trace,
+            catalog: input.trace.catalog(),
+            index,
+            layout,
+            series,
+            functions,
+        }
     }
 
-    /// Tells the page where to find an event.
-    pub(super) fn event_ref(&self, strip: usize, label: LabelId, start: Nanos, end: Nanos) -> Value {
-        let name = name_for_people(self.catalog(), &self.catalog()[label]);
-        json!({"strip": strip, "label": label.0, "start": start.0, "end": end.0, "name": name})
+    pub(super) fn traces(&self) -> impl Iterator<Item = OneTrace<'_>> {
+        (0..self.inputs.len()).map(|number| self.trace(number))
+    }
+
+    /// The time that all the traces cover.
+    pub(super) fn span(&self) -> Window {
+        let spans = self.inputs.iter().map(|input| input.trace.span());
+        spans.reduce(|a, b| Window { from: a.from.min(b.from), to: a.to.max(b.to) }).unwrap_or_default()
+    }
+
+    /// Tells the page where to find something.
+    pub(super) fn describe_place(&self, place: Place) -> Value {
+        let Place { strip, label, start, end } = place;
+        let one = self.trace(strip.trace);
+        let name = match one.layout.row_of(strip.track).filter(|_| label == LabelId::NONE) {
+            Some(row) => one.row_name(row).0.into(),
+            None => one.name(label),
+        };
+        let label = label_number(strip.trace, label);
+        json!({"strip": strip.number(), "label": label, "start": start.0, "end": end.0, "name": name})
+    }
+}
+
+impl<'a> OneTrace<'a> {
+    pub fn functions(&self) -> &'a Functions {
+        self.functions.get_or_init(|| Functions::of(self.catalog))
+    }
+
+    /// Of an event's label, or of a function's.
+    pub fn name(&self, label: LabelId) -> Cow<'a, str> {
+        if Functions::is_function(label) {
+            return self.functions().get(label).map_or("", |function| &function.name).into();
+        }
+        name_for_people(self.catalog, &self.catalog[label])
+    }
+
+    /// The strip that has a track's events.
+    pub fn strip_of(&self, track: TrackId) -> Option<StripId> {
+        Some(StripId {
+            trace: self.number,
+            track: *self.layout.strip_with(track).first()?,
+            shows: Shows::Events,
+        })
+    }
+
+    /// The first of a row's strips of events. The page takes it to mean the row.
+    pub fn first_strip(&self, row: &Row) -> StripId {
+        StripId { trace: self.number, track: self.layout.tracks(row)[0], shows: Shows::Events }
+    }
+
+    pub fn code_strip(&self, row: &Row) -> Option<StripId> {
+        let track = *self.layout.tracks_with_stacks(self.catalog, row).first()?;
+        Some(StripId { trace: self.number, track, shows: Shows::Code })
+    }
+
+    /// A whole row. A main thread's lasts as long as its process.
+    pub fn place_of_row(&self, row: &Row) -> Place {
+        let process = self.catalog[self.layout.tracks(row)[0]].process;
+        let Window { from, to } = match row.kind {
+            RowKind::Thread(thread) if self.catalog[thread].tid == self.catalog[process].pid => Window {
+                from: self.catalog[process].start.max(self.trace.span().from),
+                to: self.trace.end_of(process),
+            },
+            _ => self.index.extent(self.layout.tracks(row)),
+        };
+        Place { strip: self.first_strip(row), label: LabelId::NONE, start: from, end: to.max(from) }
+    }
+
+    /// A row's name, and a note to go beside it.
+    pub fn row_name(&self, row: &Row) -> (String, String) {
+        let catalog = self.catalog;
+        match row.kind {
+            RowKind::Losses => ("Lost events".into(), String::new()),
+            RowKind::Process => ("Whole process".into(), String::new()),
+            RowKind::Frames(track) => ("Frames".into(), api_title(catalog, catalog[track].source).into()),
+            RowKind::Queue(track) => {
+                (queue_name(catalog, &catalog[track]), catalog[catalog[catalog[track].device].name].into())
+            }
+            RowKind::Thread(thread) => {
+                (catalog[catalog[thread].name].into(), format!("tid {}", catalog[thread].tid))
+            }
+            RowKind::Counters => ("Counters".into(), String::new()),
+            RowKind::Cpu(number) => (format!("CPU {number}"), String::new()),
+        }
     }
 }

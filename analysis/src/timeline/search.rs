@@ -1,77 +1,96 @@
-//! Finds the next or the previous event whose name has some text in it.
+//! Steps to the next or the previous match, in order of time.
 
-use super::matches::Matches;
+use super::ids::Place;
+use super::matches::{Matches, MatchingSegment};
 use super::model::Timeline;
 use serde_json::{Value, json};
-use std::sync::{Arc, PoisonError};
-use trace_format::{Decoder, Event};
+use trace_format::Decoder;
 
-/// An event's start, and a number that orders those that start together.
-type Position = (u64, i64);
+/// A match's start, and a number that orders those that start together.
+pub type Position = (u64, i64);
 
-impl Timeline<'_> {
+impl Timeline {
+    /// Visits each match in one segment.
+    pub(super) fn each_match(
+        &self,
+        matches: &Matches,
+        wanted: &MatchingSegment,
+        mut visit: impl FnMut(Position, Place),
+    ) {
+        let (one, labels) = (self.trace(wanted.trace), &matches.labels[wanted.trace]);
+        let Some(strip) = one.strip_of(wanted.track) else { return };
+        // A track's id has 22 bits, and a part has up to 2^20 events.
+        let mut rank = ((wanted.trace as i64) << 22 | i64::from(wanted.track.0)) << 20;
+        Decoder::new(one.trace).read(
+            wanted.part,
+            |track| track == wanted.track,
+            |segment| {
+                for event in segment.events.iter().filter(|event| labels.contains(&event.label)) {
+                    visit(
+                        (event.start.0, rank),
+                        Place { strip, label: event.label, start: event.start, end: event.end },
+                    );
+                    rank += 1;
+                }
+            },
+        );
+    }
+
     /// The nearest match strictly after or before `from`.
-    fn step(&self, matches: &Matches, from: Position, backwards: bool) -> Option<(Position, usize, Event)> {
+    fn step(&self, matches: &Matches, from: Position, backwards: bool) -> Option<(Position, Place)> {
         // To search backwards, negate every position and search forwards.
         let key = |(time, rank): Position| {
             if backwards { (-i128::from(time), -i128::from(rank)) } else { (time.into(), rank.into()) }
         };
-        let mut outlines: Vec<_> = matches
-            .outlines
-            .iter()
-            .map(|&(start, end, part, track)| {
-                let [one, other] = [start, end].map(|time| key((time.0, 0)).0);
-                (one.min(other), one.max(other), part, track)
-            })
-            .filter(|&(_, last, ..)| last >= key(from).0)
-            .collect();
-        outlines.sort_unstable();
-        let (mut decoder, mut best) = (Decoder::new(&self.input.trace), None::<(Position, usize, Event)>);
-        for (first, _, part, track) in outlines {
-            let Some(strip) = self
-                .layout
-                .strip_of(track)
-                .filter(|_| best.is_none_or(|(position, ..)| first <= key(position).0))
-            else {
+        let listed = (0..).zip(&matches.listed).map(|(rank, &place)| ((place.start.0, rank), place));
+        let mut best = listed
+            .filter(|&(position, _)| key(position) > key(from))
+            .min_by_key(|&(position, _)| key(position));
+        let reach = |segment: &MatchingSegment| {
+            let [one, other] = [segment.span.from, segment.span.to].map(|time| key((time.0, 0)).0);
+            (one.min(other), one.max(other))
+        };
+        let mut ahead: Vec<_> =
+            matches.segments.iter().filter(|segment| reach(segment).1 >= key(from).0).collect();
+        ahead.sort_unstable_by_key(|segment| reach(segment));
+        for segment in ahead {
+            if best.is_some_and(|(position, _)| reach(segment).0 > key(position).0) {
                 break;
-            };
-            decoder.read(
-                part,
-                |other| other == track,
-                |segment| {
-                    let events = segment
-                        .events
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, event)| matches.labels.contains(&event.label));
-                    let positioned = events.map(|(row, event)| {
-                        ((event.start.0, (strip as i64) << 20 | row as i64), strip, *event)
-                    });
-                    best = positioned
-                        .filter(|&(position, ..)| key(position) > key(from))
-                        .chain(best)
-                        .min_by_key(|&(position, ..)| key(position));
-                },
-            );
+            }
+            self.each_match(matches, segment, |position, place| {
+                if key(position) > key(from) && best.is_none_or(|(known, _)| key(position) < key(known)) {
+                    best = Some((position, place));
+                }
+            });
         }
         best
     }
 
+    /// Which match this is, from 1.
+    fn number_of(&self, matches: &Matches, position: Position) -> u64 {
+        let mut number = if matches.listed.is_empty() { 0 } else { position.1 as u64 + 1 };
+        for segment in matches.segments.iter().filter(|segment| segment.span.from.0 <= position.0) {
+            if segment.span.to.0 < position.0 {
+                number += segment.count;
+            } else {
+                self.each_match(matches, segment, |other, _| number += u64::from(other <= position));
+            }
+        }
+        number
+    }
+
     /// Past the last match it goes round to the first.
     pub(super) fn search(&self, text: &str, from: Position, backwards: bool) -> Value {
-        let mut last = self.last_search.lock().unwrap_or_else(PoisonError::into_inner);
-        let matches = last
-            .take()
-            .filter(|matches| matches.text == text)
-            .unwrap_or_else(|| Arc::new(Matches::find(&self.input.trace, &self.index, text)));
-        *last = Some(matches.clone());
-        drop(last);
+        let matches = self.matches(text, false);
         let round = || self.step(&matches, if backwards { (u64::MAX, 0) } else { (0, -1) }, backwards);
         let found = self.step(&matches, from, backwards).or_else(round);
         json!({
-            "count": matches.count,
-            "rank": found.map(|((_, rank), ..)| rank),
-            "place": found.map(|(_, strip, event)| self.event_ref(strip, event.label, event.start, event.end)),
+            "count": matches.count(),
+            "kind": matches.kind,
+            "lit": matches.lit(),
+            "number": found.map(|(position, _)| self.number_of(&matches, position)),
+            "rank": found.map(|((_, rank), _)| rank),
+            "place": found.map(|(_, place)| self.describe_place(place)),
         })
     }
 }

@@ -3,7 +3,6 @@
 
 use super::blocks::{Block, HITCH};
 use super::index::Index;
-use super::layout::Strip;
 use crate::args::Reading;
 use crate::distribution::{Budget, Distribution};
 use crate::frames::hitch_limit;
@@ -14,14 +13,17 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use trace_format::{Arg, Catalog, Decoder, Event, Kind, TextId, Trace, TrackId, Window, counters};
 use trace_vocabulary::ArgKey;
 
-/// Past this many projected ranges, the shortest are left out.
+/// Past this many projected ranges in all the traces, the shortest are left out.
 const MAX_PROJECTED: usize = 1 << 20;
+/// The other strips are forgotten, and read again when they are needed, once they have this many events.
+const MAX_KEPT: usize = 1 << 21;
 
 type Series = Arc<Vec<Block>>;
 
 #[derive(Default)]
 pub struct SeriesCache {
-    by_strip: Mutex<FxHashMap<usize, Series>>,
+    /// By a strip's first track.
+    by_strip: Mutex<FxHashMap<TrackId, Series>>,
     /// By the queue, and by the source of the ranges.
     projected: OnceLock<FxHashMap<(TrackId, TextId), Series>>,
 }
@@ -31,7 +33,8 @@ pub fn is_kept_whole(kind: Kind) -> bool {
 }
 
 impl SeriesCache {
-    pub fn project(&self, trace: &Trace) {
+    /// The trace is one of `trace_count`.
+    pub fn project(&self, trace: &Trace, trace_count: usize) {
         let (mut all, mut shortest) = (Vec::new(), 0);
         project_ranges(trace, &Selection::ALL, None, None, |projected| {
             for &(queue, first, last) in &projected.queues {
@@ -42,7 +45,7 @@ impl SeriesCache {
                     all.push(((queue, projected.source), block));
                 }
             }
-            while all.len() > MAX_PROJECTED {
+            while all.len() > MAX_PROJECTED / trace_count {
                 shortest = 2 * shortest.max(500);
                 all.retain(|(_, block)| block.amount >= shortest);
             }
@@ -54,13 +57,20 @@ impl SeriesCache {
         let _ = self.projected.set(strips.collect());
     }
 
-    /// All of a strip's events. `None` while they are still being worked out.
-    pub fn of(&self, trace: &Trace, index: &Index, id: usize, strip: &Strip) -> Option<Series> {
-        if let Some(source) = strip.projection_of {
-            return Some(self.projected.get()?.get(&(strip.tracks[0], source)).cloned().unwrap_or_default());
-        }
+    /// The ranges from one source, projected onto a queue. `None` while they are still being worked out.
+    pub fn projected(&self, queue: TrackId, source: TextId) -> Option<Series> {
+        Some(self.projected.get()?.get(&(queue, source)).cloned().unwrap_or_default())
+    }
+
+    /// All the events of a strip whose kind [`is_kept_whole`].
+    pub fn whole(&self, trace: &Trace, index: &Index, tracks: &[TrackId]) -> Series {
         let mut known = self.by_strip.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(known.entry(id).or_insert_with(|| Arc::new(read_whole(trace, index, strip))).clone())
+        if !known.contains_key(&tracks[0])
+            && known.values().map(|series| series.len()).sum::<usize>() > MAX_KEPT
+        {
+            known.clear();
+        }
+        known.entry(tracks[0]).or_insert_with(|| Arc::new(read_whole(trace, index, tracks))).clone()
     }
 }
 
@@ -73,26 +83,27 @@ fn counter_level(catalog: &Catalog, event: &Event, args: &[Arg]) -> Option<f64> 
     Some((catalog.find_arg(args, running)?.saturating_mul(100) / event.duration().max(1)) as f64)
 }
 
-fn read_whole(trace: &Trace, index: &Index, strip: &Strip) -> Vec<Block> {
+fn read_whole(trace: &Trace, index: &Index, tracks: &[TrackId]) -> Vec<Block> {
+    let kind = trace.catalog()[tracks[0]].kind;
     let (catalog, mut decoder, mut blocks) = (trace.catalog(), Decoder::new(trace), Vec::new());
     let block_of = |event: &Event, args: &[Arg]| {
-        let amount = match strip.kind {
+        let amount = match kind {
             Kind::COUNTER => counter_level(catalog, event, args)?.to_bits(),
             Kind::GAP => catalog.find_arg(args, ArgKey::Lost.name()).unwrap_or(0),
             _ => event.duration(),
         };
         Some(Block { amount, ..Block::of_event(event) })
     };
-    for part in index.parts(&strip.tracks, Window::ALL) {
+    for part in index.parts(tracks, Window::ALL) {
         decoder.read(
             part,
-            |track| strip.tracks.contains(&track),
+            |track| tracks.contains(&track),
             |segment| {
                 blocks.extend(segment.events.iter().filter_map(|event| block_of(event, segment.args(event))));
             },
         );
     }
-    if strip.kind == Kind::FRAME {
+    if kind == Kind::FRAME {
         let (mut lengths, budget) = (Distribution::default(), Budget::default());
         for frame in &blocks {
             lengths.add(&[frame.amount], &budget);

@@ -15,8 +15,8 @@ use crate::scheduling::{Scheduler, Waker};
 use crate::stacks::StackCapture;
 use crate::{facts, procfs};
 use std::sync::Arc;
-use trace_format::Nanos;
-use trace_vocabulary::{LossCause, Source};
+use trace_format::{Entity, Nanos, Value};
+use trace_vocabulary::{AttributeKey, LossCause, Source};
 
 /// All that is known of a process that has ended.
 pub struct ProcessReport {
@@ -96,6 +96,13 @@ impl OrderedStages {
             ProcessChange::Attached { pid, at } => {
                 self.read_thread_states(pid, at);
                 procfs::mappings(pid).iter().for_each(|mapped| self.look_for_python(pid, mapped));
+            }
+            ProcessChange::Executed { process, pid, name } => {
+                let Some(line) = procfs::command_line(pid, &name) else { return };
+                self.sink.catalog.with(|catalog| {
+                    let line = Value::Text(catalog.passing_text(&line));
+                    catalog.set_attribute(Entity::Process(process), AttributeKey::CommandLine.name(), line);
+                });
             }
             ProcessChange::ThreadEnded { task, at } => self.end_thread(task, at, false),
             ProcessChange::ThreadRenamed { tid, name } => self.scheduler.rename(tid, name),

@@ -121,6 +121,10 @@ impl ProcessTable {
         history.has_mapped_agent = false;
         (history.inherited_obstacle, process.thread_count) = (obstacle, Some(1));
         process.describe(name, Path::new(""), &catalog);
+        let process = process.subject.id;
+        if origin == Origin::Launched {
+            self.changes.push(ProcessChange::Executed { process, pid, name: name.into() });
+        }
         self.rename(Task { pid, tid: pid }, name, at);
         if let Some(next_program) = next_program {
             self.obstacles.insert(pid, next_program);

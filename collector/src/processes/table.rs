@@ -30,6 +30,12 @@ pub enum ProcessChange {
         pid: u32,
         at: Nanos,
     },
+    /// The launched program, or a descendant of it, has begun a program that the kernel calls `name`.
+    Executed {
+        process: ProcessId,
+        pid: u32,
+        name: String,
+    },
     ThreadEnded {
         task: Task,
         at: Nanos,

@@ -78,7 +78,9 @@ impl Replay {
             ProcessChange::Ended(ended) => {
                 Some(format!("#{} ends as {}", ended.subject.id.0, ended.subject.path.display()))
             }
-            ProcessChange::Attached { .. } | ProcessChange::ThreadRenamed { .. } => None,
+            ProcessChange::Attached { .. }
+            | ProcessChange::Executed { .. }
+            | ProcessChange::ThreadRenamed { .. } => None,
         };
         self.table.take_changes().into_iter().filter_map(show).collect()
     }

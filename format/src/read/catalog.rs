@@ -98,6 +98,19 @@ impl Index<LabelId> for Catalog {
 }
 
 impl Catalog {
+    pub(super) fn delay(&mut self, nanoseconds: u64) {
+        // An empty item stands for an id that was never defined, and an end of 0 for a process that has not ended.
+        for process in self.processes.0.iter_mut().filter(|process| **process != Process::default()) {
+            process.start = process.start.later_by(nanoseconds);
+            if process.end.0 > 0 {
+                process.end = process.end.later_by(nanoseconds);
+            }
+        }
+        for anchor in &mut self.anchors {
+            anchor.at = anchor.at.later_by(nanoseconds);
+        }
+    }
+
     /// Every [`Label`], by rising id.
     pub fn labels(&self) -> impl Iterator<Item = (LabelId, &Label)> {
         let all = (0..self.names.label_count() as u32).map(|id| (LabelId(id), &self[LabelId(id)]));

@@ -90,6 +90,15 @@ impl Segment {
         self.events.capacity() + self.args.capacity()
     }
 
+    pub(super) fn delay(&mut self, nanoseconds: u64) {
+        if nanoseconds == 0 {
+            return;
+        }
+        for event in &mut self.events {
+            (event.start, event.end) = (event.start.later_by(nanoseconds), event.end.later_by(nanoseconds));
+        }
+    }
+
     /// The ranges that a truncated file left open.
     pub(super) fn unfinished(track: TrackId, ranges: &[OpenRange], end: Nanos) -> Self {
         let events = (0..).zip(ranges).map(|(depth, &range)| event(range, end, depth, true));

@@ -32,14 +32,14 @@ pub struct Summary {
     pub open: Vec<LabelId>,
 }
 
-pub fn decode(payload: &ArchivedSummaryPayload) -> Result<Vec<Summary>, Damage> {
+pub fn decode(payload: &ArchivedSummaryPayload, delay_ns: u64) -> Result<Vec<Summary>, Damage> {
     let rows = payload.cell_starts.len().min(limits::FRAME_ITEMS);
     let (starts, lengths) = (payload.cell_starts.exactly(rows)?, payload.cell_lengths.exactly(rows)?);
     let (busy, counts) = (payload.cell_busy.exactly(rows)?, payload.cell_counts.exactly(rows)?);
     let (labels, depths) = (payload.cell_labels.exactly(rows)?, payload.cell_depths.exactly(rows)?);
     let mut cells = (0..rows).map(|row| Cell {
-        start: Nanos(starts[row]).min(Nanos::MAX),
-        end: Nanos(starts[row].saturating_add(lengths[row])).min(Nanos::MAX),
+        start: Nanos(starts[row]).later_by(delay_ns),
+        end: Nanos(starts[row].saturating_add(lengths[row])).later_by(delay_ns),
         busy_ns: busy[row],
         count: counts[row] as u32,
         label: LabelId(labels[row] as u32),

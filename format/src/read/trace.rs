@@ -43,6 +43,8 @@ pub struct Trace {
     /// What a truncated file left open. It is one more part, after the frames.
     pub(super) unfinished: Vec<Segment>,
     duration: Nanos,
+    /// How much later than the file says its times are read. See [`Self::delay`].
+    pub(super) delay_ns: u64,
     truncated: bool,
     damage: Mutex<BTreeMap<usize, Damage>>,
 }
@@ -105,6 +107,7 @@ impl Trace {
             frames,
             unfinished: Vec::new(),
             duration: duration.unwrap_or_default().max(latest),
+            delay_ns: 0,
             truncated: duration.is_none(),
             damage: Mutex::new(damage),
         };
@@ -135,6 +138,17 @@ impl Trace {
     #[doc(hidden)]
     pub fn release_pages(&self) {
         self.files.iter().for_each(Mapping::release_all);
+    }
+
+    /// Makes every event and process later by this much, which lines the trace up with another. The file is not changed.
+    #[doc(hidden)]
+    pub fn delay(&mut self, nanoseconds: u64) {
+        self.delay_ns = self.delay_ns.saturating_add(nanoseconds);
+        self.duration = self.duration.later_by(nanoseconds);
+        self.catalog.delay(nanoseconds);
+        for segment in &mut self.unfinished {
+            segment.delay(nanoseconds);
+        }
     }
 
     fn find_unfinished(&self, unpacker: &mut Unpacker) -> Vec<Segment> {
@@ -174,7 +188,7 @@ impl Trace {
     /// The time that it covers. That starts at 0, except in an import, which keeps the times that it had.
     pub fn span(&self) -> Window {
         let from = self.catalog.fact(FactKey::StartNs.name()).and_then(|text| text.parse().ok()).unwrap_or(0);
-        Window { from: Nanos(from).min(self.duration), to: self.duration }
+        Window { from: Nanos(from).later_by(self.delay_ns).min(self.duration), to: self.duration }
     }
 
     /// When a process ended, or else when the recording did.
@@ -193,7 +207,10 @@ impl Trace {
         let events = |offset| match self.headers.binary_search_by_key(&offset, |(_, header)| header.offset) {
             Ok(place) => {
                 let Header { kind, extent, .. } = self.headers[place].1;
-                (kind == frame::EVENTS).then_some(Window { from: extent.start, to: extent.end })
+                (kind == frame::EVENTS).then_some(Window {
+                    from: extent.start.later_by(self.delay_ns),
+                    to: extent.end.later_by(self.delay_ns),
+                })
             }
             // The frame's header is damaged, so its events could be from any time.
             Err(_) => (offset > 0).then_some(Window { from: Nanos(0), to: self.duration }),
@@ -232,7 +249,10 @@ impl Trace {
     pub(super) fn extent(&self, part: Part) -> Extent {
         let unfinished =
             Extent { start: Nanos(0), first_end: self.duration, end: self.duration, kinds: u16::MAX };
-        self.frames.get(part.0).map_or(unfinished, |(_, header, _)| header.extent)
+        let Some(&(_, Header { extent, .. }, _)) = self.frames.get(part.0) else { return unfinished };
+        let [start, first_end, end] =
+            [extent.start, extent.first_end, extent.end].map(|time| time.later_by(self.delay_ns));
+        Extent { start, first_end, end, ..extent }
     }
 
     /// The parts that may hold events of a `wanted` kind that touch `window`, in file order.

@@ -1,52 +1,53 @@
-// The server's routes, and the shapes of its answers. Times are nanoseconds from the start of the recording.
+// Asks the server, or in an exported page the answers that are stored in it.
 
+/** @import { Answers, Span } from "./types.js" */
 import { byId } from "./dom.js";
+import { answerFromPage, isExported } from "./stored.js";
+
+const STOPPED = "The server has stopped. Run trace view again with the same files and --port, and this page goes on.";
+
+let inFlight = 0;
 
 /**
- * @typedef {{id: number, kind: string, source: string, name: string, lanes: number, isBlocking: boolean, unit: string}} Strip
- * @typedef {{name: string, note: string, idle: boolean, strips: Strip[]}} Row
- * @typedef {{name: string, note: string, idle: boolean, rows: Row[]}} Group
- * @typedef {{code: string, message: string}} Warning
- * @typedef {{file: string, command: string, start: number, duration: number, events: number, warnings: Warning[], groups: Group[]}} Outline
- * @typedef {{from: number, to: number}} Span
- * @typedef {{name: string, class: string}} Label
- * @typedef {{pending: boolean, strips: Record<number, number[][]>, labels: Record<number, Label>}} Tile
- * @typedef {{strip: number, label: number, start: number, end: number, name: string}} Place
- * @typedef {{how: string, isCause: boolean, place: Place}} Link
- * @typedef {{function: string, module: string, source: string, language: string}} Frame
- * @typedef {{place: Place, kind: string, open: boolean, args: Record<string, string>, attributes: Record<string, string>, stack: Frame[], links: Link[]}} Detail
- * @typedef {{name: string, title: string, columns: string[], numeric: boolean[], rows: string[][], note: string | null}} Report
- * @typedef {{name: string, module: string, depth: number, left: number, weight: number, total: number}} Box
- * @typedef {{weight: number, total: number, boxes: Box[]}} Flame
- * @typedef {{rule: string, cost_ns: number, start_ns: number, end_ns: number, cause: string, evidence: string[], advice: string, strip: number | null}} Finding
+ * @param {string} name
+ * @param {object} fields
  */
+async function post(name, fields) {
+  const response = await fetch(name, { method: "POST", body: JSON.stringify(fields) }).catch(() => null);
+  const failure = byId("failure");
+  if (!response) [failure.textContent, failure.hidden] = [STOPPED, false];
+  else if (failure.textContent === STOPPED) failure.hidden = true;
+  if (!response?.ok) throw new Error(response ? await response.text() : STOPPED);
+  return response.json();
+}
 
 /**
- * @typedef {object} Answers
- * @property {Outline} outline
- * @property {{cpu: number[], gpu: number[]}} overview
- * @property {Tile} tile
- * @property {Detail | null} event
- * @property {{count: number, rank: number | null, place: Place | null}} search
- * @property {Report[]} reports
- * @property {Flame} flame
- * @property {{findings: Finding[], overview: string[][], verdict: string, notes: string[]}} findings
- */
-
-/**
- * A failure is shown at the top of the page, and thrown.
+ * The page is marked busy until every request but the routine one for the version has been answered.
  * @template {keyof Answers} Name
  * @param {Name} name
  * @param {object} fields
  * @returns {Promise<Answers[Name]>}
  */
 export async function ask(name, fields = {}) {
-  const failure = byId("failure");
-  const response = await fetch(name, { method: "POST", body: JSON.stringify(fields) }).catch(() => null);
-  failure.hidden = Boolean(response?.ok);
-  if (response?.ok) return response.json();
-  failure.textContent = response ? await response.text() : "The server has stopped. Run `trace view` again.";
-  throw new Error(failure.textContent);
+  /** @param {number} change */
+  const count = (change) => name === "version" || (document.body.ariaBusy = String((inFlight += change) > 0));
+  count(1);
+  try {
+    return await (isExported ? answerFromPage(name, fields) : post(name, fields));
+  } finally {
+    count(-1);
+  }
+}
+
+/**
+ * For work that nothing waits for. If it fails, the reason is shown at the top of the page.
+ * @param {Promise<unknown>} work
+ */
+export function attempt(work) {
+  work.catch((error) => {
+    [byId("failure").textContent, byId("failure").hidden] = [error.message, false];
+    if (error.message !== STOPPED) console.error(error);
+  });
 }
 
 /**

@@ -31,7 +31,8 @@ export function shadeSelection(pen, width, height) {
     Math.min(Math.max(xOf(time, width), -2), width + 2),
   );
   pen.fillStyle = themed("accent");
-  pen.globalAlpha = 0.12;
+  // A tint over everything would say nothing, and dull every colour.
+  pen.globalAlpha = left > 1 || right < width - 1 ? 0.1 : 0;
   pen.fillRect(left, 0, right - left, height);
   pen.globalAlpha = 1;
   for (const x of [left, right]) pen.fillRect(Math.round(x), 0, 1, height);

@@ -23,10 +23,11 @@ export function colorOf(name) {
 }
 
 /**
- * For blocking calls, which are mostly waiting and should not outshine the work.
+ * For blocking calls and libraries' functions, which should not outshine the program's own work. The theme's text goes
+ * on it.
  * @param {string} name
  */
-export const mutedColorOf = (name) => colorOf(name).replace(/ \d+% \d+%/, " 22% 78%");
+export const mutedColorOf = (name) => colorOf(name).replace(/ \d+% \d+%/, themed("muted").replace(/^\s*/, " "));
 
 /**
  * One of the style sheet's colours, such as `accent`.
@@ -41,7 +42,8 @@ export function themed(name) {
 
 /** @param {string} theme `light`, `dark`, or nothing for the system's. */
 export function applyTheme(theme) {
-  document.documentElement.dataset.theme =
-    theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  const wanted = theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  if (wanted === document.documentElement.dataset.theme) return;
+  document.documentElement.dataset.theme = wanted;
   ofTheme.clear();
 }

@@ -1,132 +1,121 @@
-// One event: the tip that follows the pointer, and the panel of its arguments, links and stack.
+// One event: its arguments, links and stack, or a function's source.
 
-/** @import { Detail, Place, Strip } from "./api.js" */
-/** @import { Band } from "./layout.js" */
-/** @import { Block } from "./tiles.js" */
-import { ask } from "./api.js";
-import { button, byId, element, showPanel } from "./dom.js";
-import { count, duration, moment, quantity } from "./format.js";
+/** @import { Detail, Frame } from "./types.js" */
+import { attempt } from "./api.js";
+import { button, element, moveFocusByKeys } from "./dom.js";
+import { duration, moment, quantity } from "./format.js";
+import { choose, chooseSelected, followLink, scope } from "./navigation.js";
+import { homeOf } from "./outline.js";
+import { PATH_TAB } from "./path.js";
+import { remote, whenAnswered } from "./remote.js";
+import { describeSource } from "./source.js";
+import { isExported } from "./stored.js";
+import { selectSpan, view } from "./view.js";
 
-import { reveal } from "./stage.js";
-import { labelOf } from "./tiles.js";
-import { changed, show, view } from "./view.js";
+/** Arguments that the panel gives in other ways. */
+const HIDDEN = ["links", "waker_tid", "device_name"];
 
-/** Counts requests, so that a slow answer cannot replace a later one. */
-let asked = 0;
-
-/**
- * @param {Strip} strip
- * @param {Block} block
- * @returns {[string, string]}
- */
-function tipOf({ kind, unit }, block) {
-  const [{ name }, length] = [labelOf(block.label), block.end - block.start];
-  if (kind === "counter") return [quantity(block.amount, unit), name];
-  if (kind === "gap") return [`${count(block.amount)} events lost`, name];
-  if (kind === "sample") return [block.count > 1 ? `${count(block.count)} samples` : "sample", "click for its stack"];
-  if (block.count > 1 && kind === "switch")
-    return [
-      `running ${Math.round((100 * block.amount) / Math.max(length, 1))}% of the time`,
-      `${count(block.count)} changes of state`,
-    ];
-  if (block.count > 1) return [`${count(block.count)} events in ${duration(length)}`, `the longest is ${name}`];
-  const remark = block.open ? ", and never ended" : block.hitch ? ", a hitch" : "";
-  return [name, length > 0 ? duration(length) + remark : `at ${moment(block.start)}`];
-}
-
-/**
- * @param {{band: Band, block: Block} | null} found
- * @param {MouseEvent} pointer
- */
-export function hover(found, pointer) {
-  const tip = byId("tip");
-  tip.hidden = !found;
-  if (!found) return;
-  const [title, more] = tipOf(found.band.strip, found.block);
-  tip.replaceChildren(element("strong", "", title), element("div", "faint", more));
-  // It is measured where it has room.
-  tip.style.left = "0";
-  tip.style.left = `${Math.max(0, Math.min(pointer.clientX + 14, innerWidth - tip.offsetWidth - 4))}px`;
-  tip.style.top = `${Math.min(pointer.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
-}
+const askForSource = remote("source");
 
 /**
  * @param {string} title
  * @param {string} className
- * @param {HTMLElement[]} content
+ * @param {(Node | string)[]} content
  * @returns {HTMLElement[]} Nothing when there is no content.
  */
 const column = (title, className, content) =>
   content.length ? [element("div", className, element("h3", "", title), ...content)] : [];
 
-/** @param {HTMLElement[][]} rows */
-const table = (rows) =>
-  rows.length ? [element("table", "", ...rows.map((cells) => element("tr", "", ...cells)))] : [];
-
 /** @param {string[][]} entries */
-const pairs = (entries) => table(entries.map(([key, value]) => [element("th", "", key), element("td", "", value)]));
+function pairs(entries) {
+  const rows = entries.map(([key, value]) => element("tr", "", element("th", "", key), element("td", "", value)));
+  return rows.length ? [element("table", "", ...rows)] : [];
+}
+
+/**
+ * A number gets its unit, which its key or its counter tells.
+ * @param {[string, string]} entry
+ * @param {string} counterUnit
+ */
+function withUnit([key, value], counterUnit = "") {
+  const unit = key === "value" ? counterUnit : /bytes$/.test(key) ? "bytes" : key.endsWith("_ns") ? "ns" : "";
+  const number = /^-?[\d.]+(e[-+]?\d+)?$/.test(value) ? Number(value) : NaN;
+  if (!unit || Number.isNaN(number)) return [key, value];
+  const exact = unit === "bytes" && number >= 1000 ? ` (${number.toLocaleString("en-US")})` : "";
+  return [key.replace(/_ns$/, ""), quantity(number, unit) + exact];
+}
+
+/** @param {Frame[]} stack */
+function stackTable(stack) {
+  const rows = stack.map((frame, place) => {
+    const row = element(
+      "tr",
+      "",
+      element("td", "", frame.function),
+      ...[frame.module, frame.source, frame.language].map((text) => element("td", "faint", text)),
+    );
+    const open = () => frame.subject && attempt(choose(frame.subject));
+    row.tabIndex = place ? -1 : 0;
+    row.addEventListener("click", open);
+    row.addEventListener("keydown", ({ key }) => key === "Enter" && open());
+    return row;
+  });
+  const body = element("tbody", "choices", ...rows);
+  moveFocusByKeys(body, "ArrowUp", "ArrowDown");
+  return rows.length ? [element("table", "", body)] : [];
+}
+
+/** Selects the span of the selected event, for its reports. The critical path then starts from its thread. */
+export function measureEvent(tab = view.tab) {
+  const place = view.event?.place;
+  if (place) selectSpan({ from: place.start, to: place.end }, { tab, pathFrom: place.strip });
+}
 
 /** @param {Detail} detail */
-function describe({ place, kind, open, args, attributes, stack, links }) {
-  const length =
-    place.end > place.start
-      ? [["duration", duration(place.end - place.start) + (open ? ", and it never ended" : "")]]
-      : [];
-  const facts = [["start", moment(place.start)], ...length, ...Object.entries(args)];
-  const frames = stack.map((frame) => [
-    element("td", "", frame.function),
-    element("td", "faint", frame.module),
-    element("td", "faint", frame.source),
-    element("td", "faint", frame.language),
-  ]);
-  const content = element(
-    "div",
-    "columns",
-    ...column(kind, "facts", pairs(facts)),
-    ...column("Attributes", "attributes", pairs(Object.entries(attributes))),
-    ...column(
-      "Links",
-      "links",
-      links.map((link) => button(`${link.how} ${link.place.name}`, () => void goTo(link.place))),
-    ),
-    ...column("Stack", "stack", table(frames)),
+export function eventButtons({ place }) {
+  const buttons = [
+    ["Histogram", "All the instances of this name (H)", () => attempt(chooseSelected())],
+    ["Reports", "Select its span (M)", () => measureEvent()],
+    ["Critical path", "What its time went on, through every wait (G)", () => measureEvent(PATH_TAB)],
+  ];
+  const offered = /** @type {[string, string, () => void][]} */ (
+    buttons.slice(0, isExported ? 1 : place.end > place.start ? 3 : 1)
   );
-  showPanel([element("strong", "", place.name)], content);
+  return offered.map(([text, title, action]) => Object.assign(button(text, action), { title }));
 }
 
-/**
- * Selects the longest event of a label between two moments.
- * @param {Omit<Place, "name">} place
- */
-export async function select({ strip, label, start, end }) {
-  const number = ++asked;
-  const detail = await ask("event", { strip, label, from: start, to: end });
-  if (number !== asked) return;
-  [view.event, view.selection] = [detail, null];
-  if (detail) describe(detail);
-  changed();
-}
+/** The source of the selected function. It is null if something else is selected. */
+export const shownSource = () =>
+  view.event?.kind === "function" ? askForSource({ name: view.event.place.name, ...scope() }) : null;
 
-/**
- * Selects an event, and moves as little as will show it well.
- * @param {Place} place
- */
-export async function goTo(place) {
-  await select(place);
-  const [length, room] = [place.end - place.start, view.to - view.from];
-  const wanted = length > 0 && (length < room / 200 || length > room) ? length * (length > room ? 1.25 : 12) : room;
-  const middle = (place.start + place.end) / 2;
-  // The other end of its arrow is brought in too, if that leaves it large enough to see.
-  const far = view.event?.links[0]?.place.start ?? middle;
-  const isNear = Math.abs(far - middle) < 0.8 * wanted;
-  const [first, last] = [Math.min(place.start, isNear ? far : Infinity), Math.max(place.end, isNear ? far : 0)];
-  const centre = (first + last) / 2;
-  if (wanted !== room || first < view.from || last > view.to) show(centre - wanted / 2, centre + wanted / 2);
-  reveal(place.strip);
-}
-
-export function closePanel() {
-  asked++;
-  [view.event, view.selection, byId("panel").hidden] = [null, null, true];
-  changed();
+/** @param {Detail} detail */
+export function describeEvent({ place, kind, open, owners, args, attributes, stack, links, note }) {
+  const length = duration(place.end - place.start);
+  const lasted = place.end > place.start ? [["duration", open ? `${length}, and it never ended` : length]] : [];
+  const values = Object.entries(args)
+    .filter(([key]) => !HIDDEN.includes(key))
+    .map((entry) => withUnit(entry, homeOf(place.strip)?.strip.unit));
+  const linkButtons = links.map(({ how, whom, place: other }) => {
+    const text = `${how} ${whom ?? other.name}`;
+    return Object.assign(
+      button(text, () => attempt(followLink(other))),
+      { title: text },
+    );
+  });
+  const source = shownSource();
+  return [
+    element(
+      "div",
+      "columns",
+      ...(source ? [element("div", "source", ...whenAnswered(source, describeSource))] : []),
+      ...column(
+        kind,
+        "facts",
+        pairs([["start", moment(place.start)], ...lasted, ...Object.entries(owners), ...values]),
+      ),
+      ...column("Links", "links", [...linkButtons, ...(note ? [element("p", "faint", note)] : [])]),
+      ...column(kind === "function" ? "Commonest stack" : "Stack", "stack", stackTable(stack)),
+      ...column("Attributes", "attributes", pairs(Object.entries(attributes).map((entry) => withUnit(entry)))),
+    ),
+  ];
 }

@@ -56,3 +56,12 @@ export function moment(nanoseconds, step = 1) {
   const decimals = Math.max(0, 9 - Math.floor(Math.log10(step)));
   return `${(nanoseconds / 1e9).toFixed(decimals).replace(/(?<=\.(\d{3})+)(?=\d)/g, " ")} s`;
 }
+
+/** @param {string} path */
+export const fileName = (path) => path.split(/[/\\]/).at(-1) ?? "";
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;

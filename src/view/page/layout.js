@@ -1,157 +1,220 @@
 // Where each group, row and strip is, from top to bottom.
 
-/** @import { Group, Row, Strip } from "./api.js" */
-import { counted } from "./format.js";
-import { view } from "./view.js";
+/** @import { Group, Row, Strip } from "./types.js" */
+/** @import { PathLane } from "./path.js" */
+import { count, counted, percent } from "./format.js";
+import { homeOf, outline, ranks } from "./outline.js";
+import { pathLanes } from "./path.js";
+import { isExported } from "./stored.js";
+import { laneCount } from "./tiles.js";
+import { toggle, view } from "./view.js";
 
 /**
- * @typedef {{strip: Strip, top: number, lanes: number, laneHeight: number}} Band A strip's place in its entry.
+ * @typedef {{strip: Strip, top: number, lanes: number, laneHeight: number, isFull: boolean}} Band A strip's place in its entry.
  * @typedef {object} Entry
- * @property {"group" | "row" | "fold"} type
+ * @property {"group" | "row" | "fold" | "more" | "path"} type
  * @property {string} key
  * @property {string} name
  * @property {string} note
  * @property {boolean} isOpen
- * @property {boolean} isPinned
+ * @property {Band[]} bands
  * @property {number} top
  * @property {number} height
- * @property {Band[]} bands
+ * @property {boolean} [isPinned]
+ * @property {boolean} [isFixed] Whether it stays at the top. A pinned row does if there is room.
+ * @property {Group} [group] For a group's heading.
+ * @property {PathLane} [lane] For a lane of the critical path.
+ * @typedef {{entries: Entry[], fixedHeight: number, height: number}} Arrangement
  */
 
-const TITLE = 20;
+export const TITLE = 20;
 const GAP = 2;
 /** @type {Record<string, number>} */
-const LANE_HEIGHTS = { switch: 9, sample: 12, counter: 26 };
-/** More CPUs than this begin collapsed. */
+const LANE_HEIGHTS = { switch: 9, sample: 12, counter: 26, code: 15 };
+/** More CPUs than this begin folded, and so do more ranks than this. */
 const FEW_CPUS = 16;
-
-/** @type {Group[]} */
-let groups = [];
-
-/** @param {Group[]} all */
-export function setGroups(all) {
-  groups = all;
-}
-
-/** @param {Group} group */
-const beginsOpen = (group) => !(group.rows.length > FEW_CPUS && group.rows[0].strips[0].kind === "cpu");
+const FEW_RANKS = 2;
 
 /**
- * @param {Row} row
- * @param {string} key
- * @param {string} note
- * @returns {Entry}
+ * Whether it is in the fold at the bottom.
+ * @param {Group} group
  */
-function rowEntry(row, key, note) {
-  const isOpen = !view.toggled.has(key);
-  // A thread's state, or a row's only strip, goes beside its name.
-  let top = row.strips[0].kind === "switch" || row.strips.length === 1 || !isOpen ? GAP : TITLE;
-  const main = row.strips.find((strip) => !["switch", "projection"].includes(strip.kind)) ?? row.strips[0];
-  const bands = (isOpen ? row.strips : [main]).map((strip) => {
+const isAside = (group) => group.idle || (outline.isJob && group.rank === null);
+
+/** @param {Group} group */
+function beginsOpen(group) {
+  if (group.rows[0].strips[0].kind === "cpu") return group.rows.length <= FEW_CPUS && outline.files.length <= FEW_RANKS;
+  // A job's groups are in order of their ranks.
+  return (
+    !outline.isJob || (ranks.size || (outline.groups.findLast(({ rank }) => rank !== null)?.rank ?? 0) + 1) <= FEW_RANKS
+  );
+}
+
+/**
+ * The queue of the finding that is shown is pinned meanwhile, and folded to leave room for its thread.
+ * @param {string} key
+ */
+const isLifted = (key) => key === view.finding?.queue;
+
+/**
+ * Stacks strips from `top` down. A thread's state always goes beside its name.
+ * @param {Strip[]} strips
+ * @param {number} top
+ * @param {(strip: Strip) => number} lanesOf
+ */
+function stack(strips, top, lanesOf, isFull = false) {
+  const bands = strips.map((strip) => {
     const isState = strip.kind === "switch";
     const band = {
       strip,
       top: isState ? 6 : top,
-      lanes: isOpen && !isState ? strip.lanes : 1,
+      lanes: isState ? 1 : lanesOf(strip),
       laneHeight: LANE_HEIGHTS[strip.kind] ?? 17,
+      isFull,
     };
-    top = Math.max(band.top + band.lanes * band.laneHeight + GAP, TITLE);
+    if (band.lanes) top = Math.max(band.top + band.lanes * band.laneHeight + GAP, isState ? TITLE : 0);
     return band;
   });
-  return {
-    type: "row",
-    key,
-    name: row.name,
-    note,
-    isOpen,
-    isPinned: view.pinned.has(key),
-    top: 0,
-    height: top + 1,
-    bands,
-  };
+  return { bands, top: 0, height: Math.max(top, TITLE) + 1 };
 }
 
 /**
- * @param {"group" | "fold"} type
- * @param {string} key
- * @param {string} name
+ * @param {Row} row
  * @param {string} note
- * @param {boolean} isOpen
  * @returns {Entry}
  */
-const heading = (type, key, name, note, isOpen) => ({
+function rowEntry(row, note, isPinned = false) {
+  const key = String(row.key);
+  const [isOpen, isFull] = [view.toggled.has(key) === isLifted(key), view.full.has(key)];
+  // The code says what the samples do, so they are shown only with all its frames.
+  const hidesSamples = !isFull && row.strips.some(({ kind }) => kind === "code");
+  const all = row.strips.filter(({ kind }) => !(hidesSamples && kind === "sample"));
+  const strips = isOpen ? all : [all.find(({ kind }) => !["switch", "projection"].includes(kind)) ?? all[0]];
+  // A row's only strip goes beside its name.
+  const top = strips.length === 1 ? GAP : TITLE;
+  const placed = stack(strips, top, (strip) => (isOpen ? laneCount(strip, isFull) : 1), isFull);
+  return { type: "row", key, name: row.name, note, isOpen, isPinned, ...placed };
+}
+
+/**
+ * @param {"fold" | "more"} type
+ * @param {string} key
+ * @param {string} name
+ * @returns {Entry}
+ */
+const heading = (type, key, name) => ({
   type,
   key,
   name,
-  note,
-  isOpen,
-  isPinned: false,
-  top: 0,
-  height: TITLE + 1,
-  bands: [],
+  note: "",
+  isOpen: view.toggled.has(key),
+  ...stack([], 0, () => 0),
 });
 
 /**
- * @param {Group} group
+ * @param {string} key
  * @param {number} number
- * @param {Entry[]} entries
+ * @param {string} what
+ * @returns {Entry[]}
  */
-function addGroup(group, number, entries) {
-  const key = `g${number}`;
-  const isOpen = beginsOpen(group) !== view.toggled.has(key);
-  entries.push(heading("group", key, group.name, group.note, isOpen));
-  if (!isOpen) return;
-  /** @param {boolean} idle */
-  const addRows = (idle) =>
-    group.rows.forEach((row, place) => {
-      const rowKey = `${number}.${place}`;
-      if (row.idle === idle && !view.pinned.has(rowKey)) entries.push(rowEntry(row, rowKey, row.note));
-    });
-  addRows(false);
-  const idle = group.rows.filter((row) => row.idle).length;
-  if (idle)
-    entries.push(heading("fold", `i${number}`, counted(idle, "idle thread"), "", view.toggled.has(`i${number}`)));
-  if (view.toggled.has(`i${number}`)) addRows(true);
-}
-
-/** @returns {{entries: Entry[], pinnedHeight: number, height: number}} Pinned entries come first. */
-export function arrange() {
-  /** @type {Entry[]} */
-  const entries = [];
-  for (const key of view.pinned) {
-    const [group, row] = key.split(".").map(Number);
-    const found = groups[group]?.rows[row];
-    if (found) entries.push(rowEntry(found, key, found.note || groups[group].name));
-  }
-  const pinnedHeight = entries.reduce((sum, entry) => sum + entry.height, 0);
-  groups.forEach((group, number) => group.idle || addGroup(group, number, entries));
-  const idle = groups.filter((group) => group.idle).length;
-  if (idle)
-    entries.push(
-      heading("fold", "idle", counted(idle, "idle process", "idle processes"), "", view.toggled.has("idle")),
-    );
-  if (view.toggled.has("idle")) groups.forEach((group, number) => group.idle && addGroup(group, number, entries));
-  let height = 0;
-  for (const entry of entries) {
-    entry.top = height;
-    height += entry.height;
-  }
-  return { entries, pinnedHeight, height };
+function leftOut(key, number, what) {
+  const name = `${count(number)} more ${what}${isExported ? " were left out" : ""}`;
+  return number ? [{ ...heading("more", key, name), note: isExported ? "" : "show more" }] : [];
 }
 
 /**
- * Opens whatever hides a strip.
+ * @param {Group} group
+ * @param {Set<string>} pinned
+ * @returns {Entry[]}
+ */
+function groupEntries(group, pinned) {
+  const { key, name, note } = group;
+  const isOpen = beginsOpen(group) !== view.toggled.has(key);
+  const summary = isOpen ? [] : group.summary.flatMap((id) => homeOf(id)?.strip ?? []);
+  /** @type {Entry} */
+  const top = {
+    type: "group",
+    key,
+    name,
+    note,
+    isOpen,
+    group,
+    ...stack(summary, GAP, (strip) => (strip.kind === "range" ? Math.min(strip.lanes, 2) : 1)),
+  };
+  if (!isOpen) return [top];
+  /** @param {boolean} idle */
+  const rows = (idle) =>
+    group.rows.filter((row) => row.idle === idle && !pinned.has(String(row.key))).map((row) => rowEntry(row, row.note));
+  const [idle, more] = [group.rows.filter((row) => row.idle).length, leftOut(`m${key}`, group.more, "threads")];
+  if (!idle) return [top, ...rows(false), ...more];
+  const fold = heading("fold", `i${key}`, counted(idle + group.more, "idle thread"));
+  return [top, ...rows(false), fold, ...(fold.isOpen ? [...rows(true), ...more] : [])];
+}
+
+/** @returns {Entry[]} */
+function pathEntries() {
+  const lanes = pathLanes();
+  const whole = lanes.reduce((sum, { time }) => sum + time, 0);
+  return lanes.map((lane) => {
+    const [row, share] = [homeOf(lane.strip ?? -1)?.row, percent(lane.time, whole)];
+    const name = `${share} ${row?.name ?? "other threads"}`;
+    return { ...heading("fold", `p${lane.strip}`, name), type: "path", note: row?.note ?? "", isPinned: true, lane };
+  });
+}
+
+/**
+ * The critical path and the pinned entries come first, and then the rank that stands out.
+ * @param {number} room The height of the tracks. Pinned rows may keep about half of it.
+ * @returns {Arrangement}
+ */
+export function arrange(room) {
+  const pinned = new Set([view.finding?.queue ?? "", ...view.pinned]);
+  const entries = [...pinned].flatMap((key) => {
+    const home = key && homeOf(Number(key));
+    return home ? [rowEntry(home.row, home.row.note || home.group.name, true)] : [];
+  });
+  entries.unshift(...pathEntries());
+  /** @param {Group} group */
+  const isOdd = (group) => Number(Boolean(ranks.get(group.rank)?.remark));
+  const [busy, idle] = [false, true].map((isIdle) => outline.groups.filter((group) => isAside(group) === isIdle));
+  const more = leftOut("more", outline.moreGroups, "processes");
+  for (const group of busy.sort((a, b) => isOdd(b) - isOdd(a)))
+    for (const entry of groupEntries(group, pinned)) entries.push(entry);
+  if (idle.length)
+    entries.push(
+      heading(
+        "fold",
+        "idle",
+        outline.isJob
+          ? `${count(idle.length)} idle or with no rank`
+          : counted(idle.length, "idle process", "idle processes"),
+      ),
+    );
+  for (const group of view.toggled.has("idle") ? idle : [])
+    for (const entry of groupEntries(group, pinned)) entries.push(entry);
+  entries.push(...more);
+  let [height, fixedHeight] = [0, 0];
+  for (const entry of entries) {
+    entry.top = height;
+    height += entry.height;
+    entry.isFixed = entry.isPinned && height <= 0.55 * room;
+    if (entry.isFixed) fixedHeight = height;
+  }
+  return { entries, fixedHeight, height };
+}
+
+/**
+ * Opens whatever hides a strip. A folded group that shows the strip stays folded if `mayStayFolded`.
  * @param {number} id
  */
-export function unfold(id) {
-  groups.forEach((group, number) =>
-    group.rows.forEach((row, place) => {
-      if (!row.strips.some((strip) => strip.id === id)) return;
-      view.toggled.delete(`${number}.${place}`);
-      if (beginsOpen(group)) view.toggled.delete(`g${number}`);
-      else view.toggled.add(`g${number}`);
-      if (row.idle) view.toggled.add(`i${number}`);
-      if (group.idle) view.toggled.add("idle");
-    }),
-  );
+export function unfold(id, mayStayFolded = false) {
+  const home = homeOf(id);
+  if (!home) return;
+  const { group, row, strip } = home;
+  if (strip.kind === "sample") toggle("full", String(row.key), true);
+  toggle("toggled", String(row.key), isLifted(String(row.key)));
+  if (!(mayStayFolded && group.summary.includes(id) && strip.lanes === 1))
+    toggle("toggled", group.key, !beginsOpen(group));
+  if (row.idle) toggle("toggled", `i${group.key}`, true);
+  if (isAside(group)) toggle("toggled", "idle", true);
 }

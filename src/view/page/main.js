@@ -1,57 +1,43 @@
-// Loads the outline of the trace, and starts the page.
+// Loads the outline of the trace, and starts the page. Each frame is drawn from the view and from the answers so far.
 
-import { ask } from "./api.js";
+import { loadAddress, saveSoon } from "./address.js";
+import { attempt } from "./api.js";
 import { drawAxis } from "./axis.js";
-import { applyTheme } from "./colors.js";
-import { select } from "./details.js";
-import { byId, element } from "./dom.js";
-import { loadFindings } from "./findings.js";
-import { counted, duration } from "./format.js";
-import { listenToInput } from "./input.js";
-import { setGroups } from "./layout.js";
-import { drawOverview, loadOverview } from "./overview.js";
-import { measure } from "./reports.js";
-import { listenToSearch } from "./search.js";
+import { byId } from "./dom.js";
+import { drawFindings } from "./findings.js";
+import { drawHeader } from "./header.js";
+import { listenToKeys } from "./keys.js";
+import { follow, loadTheRest } from "./live.js";
+import { loadOutline } from "./outline.js";
+import { drawOverview } from "./overview.js";
+import { drawPanel } from "./panel.js";
+import { isSelecting, listenToPointer } from "./pointer.js";
+import { drawSearch, listenToSearch } from "./search.js";
 import { drawStage } from "./stage.js";
-import { load, onChange, view } from "./view.js";
+import { isExported } from "./stored.js";
+import { drawTip } from "./tip.js";
+import { onChange, redraw } from "./view.js";
 
-const outline = await ask("outline");
-const name = outline.file.split("/").at(-1) ?? "";
-document.title = `${name} - trace`;
-byId("file").textContent = name;
-byId("command").textContent = byId("command").title = outline.command;
-byId("totals").textContent = `${duration(outline.duration)}, ${counted(outline.events, "event")}`;
-for (const { code, message } of outline.warnings) {
-  const [headline, ...rest] = message.split("\n");
-  const warning = element(
-    "details",
-    "",
-    element("summary", "", element("strong", "", `${code}: `), headline),
-    element("p", "", rest.join("\n")),
-  );
-  warning.toggleAttribute("open", code === "no-events" || !outline.groups.length);
-  byId("warnings").append(warning);
+/** The timeline has the room that the rest leaves, so it comes last. */
+function draw() {
+  for (const part of [drawHeader, drawSearch, drawFindings]) part();
+  drawPanel(isSelecting);
+  for (const part of [drawStage, drawAxis, drawOverview, drawTip]) part();
 }
 
-view.start = outline.start;
-view.duration = Math.max(outline.duration, 1);
-setGroups(outline.groups);
-onChange(() => {
-  drawStage();
-  drawAxis();
-  drawOverview();
-});
-const selected = load();
-applyTheme(view.theme);
-listenToInput();
-listenToSearch();
-byId("scroller").focus();
-addEventListener("hashchange", () => location.reload());
-if (selected) {
-  const [strip, label, start, end] = selected;
-  void select({ strip, label, start, end });
-} else if (view.selection) {
-  void measure(view.selection);
+async function start() {
+  await loadOutline();
+  onChange(draw, saveSoon);
+  attempt(loadAddress());
+  listenToPointer();
+  listenToKeys();
+  listenToSearch();
+  addEventListener("hashchange", () => attempt(loadAddress()));
+  new ResizeObserver(redraw).observe(byId("scroller"));
+  byId("scroller").focus();
+  // The first picture is asked for in the next frame, and should not have to wait behind these.
+  requestAnimationFrame(() => setTimeout(loadTheRest, 50));
+  if (!isExported) await follow();
 }
-await loadOverview();
-await loadFindings();
+
+attempt(start());

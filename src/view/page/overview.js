@@ -3,33 +3,55 @@
 import { ask } from "./api.js";
 import { themed } from "./colors.js";
 import { byId, element, freshCanvas } from "./dom.js";
-import { changed, view } from "./view.js";
+import { counted } from "./format.js";
+import { redraw, view } from "./view.js";
 
-/** Each is a colour, and heights from 0 to 1. @type {[string, number[]][]} */
+const CPU_HEIGHT = 22;
+const GPU_HEIGHT = 16;
+/** More GPUs than this get thinner strips, with one line of legend for them all. */
+const FEW_GPUS = 2;
+
+/** Each has heights from 0 to 1. @type {{color: string, values: number[], height: number}[]} */
 let series = [];
 
+/** @param {number[]} shares */
+const meanOf = (shares) => `${Math.round((100 * shares.reduce((sum, share) => sum + share, 0)) / shares.length)}%`;
+
+/** @type {(color: string, text: string) => HTMLElement} */
+const key = (color, text) => element("div", "", element("i", color), ` ${text}`);
+
 export async function loadOverview() {
-  const { cpu, gpu } = await ask("overview");
-  const busiest = Math.max(...cpu, 1e-9);
-  series = [["accent", cpu.map((events) => Math.sqrt(events / busiest))]];
-  byId("legend").replaceChildren(element("i", "cpu"), " CPU events ");
-  if (gpu.some((busy) => busy > 0)) {
-    series.push(["gpu", gpu.map((busy) => Math.min(1, busy))]);
-    byId("legend").append(element("i", "gpu"), " GPU busy");
-  }
-  changed();
+  const { cpu, gpu, gpus, gpuCount } = await ask("overview");
+  const [busiest, areFew] = [Math.max(...cpu, 1e-9), gpuCount <= FEW_GPUS];
+  series = [
+    { color: "accent", values: cpu.map((events) => Math.sqrt(events / busiest)), height: gpuCount ? CPU_HEIGHT : 36 },
+  ];
+  series.push(
+    ...gpus.map(({ busy }) => ({ color: "gpu", values: busy, height: areFew ? GPU_HEIGHT : GPU_HEIGHT / 2 })),
+  );
+  const words = areFew
+    ? gpus.map(({ number, busy }) => `GPU ${number}: ${meanOf(busy)} busy`)
+    : [`${counted(gpuCount, "GPU")}: ${meanOf(gpu)} busy${gpuCount > gpus.length ? `; the first ${gpus.length}` : ""}`];
+  byId("legend").replaceChildren(
+    key("cpu", "CPU events, over the whole recording"),
+    ...words.map((text) => key("gpu", text)),
+  );
+  byId("overview").style.height = `${series.reduce((sum, { height }) => sum + height, 2)}px`;
+  redraw();
 }
 
 export function drawOverview() {
   const { pen, width, height } = freshCanvas("overview");
-  series.forEach(([color, values], row) => {
-    const [room, step] = [height / series.length, width / values.length];
+  let bottom = 0;
+  for (const { color, values, height: room } of series) {
+    const step = width / values.length;
+    bottom += room;
     pen.fillStyle = themed(color);
     values.forEach((value, place) => {
-      const [left, tall] = [Math.round(place * step), value > 0 ? Math.max(1, value * (room - 3)) : 0];
-      pen.fillRect(left, (row + 1) * room - tall, Math.round((place + 1) * step) - left, tall);
+      const [left, tall] = [Math.round(place * step), value > 0 ? Math.max(1, value * (room - 2)) : 0];
+      pen.fillRect(left, bottom - tall, Math.round((place + 1) * step) - left, tall);
     });
-  });
+  }
   const [left, right] = [view.from, view.to].map((time) => ((time - view.start) / view.duration) * width);
   pen.fillStyle = themed("back");
   pen.globalAlpha = 0.6;

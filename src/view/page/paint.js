@@ -1,5 +1,6 @@
 // Draws one strip, in the manner of its kind.
 
+/** @import { Piece } from "./types.js" */
 /** @import { Band } from "./layout.js" */
 /** @import { Block } from "./tiles.js" */
 import { colorOf, mutedColorOf, themed } from "./colors.js";
@@ -38,8 +39,12 @@ function write(pen, text, { left, right, top, height }, color) {
   const needed = pen.measureText(text).width;
   const shown =
     needed <= room ? text : `${text.slice(0, Math.max(1, Math.floor((text.length * (room - 12)) / needed)))}…`;
-  pen.fillStyle = color;
+  // Dark text on a pale box cannot be read in the dark theme.
+  pen.fillStyle = color === INK && pen.globalAlpha < 0.6 ? themed("text") : color;
+  const alpha = pen.globalAlpha;
+  pen.globalAlpha = Math.max(alpha, 0.6);
   pen.fillText(shown, start, top + height / 2 + 0.5, room);
+  pen.globalAlpha = alpha;
 }
 
 /**
@@ -69,7 +74,7 @@ function span(pen, block, box, isMuted) {
   } else {
     fill(pen, color, box);
   }
-  if (block.count === 1) write(pen, block.open ? `${name} (never ended)` : name, box, INK);
+  if (block.count === 1) write(pen, block.open ? `${name} (never ended)` : name, box, isMuted ? themed("text") : INK);
 }
 
 /** @type {Record<string, Painter>} */
@@ -83,6 +88,21 @@ const PAINTERS = {
     if (block.amount === 0) return;
     pen.globalAlpha = block.count > 1 ? 0.2 + 0.8 * density(block) : 1;
     fill(pen, themed("running"), box);
+  },
+  code(pen, block, box) {
+    const { name, class: whose } = labelOf(block.label);
+    const isWait = whose !== "own" && whose !== "library";
+    // Far out, other functions and pauses are mixed in, too briefly to see.
+    const share = density(block) < 0.9 ? `, ${Math.round(100 * density(block))}% of this time` : "";
+    pen.globalAlpha *= Math.min(1, 0.5 + density(block));
+    fill(pen, isWait ? themed("raised") : whose === "own" ? colorOf(name) : mutedColorOf(name), box);
+    const text = block.unread ? "zoom in for these stacks" : isWait ? `waiting in ${name}` : name;
+    write(
+      pen,
+      block.unread ? text : text + share,
+      box,
+      isWait ? themed("faint") : whose === "own" ? INK : themed("text"),
+    );
   },
   sample(pen, block, box) {
     pen.globalAlpha = block.count > 1 ? 0.6 : 0.9;
@@ -134,12 +154,12 @@ function counter(pen, blocks, unit, top, height, width) {
   write(pen, text, { left: 0, right: width, top: top + height - 14, height: 14 }, themed("faint"));
 }
 
-/**
- * A name has none of PyTorch's ids, so a search for `ProfilerStep#12` lights up every `ProfilerStep`.
- * @param {string} name
- * @param {string} search
- */
-const matches = (name, search) => name.includes(search) || (/[#=]/.test(search) && search.startsWith(name));
+/** @param {number} label */
+function isDimmed(label) {
+  if (!view.lit) return false;
+  const { labels, text } = view.lit;
+  return labels ? !labels.has(label) : !labelOf(label).name.toLowerCase().includes(text.toLowerCase());
+}
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -150,14 +170,14 @@ const matches = (name, search) => name.includes(search) || (/[#=]/.test(search) 
 export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width) {
   if (strip.kind === "counter")
     return counter(pen, lanesOf(strip.id).flat(), strip.unit, top + offset, laneHeight - 1, width);
-  const [painter, search] = [PAINTERS[strip.kind] ?? span, view.search.toLowerCase()];
+  const painter = PAINTERS[strip.kind] ?? span;
   lanesOf(strip.id)
     .slice(0, lanes)
     .forEach((blocks, lane) => {
       for (const block of blocks) {
         if (block.end < view.from || block.start > view.to) continue;
         const [left, right] = edges(block, width);
-        pen.globalAlpha = search && !matches(labelOf(block.label).name.toLowerCase(), search) ? 0.25 : 1;
+        pen.globalAlpha = isDimmed(block.label) ? 0.3 : 1;
         painter(
           pen,
           block,
@@ -167,4 +187,22 @@ export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width
       }
     });
   pen.globalAlpha = 1;
+}
+
+/**
+ * One lane of the critical path. A piece in which nothing was working is paler.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Piece[]} pieces
+ * @param {number} top
+ * @param {number} width
+ */
+export function paintPath(pen, pieces, top, width) {
+  for (const piece of pieces.filter(({ start, end }) => end >= view.from && start <= view.to)) {
+    const [left, right] = edges(piece, width);
+    const box = { left, right, top: top + 2, height: 16 };
+    pen.globalAlpha = piece.isWork ? 1 : 0.3;
+    fill(pen, themed("path"), box);
+    pen.globalAlpha = 1;
+    write(pen, piece.words, box, themed(piece.isWork ? "back" : "text"));
+  }
 }

@@ -1,80 +1,39 @@
-// The tracks: draws those on screen, and says what is at a point.
+// Draws the tracks that are on screen, and over them the selected event, its arrows and the critical path.
 
-/** @import { Place } from "./api.js" */
-/** @import { Band, Entry } from "./layout.js" */
-/** @import { Block } from "./tiles.js" */
+/** @import { Place } from "./types.js" */
 import { shadeSelection, ticks } from "./axis.js";
 import { themed } from "./colors.js";
-import { byId, freshCanvas } from "./dom.js";
-import { arrange, unfold } from "./layout.js";
+import { freshCanvas } from "./dom.js";
 import { drawNames } from "./names.js";
-import { edges, paint } from "./paint.js";
-import { lanesOf, refresh } from "./tiles.js";
-import { changed, view, xOf } from "./view.js";
-
-/** How far from a small event the pointer may be, in pixels. */
-const REACH = 4;
-
-/** Pinned entries come last, since they are drawn over the rest. @type {{entry: Entry, y: number}[]} */
-let visible = [];
-
-/**
- * @param {Entry[]} entries
- * @param {number} strip
- * @returns {{entry: Entry, band: Band} | undefined}
- */
-function findBand(entries, strip) {
-  const entry = entries.find(({ bands }) => bands.some((band) => band.strip.id === strip));
-  const band = entry?.bands.find((its) => its.strip.id === strip);
-  return entry && band && { entry, band };
-}
-
-/** @param {Entry} entry */
-const yOf = (entry) => entry.top - (entry.isPinned ? 0 : view.scroll);
-
-/**
- * Where an event is on the canvas, even if that is outside the visible part.
- * @param {Entry[]} entries
- * @param {Place} place
- */
-function locate(entries, place) {
-  const found = findBand(entries, place.strip);
-  if (!found) return null;
-  /** @param {Block} block */
-  const holds = (block) =>
-    block.start <= place.start &&
-    place.end <= block.end &&
-    (block.count > 1 || (block.label === place.label && block.start === place.start));
-  const lane = Math.min(
-    Math.max(
-      0,
-      lanesOf(place.strip).findLastIndex((blocks) => blocks.some(holds)),
-    ),
-    found.band.lanes - 1,
-  );
-  return { top: yOf(found.entry) + found.band.top + lane * found.band.laneHeight, height: found.band.laneHeight - 1 };
-}
+import { edges, paint, paintPath } from "./paint.js";
+import { arrangement, findStrip, locate, place, visible, yOf } from "./screen.js";
+import { refresh } from "./tiles.js";
+import { scrollTo, view, xOf } from "./view.js";
 
 /**
  * Outlines the selected event, and draws an arrow from each cause to its effect.
  * @param {CanvasRenderingContext2D} pen
- * @param {Entry[]} entries
  * @param {number} width
  */
-function drawSelected(pen, entries, width) {
+function drawSelected(pen, width) {
   if (!view.event) return;
-  /** @param {Place} place */
-  const outline = (place) => {
-    const [box, [left, right]] = [locate(entries, place), edges(place, width)];
-    if (box && place.end >= view.from && place.start <= view.to)
+  /** @type {(place: Place, isLink?: boolean) => {place: Place, y: number} | undefined} */
+  const outline = (place, isLink) => {
+    const [box, [left, right]] = [locate(place), edges(place, width)];
+    if (!box) return undefined;
+    const [isHidden, isRow] = [
+      !box.entry.isFixed && box.top + box.height < arrangement.fixedHeight,
+      box.top === yOf(box.entry),
+    ];
+    pen.lineWidth = isLink ? 1 : 2;
+    if (place.end >= view.from && place.start <= view.to && !isHidden && !(isLink && isRow))
       pen.strokeRect(left - 1, box.top - 0.5, right - left + 1.5, box.height + 1);
-    return box && { place, y: box.top + box.height / 2 };
+    return { place, y: box.top + (isRow ? 10 : box.height / 2) };
   };
   pen.strokeStyle = pen.fillStyle = themed("text");
-  pen.lineWidth = 1.5;
   const own = outline(view.event.place);
   for (const { isCause, place } of view.event.links) {
-    const other = outline(place);
+    const other = outline(place, true);
     if (!own || !other) continue;
     const [cause, effect] = isCause ? [other, own] : [own, other];
     // A wake-up happens as its wait ends, and work begins after its launch.
@@ -82,78 +41,78 @@ function drawSelected(pen, entries, width) {
     const [x1, x2] = [Math.min(cause.place.end, arrival), arrival].map((time) =>
       Math.min(Math.max(xOf(time, width), -width), 2 * width),
     );
+    pen.lineWidth = view.event.links.length > 8 ? 0.75 : 1.5;
     pen.stroke(new Path2D(`M${x1} ${cause.y}C${x1 + 30} ${cause.y} ${x2 - 30} ${effect.y} ${x2 - 5} ${effect.y}`));
     pen.fill(new Path2D(`M${x2} ${effect.y}l-8 -4v8z`));
   }
 }
 
+/**
+ * Joins the lanes of the critical path where it goes from one to another, and marks its pieces on their own rows too.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} width
+ */
+function drawPath(pen, width) {
+  /** @type {{start: number, left: number, y: number}[]} */
+  const steps = [];
+  pen.fillStyle = themed("path");
+  for (const { entry, y } of visible) {
+    const own = visible.find((other) => other.entry === (entry.lane && findStrip(entry.lane.strip ?? -1)?.entry));
+    for (const piece of entry.lane?.pieces.filter(({ start, end }) => end >= view.from && start <= view.to) ?? []) {
+      const [left, right] = edges(piece, width);
+      steps.push({ start: piece.start, left, y: y + entry.height / 2 });
+      if (own && (own.entry.isFixed || own.y >= arrangement.fixedHeight)) pen.fillRect(left, own.y, right - left, 3);
+    }
+  }
+  pen.globalAlpha = 0.4;
+  steps
+    .sort((a, b) => a.start - b.start)
+    .forEach(({ left, y }, place) => place && pen.fillRect(left, y, 1, steps[place - 1].y - y));
+  pen.globalAlpha = 1;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} width
+ */
+function drawCursor(pen, width) {
+  const box = view.cursor && locate(view.cursor);
+  if (!box) return;
+  pen.fillStyle = themed("accent");
+  pen.fillRect(0, box.top, 3, box.height);
+  pen.globalAlpha = 0.12;
+  pen.fillRect(0, box.top, width, box.height);
+  pen.globalAlpha = 1;
+}
+
 export function drawStage() {
-  const { entries, pinnedHeight, height: whole } = arrange();
-  byId("spacer").style.height = `${Math.max(0, whole - byId("scroller").clientHeight)}px`;
-  byId("scroller").scrollTop = view.scroll;
-  view.scroll = byId("scroller").scrollTop;
+  place();
   const { pen, width, height } = freshCanvas("tracks");
-  const placed = entries.map((entry) => ({ entry, y: yOf(entry) }));
-  const scrolled = placed.filter(({ entry, y }) => !entry.isPinned && y + entry.height > pinnedHeight && y < height);
-  visible = [...scrolled, ...placed.filter(({ entry }) => entry.isPinned)];
   const { times } = ticks(width);
   for (const { entry, y } of visible) {
-    pen.fillStyle = themed(entry.type === "row" ? "back" : "raised");
+    const hasBands = entry.bands.length > 0 || entry.lane;
+    pen.fillStyle = themed(hasBands ? "back" : "raised");
     pen.fillRect(0, y, width, entry.height);
     pen.fillStyle = themed("grid");
-    for (const time of entry.type === "row" ? times : [])
-      pen.fillRect(Math.round(xOf(time, width)), y, 1, entry.height);
-    pen.fillStyle = themed(entry.isPinned ? "faint" : "line");
+    for (const time of hasBands ? times : []) pen.fillRect(Math.round(xOf(time, width)), y, 1, entry.height);
+    pen.fillStyle = themed(entry.isFixed && entry.top + entry.height === arrangement.fixedHeight ? "faint" : "line");
     pen.fillRect(0, y + entry.height - 1, width, 1);
     for (const band of entry.bands) paint(pen, band, y, width);
-  }
-  if (!entries.length) {
+    paintPath(pen, entry.lane?.pieces ?? [], y, width);
     pen.fillStyle = themed("faint");
-    pen.fillText("This trace has no events.", 12, 20);
+    if (entry.group && !hasBands) pen.fillText(entry.group.command, 6, y + entry.height / 2);
   }
+  pen.fillStyle = themed("faint");
+  if (!arrangement.entries.length) pen.fillText("This trace has no events.", 12, 20);
   shadeSelection(pen, width, height);
-  drawSelected(pen, entries, width);
-  drawNames(visible);
-  void refresh(
-    visible.flatMap(({ entry }) => entry.bands.map((band) => band.strip)),
+  drawCursor(pen, width);
+  drawPath(pen, width);
+  drawSelected(pen, width);
+  drawNames();
+  const isFresh = refresh(
+    visible.flatMap(({ entry }) => entry.bands),
     width,
   );
-}
-
-/**
- * @param {number} x
- * @param {number} y
- * @returns {{band: Band, block: Block} | null}
- */
-export function blockAt(x, y) {
-  const row = visible.findLast(({ entry, y: top }) => top <= y && y < top + entry.height);
-  const band = row?.entry.bands.findLast(({ top }) => row.y + top - 1 <= y);
-  if (!row || !band) return null;
-  const lane = Math.min(Math.floor(Math.max(0, y - row.y - band.top) / band.laneHeight), band.lanes - 1);
-  let [nearest, least] = [/** @type {Block | null} */ (null), REACH];
-  const width = byId("tracks").clientWidth;
-  for (const block of lanesOf(band.strip.id)[lane] ?? []) {
-    if (block.end < view.from || block.start > view.to) continue;
-    const [left, right] = edges(block, width);
-    const distance = Math.max(left - x, x - right, 0);
-    if (distance <= least) [nearest, least] = [block, distance];
-  }
-  return nearest && { band, block: nearest };
-}
-
-/**
- * Unfolds and scrolls until a strip is on screen.
- * @param {number} strip
- */
-export function reveal(strip) {
-  unfold(strip);
-  const { entries, pinnedHeight } = arrange();
-  const [found, room] = [findBand(entries, strip), byId("scroller").clientHeight];
-  if (found && !found.entry.isPinned) {
-    const top = found.entry.top + found.band.top;
-    const bottom = top + Math.min(found.band.lanes * found.band.laneHeight, room / 2);
-    if (top - view.scroll < pinnedHeight || bottom - view.scroll > room)
-      view.scroll = Math.max(0, top - (room + pinnedHeight) / 2);
-  }
-  changed();
+  // Until its strip has arrived, nobody knows which lane an event is in.
+  if (isFresh && view.revealing) scrollTo(view.scroll);
 }

@@ -1,25 +1,47 @@
 // The blocks of the strips on screen. Only one request is sent at a time. Until it is answered, the last answer is drawn.
 
-/** @import { Label, Strip } from "./api.js" */
-import { ask, whole } from "./api.js";
-import { changed, view } from "./view.js";
+/** @import { Label, Strip } from "./types.js" */
+import { ask, attempt, whole } from "./api.js";
+import { redraw, view } from "./view.js";
 
-/** @typedef {{start: number, end: number, label: number, count: number, amount: number, open: boolean, hitch: boolean}} Block */
+/** @typedef {{start: number, end: number, label: number, count: number, amount: number, open: boolean, hitch: boolean, unread: boolean}} Block */
 
-/** Strips that have scrolled away are forgotten past this many. */
+/** Strips that have scrolled away are forgotten past this many, and names past this many. */
 const MAX_KEPT = 600;
+const MAX_LABELS = 200_000;
+/** How long to wait before asking again for what was not ready, or after a failure. */
+const RETRY_MS = 400;
 
 /** @type {Map<number, {stamp: string, lanes: Block[][]}>} */
 const kept = new Map();
 /** @type {Map<number, Label>} */
 const labels = new Map();
-let isAsking = false;
+/** The most lanes that each strip has had. It never shrinks, so that the rows below keep still. @type {Map<string, number>} */
+const depths = new Map();
+let [isAsking, edition] = [false, 0];
 
 /** @param {number} strip */
 export const lanesOf = (strip) => kept.get(strip)?.lanes ?? [];
 
 /** @param {number} label */
 export const labelOf = (label) => labels.get(label) ?? { name: "", class: "" };
+
+/** @type {(strip: Strip, isFull: boolean) => string} */
+const depthKey = (strip, isFull) => `${strip.id}${isFull && strip.kind === "code" ? " full" : ""}`;
+
+/**
+ * A thread may have no stacks at all, so its code takes no room until it has arrived.
+ * @param {Strip} strip
+ * @param {boolean} isFull
+ */
+export const laneCount = (strip, isFull) =>
+  Math.max(strip.kind === "code" ? 0 : strip.lanes, depths.get(depthKey(strip, isFull)) ?? 0);
+
+/** Has every strip asked for again, since the trace has changed. */
+export function forgetTiles() {
+  edition++;
+  redraw();
+}
 
 /**
  * @param {number[]} numbers
@@ -30,45 +52,65 @@ function blocksOf(numbers) {
   for (let at = 0; at < numbers.length; at += 6) {
     const [start, flags] = [numbers[at], numbers[at + 5]];
     const [label, count, amount] = [numbers[at + 2], numbers[at + 3], numbers[at + 4]];
-    blocks.push({
-      start,
-      end: start + numbers[at + 1],
-      label,
-      count,
-      amount,
-      open: (flags & 1) > 0,
-      hitch: (flags & 2) > 0,
-    });
+    const [open, hitch, unread] = [(flags & 1) > 0, (flags & 2) > 0, (flags & 4) > 0];
+    blocks.push({ start, end: start + numbers[at + 1], label, count, amount, open, hitch, unread });
   }
   return blocks;
 }
 
+/** The functions that are lit, which brief code must not leave out. */
+function wantedFunctions() {
+  const all = [...(view.lit?.labels ?? [])];
+  return all.filter((label) => label % 2 ** 32 >= 2 ** 31).slice(0, 500);
+}
+
 /**
- * Fetches whichever of the strips are out of date, and marks the page busy until none is.
- * @param {Strip[]} strips
- * @param {number} width
+ * @param {{strip: Strip, isFull: boolean, stamp: string}[]} stale
+ * @param {object} fields
  */
-export async function refresh(strips, width) {
-  const [span, pixels] = [whole(view), Math.min(Math.round(width), 16384)];
-  const stamp = `${span.from} ${span.to} ${pixels}`;
-  const stale = strips.filter((strip) => kept.get(strip.id)?.stamp !== stamp).slice(0, 512);
-  document.body.ariaBusy = String(stale.length > 0);
-  if (isAsking || !stale.length) return;
-  isAsking = true;
-  try {
-    const tile = await ask("tile", { ...span, pixels, strips: stale.map((strip) => strip.id) });
-    for (const [id, label] of Object.entries(tile.labels)) labels.set(Number(id), label);
-    for (const strip of stale) {
-      const isPending = tile.pending && strip.kind === "projection";
-      kept.delete(strip.id);
-      kept.set(strip.id, { stamp, lanes: tile.strips[strip.id].map(blocksOf) });
-      // A strip never shrinks, so that the rows below it keep still.
-      strip.lanes = Math.max(strip.lanes, tile.strips[strip.id].length);
-      if (isPending) setTimeout(() => kept.delete(strip.id) && changed(), 300);
-    }
-    for (const id of [...kept.keys()].slice(0, -MAX_KEPT)) kept.delete(id);
-    changed();
-  } finally {
-    isAsking = false;
+async function fetchTiles(stale, fields) {
+  const full = stale.filter(({ isFull }) => isFull).map(({ strip }) => strip.id);
+  const tile = await ask("tile", { ...fields, full, strips: stale.map(({ strip }) => strip.id) });
+  if (labels.size > MAX_LABELS) [labels, kept].forEach((map) => map.clear());
+  for (const [id, label] of Object.entries(tile.labels)) labels.set(Number(id), label);
+  for (const { strip, isFull, stamp } of stale) {
+    const isPending = tile.pending && strip.kind === "projection";
+    const fresh = { stamp, lanes: isPending ? lanesOf(strip.id) : tile.strips[strip.id].map(blocksOf) };
+    kept.delete(strip.id);
+    kept.set(strip.id, fresh);
+    depths.set(depthKey(strip, isFull), Math.max(laneCount(strip, isFull), fresh.lanes.length));
+    if (!isPending) continue;
+    setTimeout(() => {
+      fresh.stamp = "";
+      redraw();
+    }, RETRY_MS);
   }
+  for (const id of [...kept.keys()].slice(0, -MAX_KEPT)) kept.delete(id);
+}
+
+/**
+ * Fetches whichever of the strips are out of date.
+ * @param {{strip: Strip, isFull: boolean}[]} bands
+ * @param {number} width
+ * @returns {boolean} Whether none was.
+ */
+export function refresh(bands, width) {
+  const fields = { ...whole(view), pixels: Math.min(Math.round(width), 16384), kept: wantedFunctions() };
+  const [ofEvents, ofCode] = [`${edition} ${fields.from} ${fields.to} ${fields.pixels}`, fields.kept.join()];
+  const stamped = bands.map(({ strip, isFull }) => ({
+    strip,
+    isFull,
+    stamp: strip.kind === "code" ? `${ofEvents} ${isFull} ${ofCode}` : ofEvents,
+  }));
+  const stale = stamped.filter(({ strip, stamp }) => kept.get(strip.id)?.stamp !== stamp).slice(0, 512);
+  if (isAsking || !stale.length) return !stale.length;
+  isAsking = true;
+  const done = () => {
+    isAsking = false;
+    redraw();
+  };
+  const fetched = fetchTiles(stale, fields);
+  attempt(fetched);
+  fetched.then(done, () => setTimeout(done, 5 * RETRY_MS));
+  return false;
 }

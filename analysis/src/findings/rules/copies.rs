@@ -69,7 +69,7 @@ impl Copies {
             let (cost, _) = self.cost(fault, &copy);
             let (time, at) =
                 (now.min(copy.event.end).since(from), Window { from: copy.event.start, to: copy.event.end });
-            cost.join(&Cost { count: 0, time, worst: time, at, thread: copy.thread() });
+            cost.join(&Cost { count: 0, time, worst: time, at, thread: copy.thread(), ..Cost::default() });
         }
     }
 
@@ -201,7 +201,14 @@ impl GpuRule for Copies {
             return false;
         };
         let (time, thread) = (bubble.length(), bubble.after.thread());
-        self.cost(Fault::Small, &copy).0.join(&Cost { count: 0, time, worst: time, at: bubble.at, thread });
+        self.cost(Fault::Small, &copy).0.join(&Cost {
+            count: 0,
+            time,
+            worst: time,
+            at: bubble.at,
+            thread,
+            ..Cost::default()
+        });
         true
     }
 

@@ -125,6 +125,7 @@ impl Machine {
             cause,
             evidence,
             advice: format!("run about {cores} at a time, {how}, or give the job more cores"),
+            ..Finding::default()
         })
     }
 }

@@ -61,7 +61,7 @@ fn finding(survey: &Survey, waiters: &[(ThreadId, GilTimes)]) -> Option<Finding>
     let (mut cost, mut holders) = (Cost::default(), BTreeMap::<ThreadId, u64>::new());
     for &(thread, ref times) in waiters {
         let (count, time, worst) = (times.waits, times.waited_ns, times.longest_wait_ns());
-        cost.join(&Cost { count, time, worst, at: times.longest_wait, thread });
+        cost.join(&Cost { count, time, worst, at: times.longest_wait, thread, ..Cost::default() });
         for (&holder, &time) in &times.holders {
             let sum = holders.entry(holder).or_default();
             *sum = sum.saturating_add(time);

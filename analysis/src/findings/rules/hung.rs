@@ -119,6 +119,7 @@ pub fn find(job: &Job) -> Option<(Finding, usize)> {
         cause,
         evidence,
         advice: advice.into(),
+        ..Finding::default()
     };
     Some((finding, shown))
 }

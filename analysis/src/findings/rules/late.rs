@@ -56,6 +56,7 @@ fn finding(
         cause: format!("{headline}; meanwhile {meanwhile}"),
         evidence,
         advice: "give that rank less to do, or make that code quicker; or begin the exchange earlier, with a call that does not block".into(),
+        ..Finding::default()
     };
     Some((finding, rank_of(survey.catalog, survey.catalog[worst.thread].process)?, worst.input))
 }
@@ -145,6 +146,7 @@ pub fn find_uneven(job: &Job) -> Option<(Finding, usize)> {
             format!("they waited for {}", top_shares(&costs, costs.iter().map(|(_, cost)| cost).sum())),
         ],
         advice: "even out the work of each step, or meet less often".into(),
+        ..Finding::default()
     };
     Some((finding, worst.input))
 }

@@ -100,6 +100,7 @@ fn finding(
             ),
         ],
         advice: "share the work out in smaller pieces, as with schedule(dynamic), or make that thread's part quicker".into(),
+        ..Finding::default()
     })
 }
 

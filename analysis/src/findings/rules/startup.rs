@@ -54,6 +54,7 @@ impl GpuRule for Startup {
             ),
             evidence: activities.iter().take(3).map(|activity| describe(activity, survey)).collect(),
             advice: "cache what it builds and loads, or leave it out of the recording with --delay".into(),
+            ..Finding::default()
         }]
     }
 }

@@ -72,6 +72,7 @@ fn by_working_time(Job { inputs, ranks, .. }: &Job) -> Option<(Finding, u64, usi
         cause,
         evidence,
         advice,
+        ..Finding::default()
     };
     Some((finding, rank.number?, rank.input))
 }
