@@ -36,7 +36,7 @@ pub struct Arguments {
     file: PathBuf,
     /// Catches `-f FORMAT`, which other commands take
     #[arg(hide = true, value_name = "EXTRA", value_parser = refuse_extra_word)]
-    extra: Option<String>,
+    extra: Vec<String>,
     /// The format to write
     #[arg(long)]
     format: Format,
@@ -54,7 +54,8 @@ pub struct Arguments {
 }
 
 fn refuse_extra_word(_: &str) -> Result<String, &'static str> {
-    Err("export takes one trace, and its -f means --force-overwrite; choose a format with --format")
+    Err("export takes one trace, and its -f means --force-overwrite; choose a format with --format, \
+         or join several traces with `trace merge`")
 }
 
 pub fn run(

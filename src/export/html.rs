@@ -35,18 +35,20 @@ fn page_with(answers: &str) -> String {
     let mut packed = GzEncoder::new(Vec::new(), Compression::new(4));
     // Writing to memory cannot fail.
     let packed = packed.write_all(answers.as_bytes()).and_then(|()| packed.finish()).unwrap_or_default();
-    let head = format!(
-        r#"<meta http-equiv="Content-Security-Policy" content="{POLICY}" /><style>{}</style>"#,
-        file("style.css")
-    );
-    let scripts = format!(
-        r#"<script type="importmap">{}</script><script type="module">import "main.js";</script><script id="stored" type="text/plain">{}</script>"#,
-        import_map(),
-        BASE64_STANDARD.encode(packed)
-    );
-    file("index.html")
-        .replace(r#"<link rel="stylesheet" href="style.css" />"#, &head)
-        .replace(r#"<script type="module" src="main.js"></script>"#, &scripts)
+    let scripts = [
+        format!(r#"<meta http-equiv="Content-Security-Policy" content="{POLICY}" />"#),
+        format!(r#"<script type="importmap">{}</script>"#, import_map()),
+        r#"<script type="module">import "main.js";</script>"#.into(),
+        format!(r#"<script id="stored" type="text/plain">{}</script>"#, BASE64_STANDARD.encode(packed)),
+    ];
+    let inline = |page: String, &(name, text): &(&str, &str)| {
+        page.replace(
+            &format!(r#"<link rel="stylesheet" href="{name}" />"#),
+            &format!("<style>{text}</style>"),
+        )
+    };
+    let page = FILES.iter().fold(file("index.html").into(), inline);
+    page.replace(r#"<script type="module" src="main.js"></script>"#, &scripts.concat())
 }
 
 /// `source` is the path of `input`.

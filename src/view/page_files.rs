@@ -8,6 +8,8 @@ macro_rules! files {
 pub static FILES: &[(&str, &str)] = &files![
     "index.html",
     "style.css",
+    "tracks.css",
+    "panel.css",
     "address.js",
     "api.js",
     "axis.js",

@@ -389,6 +389,30 @@ fn the_viewer_names_the_strips_and_leads_from_a_backward_operator_to_its_cause()
     assert_eq!(links("ReluBackward0"), json!([["autograd from", "aten::relu"]]));
     assert_eq!(links("aten::relu"), json!([["autograd to", "ReluBackward0"]]));
     assert_eq!(find(&viewer, "ProfilerStep#12")["args"]["step"], "12");
+    // The operator `aten::linear` and the `aten::addmm` inside it launched the very same work.
+    let (id, mut tile) = (&rows[0]["strips"][0]["id"], json!({"pending": true}));
+    eventually(|| {
+        tile = ask(
+            &viewer,
+            "tile",
+            json!({"strips": [id], "from": 13_000_000, "to": 13_002_000, "pixels": 16_000}),
+        );
+        tile["pending"] == false
+    });
+    let firsts = tile["strips"][id.to_string()]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|lane| &tile["labels"][lane[2].to_string()]["name"]);
+    assert_eq!(firsts.collect::<Vec<_>>(), ["ProfilerStep", "forward", "aten::linear", "aten::addmm"]);
+    let whole = |key: &str, name: &Json| json!({key: name, "from": 0, "to": 1_000_000_000});
+    let modules = ask(&viewer, "table", whole("report", &json!("torch_module_sum")));
+    let row =
+        modules["subjects"].as_array().unwrap().iter().find(|subject| *subject == "nn.Module ReLU").unwrap();
+    assert_eq!(
+        values(&ask(&viewer, "instances", whole("name", row))["longest"], |place| place["name"].clone()),
+        json!(["aten::relu"])
+    );
 }
 
 #[test]

@@ -4,11 +4,16 @@ use crate::support::viewer::Viewer;
 use crate::support::*;
 use crate::viewer_trace::{self, MS, Plan, USUAL};
 use serde_json::{Value, json};
-use trace_format::{Class, Compression, FileSink, Kind, Nanos, Track, Writer};
+use std::fs::File;
+use trace_format::{Class, Compression, FileSink, Kind, Nanos, Process, Thread, ThreadId, Track, Writer};
 
 fn view(scratch: &Scratch, plan: &Plan) -> Viewer {
     viewer_trace::write(scratch, "out.trace", plan);
     Viewer::start(scratch)
+}
+
+fn new_writer(scratch: &Scratch) -> Writer<FileSink<File>> {
+    Writer::new(FileSink::new(File::create(scratch.path("out.trace")).unwrap(), Compression::Zstd).unwrap())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -95,9 +100,7 @@ fn every_level_of_summary_counts_the_same_events_in_blocks_too_small_to_see() {
     const SEGMENTS: u64 = 2500;
     const EACH: u64 = 1200;
     let scratch = Scratch::new();
-    let mut writer = Writer::new(
-        FileSink::new(std::fs::File::create(scratch.path("out.trace")).unwrap(), Compression::Zstd).unwrap(),
-    );
+    let mut writer = new_writer(&scratch);
     let source = writer.catalog.text("nvtx");
     let track = writer.catalog.add_track(Track { kind: Kind::RANGE, source, ..Track::default() });
     let label = writer.catalog.label("tick", "", Class::PUSH_POP, &[]);
@@ -138,4 +141,27 @@ fn traces_that_were_recorded_together_share_a_clock_in_tiles_and_reports() {
     let table =
         viewer.json("table", json!({"report": "nvtx_sum", "filter": "rare 499", "from": 0, "to": 2999 * MS}));
     assert_eq!(table["rows"][0][2], "1");
+}
+
+#[test]
+fn a_slow_launch_is_put_down_to_a_command_on_the_gpu_but_not_to_the_frame_that_it_is_part_of() {
+    for (class, words) in [(Class::DRAW, "running work"), (Class::FRAME, "inside glDrawArrays")] {
+        let scratch = Scratch::new();
+        let mut writer = new_writer(&scratch);
+        let (source, process) = (
+            writer.catalog.text("opengl"),
+            writer.catalog.add_process(Process { pid: 1, ..Process::default() }),
+        );
+        let thread = writer.catalog.add_thread(Thread { process, tid: 1, ..Thread::default() });
+        for (kind, thread, name, class) in
+            [(Kind::CALL, thread, "glDrawArrays", Class::PLAIN), (Kind::GPU, ThreadId::NONE, "work", class)]
+        {
+            let track = writer.catalog.add_track(Track { kind, process, thread, source, ..Track::default() });
+            let label = writer.catalog.label(name, "", class, &[]);
+            writer.span(track, label, Nanos(0), Nanos(30 * MS), false, &[]);
+        }
+        writer.finish(Nanos(30 * MS)).close().unwrap();
+        let path = Viewer::start(&scratch).json("path", json!({"from": 0, "to": 30 * MS}));
+        assert_eq!(items(&path["pieces"]).map(|piece| &piece["words"]).collect::<Vec<_>>(), [words]);
+    }
 }

@@ -86,7 +86,7 @@ export default {
   },
 
   /** Ten seconds: see `write_known_trace`. */
-  async known({ page, find, span, selected, fact, middleOf, pixels: pixelsAt, openTab }) {
+  async known({ page, find, span, selected, fact, middleOf, pixels: pixelsAt, openTab, search, press }) {
     const hostile = await find('<img src=x onerror="alert(1)">');
     assert.equal(await page.locator("img, script:not([src])").count(), 0);
     assert((await page.locator("#names").innerText()).includes("<b>app</b>"));
@@ -99,6 +99,9 @@ export default {
     await find("waiting (never ended)");
     await find("1,234 lost: ring full");
     await find("hitch, 1.00 s");
+    await search("hitch");
+    assert.deepEqual([await page.innerText("#matches"), await fact("start")], ["1 of 1", "9.000 000 000 s"]);
+    await press("Escape", "Escape", "0");
     const lanes = await Promise.all(["first", "second", "early", "late"].map(find));
     assert(lanes[0].y < lanes[1].y && lanes[2].y < lanes[3].y);
 

@@ -134,6 +134,12 @@ export default {
     await press("p", "End");
     assert.equal(await page.locator(".pinned .name").innerText(), "GPU 0, queue 0");
 
+    // A row that is too tall to pin whole still stays in sight.
+    await search("inner");
+    await press("Escape", "p", "End");
+    assert.equal(await page.locator(".fixed .name", { hasText: "main thread" }).count(), 1);
+
+    await press("0");
     await search("task 3");
     const [steps, button] = [[await page.innerText("#matches")], await page.locator("#next").boundingBox()];
     for (let click = 0; click < 2; click++) {
@@ -154,7 +160,10 @@ export default {
     assert.equal(await page.evaluate(() => document.activeElement.textContent), "Flame graph");
     await press("e", "ArrowDown", "ArrowDown", "ArrowRight", "Enter");
     await selected("parse");
-    assert.match(await page.innerText("#content .tools"), /10,000 samples in all\s+parse in app: 2,500 samples, 25.0%/);
+    assert.match(
+      await page.innerText("#content .tools"),
+      /10,000 samples in all\s+parse in app: 2,500 samples, 25.0% of the time/,
+    );
     assert.equal(await page.locator(".flame div").count(), 3);
     await press("Backspace");
     assert.equal(await page.locator(".flame div").count(), 4);

@@ -55,6 +55,11 @@ export default {
     assert.deepEqual(await page.locator("#content tbody td").allInnerTexts(), ["inner", "20000", "outer", "20000"]);
     await page.locator("#content tbody tr").first().click();
     await selected("inner");
+    await page.fill("textarea", "SELECT tid, name, start_ns FROM range WHERE name = 'uneven' ORDER BY start_ns");
+    await press("Enter");
+    await page.locator("#content tbody tr").nth(3).click();
+    await selected("uneven");
+    assert.equal(await fact("start"), "0.298 000 000 s");
     await page.fill("textarea", "SELECT nothing_at_all FROM range");
     await press("Enter");
     assert.match(await page.innerText("#content .error"), /no such column[^]*the columns of range are/);
@@ -62,7 +67,7 @@ export default {
 
     for (const [text, kind] of [
       [short, "CUDA kernel on the GPU"],
-      ["parse", "function"],
+      ["parse (app.c:12)", "function"],
       ["7", "process"],
       ["app", "process"],
       ["tid 112", "thread"],

@@ -23,6 +23,9 @@ export default {
     assert.equal(await page.locator(".links button").count(), 3);
     await press("Escape", "l");
     assert.match(await fact("process"), /rank 2\)$/);
+    await page.locator("#findings button").first().click();
+    await page.getByText(/^1 of the \d+ worst instances$/).waitFor();
+    assert.equal(await page.locator("#names .group").count(), 4);
   },
 
   /** In the second run, `parse` takes three times as long and `solve` a third less. */

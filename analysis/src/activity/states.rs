@@ -294,7 +294,11 @@ impl<'a> States<'a> {
     /// What the GPUs are running for a thread's process, and until when. Of several things, it is the most particular.
     pub fn gpu_work(&self, thread: ThreadId, now: Nanos) -> Option<(Nanos, Activity)> {
         let catalog = self.index.catalog;
-        let running = self.work.get(&catalog[thread].process)?.iter().filter(|&&(end, ..)| end > now);
+        // A frame's span on the GPU also covers the time that its launches take, so it is no cause of a slow one.
+        let is_launch = self.index.role(self.of(thread).call()) == Some(Role::Launch);
+        let can_be_cause = |label: LabelId| !is_launch || is_command(catalog[label].class);
+        let all = self.work.get(&catalog[thread].process)?.iter();
+        let running = all.filter(|&&(end, _, label)| end > now && can_be_cause(label));
         let &(end, device, label) = running.max_by_key(|&&(.., label)| {
             let label = &catalog[label];
             let is_single = !matches!(label.class, Class::SUBMIT | Class::FRAME);

@@ -58,6 +58,11 @@ impl Cost {
         self.at.to.since(self.at.from)
     }
 
+    /// The worst few instances after the worst.
+    pub fn others(&self) -> Vec<Instance> {
+        self.runners_up.into_iter().filter(|other| other.cost_ns > 0 && other.at != self.at).collect()
+    }
+
     pub fn finding(&self, rule: &'static str, cause: String, evidence: Vec<String>, advice: &str) -> Finding {
         Finding {
             rule,
@@ -67,11 +72,7 @@ impl Cost {
             cause,
             evidence,
             advice: advice.into(),
-            runners_up: self
-                .runners_up
-                .into_iter()
-                .filter(|other| other.cost_ns > 0 && other.at != self.at)
-                .collect(),
+            runners_up: self.others(),
             ..Finding::default()
         }
     }

@@ -123,7 +123,7 @@ impl BlockMerger {
     /// Each lane's blocks, by their start. Only an event that is large enough to see pushes others down.
     pub fn lanes(mut self) -> Vec<Vec<Block>> {
         self.done.extend(self.growing.iter().flatten().map(|(block, _)| *block));
-        self.done.sort_unstable_by_key(|block| (block.start, block.depth, Reverse(block.end)));
+        self.done.sort_by_key(|block| (block.start, block.depth, Reverse(block.end)));
         let (mut lanes, mut taken_until) = (Vec::<BlockMerger>::new(), [0; LANES]);
         for block in std::mem::take(&mut self.done) {
             let is_large = block.count == 1 && block.length() > self.small_ns;

@@ -117,6 +117,8 @@ type Path = Rc<[LabelId]>;
 
 /// At each depth, the function that has most of the weight of the paths that lead there, with that weight.
 fn heaviest_path(mut paths: Vec<(Path, u64)>) -> Vec<(LabelId, u64)> {
+    // A wait with nothing to show is like a pause, and must not hide the code around it.
+    paths.retain(|(path, _)| !path.is_empty());
     paths.sort_unstable();
     let weight_of = |paths: &[(Path, u64)]| paths.iter().map(|(_, weight)| weight).sum::<u64>();
     let (mut rest, mut found) = (&paths[..], Vec::new());
@@ -143,6 +145,9 @@ struct Chart {
 impl Chart {
     /// `whole` has the time, and the number of stretches. A gap of up to `small_ns` before it is closed.
     fn add(&mut self, path: &[(LabelId, u64)], whole: Block, small_ns: u64) {
+        if path.is_empty() {
+            return;
+        }
         let mut is_joined = whole.start <= self.reached.saturating_add(small_ns);
         self.lanes.resize_with(self.lanes.len().max(path.len()), Vec::new);
         for (depth, (&(label, amount), lane)) in path.iter().zip(&mut self.lanes).enumerate() {
@@ -229,7 +234,13 @@ mod tests {
         let mut all = stretches.iter().map(stretch).collect();
         put_in_order(&mut all);
         let path = |stack: StackId, _| {
-            stack.0.to_string().bytes().map(|digit| LabelId((digit - b'0').into())).collect()
+            stack
+                .0
+                .to_string()
+                .trim_start_matches('0')
+                .bytes()
+                .map(|digit| LabelId((digit - b'0').into()))
+                .collect()
         };
         let lanes = draw_chart(&Stretches { all, unread: Vec::new() }, small_ns, path);
         let describe = |&Block { label, start, end, amount, .. }: &Block| {
@@ -253,6 +264,11 @@ mod tests {
             chart(&stretches, 0),
             ["1:0-22 1:25-65 1:90-100 ", "2:0-10 3:10-22 4:25-60 3:60-65 3:90-100 "]
         );
+    }
+
+    #[test]
+    fn waits_with_nothing_to_show_do_not_hide_the_code_between_them() {
+        assert_eq!(chart(&[(0, 40, 0, 9), (40, 50, 1, 0), (50, 90, 0, 9)], 100), ["1:0-90(10) "]);
     }
 
     #[test]

@@ -121,7 +121,10 @@ impl OneTrace<'_> {
                 let source = symbol
                     .map_or(String::new(), |symbol| format!("{}:{}", &catalog[symbol.file], symbol.line));
                 let subject = self.functions().at(at).get(index).map(|&label| self.name(label));
-                frames.push(json!({"function": function, "module": module, "source": source, "language": language, "subject": subject}));
+                frames.push(json!({
+                    "function": function, "module": module, "source": source, "language": language,
+                    "subject": subject,
+                }));
             }
         }
         frames
@@ -220,7 +223,7 @@ impl Timeline {
     fn row_detail(&self, one: OneTrace, place: Place) -> Option<(Place, Detail)> {
         let (row, process) = (one.layout.row_of(place.strip.track)?, one.catalog[place.strip.track].process);
         let detail = match row.kind {
-            RowKind::Thread(thread) if one.catalog[thread].tid == one.catalog[process].pid => Detail {
+            RowKind::Thread(thread) if one.is_main(thread) => Detail {
                 kind: "process".into(),
                 args: Map::from_iter([("command".into(), command_of(one.catalog, process).into())]),
                 links: self.links_to_family(one, process),

@@ -15,9 +15,11 @@ impl Timeline {
         let one = self.trace(finding.input);
         let strip_of = |thread| one.layout.row_of_thread(thread).map(|row| one.first_strip(row).number());
         let worst = Instance { cost_ns: 0, at: finding.at, thread: finding.thread };
-        let instances = std::iter::once(&worst).chain(&finding.runners_up).map(|Instance { at, thread, .. }| {
-            json!({"from": at.from.0, "to": at.to.0, "strip": strip_of(*thread)})
-        });
+        let describe = |&Instance { at, thread, .. }: &Instance| {
+            let strip = strip_of(thread);
+            json!({"from": at.from.0, "to": at.to.0, "strip": strip})
+        };
+        let instances = std::iter::once(&worst).chain(&finding.runners_up).map(describe);
         // A group's queues are in order of how busy they are.
         let queues = one.layout.groups.iter().flat_map(|group| one.layout.rows(group)).filter(|row| {
             matches!(row.kind, RowKind::Queue(track) if finding.device != DeviceId::NONE && one.catalog[track].device == finding.device)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use trace_format::Window;
+use trace_format::{Nanos, Window};
 
 /// This many of the longest are listed.
 const MAX_LISTED: usize = 1000;
@@ -31,6 +31,8 @@ pub struct Wanted {
     pub trace: Option<usize>,
     /// The histogram has them all, but only these are listed.
     pub durations: RangeInclusive<u64>,
+    /// The start of one instance to pick out.
+    pub at: Option<Nanos>,
 }
 
 struct Tally {
@@ -38,6 +40,7 @@ struct Tally {
     total_ns: u64,
     in_bounds: u64,
     longest: Vec<Place>,
+    picked: Option<Place>,
     /// Once the list is full, nothing as short as this can enter it.
     too_short: Option<u64>,
 }
@@ -45,7 +48,7 @@ struct Tally {
 impl Tally {
     fn new() -> Self {
         let bins = vec![0; bin_of(u64::MAX) as usize + 1];
-        Self { bins, total_ns: 0, in_bounds: 0, longest: Vec::new(), too_short: None }
+        Self { bins, total_ns: 0, in_bounds: 0, longest: Vec::new(), picked: None, too_short: None }
     }
 
     fn add(&mut self, place: Place, wanted: &Wanted) {
@@ -53,6 +56,9 @@ impl Tally {
             || wanted.trace.is_some_and(|trace| trace != place.strip.trace)
         {
             return;
+        }
+        if wanted.at == Some(place.start) {
+            self.picked = Some(place);
         }
         let duration = place.end.since(place.start);
         self.bins[bin_of(duration) as usize] += 1;
@@ -77,6 +83,7 @@ impl Tally {
         (self.total_ns, self.in_bounds) =
             (self.total_ns.saturating_add(other.total_ns), self.in_bounds + other.in_bounds);
         self.longest.extend(other.longest);
+        self.picked = self.picked.or(other.picked);
     }
 
     /// Each bar spans the same number of bins, so the scale is about logarithmic.
@@ -113,6 +120,8 @@ impl Timeline {
             "count": all.bins.iter().sum::<u64>(),
             "total": all.total_ns,
             "bars": all.bars(),
+            "isPartial": matches.is_partial,
+            "picked": all.picked.map(|place| self.describe_place(place)),
             "inBounds": all.in_bounds,
             "longest": all.longest.iter().map(|&place| self.describe_place(place)).collect::<Value>(),
         })

@@ -128,9 +128,7 @@ impl<'a> OneTrace<'a> {
     fn main_rows(&self) -> impl Iterator<Item = (ProcessId, &'a Row)> {
         let catalog = self.catalog;
         self.layout.all_rows().iter().filter_map(move |row| match row.kind {
-            RowKind::Thread(id) if catalog[id].tid == catalog[catalog[id].process].pid => {
-                Some((catalog[id].process, row))
-            }
+            RowKind::Thread(id) if self.is_main(id) => Some((catalog[id].process, row)),
             _ => None,
         })
     }
@@ -164,7 +162,10 @@ impl<'a> OneTrace<'a> {
 
 impl Timeline {
     fn describe_links(&self, links: impl IntoIterator<Item = Found>) -> Vec<Value> {
-        let describe = |Found { how, is_cause, place, whom }| json!({"how": how, "isCause": is_cause, "place": self.describe_place(place), "whom": whom});
+        let describe = |Found { how, is_cause, place, whom }| {
+            let place = self.describe_place(place);
+            json!({"how": how, "isCause": is_cause, "place": place, "whom": whom})
+        };
         links.into_iter().map(describe).collect()
     }
 

@@ -1,98 +1,21 @@
 //! Finds what some text stands for: events, or else functions, or else processes, threads and counters.
 
+use super::blocks::{Block, HITCH};
 use super::code::read_stretches;
-use super::functions::Function;
 use super::ids::{Place, StripId};
-use super::layout::{Row, RowKind};
-use super::matches::{Matches, MatchingSegment};
+use super::layout::RowKind;
+use super::matches::{HITCHES, Matches, MatchingSegment};
 use super::model::{OneTrace, Timeline};
-use super::titles::strip_key;
-use crate::names::{full_name, is_called, name_for_people};
+use super::pattern::{Likeness, Pattern, without_line};
+use crate::names::is_called;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, PoisonError};
-use trace_format::{Catalog, Decoder, Kind, Label, LabelId, Nanos, TrackId, Window};
+use trace_format::{Decoder, Kind, LabelId, Nanos, Window};
 
 /// The most stretches in functions that are listed. Past that, the shortest are left out.
 const MAX_STRETCHES: usize = 1 << 19;
 /// The stacks of this many threads are held at once.
 const THREADS_AT_ONCE: usize = 16;
-
-/// From the strictest.
-#[derive(Clone, Copy, PartialEq)]
-enum Likeness {
-    Whole,
-    Part,
-    /// Its words come in the name in order, as those of a shortened name do.
-    Words,
-}
-
-struct Pattern<'a> {
-    text: &'a str,
-    lowered: String,
-    likeness: Likeness,
-}
-
-impl Pattern<'_> {
-    fn matches(&self, name: &str) -> bool {
-        match self.likeness {
-            Likeness::Whole => name == self.text,
-            Likeness::Part => name.to_lowercase().contains(&self.lowered),
-            Likeness::Words => {
-                let words = || {
-                    self.text
-                        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-                        .filter(|word| !word.is_empty())
-                };
-                // Names that shorten alike are numbered.
-                let mut words_in_name = words().filter(|word| !self.text.ends_with(&format!("#{word}")));
-                words().count() > 1
-                    && words_in_name.try_fold(name, |rest, word| Some(rest.split_once(word)?.1)).is_some()
-            }
-        }
-    }
-
-    fn matches_label(&self, catalog: &Catalog, label: &Label) -> bool {
-        if self.likeness == Likeness::Whole {
-            return is_called(catalog, label, self.text);
-        }
-        // PyTorch's ids are not part of a name, but `ProfilerStep#12` or `op_id = 9` still finds its event.
-        let name = if self.text.contains(['#', '=']) { full_name } else { name_for_people };
-        self.matches(&name(catalog, label))
-    }
-
-    /// A module's whole name stands for all its functions.
-    fn matches_function(&self, function: &Function) -> bool {
-        match self.likeness {
-            Likeness::Whole => function.is_called(self.text) || function.module == self.text,
-            _ => self.matches(&function.name),
-        }
-    }
-
-    /// The number in `pid 12` if `word` is `pid`, or in a bare `12`.
-    fn number_after(&self, word: &str) -> Option<u64> {
-        self.lowered.strip_prefix(word).unwrap_or(&self.lowered).trim().parse().ok()
-    }
-
-    fn matches_row(&self, one: &OneTrace, row: &Row) -> bool {
-        let (catalog, tracks) = (one.catalog, one.layout.tracks(row));
-        let RowKind::Thread(thread) = row.kind else {
-            let is_named = |&id: &TrackId| {
-                self.matches(&catalog[catalog[id].name]) || self.matches(&strip_key(catalog, &catalog[id]).1)
-            };
-            return self.matches(&one.row_name(row).0)
-                || (row.kind == RowKind::Counters && tracks.iter().any(is_named));
-        };
-        let (thread, process) = (&catalog[thread], &catalog[catalog[thread].process]);
-        let is_process = || {
-            self.number_after("pid") == Some(process.pid.into())
-                || self.lowered.strip_prefix("rank ").is_some_and(|rank| rank == &catalog[process.rank])
-                || self.matches(&catalog[process.name])
-        };
-        self.number_after("tid") == Some(thread.tid.into())
-            || self.matches(&catalog[thread.name])
-            || (thread.tid == process.pid && is_process())
-    }
-}
 
 fn is_searched(kind: Kind) -> bool {
     matches!(kind, Kind::RANGE | Kind::MARK | Kind::CALL | Kind::GPU | Kind::FRAME | Kind::GAP)
@@ -199,7 +122,7 @@ impl Matches {
         let labels: Vec<_> = timeline.traces().map(labels_in).collect();
         let segments =
             timeline.traces().zip(&labels).flat_map(|(one, labels)| segments_with(one, labels)).collect();
-        Self { kind: "event", labels, segments, listed: Vec::new() }
+        Self { kind: "event", labels, segments, ..Self::default() }
     }
 
     fn of_functions(timeline: &Timeline, pattern: &Pattern) -> Self {
@@ -229,8 +152,32 @@ impl Matches {
         Self { kind: "track", listed, ..Self::default() }
     }
 
+    fn of_hitches(timeline: &Timeline, pattern: &Pattern) -> Self {
+        let mut matches = Self {
+            kind: "event",
+            labels: vec![FxHashSet::default(); timeline.inputs.len()],
+            ..Self::default()
+        };
+        for one in timeline.traces().filter(|_| [HITCHES, "hitches"].contains(&&*pattern.lowered)) {
+            for row in one.layout.all_rows().iter().filter(|row| matches!(row.kind, RowKind::Frames(_))) {
+                let frames = one.series.whole(one.trace, one.index, one.layout.tracks(row));
+                for &Block { label, start, end, .. } in frames.iter().filter(|frame| frame.flags & HITCH != 0)
+                {
+                    matches.labels[one.number].insert(label);
+                    matches.listed.push(Place {
+                        strip: one.first_strip(row),
+                        label,
+                        start: Nanos(start),
+                        end: Nanos(end),
+                    });
+                }
+            }
+        }
+        matches
+    }
+
     /// The first way of looking that finds anything is the one that counts. `is_name` tries whole names first.
-    fn find(timeline: &Timeline, text: &str, is_name: bool) -> Self {
+    fn find(timeline: &Timeline, text: &str, is_name: bool) -> Option<Self> {
         type Look = fn(&Timeline, &Pattern) -> Matches;
         let [events, functions, rows]: [Look; 3] = [Self::of_events, Self::of_functions, Self::of_rows];
         let [whole, part, words] = [Likeness::Whole, Likeness::Part, Likeness::Words];
@@ -257,12 +204,14 @@ impl Matches {
                 (words, functions),
             ]
         };
-        let mut results = looks.iter().map(|&(likeness, look)| {
-            look(timeline, &Pattern { text, lowered: text.to_lowercase(), likeness })
-        });
-        let mut matches = results.find(|matches| matches.count() > 0).unwrap_or_default();
+        let look = |&(likeness, look): &(Likeness, Look)| {
+            let found = look(timeline, &Pattern::new(text, likeness));
+            Self { is_partial: likeness != whole, ..found }
+        };
+        let hitches = [(whole, Self::of_hitches as Look)];
+        let mut matches = hitches.iter().chain(looks).map(look).find(|matches| matches.count() > 0)?;
         matches.listed.sort_by_key(|place| place.start);
-        matches
+        Some(matches)
     }
 
     fn names_event(timeline: &Timeline, text: &str) -> bool {
@@ -278,6 +227,8 @@ impl Timeline {
         let (key, mut last) =
             ((text.to_owned(), is_name), self.last_search.lock().unwrap_or_else(PoisonError::into_inner));
         let known = last.take().filter(|(its_key, _)| *its_key == key);
-        last.insert(known.unwrap_or_else(|| (key, Arc::new(Matches::find(self, text, is_name))))).1.clone()
+        let find = |text| Matches::find(self, text, is_name);
+        let look = || (key, Arc::new(find(text).or_else(|| find(without_line(text)?)).unwrap_or_default()));
+        last.insert(known.unwrap_or_else(look)).1.clone()
     }
 }

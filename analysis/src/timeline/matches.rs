@@ -5,6 +5,11 @@ use rustc_hash::FxHashSet;
 use std::sync::{Arc, Mutex};
 use trace_format::{LabelId, Part, TrackId, Window};
 
+/// A search for this finds the frames that took too long.
+pub const HITCHES: &str = "hitch";
+/// A search for this and a class finds the operators that ran in PyTorch modules of that class.
+pub const MODULE_WORD: &str = "nn.Module ";
+
 /// The last text that was looked for, whether as a whole name, and what it found.
 pub type LastSearch = Mutex<Option<((String, bool), Arc<Matches>)>>;
 
@@ -22,6 +27,8 @@ pub struct MatchingSegment {
 pub struct Matches {
     /// `event`, `function` or `track`, or nothing if there is no match.
     pub kind: &'static str,
+    /// Whether the text was found only as a part of some names.
+    pub is_partial: bool,
     /// By trace.
     pub labels: Vec<FxHashSet<LabelId>>,
     /// Events are known by their segments, and anything else is listed, in order of time.

@@ -25,6 +25,7 @@ mod operators;
 mod outline;
 mod overview;
 mod path;
+mod pattern;
 mod routes;
 mod search;
 mod series;

@@ -14,7 +14,7 @@ use crate::parallel;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::sync::OnceLock;
-use trace_format::{Catalog, LabelId, Trace, TrackId, Window};
+use trace_format::{Catalog, LabelId, ThreadId, Trace, TrackId, Window};
 
 /// Some traces, ready to be asked about from any number of threads.
 pub struct Timeline {
@@ -126,6 +126,10 @@ impl<'a> OneTrace<'a> {
         name_for_people(self.catalog, &self.catalog[label])
     }
 
+    pub fn is_main(&self, thread: ThreadId) -> bool {
+        self.catalog[thread].tid == self.catalog[self.catalog[thread].process].pid
+    }
+
     /// The strip that has a track's events.
     pub fn strip_of(&self, track: TrackId) -> Option<StripId> {
         Some(StripId {
@@ -149,7 +153,7 @@ impl<'a> OneTrace<'a> {
     pub fn place_of_row(&self, row: &Row) -> Place {
         let process = self.catalog[self.layout.tracks(row)[0]].process;
         let Window { from, to } = match row.kind {
-            RowKind::Thread(thread) if self.catalog[thread].tid == self.catalog[process].pid => Window {
+            RowKind::Thread(thread) if self.is_main(thread) => Window {
                 from: self.catalog[process].start.max(self.trace.span().from),
                 to: self.trace.end_of(process),
             },

@@ -18,8 +18,9 @@ use trace_vocabulary::FactKey;
 
 /// How many rows are described unless more are asked for.
 pub const FIRST_ROWS: usize = 4000;
-/// A folded group shows this many strips.
-const SUMMARY_STRIPS: usize = 2;
+/// A folded group shows at most this many strips, of which this many may be queues.
+const SUMMARY_STRIPS: usize = 7;
+const SUMMARY_QUEUES: usize = 4;
 const MAX_WARNINGS: usize = 100;
 
 /// The most threads that each group may show, if they are all to fit in `room`.
@@ -73,11 +74,14 @@ impl OneTrace<'_> {
         })
     }
 
-    /// The strips that say most about a process: its busiest queues, or else its busiest thread's own events.
+    /// The strips that say most about a process: its busiest queues, and then its main or busiest thread's own events.
     fn summary_strips(&self, rows: &[&Row]) -> Vec<u64> {
         let queues = rows.iter().filter(|row| matches!(row.kind, RowKind::Queue(_)));
-        let mut tracks: Vec<_> = queues.map(|row| self.layout.tracks(row)[0]).collect();
-        if let Some(thread) = rows.iter().find(|row| is_thread(row)) {
+        let mut tracks: Vec<_> = queues.take(SUMMARY_QUEUES).map(|row| self.layout.tracks(row)[0]).collect();
+        // Ranks are easiest to compare by the same thread of each.
+        let is_main = |row: &Row| matches!(row.kind, RowKind::Thread(id) if self.is_main(id));
+        let main = rows.iter().find(|row| is_main(row) && !self.layout.is_idle(row.busyness));
+        if let Some(thread) = main.or_else(|| rows.iter().find(|row| is_thread(row))) {
             let firsts = self.layout.event_strips(thread).map(|tracks| tracks[0]);
             tracks.extend(firsts.filter(|&id| {
                 let track = &self.catalog[id];

@@ -3,7 +3,7 @@
 use super::blocks::{Block, SMALL_PIXELS, Viewport};
 use super::code::ChartOptions;
 use super::model::{OneTrace, Timeline};
-use crate::gpu::work::{WorkInOrder, is_command};
+use crate::gpu::work::{WorkInOrder, is_command, is_memory};
 use crate::selection::Selection;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -73,22 +73,31 @@ fn add_cpu_events(one: OneTrace, budget: u64, sums: &mut Sums) {
     }
 }
 
-/// By each GPU's number. A moment counts once, however much work there was in it.
-fn busy_shares(one: OneTrace, window: Window) -> impl Iterator<Item = (u32, Sums)> {
+/// The union of spans that come in order of their start.
+struct Union {
+    sums: Sums,
+    reach: Nanos,
+}
+
+/// By each GPU's number: all its work, and its work but for copies. A moment counts once, however much there was in it.
+fn busy_shares(one: OneTrace, window: Window) -> impl Iterator<Item = (u32, [Vec<f64>; 2])> {
     let selection = Selection::of(window);
     let (mut work, mut gpus) = (WorkInOrder::new(one.trace, &selection, None), BTreeMap::new());
+    let empty = || [(); 2].map(|()| Union { sums: Sums::new(window), reach: Nanos(0) });
     while let Some((device, event)) =
         work.next_with(|segment, event| (one.catalog[segment.track].device, event))
     {
-        if is_command(one.catalog[event.label].class) {
-            let (sums, reach) = gpus
-                .entry((one.catalog[device].number, device))
-                .or_insert_with(|| (Sums::new(window), Nanos(0)));
+        let class = one.catalog[event.label].class;
+        if !is_command(class) {
+            continue;
+        }
+        let unions = gpus.entry((one.catalog[device].number, device)).or_insert_with(empty);
+        for Union { sums, reach } in &mut unions[..if is_memory(class) { 1 } else { 2 }] {
             sums.add_busy(event.start.max(*reach), event.end);
             *reach = event.end.max(*reach);
         }
     }
-    gpus.into_iter().map(|((number, _), (sums, _))| (number, sums))
+    gpus.into_iter().map(|((number, _), unions)| (number, unions.map(|union| union.sums.values)))
 }
 
 impl Timeline {
@@ -99,10 +108,19 @@ impl Timeline {
         let (mut cpu, mut all, mut count, mut gpus) = (Sums::new(window), Sums::new(window), 0, Vec::new());
         for one in self.traces() {
             add_cpu_events(one, BUDGET / self.inputs.len() as u64, &mut cpu);
-            for (number, Sums { values, .. }) in busy_shares(one, window) {
+            for (number, [values, computing]) in busy_shares(one, window) {
                 count += 1;
                 all.values.iter_mut().zip(&values).for_each(|(sum, share)| *sum += share);
-                gpus.extend((count <= MAX_GPUS).then(|| json!({"number": number, "busy": values})));
+                let span = one.trace.span();
+                // Its share is of its own trace, which may be only a part of the window.
+                let stretches = all.place(span.to) - all.place(span.from);
+                let [share, computed] = [&values, &computing]
+                    .map(|values| values.iter().sum::<f64>() / stretches.max(f64::MIN_POSITIVE));
+                let gpu = json!({
+                    "number": number, "trace": one.number, "share": share, "copyShare": share - computed,
+                    "busy": values, "computing": computing,
+                });
+                gpus.extend((count <= MAX_GPUS).then_some(gpu));
             }
             one.trace.release_pages();
         }

@@ -8,6 +8,7 @@ use crate::activity::{Activity, ActivitySlice, Whose};
 use crate::findings::path::CriticalPath;
 use crate::findings::survey::Survey;
 use crate::findings::words::{activity_words, caller_name, short_name};
+use crate::recorded::has_track;
 use crate::reports::steering::Steering;
 use crate::selection::{Selection, read_segments};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -77,7 +78,7 @@ impl Pieces {
 }
 
 /// Words that follow "it was". A thread that ran has the line with most of its samples.
-fn words_for(survey: &Survey, piece: &Piece) -> String {
+fn words_for(survey: &Survey, piece: &Piece, has_states: bool) -> String {
     let mut lines = BTreeMap::<String, u64>::new();
     for (&stack, weight) in piece.samples.iter().filter(|_| piece.doer.1 == Activity::Running) {
         *lines.entry(caller_name(survey, stack)).or_default() += weight;
@@ -85,6 +86,7 @@ fn words_for(survey: &Survey, piece: &Piece) -> String {
     match (piece.doer.1, lines.iter().max_by_key(|(_, weight)| **weight)) {
         (Activity::Gpu(_, label), _) => format!("running {}", short_name(survey.name(label))),
         (_, Some((line, _))) => format!("running {line}{}", if lines.len() > 1 { " and others" } else { "" }),
+        (Activity::Running, None) if !has_states => "outside any call that is traced".into(),
         (activity, None) => activity_words(activity, survey),
     }
 }
@@ -137,7 +139,7 @@ impl OneTrace<'_> {
         };
         survey.sweep_all(life, thread).split(thread, life, |slice| pieces.add(thread, slice));
         pieces.close();
-        let queues = self.queues_of_work(window);
+        let (queues, has_states) = (self.queues_of_work(window), has_track(self.catalog, Kind::SWITCH));
         let threads =
             self.strips_of_threads(&pieces.done.iter().map(|piece| piece.doer.0).chain([thread]).collect());
         let describe = |piece: &Piece| {
@@ -151,7 +153,7 @@ impl OneTrace<'_> {
                 "start": piece.start,
                 "end": piece.end,
                 "strip": strip.or(threads.get(&thread).copied()).map(StripId::number),
-                "words": words_for(&survey, piece),
+                "words": words_for(&survey, piece, has_states),
                 "isWork": matches!(piece.doer.1, Activity::Running | Activity::Api(_) | Activity::Gpu(..)),
             })
         };

@@ -178,7 +178,9 @@ impl Timeline {
             "instances" => {
                 let [shortest, longest] = ["shortest", "longest"].map(|key| fields.optional(key, u64::MAX));
                 let durations = shortest?.unwrap_or(0)..=longest?.unwrap_or(u64::MAX);
-                let wanted = Wanted { window: fields.window()?, trace: fields.trace("trace")?, durations };
+                let at = fields.optional("at", Nanos::MAX.0)?.map(Nanos);
+                let wanted =
+                    Wanted { window: fields.window()?, trace: fields.trace("trace")?, durations, at };
                 self.instances(fields.text("name", MAX_NAME_BYTES)?, &wanted)
             }
             "source" => self.source(fields.text("name", MAX_NAME_BYTES)?, fields.window()?),

@@ -9,6 +9,7 @@ use crate::frames::hitch_limit;
 use crate::gpu::projection::project_ranges;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use trace_format::{Arg, Catalog, Decoder, Event, Kind, TextId, Trace, TrackId, Window, counters};
 use trace_vocabulary::ArgKey;
@@ -40,20 +41,27 @@ impl SeriesCache {
             for &(queue, first, last) in &projected.queues {
                 let amount = last.since(first);
                 if amount >= shortest {
-                    let block =
-                        Block { start: first.0, end: last.0, amount, ..Block::of_event(&projected.range) };
-                    all.push(((queue, projected.source), block));
+                    // Ranges of several tracks nest here, so their own depths say nothing.
+                    let block = Block {
+                        start: first.0,
+                        end: last.0,
+                        amount,
+                        depth: 0,
+                        ..Block::of_event(&projected.range)
+                    };
+                    all.push(((queue, projected.source), block, projected.range.duration()));
                 }
             }
             while all.len() > MAX_PROJECTED / trace_count {
                 shortest = 2 * shortest.max(500);
-                all.retain(|(_, block)| block.amount >= shortest);
+                all.retain(|(_, block, _)| block.amount >= shortest);
             }
         });
-        all.sort_unstable_by_key(|(key, block)| (*key, block.start));
+        // Of ranges that launched the very same work, the outer one comes first.
+        all.sort_unstable_by_key(|&(key, block, length)| (key, block.start, Reverse((block.end, length))));
         let strips = all
             .chunk_by(|a, b| a.0 == b.0)
-            .map(|run| (run[0].0, Arc::new(run.iter().map(|(_, block)| *block).collect())));
+            .map(|run| (run[0].0, Arc::new(run.iter().map(|(_, block, _)| *block).collect())));
         let _ = self.projected.set(strips.collect());
     }
 

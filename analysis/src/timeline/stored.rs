@@ -11,14 +11,20 @@ use crate::selection::Selection;
 use crate::stack_totals::Weight;
 use crate::text;
 use serde_json::{Value, json};
-use trace_format::Window;
+use trace_format::{Nanos, Window};
 
 /// At the first try, the timeline has about this many blocks and this many rows, and each report this many rows.
 const BLOCKS: u64 = 1_500_000;
 const TIMELINE_ROWS: usize = 2000;
 const REPORT_ROWS: usize = 1000;
+/// The instances of this many findings have their critical paths.
+const FINDINGS_WITH_PATHS: usize = 6;
 /// Decoding more events than this for one picture would take minutes. The rest go by their summaries.
 const BUDGET: u64 = 200_000_000;
+
+fn items<'a>(object: &'a Value, key: &str) -> &'a [Value] {
+    object[key].as_array().map_or(&[], Vec::as_slice)
+}
 
 impl Timeline {
     /// All but the findings get about half as large with each step of `coarseness`.
@@ -29,10 +35,12 @@ impl Timeline {
         let (length, most_rows) = (window.to.since(from), (REPORT_ROWS >> (coarseness / 2)).max(1));
         let mut outline = self.outline((TIMELINE_ROWS >> (coarseness / 2)).max(2), &[]);
         (outline["start"], outline["duration"]) = (from.0.into(), length.into());
-        let list = |value: &Value, key: &str| value[key].as_array().cloned().unwrap_or_default();
-        let rows = list(&outline, "groups").into_iter().flat_map(|group| list(&group, "rows"));
+        if window != span {
+            outline["events"] = Value::Null;
+        }
+        let rows = items(&outline, "groups").iter().flat_map(|group| items(group, "rows"));
         let strips: Vec<_> =
-            rows.flat_map(|row| list(&row, "strips")).filter(|strip| strip["kind"] != "sample").collect();
+            rows.flat_map(|row| items(row, "strips")).filter(|strip| strip["kind"] != "sample").collect();
         let lanes: Vec<_> = strips
             .iter()
             .filter_map(|strip| {
@@ -62,7 +70,7 @@ impl Timeline {
                 .then(|| format!("Reports have their first {} rows.", text::count(most_rows as u64))),
         );
         let has_all_rows =
-            outline["moreGroups"] == 0 && list(&outline, "groups").iter().all(|group| group["more"] == 0);
+            outline["moreGroups"] == 0 && items(&outline, "groups").iter().all(|group| group["more"] == 0);
         folded.extend((!has_all_rows).then(|| "Only the busiest threads and processes have rows.".into()));
         let [running, blocked] = [Weight::OnCpu, Weight::Blocked].map(|weight| {
             flame(&self.inputs, None, selection, weight, super::flame::MAX_BOXES >> coarseness)
@@ -74,10 +82,25 @@ impl Timeline {
             "findings": findings,
             "reports": tables,
             "flames": [running, blocked],
-            "path": self.trace(0).critical_path(window, None)?,
+            "paths": self.paths(window, findings, FINDINGS_WITH_PATHS >> coarseness)?,
             "folded": folded,
         });
         Ok(format!(r#"{{"tile":{tile},"answers":{rest}}}"#))
+    }
+
+    /// The critical paths of the whole window and of the first few findings' instances, by `FROM_TO`.
+    fn paths(&self, window: Window, findings: &Value, count: usize) -> Result<Value, String> {
+        let instances =
+            items(findings, "findings").iter().take(count).flat_map(|finding| items(finding, "instances"));
+        let spans = instances.filter_map(|instance| {
+            let (from, to) = (Nanos(instance["from"].as_u64()?), Nanos(instance["to"].as_u64()?));
+            Some((Window { from, to }, instance["strip"].as_u64().and_then(StripId::from_number)))
+        });
+        let path = |(span, strip): (Window, Option<StripId>)| {
+            let found = self.trace(0).critical_path(span, strip.map(|strip| strip.track))?;
+            Ok((format!("{}_{}", span.from.0, span.to.0), found))
+        };
+        std::iter::once((window, None)).chain(spans).map(path).collect()
     }
 
     /// The finest picture that has about `blocks` blocks. A strip has no more than it has events, or than its lanes hold.

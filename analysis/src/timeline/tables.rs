@@ -1,5 +1,6 @@
 //! Tables for the page: reports, the comparison of two runs, and the rows of a query.
 
+use super::matches::{HITCHES, MODULE_WORD};
 use crate::diff::comparison::{Diff, Gate, Side};
 use crate::input::Input;
 use crate::render;
@@ -19,7 +20,7 @@ const MORE_REPORTS: [&str; 2] = ["range_sum", "process_sum"];
 const QUERY_LIMIT: Duration = Duration::from_secs(60);
 
 /// A row leads to what is in the first of these columns that it has, with the word in front.
-const SUBJECT_COLUMNS: [(&str, &str); 13] = [
+const SUBJECT_COLUMNS: [(&str, &str); 16] = [
     ("Range", ""),
     ("Operation", ""),
     ("Function", ""),
@@ -33,6 +34,9 @@ const SUBJECT_COLUMNS: [(&str, &str); 13] = [
     ("Name", ""),
     ("Module", ""),
     ("CPU", "CPU "),
+    ("name", ""),
+    ("tid", "tid "),
+    ("pid", "pid "),
 ];
 
 /// Which of a table's rows are wanted.
@@ -56,12 +60,16 @@ impl Page {
 }
 
 /// The text to look for when a row is chosen.
-fn subject_of(columns: &[String], row: &Row) -> Option<String> {
-    if columns.iter().any(|column| column == "Hitches") {
-        return Some(Kind::FRAME.name().into());
+fn subject_of(report: &str, columns: &[String], row: &Row) -> Option<String> {
+    let cell = |name: &str| Some(&row[columns.iter().position(|column| column == name)?]);
+    if let Some(hitches) = cell("Hitches") {
+        return Some(if *hitches == Cell::Count(0) { Kind::FRAME.name() } else { HITCHES }.into());
+    }
+    if report == "torch_module_sum" {
+        return Some(format!("{MODULE_WORD}{}", cell("Name")?.name()?));
     }
     SUBJECT_COLUMNS.iter().find_map(|(name, word)| {
-        match &row[columns.iter().position(|column| column.eq_ignore_ascii_case(name))?] {
+        match cell(name)? {
             // A call tree has a chain of calls in one row, which stands for the innermost.
             Cell::Branch(_, chain) => Some(chain.rsplit(" > ").next()?.split(" < ").next()?.into()),
             Cell::Id(0) if name.ends_with("ID") => None,
@@ -72,7 +80,16 @@ fn subject_of(columns: &[String], row: &Row) -> Option<String> {
     })
 }
 
-fn describe(table: Table, page: Page) -> Value {
+/// When the one event that a row is about began.
+fn start_of(columns: &[String], row: &Row) -> Option<u64> {
+    match &row[columns.iter().position(|column| column == "Start (ns)" || column == "start_ns")?] {
+        Cell::Moment(start) => Some(*start),
+        Cell::Exact(value) => value.as_u64(),
+        _ => None,
+    }
+}
+
+fn describe(report: &str, table: Table, page: Page) -> Value {
     let mut rows: Vec<Row> = table.rows.skip(page.skip).take(page.rows + 1).collect();
     let has_more = rows.len() > page.rows;
     rows.truncate(page.rows);
@@ -90,7 +107,8 @@ fn describe(table: Table, page: Page) -> Value {
         "columns": columns,
         "numeric": numeric,
         "wholeNames": whole_names.collect::<Value>(),
-        "subjects": rows.iter().map(|row| subject_of(&table.columns, row)).collect::<Value>(),
+        "subjects": rows.iter().map(|row| subject_of(report, &table.columns, row)).collect::<Value>(),
+        "starts": rows.iter().map(|row| start_of(&table.columns, row)).collect::<Value>(),
         "values": page.with_values.then(values),
         "isTree": rows.iter().flatten().any(|cell| matches!(cell, Cell::Branch(..))),
         "rows": shown,
@@ -115,7 +133,7 @@ pub fn reports(
     };
     let mut all = Vec::new();
     each_table(inputs, &query, if named.is_some() { &[] } else { &MORE_REPORTS }, |name, title, table| {
-        let mut table = describe(table, page);
+        let mut table = describe(name, table, page);
         (table["name"], table["title"]) = (name.into(), title.into());
         if named.is_some() || table["rows"][0].is_array() || table["note"].is_string() {
             all.push(table);
@@ -131,12 +149,12 @@ pub fn changes(inputs: &[Input], steering: &Steering, page: Page) -> Result<Valu
         [old, new].map(|input| Side { inputs: std::slice::from_ref(input), selection: Selection::ALL });
     let diff = Diff::of(&old, &new, Gate { bound: None, budgets: Vec::new(), by_cpu_time: false })?;
     let (lines, table) = diff.for_viewer();
-    let mut table = describe(Table { note: Some(lines.join("\n")), ..steering.apply(table)? }, page);
+    let mut table = describe(CHANGES, Table { note: Some(lines.join("\n")), ..steering.apply(table)? }, page);
     (table["name"], table["title"]) = (CHANGES.into(), "What changed".into());
     Ok(table)
 }
 
 pub fn query(inputs: &[Input], selection: &Selection, sql: &str, page: Page) -> Result<Value, String> {
-    run_query(inputs, selection, (sql, Some(QUERY_LIMIT)), &|_, _| (), |table| Ok(describe(table, page)))
+    run_query(inputs, selection, (sql, Some(QUERY_LIMIT)), &|_, _| (), |table| Ok(describe("", table, page)))
         .map_err(|error| error.to_string())
 }

@@ -34,7 +34,6 @@ function write() {
     event: joined(place && [place.strip, place.label, place.start, place.end]),
     subject: subject?.name ?? "",
     bounds: joined(subject?.bounds && [subject.bounds.shortest, subject.bounds.longest]),
-    step: subject?.index ? String(subject.index) : "",
     finding: joined(finding && [finding.number, finding.index, finding.queue]),
     search: view.search,
     matches: view.matches,
@@ -108,6 +107,5 @@ export async function loadAddress() {
   await describeStrips([...list("pinned"), list("scroll")[0], event?.[0]].map(Number).filter(Number.isSafeInteger));
   if (event) await select({ strip: event[0], label: event[1], start: event[2], end: event[3] }, true);
   saveQuietly();
-  if (subject)
-    attempt(choose(subject, bounds && { shortest: bounds[0], longest: bounds[1] }, numbers("step", 1)?.[0] ?? 0));
+  if (subject) attempt(choose(subject, { bounds: bounds && { shortest: bounds[0], longest: bounds[1] }, stays: true }));
 }

@@ -95,6 +95,8 @@ export function describeEvent({ place, kind, open, owners, args, attributes, sta
   const values = Object.entries(args)
     .filter(([key]) => !HIDDEN.includes(key))
     .map((entry) => withUnit(entry, homeOf(place.strip)?.strip.unit));
+  if (kind.endsWith("on the GPU") && Number(args.bytes) > 0 && place.end > place.start)
+    values.push(["throughput", quantity((1e9 * Number(args.bytes)) / (place.end - place.start), "bytes/s")]);
   const linkButtons = links.map(({ how, whom, place: other }) => {
     const text = `${how} ${whom ?? other.name}`;
     return Object.assign(

@@ -85,7 +85,7 @@ function describeAll() {
   return [
     ...findings.map(describe),
     ...overview.map(paragraph),
-    ...[...(findings.length ? [] : [verdict]), ...notes].map(remark),
+    ...[...(findings.length ? [] : [verdict]), ...notes, outline.linedUp].filter(Boolean).map(remark),
   ];
 }
 

@@ -42,11 +42,11 @@ function neighbour(boxes, box, key) {
 export function flameGraph({ weight, total, other, boxes }, amount, sign = 1) {
   if (!total) return [element("p", "faint", "There are no stacks in this span.")];
   const [graph, status, everything] = [element("div", "flame"), element("span", "status"), { left: 0, weight }];
-  const whole = `${amount(total)} in all${other === null ? "" : `, ${signed(sign * (weight - other))} from the old run. Red took longer, and blue less.`}`;
+  const whole = `${amount(total)} in all${other === null ? "" : `. The new run's change is ${signed(sign * (weight - other))}: red took longer, and blue less.`}`;
   const reset = button("Zoom out", () => draw(everything, boxes[0]));
   /** @param {Box} box */
   const wordsFor = (box) =>
-    `${box.name}${box.module && !box.name.endsWith(`(${box.module})`) ? ` in ${box.module}` : ""}: ${amount(box.total)}, ${percent(box.weight, weight)}` +
+    `${box.name}${box.module && !box.name.endsWith(`(${box.module})`) ? ` in ${box.module}` : ""}: ${amount(box.total)}, ${percent(box.weight, weight)} of the time` +
     (box.other === undefined ? "" : `, ${signed(sign * (box.weight - box.other))}`);
   /** @type {Map<Box, HTMLElement>} */
   let shown = new Map();

@@ -56,7 +56,9 @@ export function drawHeader() {
   render(byId("file"), [name], () => [name]);
   const about = [command, linedUp].filter(Boolean).join(" · ");
   render(byId("command"), [about], () => [(byId("command").title = about)]);
-  render(byId("totals"), [outline], () => [`${duration(outline.duration)}, ${counted(events, "event")}`]);
+  render(byId("totals"), [outline], () => [
+    duration(outline.duration) + (events === null ? "" : `, ${counted(events, "event")}`),
+  ]);
   byId("live").hidden = !isLive;
   byId("compare").hidden = files.length !== 2;
   byId("findings-button").ariaPressed = String(!view.hidesFindings);

@@ -30,10 +30,14 @@ import { toggle, view } from "./view.js";
 export const TITLE = 20;
 const GAP = 2;
 /** @type {Record<string, number>} */
-const LANE_HEIGHTS = { switch: 9, sample: 12, counter: 26, code: 15 };
-/** More CPUs than this begin folded, and so do more ranks than this. */
+const LANE_HEIGHTS = { switch: 9, sample: 12, counter: 26, frame: 30, code: 15 };
+/** More CPUs than this begin folded, and so do the counters of more groups than this. */
 const FEW_CPUS = 16;
-const FEW_RANKS = 2;
+const FEW_GROUPS = 8;
+/** A folded group shows two strips, but with no more ranks than this each shows all that it offers. */
+const FEW_RANKS = 3;
+/** Pinned rows may keep this share of the tracks' height. */
+const PINNED_SHARE = 0.55;
 
 /**
  * Whether it is in the fold at the bottom.
@@ -41,20 +45,26 @@ const FEW_RANKS = 2;
  */
 const isAside = (group) => group.idle || (outline.isJob && group.rank === null);
 
+/**
+ * A job's groups are in order of their ranks, so one further down the list shows that there are more than a few.
+ * @param {Group} group
+ */
+const summaryOf = ({ summary }) =>
+  outline.isJob && (outline.groups[FEW_RANKS]?.rank ?? null) === null ? summary : summary.slice(0, 2);
+
 /** @param {Group} group */
 function beginsOpen(group) {
-  if (group.rows[0].strips[0].kind === "cpu") return group.rows.length <= FEW_CPUS && outline.files.length <= FEW_RANKS;
-  // A job's groups are in order of their ranks.
-  return (
-    !outline.isJob || (ranks.size || (outline.groups.findLast(({ rank }) => rank !== null)?.rank ?? 0) + 1) <= FEW_RANKS
-  );
+  if (group.rows[0].strips[0].kind === "cpu") return group.rows.length <= FEW_CPUS && outline.files.length === 1;
+  return !outline.isJob;
 }
 
 /**
- * The queue of the finding that is shown is pinned meanwhile, and folded to leave room for its thread.
- * @param {string} key
+ * The queue of the finding that is shown is pinned meanwhile, and folded to leave room for its thread. With many
+ * processes, their counters would take most of the room.
+ * @param {Row} row
  */
-const isLifted = (key) => key === view.finding?.queue;
+const beginsFolded = ({ key, strips }) =>
+  String(key) === view.finding?.queue || (strips[0].kind === "counter" && outline.groups.length > FEW_GROUPS);
 
 /**
  * Stacks strips from `top` down. A thread's state always goes beside its name.
@@ -81,18 +91,19 @@ function stack(strips, top, lanesOf, isFull = false) {
 /**
  * @param {Row} row
  * @param {string} note
+ * @param {number} maxLanes For each strip. With 0, the row is folded.
  * @returns {Entry}
  */
-function rowEntry(row, note, isPinned = false) {
+function rowEntry(row, note, isPinned = false, maxLanes = Infinity) {
   const key = String(row.key);
-  const [isOpen, isFull] = [view.toggled.has(key) === isLifted(key), view.full.has(key)];
+  const [isOpen, isFull] = [view.toggled.has(key) === beginsFolded(row) && maxLanes > 0, view.full.has(key)];
   // The code says what the samples do, so they are shown only with all its frames.
   const hidesSamples = !isFull && row.strips.some(({ kind }) => kind === "code");
   const all = row.strips.filter(({ kind }) => !(hidesSamples && kind === "sample"));
   const strips = isOpen ? all : [all.find(({ kind }) => !["switch", "projection"].includes(kind)) ?? all[0]];
   // A row's only strip goes beside its name.
   const top = strips.length === 1 ? GAP : TITLE;
-  const placed = stack(strips, top, (strip) => (isOpen ? laneCount(strip, isFull) : 1), isFull);
+  const placed = stack(strips, top, (strip) => (isOpen ? Math.min(laneCount(strip, isFull), maxLanes) : 1), isFull);
   return { type: "row", key, name: row.name, note, isOpen, isPinned, ...placed };
 }
 
@@ -130,7 +141,7 @@ function leftOut(key, number, what) {
 function groupEntries(group, pinned) {
   const { key, name, note } = group;
   const isOpen = beginsOpen(group) !== view.toggled.has(key);
-  const summary = isOpen ? [] : group.summary.flatMap((id) => homeOf(id)?.strip ?? []);
+  const summary = isOpen ? [] : summaryOf(group).flatMap((id) => homeOf(id)?.strip ?? []);
   /** @type {Entry} */
   const top = {
     type: "group",
@@ -139,12 +150,16 @@ function groupEntries(group, pinned) {
     note,
     isOpen,
     group,
-    ...stack(summary, GAP, (strip) => (strip.kind === "range" ? Math.min(strip.lanes, 2) : 1)),
+    ...stack(summary, summary.length > 2 ? TITLE : GAP, (strip) =>
+      strip.kind === "range" ? Math.min(strip.lanes, 2) : 1,
+    ),
   };
   if (!isOpen) return [top];
   /** @param {boolean} idle */
   const rows = (idle) =>
-    group.rows.filter((row) => row.idle === idle && !pinned.has(String(row.key))).map((row) => rowEntry(row, row.note));
+    group.rows
+      .filter((row) => row.idle === idle && !pinned.has(String(row.key)))
+      .map((row) => rowEntry(row, outline.isJob && group.rank !== null ? `rank ${group.rank}, ${row.note}` : row.note));
   const [idle, more] = [group.rows.filter((row) => row.idle).length, leftOut(`m${key}`, group.more, "threads")];
   if (!idle) return [top, ...rows(false), ...more];
   const fold = heading("fold", `i${key}`, counted(idle + group.more, "idle thread"));
@@ -163,17 +178,28 @@ function pathEntries() {
 }
 
 /**
+ * If they do not fit, each strip shows fewer lanes, and at last each row is folded.
+ * @param {Set<string>} pinned
+ * @param {number} room
+ * @returns {Entry[]}
+ */
+function pinnedEntries(pinned, room) {
+  const homes = [...pinned].flatMap((key) => (key && homeOf(Number(key))) || []);
+  /** @param {number} maxLanes */
+  const cutTo = (maxLanes) => homes.map(({ row, group }) => rowEntry(row, row.note || group.name, true, maxLanes));
+  const tries = [Infinity, 4, 2, 1].map(cutTo);
+  return tries.find((entries) => entries.reduce((sum, { height }) => sum + height, 0) <= room) ?? cutTo(0);
+}
+
+/**
  * The critical path and the pinned entries come first, and then the rank that stands out.
- * @param {number} room The height of the tracks. Pinned rows may keep about half of it.
+ * @param {number} room The height of the tracks.
  * @returns {Arrangement}
  */
 export function arrange(room) {
   const pinned = new Set([view.finding?.queue ?? "", ...view.pinned]);
-  const entries = [...pinned].flatMap((key) => {
-    const home = key && homeOf(Number(key));
-    return home ? [rowEntry(home.row, home.row.note || home.group.name, true)] : [];
-  });
-  entries.unshift(...pathEntries());
+  const entries = pathEntries();
+  entries.push(...pinnedEntries(pinned, PINNED_SHARE * room - entries.length * (TITLE + 1)));
   /** @param {Group} group */
   const isOdd = (group) => Number(Boolean(ranks.get(group.rank)?.remark));
   const [busy, idle] = [false, true].map((isIdle) => outline.groups.filter((group) => isAside(group) === isIdle));
@@ -197,7 +223,7 @@ export function arrange(room) {
   for (const entry of entries) {
     entry.top = height;
     height += entry.height;
-    entry.isFixed = entry.isPinned && height <= 0.55 * room;
+    entry.isFixed = entry.isPinned && height <= PINNED_SHARE * room;
     if (entry.isFixed) fixedHeight = height;
   }
   return { entries, fixedHeight, height };
@@ -212,8 +238,8 @@ export function unfold(id, mayStayFolded = false) {
   if (!home) return;
   const { group, row, strip } = home;
   if (strip.kind === "sample") toggle("full", String(row.key), true);
-  toggle("toggled", String(row.key), isLifted(String(row.key)));
-  if (!(mayStayFolded && group.summary.includes(id) && strip.lanes === 1))
+  toggle("toggled", String(row.key), beginsFolded(row));
+  if (!(mayStayFolded && summaryOf(group).includes(id) && strip.lanes === 1))
     toggle("toggled", group.key, !beginsOpen(group));
   if (row.idle) toggle("toggled", `i${group.key}`, true);
   if (isAside(group)) toggle("toggled", "idle", true);

@@ -6,7 +6,7 @@ import { button, byId, element } from "./dom.js";
 import { duration } from "./format.js";
 import { TITLE } from "./layout.js";
 import { reveal } from "./navigation.js";
-import { ranks, showMoreRows } from "./outline.js";
+import { homeOf, ranks, showMoreRows } from "./outline.js";
 import { arrangement, visible } from "./screen.js";
 import { isExported } from "./stored.js";
 import { toggle, view } from "./view.js";
@@ -76,8 +76,12 @@ function describe(entry) {
   );
   made.style.height = `${height}px`;
   // A strip that is drawn beside the row's name needs no name of its own.
-  for (const { strip, top } of bands.filter((band) => band.top > 10 && band.lanes > 0 && type === "row")) {
-    const label = element("span", "strip", strip.name);
+  for (const { strip, top } of bands.filter((band) => band.top > 10 && band.lanes > 0)) {
+    const label = element(
+      "span",
+      "strip",
+      group && strip.kind === "gpu" ? (homeOf(strip.id)?.row.name ?? "") : strip.name,
+    );
     label.style.top = `${top + (strip.kind === "sample" ? -2 : 1)}px`;
     made.append(label);
   }

@@ -51,6 +51,7 @@ export async function selectInSight(place) {
  */
 export async function goTo(place, isStep = false) {
   if (!(await select(place, isStep))) return;
+  actions.dropCursor();
   const [length, room] = [place.end - place.start, view.to - view.from];
   const wanted =
     length > 0 && (length < room / (isStep ? 40 : 200) || length > room) ? length * (length > room ? 1.25 : 12) : room;
@@ -89,31 +90,36 @@ export const scope = () => ({
 });
 
 /**
+ * The place of an instance among the longest, or -1.
+ * @param {Place[]} longest
+ * @param {Place} place
+ */
+const indexAmong = (longest, place) =>
+  longest.findIndex(({ strip, start }) => strip === place.strip && start === place.start);
+
+/**
  * Lights up the instances of a name, and goes to the longest.
  * @param {string} name
- * @param {Bounds | null} bounds Only instances of these lengths are stepped through.
- * @param {number | null} stay If it is a number, the view stays where it is, as if at that instance.
+ * @param {object} how
+ * @param {Bounds | null} [how.bounds] Only instances of these lengths are stepped through.
+ * @param {number | null} [how.at] It goes instead to the instance that began then.
+ * @param {boolean} [how.stays] It stays at the selected event.
  */
-export async function choose(name, bounds = null, stay = null) {
-  const waiting = { name, bounds, found: view.subject?.name === name ? view.subject.found : null, index: stay ?? 0 };
+export async function choose(name, { bounds = null, at = null, stays = false } = {}) {
+  const waiting = { name, bounds, found: view.subject?.name === name ? view.subject.found : null, index: -1 };
   actions.setSubject(waiting);
-  const found = await ask("instances", { name, ...scope(), ...bounds });
+  const found = await ask("instances", { name, ...scope(), ...bounds, at });
   if (view.subject !== waiting) return;
-  actions.setSubject({ ...waiting, found });
-  if (stay !== null) return;
-  if (found.longest.length) await goTo(found.longest[0], true);
+  const place = stays ? view.event?.place : (found.picked ?? found.longest.at(0));
+  actions.setSubject({ ...waiting, found, index: place ? indexAmong(found.longest, place) : -1 });
+  if (stays) return;
+  if (place) await goTo(place, true);
   else if (view.selection) actions.selectEvent(null, true);
 }
 
-/** Shows the histogram of the selected event's name, and stays at that event. */
+/** Shows the histogram of the selected event's name. */
 export async function chooseSelected() {
-  const place = view.event?.place;
-  if (!place) return;
-  await choose(place.name, null, -1);
-  const index = view.subject?.found?.longest.findIndex(
-    ({ strip, start }) => strip === place.strip && start === place.start,
-  );
-  actions.stepSubjectTo(index ?? -1);
+  if (view.event) await choose(view.event.place.name, { stays: true });
 }
 
 /** @param {number} step 1 for the next longest, or -1 for the one before. */
@@ -142,7 +148,8 @@ export async function showFinding({ instances, queue, trace }, number, index) {
   );
   actions.frame(from, to);
   if (strip === null) return;
-  unfold(strip);
+  // A rank stays folded, so that the others stay in sight.
+  if (!outline.isJob || queue !== null) unfold(strip);
   actions.bringIntoSight({ strip });
 }
 

@@ -12,7 +12,7 @@ import { view, xOf } from "./view.js";
 /** @typedef {(pen: CanvasRenderingContext2D, block: Block, box: Box, isMuted: boolean) => void} Painter */
 
 const INK = "#14171a";
-const FRAME = "#a9c9e8";
+const FRAME = "#8db7e0";
 
 /**
  * Where a block is across the canvas. However short, it has a pixel.
@@ -77,6 +77,30 @@ function span(pen, block, box, isMuted) {
   if (block.count === 1) write(pen, block.open ? `${name} (never ended)` : name, box, isMuted ? themed("text") : INK);
 }
 
+/**
+ * Frames that are too narrow to read make a bar chart of their times, on which the median in view has a third of the height.
+ * @param {Block[]} blocks
+ * @returns {Painter}
+ */
+function framePainter(blocks) {
+  const times = blocks.map(({ amount, count }) => amount / count).sort((a, b) => a - b);
+  return (pen, block, box) => {
+    const isWide = block.count === 1 && box.right - box.left > 50;
+    const height =
+      isWide || block.hitch
+        ? box.height
+        : box.height * Math.min(1, block.amount / block.count / (3 * times[times.length >> 1]));
+    fill(pen, block.hitch ? themed("lost") : FRAME, { ...box, top: box.top + box.height - height, height });
+    if (isWide)
+      write(
+        pen,
+        `${block.hitch ? "hitch, " : ""}${duration(block.end - block.start)}`,
+        box,
+        block.hitch ? "#fff" : INK,
+      );
+  };
+}
+
 /** @type {Record<string, Painter>} */
 const PAINTERS = {
   switch(pen, block, box) {
@@ -112,11 +136,6 @@ const PAINTERS = {
     pen.fillStyle = colorOf(labelOf(block.label).name);
     pen.fill(new Path2D(`M${left} ${top}l5 ${height / 2}l-5 ${height / 2}l-5 ${-height / 2}z`));
   },
-  frame(pen, block, box) {
-    fill(pen, block.hitch ? themed("lost") : FRAME, box);
-    const text = `${block.hitch ? "hitch, " : ""}${duration(block.end - block.start)}`;
-    if (block.count === 1 && box.right - box.left > 50) write(pen, text, box, block.hitch ? "#fff" : INK);
-  },
   gap(pen, block, box) {
     fill(pen, themed("lost"), { ...box, right: Math.max(box.right, box.left + 3) });
     write(pen, `${count(block.amount)} lost: ${labelOf(block.label).name}`, box, "#fff");
@@ -149,8 +168,9 @@ function counter(pen, blocks, unit, top, height, width) {
     pen.fillRect(left, y, right - left, 1);
   }
   const text = `up to ${quantity(highest.amount, unit)}`;
-  pen.fillStyle = themed("back");
+  [pen.fillStyle, pen.globalAlpha] = [themed("back"), 0.6];
   pen.fillRect(0, top + height - 14, pen.measureText(text).width + 8, 14);
+  pen.globalAlpha = 1;
   write(pen, text, { left: 0, right: width, top: top + height - 14, height: 14 }, themed("faint"));
 }
 
@@ -170,7 +190,7 @@ function isDimmed(label) {
 export function paint(pen, { strip, top: offset, lanes, laneHeight }, top, width) {
   if (strip.kind === "counter")
     return counter(pen, lanesOf(strip.id).flat(), strip.unit, top + offset, laneHeight - 1, width);
-  const painter = PAINTERS[strip.kind] ?? span;
+  const painter = strip.kind === "frame" ? framePainter(lanesOf(strip.id).flat()) : (PAINTERS[strip.kind] ?? span);
   lanesOf(strip.id)
     .slice(0, lanes)
     .forEach((blocks, lane) => {

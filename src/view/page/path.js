@@ -10,6 +10,7 @@ export const PATH_TAB = "critical-path";
 export const EVIDENCE_TAB = "evidence";
 /** The threads and queues that have most of the path get a lane each, and the rest share the last. */
 const MAX_LANES = 5;
+const LEAST_SHARE = 0.02;
 
 /** @typedef {{strip: number | null, time: number, pieces: Piece[]}} PathLane Its strip is null if it is shared. */
 
@@ -25,11 +26,13 @@ const askForPath = remote("path", (path) => {
     time: pieces.reduce((sum, { start, end }) => sum + end - start, 0),
   });
   lanes = byStrip.map(([strip, pieces]) => lane(strip, pieces)).sort((a, b) => b.time - a.time);
-  if (lanes.length > MAX_LANES)
+  const least = lanes.reduce((sum, { time }) => sum + time, 0) * LEAST_SHARE;
+  const own = Math.min(lanes.filter(({ time }) => time >= least).length, MAX_LANES - 1);
+  if (lanes.length > own + 1)
     lanes.push(
       lane(
         null,
-        lanes.splice(MAX_LANES - 1).flatMap(({ pieces }) => pieces),
+        lanes.splice(own).flatMap(({ pieces }) => pieces),
       ),
     );
   attempt(describeStrips(lanes.flatMap(({ strip }) => strip ?? [])));
@@ -47,4 +50,5 @@ export function shownPath() {
   });
 }
 
-export const pathLanes = () => (shownPath()?.answer ? lanes : []);
+/** A lane that would be all but empty is left to the table. */
+export const pathLanes = () => (shownPath()?.answer ? lanes.filter(({ time }) => time >= lanes[0].time / 1000) : []);

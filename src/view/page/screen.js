@@ -31,7 +31,8 @@ const clamped = (pixels) => Math.round(Math.max(0, Math.min(pixels, arrangement.
 /** @param {number} pixels */
 export function scrollToPixel(pixels, isRevealing = false) {
   scrolled = clamped(pixels);
-  const y = scrolled + arrangement.fixedHeight;
+  // The end stays the end when the rows there turn out to be taller.
+  const y = pixels === Infinity ? arrangement.height : scrolled + arrangement.fixedHeight;
   const entry = arrangement.entries.findLast(({ top }) => top <= y);
   scrollTo(entry && scrolled > 0 ? { key: entry.key, offset: y - entry.top } : null, isRevealing);
 }

@@ -4,7 +4,7 @@ import { ask, attempt } from "./api.js";
 import { byId, render } from "./dom.js";
 import { count } from "./format.js";
 import { goTo } from "./navigation.js";
-import { foundBySearch, typeSearch, view } from "./view.js";
+import { foundBySearch, selectEvent, typeSearch, view } from "./view.js";
 
 const box = /** @type {HTMLInputElement} */ (byId("search"));
 
@@ -24,6 +24,7 @@ async function takeStep(backwards) {
   foundBySearch(found.place ? `${count(found.number ?? 0)} of ${count(found.count)}` : "no match", found);
   last = found.place && { text, at: found.place.start, rank: found.rank };
   if (found.place) await goTo(found.place);
+  else selectEvent(null, true);
 }
 
 /** @param {number} step 1 for the next match, or -1 for the previous. */

@@ -3,6 +3,7 @@
 /** @import { Source } from "./types.js" */
 import { element } from "./dom.js";
 import { count, duration } from "./format.js";
+import { view } from "./view.js";
 
 /** This many lines are shown on either side of those that have samples. */
 const CONTEXT = 60;
@@ -44,7 +45,11 @@ export function describeSource(source) {
   box.tabIndex = 0;
   requestAnimationFrame(() => (box.scrollTop = rows[numbers.indexOf(hottest.line)].offsetTop - box.clientHeight / 2));
   const remark = isOther ? `${file} is too short to be the file that was recorded.` : problem;
-  const title = element("h3", "", `Samples by line, in ${file}`);
+  const title = element(
+    "h3",
+    "",
+    `Samples by line ${view.selection ? "in the selected span" : "in the whole recording"}: ${file}`,
+  );
   title.title =
     "Each line counts the samples in what it called, too. A line that has none shows how long it was blocked.";
   return [title, ...(remark ? [element("p", "faint", remark)] : []), box];

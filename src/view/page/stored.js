@@ -5,8 +5,8 @@
 /** @import { Answers, Bounds, Flame, Place, Span, Table, Tile } from "./types.js" */
 
 /**
- * @typedef {Pick<Answers, "outline" | "overview" | "ranks" | "findings" | "reports" | "path">} Whole
- * @typedef {{tile: Tile, answers: Whole & {flames: Flame[], folded: string[]}}} Stored
+ * @typedef {Pick<Answers, "outline" | "overview" | "ranks" | "findings" | "reports">} Whole
+ * @typedef {{tile: Tile, answers: Whole & {flames: Flame[], paths: Record<string, Answers["path"]>, folded: string[]}}} Stored
  */
 
 /** A block is six numbers: its start, length, label, count, amount and flags. */
@@ -121,8 +121,8 @@ function search({ text, at, rank, backwards }) {
   return { count: places.length, kind, lit, number: found + 1, rank: found, place: places[found] ?? null };
 }
 
-/** @param {Span & Partial<Bounds> & {name: string}} fields */
-function instances({ name, from, to, shortest = 0, longest = Infinity }) {
+/** @param {Span & Partial<Bounds> & {name: string, at?: number}} fields */
+function instances({ name, at, from, to, shortest = 0, longest = Infinity }) {
   const { kind, lit, places } = find((its) => its === name || its.startsWith(`${name} (`), holding(name));
   /** @param {Place} place */
   const length = (place) => place.end - place.start;
@@ -148,6 +148,8 @@ function instances({ name, from, to, shortest = 0, longest = Infinity }) {
     total,
     bars,
     inBounds: inBounds.length,
+    isPartial: !all.some((place) => place.name.startsWith(name)),
+    picked: all.find(({ start }) => start === at) ?? null,
     longest: inBounds.slice(0, MAX_LISTED),
   };
 }
@@ -195,9 +197,18 @@ function table({ report, sort = "", filter = "", skip = 0, rows: count = 100 }) 
     rows: pick(all.rows),
     wholeNames: pick(all.wholeNames),
     subjects: pick(all.subjects),
+    starts: pick(all.starts),
     more: skip + count < order.length,
     note,
   };
+}
+
+/** @param {Span} span */
+function path({ from, to }) {
+  const found = stored.answers.paths[`${from}_${to}`];
+  if (found === undefined)
+    throw new Error("An exported page has the critical path only of all its time, and of its first findings.");
+  return found;
 }
 
 /** @type {{[Name in keyof Answers]?: (fields: any) => Answers[Name]}} */
@@ -211,7 +222,7 @@ const ROUTES = {
   overview: () => stored.answers.overview,
   ranks: () => stored.answers.ranks,
   findings: () => stored.answers.findings,
-  path: () => stored.answers.path,
+  path,
   reports: () => stored.answers.reports.map(({ name }) => table({ report: name })),
   flame: ({ blocked }) => stored.answers.flames[blocked ? 1 : 0],
 };

@@ -23,7 +23,7 @@ function histogram({ name, bounds, index }, { bars, longest }) {
   for (const bar of bars) {
     const [isChosen, length] = [bar.shortest === bounds?.shortest, here ? here.end - here.start : -1];
     const made = button("", () =>
-      attempt(choose(name, isChosen ? null : { shortest: bar.shortest, longest: bar.longest })),
+      attempt(choose(name, { bounds: isChosen ? null : { shortest: bar.shortest, longest: bar.longest } })),
     );
     const fill = element("span", length >= bar.shortest && length <= bar.longest ? "here" : "");
     fill.style.height = `${bar.count && Math.max(6, 100 * Math.sqrt(bar.count / most))}%`;
@@ -66,8 +66,14 @@ export function describeSubject(subject) {
         ? ", longest first"
         : "";
   const words = `${place}${among}${order}${bounds ? "" : `; ${duration(found.total)} in all`}`;
+  const names = [...new Set(found.longest.map((one) => one.name))];
+  const others = `${names.slice(0, 3).join(", ")}${names.length > 3 ? " and others" : ""}`;
+  const remark = found.isPartial
+    ? [element("p", "lead faint", `No event has just this name, so the figures here may differ. These are ${others}.`)]
+    : [];
   return [
     title,
+    ...remark,
     stepper(words, (step) => attempt(stepSubject(step))),
     ...(found.bars.length > 1 ? histogram(subject, found) : []),
   ];

@@ -16,7 +16,7 @@ const TYPING_MS = 200;
  * @param {boolean[]} numeric
  * @returns {HTMLElement[]}
  */
-function rowsOf({ rows, wholeNames, subjects }, numeric) {
+function rowsOf({ rows, wholeNames, subjects, starts }, numeric) {
   return rows.map((cells, place) => {
     const row = element(
       "tr",
@@ -33,7 +33,14 @@ function rowsOf({ rows, wholeNames, subjects }, numeric) {
       row.ariaSelected = "true";
       // A name that was shortened is shown whole, so that it can be read and copied.
       for (const { cell, name } of names) if (!cell.firstElementChild) cell.append(element("div", "whole", name));
-      if (subjects[place]) attempt(choose(subjects[place]));
+      if (!subjects[place]) return;
+      attempt(choose(subjects[place], { at: starts[place] }));
+      // The side pane takes some of the table's room.
+      const name = [...row.children].find(
+        (cell, column) =>
+          !numeric[column] && cell.textContent && subjects[place]?.includes(cell.textContent.trim().slice(-8)),
+      );
+      requestAnimationFrame(() => (name ?? names[0]?.cell)?.scrollIntoView({ block: "nearest", inline: "nearest" }));
     };
     row.tabIndex = -1;
     row.addEventListener("click", open);

@@ -92,11 +92,13 @@ export function selectionTabs() {
       hasWaits: hasStrip(({ isBlocking }) => isBlocking),
     };
   const reports = askForReports(scope());
-  const tables = (reports.answer ?? []).map((table) => ({
-    name: table.name,
-    title: table.title,
-    open: () => ({ sources: [table], build: () => steerable(table) }),
-  }));
+  const tables = (reports.answer ?? [])
+    .filter(({ name }) => outline.isJob || name !== "rank_sum")
+    .map((table) => ({
+      name: table.name,
+      title: table.title,
+      open: () => ({ sources: [table], build: () => steerable(table) }),
+    }));
   const tabs = [
     ...(view.finding
       ? [{ name: EVIDENCE_TAB, title: "The finding's evidence", open: () => pathPane(describeEvidence) }]

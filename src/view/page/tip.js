@@ -35,6 +35,11 @@ function tipOf({ kind, unit }, block) {
       `running ${Math.round((100 * block.amount) / Math.max(length, 1))}% of the time`,
       `${count(block.count)} changes of state`,
     ];
+  if (block.count > 1 && kind === "frame")
+    return [
+      `${count(block.count)} frames${block.hitch ? ", with a hitch" : ""}`,
+      `${duration(block.amount / block.count)} on average`,
+    ];
   if (block.count > 1) return [`${count(block.count)} events in ${duration(length)}`, `the longest is ${name}`];
   const remark = block.open ? ", and never ended" : block.hitch ? ", a hitch" : "";
   return [name, length > 0 ? duration(length) + remark : `at ${moment(block.start)}`];

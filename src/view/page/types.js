@@ -24,7 +24,7 @@
  * @property {string} command
  * @property {number} start
  * @property {number} duration
- * @property {number} events
+ * @property {number | null} events It is not known for a part of a trace that was exported.
  * @property {{code: string, message: string}[]} warnings
  * @property {Group[]} groups
  * @property {number} moreGroups
@@ -57,6 +57,7 @@
  * @property {string[][]} rows
  * @property {Record<number, string>[]} wholeNames For each row, by column, the names that it shows shortened.
  * @property {(string | null)[]} subjects For each row, the name that it leads to.
+ * @property {(number | null)[]} starts For each row that is about one event, when that began.
  * @property {(number | null)[][] | null} values
  * @property {boolean} isTree
  * @property {boolean} more
@@ -67,7 +68,7 @@
  * @typedef {{name: string, module: string, depth: number, left: number, weight: number, total: number, other?: number}} Box
  * @typedef {{weight: number, total: number, other: number | null, boxes: Box[]}} Flame
  * @typedef {{shortest: number, longest: number}} Bounds
- * @typedef {{kind: string, lit: number[] | null, count: number, total: number, bars: (Bounds & {count: number})[], inBounds: number, longest: Place[]}} Instances
+ * @typedef {{kind: string, lit: number[] | null, count: number, total: number, bars: (Bounds & {count: number})[], inBounds: number, isPartial: boolean, picked: Place | null, longest: Place[]}} Instances
  * @typedef {{start: number, end: number, strip: number | null, words: string, isWork: boolean}} Piece
  * @typedef {{file: string, text: string | null, problem: string | null, lines: {line: number, samples: number, blocked: number}[]}} Source
  * @typedef {{rank: number, trace: number, working: number, remark: string | null}} Rank
@@ -86,7 +87,7 @@
  * @typedef {object} Answers
  * @property {{version: number, lacksEnd: boolean, isLive: boolean}} version
  * @property {Outline} outline
- * @property {{cpu: number[], gpu: number[], gpus: {number: number, busy: number[]}[], gpuCount: number}} overview
+ * @property {{cpu: number[], gpu: number[], gpus: {number: number, trace: number, share: number, copyShare: number, busy: number[], computing: number[]}[], gpuCount: number}} overview
  * @property {Rank[]} ranks
  * @property {Tile} tile
  * @property {Detail | null} event

@@ -88,6 +88,11 @@ fn bottleneck(
     if activity == Activity::Running {
         return ("CPU-bound".into(), "spread that code over several frames, or move it to another thread");
     }
+    if role_of(activity, survey) == Some(Role::Launch) {
+        let advice = "if one call was slow, the driver may have been compiling a shader, so draw with each one while \
+                      loading; if there were many, put more work in each";
+        return ("CPU-bound".into(), advice);
+    }
     if !matches!(role_of(activity, survey), Some(Role::Sync | Role::Present)) {
         return ("CPU-bound".into(), advice(activity, survey));
     }

@@ -2,6 +2,7 @@
 
 use crate::activity::Activity;
 use crate::findings::account::Account;
+use crate::findings::costs::Cost;
 use crate::findings::finding::Finding;
 use crate::findings::rule::Job;
 use crate::findings::survey::Survey;
@@ -39,6 +40,10 @@ fn finding(
     }
     let mut evidence = vec![size];
     let lines = account.lines(&survey, whole / 20);
+    let mut in_trace = Cost::default();
+    for delay in lateness.delays.iter().filter(|delay| delay.input == worst.input) {
+        in_trace.add(delay.length(), delay.at, delay.thread);
+    }
     let name = thread_name(survey.catalog, worst.thread);
     evidence.extend(lines.iter().take(3).filter(|(_, spent)| *spent >= whole / 10).map(|(words, spent)| {
         format!("for {} of its longest delays, {name} was {words}", share(*spent, whole))
@@ -53,6 +58,7 @@ fn finding(
         cost_ns: lateness.cost,
         at: worst.at,
         thread: worst.thread,
+        runners_up: in_trace.others(),
         cause: format!("{headline}; meanwhile {meanwhile}"),
         evidence,
         advice: "give that rank less to do, or make that code quicker; or begin the exchange earlier, with a call that does not block".into(),
