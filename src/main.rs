@@ -82,6 +82,8 @@ enum Command {
     Completions(manuals::Completions),
     #[command(hide = true)]
     Manuals(manuals::Manuals),
+    #[command(hide = true)]
+    ViewRecording(view::companion::Arguments),
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Relay(record::relay::Arguments),
@@ -118,6 +120,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Ok(Command::Doctor(arguments)) => doctor::run(arguments),
         Ok(Command::View(arguments)) => view::run(arguments),
+        Ok(Command::ViewRecording(arguments)) => view::companion::run(arguments),
         #[cfg(target_os = "linux")]
         Ok(Command::Symbolize(arguments)) => symbolize::run(arguments),
         Err(error) => {

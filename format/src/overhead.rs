@@ -118,6 +118,10 @@ impl Shed {
 
     /// When it was given up, if it was.
     pub fn time_in(self, catalog: &Catalog) -> Option<Nanos> {
-        catalog.fact(&FactPrefix::ShedAtNs.key(self.key()))?.parse().ok().map(Nanos)
+        catalog
+            .fact(&FactPrefix::ShedAtNs.key(self.key()))?
+            .parse()
+            .ok()
+            .map(|at| Nanos(at).later_by(catalog.delay_ns))
     }
 }

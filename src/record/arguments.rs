@@ -170,12 +170,9 @@ pub struct Arguments {
     /// Print the default reports afterwards
     #[arg(long)]
     pub stats: bool,
-    /// Show the trace in the viewer as it grows, and go on showing it until Ctrl-C
+    /// Show the trace in the viewer as it grows
     #[arg(long)]
     pub view: bool,
-    /// The trace that the process which started this one is showing
-    #[arg(long, hide = true)]
-    pub viewed_as: Option<PathBuf>,
     /// Exit 125 if an API named with -t gave no events, or any event was lost
     #[arg(long)]
     pub strict: bool,

@@ -4,7 +4,7 @@ use super::arguments::{self, Arguments};
 use super::console::{self, Console};
 use super::{RECORDER_FAILED, failed, name};
 use crate::failure::Failure;
-use crate::{inputs, stats};
+use crate::{inputs, stats, view};
 use std::path::Path;
 use std::time::Duration;
 use trace_analysis::{Query, count_events, text};
@@ -96,6 +96,9 @@ pub fn run(arguments: Arguments, relayed: Option<Relayed>) -> Result<Ending, Fai
         console.notice(&format!("these Nsight Systems options have no effect here: {}", ignored.join(", ")));
     }
     announce(&options, &mut console);
+    if arguments.view {
+        view::companion::start(destination.path()).map_err(failed)?;
+    }
     let recorder = Recorder::start(options, file, &mut console).map_err(|error| match error {
         StartError::ProgramNotFound(mut message) => {
             message.extend(relayed.as_ref().map(|_| "\nwith --host, the program must be on that machine, and a path starts from your home folder there"));

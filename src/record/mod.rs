@@ -19,7 +19,6 @@ mod python;
 pub mod relay;
 mod remote;
 mod ssh;
-mod viewed;
 
 pub use arguments::Arguments;
 #[cfg(target_os = "linux")]
@@ -35,12 +34,7 @@ fn failed(message: String) -> Failure {
 }
 
 /// `words` are those that `arguments` were parsed from.
-pub fn run(mut arguments: Arguments, words: &[OsString]) -> Result<u8, Failure> {
-    match &arguments.viewed_as {
-        Some(path) => arguments.output = Some(name::pattern_for(path)),
-        None if arguments.view => return viewed::run(&arguments, words),
-        None => {}
-    }
+pub fn run(arguments: Arguments, words: &[OsString]) -> Result<u8, Failure> {
     if let Some(host) = &arguments.host {
         return remote::run(host, &arguments, words);
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use trace_collector::Destination;
 
 /// Expands `%p`, `%h`, `%q{VAR}` and `%%`, and adds `.trace` in place of Nsight's ending.
@@ -41,12 +41,6 @@ pub fn expand(pattern: &OsStr) -> Result<PathBuf, String> {
         return Err(refuse("it has no file name; add one".into()));
     }
     Ok(crate::inputs::with_extension(os_string(name.strip_suffix(b".nsys-rep").unwrap_or(&name)).into()))
-}
-
-/// The pattern that expands to this very path.
-pub fn pattern_for(path: &Path) -> OsString {
-    let parts: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
-    os_string(&parts.join(&b"%%"[..]))
 }
 
 pub fn os_string(bytes: &[u8]) -> OsString {

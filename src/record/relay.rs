@@ -153,8 +153,8 @@ fn record(folder: &Path) -> Result<Ending, Failure> {
         command.try_get_matches_from(words).and_then(|matches| super::Arguments::from_arg_matches(&matches));
     let given = parsed
         .map_err(|error| failed(format!("the trace on that machine is of another version: {error}")))?;
-    let output = Some(super::name::pattern_for(&folder.join("out.trace")));
-    let arguments = super::Arguments { output, symbol_path: Vec::new(), stats: false, ..given };
+    let output = Some(folder.join("out.trace").to_string_lossy().replace('%', "%%").into());
+    let arguments = super::Arguments { output, symbol_path: Vec::new(), stats: false, view: false, ..given };
     local::run(
         arguments,
         Some(Relayed { shown_path: &shown_path, on_start: &|| drop(File::create(folder.join("started"))) }),

@@ -9,7 +9,7 @@ use super::arguments::{Arguments, WaitFor};
 use super::ssh::{self, Connection, read_line};
 use super::{failed, name};
 use crate::failure::Failure;
-use crate::{inputs, stats};
+use crate::{inputs, stats, view};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -185,6 +185,9 @@ pub fn run(host: &str, arguments: &Arguments, words: &[OsString]) -> Result<u8, 
         Connection::open(host, arguments.host_binary.as_deref()).map_err(failed)?;
     let first = name::create(arguments.output.as_deref(), arguments.force_overwrite).map_err(failed)?;
     let first_path = first.0.path().to_owned();
+    if arguments.view {
+        view::companion::start(&first_path).map_err(failed)?;
+    }
     let given: Vec<_> = [first_path.as_os_str()]
         .into_iter()
         .chain(words.iter().map(|word| &**word))

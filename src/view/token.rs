@@ -1,4 +1,4 @@
-//! The secret in the viewer's address. It is kept for the next time that the same traces are shown, so that a saved
+//! The secret in the viewer's address. It can be kept for the next time that the same traces are shown, so that a saved
 //! address works again.
 
 use crate::failure::Failure;
@@ -33,14 +33,18 @@ fn read_private(place: &PathBuf) -> Option<String> {
     (token.len() == LENGTH && token.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(token)
 }
 
-pub fn for_files(files: &[PathBuf]) -> Result<String, Failure> {
+pub fn new() -> Result<String, Failure> {
+    let mut bytes = [0; LENGTH / 2];
+    getrandom::fill(&mut bytes).map_err(|error| Failure::usage(format!("cannot make a token: {error}")))?;
+    Ok(format!("{:0LENGTH$x}", u128::from_ne_bytes(bytes)))
+}
+
+pub fn kept_for(files: &[PathBuf]) -> Result<String, Failure> {
     let place = place_for(files);
     if let Some(token) = place.as_ref().and_then(read_private) {
         return Ok(token);
     }
-    let mut bytes = [0; LENGTH / 2];
-    getrandom::fill(&mut bytes).map_err(|error| Failure::usage(format!("cannot make a token: {error}")))?;
-    let token = format!("{:0LENGTH$x}", u128::from_ne_bytes(bytes));
+    let token = new()?;
     // If it cannot be kept, the address still works for as long as this server runs.
     let _ = place.map(|place| {
         let mut file = tempfile::NamedTempFile::new_in(place.parent().unwrap_or(&place))?;

@@ -214,7 +214,6 @@ fn a_recording_there_is_viewed_here_as_it_grows() {
             && ask("search", serde_json::json!({"text": "sleep", "at": 0}))["count"] != 0
     });
     drop(viewer.server.stdin.take());
-    let mut said = BufReader::new(viewer.server.stderr.as_mut().unwrap()).lines();
-    assert!(said.any(|line| line.unwrap().contains("Ctrl-C stops the viewer")));
+    assert!(viewer.server.wait().unwrap().success());
     assert_eq!(viewer.json("version", serde_json::json!({}))["lacksEnd"], false);
 }

@@ -3,7 +3,7 @@
 use crate::support::viewer::{BROWSERS, Viewer, drive};
 use crate::support::*;
 use crate::viewer_trace::{self, Plan, USUAL};
-use rustix::process::Signal;
+use serde_json::json;
 use std::io::{BufRead, BufReader, Write};
 use trace_format::*;
 
@@ -184,12 +184,28 @@ fn a_process_has_its_command_and_parent_and_a_wait_leads_to_the_child() {
 #[test]
 fn a_page_says_when_its_server_has_stopped_and_its_address_works_on_the_next() {
     let scratch = Scratch::new();
-    let mut viewer = view_usual_trace(&scratch);
+    viewer_trace::write(&scratch, "out.trace", &USUAL);
+    // With a port of 0, any free one will do.
+    let start = |file| Viewer::start_with(&scratch, &[file, "--port", "0"]);
+    let mut viewer = start("out.trace");
     drive("stopped", &format!("{}?server={}", viewer.url, viewer.server.id()), "chromium");
     viewer.server.wait().unwrap();
-    assert_eq!(Viewer::start(&scratch).parts().1, viewer.parts().1);
+    assert_eq!(start("out.trace").parts().1, viewer.parts().1);
+    assert_ne!(Viewer::start(&scratch).parts().1, viewer.parts().1);
     std::fs::copy(scratch.path("out.trace"), scratch.path("other.trace")).unwrap();
-    assert_ne!(Viewer::start_with(&scratch, &["other.trace"]).parts().1, viewer.parts().1);
+    assert_ne!(start("other.trace").parts().1, viewer.parts().1);
+}
+
+#[test]
+fn a_page_follows_its_file_when_that_is_replaced() {
+    let scratch = Scratch::new();
+    viewer_trace::write(
+        &scratch,
+        "next.trace",
+        &Plan { solve_and_parse: [20, 30], recorded_at_s: 100, ..USUAL },
+    );
+    let viewer = view_usual_trace(&scratch);
+    drive("replaced", &format!("{}?folder={}", viewer.url, scratch.path("").display()), "chromium");
 }
 
 #[test]
@@ -214,17 +230,37 @@ fn a_recording_is_shown_as_it_grows_and_ends_with_its_programs_status() {
     let mut input = viewer.server.stdin.take().unwrap();
     input.write_all(b"push first\nspin 50\npop\n").unwrap();
     eventually(|| {
-        viewer.ask("version", &serde_json::json!({}));
-        viewer.json("search", serde_json::json!({"text": "first", "at": 0}))["place"]["name"] == "first"
+        viewer.ask("version", &json!({}));
+        viewer.json("search", json!({"text": "first", "at": 0}))["place"]["name"] == "first"
     });
     viewer.drive("live");
     drop(input);
-    let mut said = BufReader::new(viewer.server.stderr.as_mut().unwrap()).lines();
-    assert!(said.any(|line| line.unwrap().contains("Ctrl-C stops the viewer")));
-    assert_eq!(viewer.json("version", serde_json::json!({}))["lacksEnd"], false);
-    signal(viewer.server.id(), Signal::INT);
     assert_eq!(viewer.server.wait().unwrap().code(), Some(3));
+    assert_eq!(viewer.json("version", json!({}))["lacksEnd"], false);
     assert!(scratch.path("100%.trace").exists());
+}
+
+#[test]
+fn the_viewer_of_a_flight_recorder_shows_its_latest_snapshot() {
+    let scratch = Scratch::new();
+    let flags = ["record", "--view", "--keep-last", "60s", "--session-new", "viewed", "-o", "out"];
+    let mut viewer =
+        Viewer::of_recorder(scratch.command(TRACE).args(flags).arg(scratch.build("phases.c", &[])));
+    let (mut input, mut echoes) =
+        (viewer.server.stdin.take().unwrap(), BufReader::new(viewer.server.stdout.take().unwrap()).lines());
+    let shows = |viewer: &Viewer, file: &str, count: u64| {
+        viewer.ask("version", &json!({}));
+        viewer.json("outline", json!({}))["file"] == file
+            && viewer.json("search", json!({"text": "tick", "at": 0}))["count"] == count
+    };
+    input.write_all(b"emit tick 3\n").unwrap();
+    echoes.next().unwrap().unwrap();
+    succeed(scratch.command(TRACE).args(["snapshot", "--session", "viewed"]));
+    eventually(|| shows(&viewer, "out.1.trace", 3));
+    input.write_all(b"emit tick 2\n").unwrap();
+    drop(input);
+    assert!(viewer.server.wait().unwrap().success());
+    eventually(|| shows(&viewer, "out.trace", 5));
 }
 
 fn export_page(scratch: &Scratch, flags: &[&str]) -> (String, String) {

@@ -16,6 +16,8 @@ pub fn drive(scenario: &str, url: &str, browser: &str) -> String {
 pub struct Viewer {
     pub server: Child,
     pub url: String,
+    /// With `record --view`, `server` is the recorder, and this is the pid of the viewer that it started.
+    companion: Option<u32>,
 }
 
 impl Viewer {
@@ -29,7 +31,7 @@ impl Viewer {
         let (mut server, mut url) =
             (command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), String::new());
         BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
-        Self { server, url: url.trim().into() }
+        Self { server, url: url.trim().into(), companion: None }
     }
 
     /// Starts a `trace record --view`, and waits for its address.
@@ -40,7 +42,8 @@ impl Viewer {
         let mut lines = BufReader::new(server.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
         let url =
             lines.find_map(|line| Some(line.strip_prefix("trace: the viewer is at ")?.to_owned())).unwrap();
-        Self { server, url }
+        let companion = lines.next().unwrap().split(' ').find_map(|word| word.parse().ok());
+        Self { server, url, companion }
     }
 
     #[track_caller]
@@ -91,6 +94,7 @@ impl Viewer {
 
 impl Drop for Viewer {
     fn drop(&mut self) {
+        self.companion.into_iter().for_each(|pid| super::signal(pid, rustix::process::Signal::TERM));
         let _ = self.server.kill().and_then(|()| self.server.wait());
     }
 }

@@ -47,7 +47,7 @@ export async function open(url, name) {
   page.on(
     "request",
     (request) =>
-      [url.split("#")[0], "data:"].some((start) => request.url().startsWith(start)) || errors.push(request.url()),
+      [url.split(/[#?]/)[0], "data:"].some((start) => request.url().startsWith(start)) || errors.push(request.url()),
   );
   await page.addInitScript(watchText);
 

@@ -1,6 +1,7 @@
 // Several traces, a trace that is growing, and an exported page.
 
 import assert from "node:assert/strict";
+import { renameSync } from "node:fs";
 
 export default {
   /** Four ranks, of which rank 2 is slow. */
@@ -59,6 +60,18 @@ export default {
     assert.deepEqual(await span(), still);
   },
 
+  /** It has been told the folder in which `next.trace` waits to replace `out.trace`. */
+  async replaced({ page, press, openTab }) {
+    await press("r");
+    await openTab("Flame graph");
+    await page.getByText("10,000 samples in all").waitFor();
+    const folder = new URL(page.url()).searchParams.get("folder");
+    renameSync(`${folder}next.trace`, `${folder}out.trace`);
+    await page.locator("#totals").getByText("12.5 s").waitFor();
+    await press("r");
+    await page.getByText("12,500 samples in all").waitFor();
+  },
+
   /** The page of `write_known_trace`, from disk. */
   async exported({ page, find, search, selected, fact, press, openTab, written }) {
     await find('<img src=x onerror="alert(1)">');
@@ -78,6 +91,10 @@ export default {
     await page.locator("#content tbody tr", { hasText: "early" }).click();
     await selected("early");
     assert.equal(await fact("duration"), "2.00 s");
+    await search("hitch");
+    assert.deepEqual([await page.innerText("#matches"), await fact("duration")], ["1 of 1", "1.00 s"]);
+    await search("tid 8");
+    await selected("lonely");
   },
 
   /** A part of a trace that has too many events for one page. */

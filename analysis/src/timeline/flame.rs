@@ -47,7 +47,8 @@ pub fn flame(
     let other = against.map(|inputs| tree_of(inputs, selection, weight));
     let mut others = FxHashMap::<u64, u64>::default();
     for (key, node) in other.iter().flat_map(|other| with_path_keys(other, 1)) {
-        *others.entry(key).or_default() += node.total.weight_ns;
+        let sum = others.entry(key).or_default();
+        *sum = sum.saturating_add(node.total.weight_ns);
     }
     // A box is drawn by its `weight`, and described by its `total`: a number of samples, or the time blocked.
     let total = |events: Weighted| if weight == Weight::OnCpu { events.count } else { events.weight_ns };

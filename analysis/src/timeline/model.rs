@@ -4,7 +4,7 @@ use super::functions::Functions;
 use super::ids::{Place, Shows, StripId, label_number};
 use super::index::Index;
 use super::layout::{Layout, Row, RowKind};
-use super::line_up::{line_up, ranks_in};
+use super::line_up::{is_one_job, line_up};
 use super::matches::LastSearch;
 use super::series::SeriesCache;
 use super::titles::{api_title, queue_name};
@@ -23,7 +23,7 @@ pub struct Timeline {
     kept: Vec<Kept>,
     /// How the traces were lined up. It is empty if there is one.
     pub(super) lined_up: String,
-    /// Whether they hold several ranks.
+    /// Whether they hold several ranks of one run.
     pub(super) is_job: bool,
     pub(super) last_search: LastSearch,
 }
@@ -56,13 +56,7 @@ impl Timeline {
             let layout = Layout::new(trace.catalog(), &index);
             Kept { index, layout, series: SeriesCache::default(), functions: OnceLock::new() }
         });
-        Self {
-            is_job: ranks_in(&inputs).len() > 1,
-            inputs,
-            kept,
-            lined_up,
-            last_search: LastSearch::default(),
-        }
+        Self { is_job: is_one_job(&inputs), inputs, kept, lined_up, last_search: LastSearch::default() }
     }
 
     /// Does the slow work that the first picture does not need. Tiles say `pending` until it has returned.

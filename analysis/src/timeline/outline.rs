@@ -120,7 +120,7 @@ impl OneTrace<'_> {
         rows.iter().map(describe).collect()
     }
 
-    /// It has its first `max_threads` threads, and those that are `wanted`.
+    /// It has its first `max_threads` threads, its main thread, and those that are `wanted`.
     fn describe_group(
         &self,
         group: &Group,
@@ -133,7 +133,8 @@ impl OneTrace<'_> {
         let wanted: Vec<_> = wanted.filter_map(|strip| Some(self.layout.row_of(strip.track)?.kind)).collect();
         let is_shown = |row: &&Row| {
             threads += usize::from(is_thread(row));
-            !is_thread(row) || threads <= max_threads || wanted.contains(&row.kind)
+            let is_main = matches!(row.kind, RowKind::Thread(id) if self.is_main(id));
+            !is_thread(row) || threads <= max_threads || is_main || wanted.contains(&row.kind)
         };
         let rows: Vec<_> = all.iter().filter(is_shown).collect();
         let (process, is_cpus) = (&catalog[group.process], matches!(all[0].kind, RowKind::Cpu(_)));
@@ -143,7 +144,7 @@ impl OneTrace<'_> {
             (name, "") => (name, format!("pid {}", process.pid)),
             (name, rank) => (name, format!("rank {rank}, pid {}", process.pid)),
         };
-        if names_file && self.rank_of(group).is_none() {
+        if names_file {
             let file = Path::new(&self.input.name).file_name().unwrap_or_default().display();
             note = if note.is_empty() { file.to_string() } else { format!("{file}, {note}") };
         }
@@ -202,7 +203,8 @@ impl Timeline {
             max_rows,
         );
         let describe = |(one, group): &(OneTrace, &Group)| {
-            one.describe_group(group, max_threads, wanted, self.inputs.len() > 1)
+            let is_rank = self.is_job && one.rank_of(group).is_some();
+            one.describe_group(group, max_threads, wanted, self.inputs.len() > 1 && !is_rank)
         };
         let span = self.span();
         json!({
@@ -221,8 +223,8 @@ impl Timeline {
     }
 
     /// How long each rank worked, not counting its waits for the others, and which one stands out.
-    pub(super) fn ranks(&self) -> Value {
-        let ranks = Ranks::of(&self.inputs, &Selection::ALL);
+    pub(super) fn ranks(&self, selection: &Selection) -> Value {
+        let ranks = Ranks::of(&self.inputs, selection);
         let (odd, median) = (ranks.straggler().and_then(|rank| rank.number), ranks.median_working());
         let describe = |rank: &crate::ranks::Rank| {
             let excess = text::duration(ranks.working(rank).saturating_sub(median) as f64);

@@ -70,7 +70,8 @@ impl Pieces {
         let mut piece =
             earlier.unwrap_or(Piece { start: self.start, end, doer, samples: FxHashMap::default() });
         for (_, stack, weight) in self.samples.extract_if(.., |sample| sample.0 == doer) {
-            *piece.samples.entry(stack).or_default() += weight;
+            let sum = piece.samples.entry(stack).or_default();
+            *sum = sum.saturating_add(weight);
         }
         (piece.end, self.start) = (end, end);
         self.done.push(piece);
@@ -81,7 +82,8 @@ impl Pieces {
 fn words_for(survey: &Survey, piece: &Piece, has_states: bool) -> String {
     let mut lines = BTreeMap::<String, u64>::new();
     for (&stack, weight) in piece.samples.iter().filter(|_| piece.doer.1 == Activity::Running) {
-        *lines.entry(caller_name(survey, stack)).or_default() += weight;
+        let sum = lines.entry(caller_name(survey, stack)).or_default();
+        *sum = sum.saturating_add(*weight);
     }
     match (piece.doer.1, lines.iter().max_by_key(|(_, weight)| **weight)) {
         (Activity::Gpu(_, label), _) => format!("running {}", short_name(survey.name(label))),

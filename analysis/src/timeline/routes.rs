@@ -8,6 +8,7 @@ use super::instances::Wanted;
 use super::model::Timeline;
 use super::outline::FIRST_ROWS;
 use super::tables::{self, Page};
+use super::tile::NAME_LETTERS;
 use crate::input::Input;
 use crate::reports::steering::Steering;
 use crate::selection::Selection;
@@ -127,6 +128,7 @@ impl Timeline {
             &strips,
             view,
             &ChartOptions { full: fields.numbers("full")?, kept: fields.numbers("kept")? },
+            NAME_LETTERS,
         ))
     }
 
@@ -159,7 +161,7 @@ impl Timeline {
                 )
             }
             "overview" => self.overview(self.span()),
-            "ranks" => self.ranks(),
+            "ranks" => self.ranks(&Selection::ALL),
             "findings" => self.findings(&Selection::ALL),
             "tile" => return self.answer_tile(&fields),
             "event" => {

@@ -6,6 +6,7 @@ use super::flame::flame;
 use super::ids::StripId;
 use super::model::Timeline;
 use super::tables::{Page, reports};
+use super::tile::NAME_LETTERS;
 use crate::reports::steering::Steering;
 use crate::selection::Selection;
 use crate::stack_totals::Weight;
@@ -50,7 +51,14 @@ impl Timeline {
         let pixels = self.pixels_for(&lanes, window, BLOCKS >> coarseness);
         let mut strips: Vec<_> = lanes.iter().map(|&(strip, _)| strip).collect();
         strips.sort_by_key(|strip| strip.trace);
-        let tile = self.tile(&strips, Viewport { window, pixels, budget: BUDGET }, &ChartOptions::default());
+        // Names are whole if there is room, since a table's row looks for its own.
+        let name_letters = if coarseness < 4 { usize::MAX } else { NAME_LETTERS };
+        let tile = self.tile(
+            &strips,
+            Viewport { window, pixels, budget: BUDGET },
+            &ChartOptions::default(),
+            name_letters,
+        );
         let page = Page { with_values: true, ..Page::first(most_rows) };
         let tables = reports(&self.inputs, None, selection.clone(), Steering::default(), page)?;
 
@@ -59,7 +67,7 @@ impl Timeline {
             vec!["Events have their names and times, but not their arguments, stacks or links.".to_owned()];
         folded.extend((small_ns > 1).then(|| {
             format!(
-                "Neighbouring events shorter than {} are merged into blocks.",
+                "Neighbouring events shorter than {} are merged into blocks, which a search and a histogram leave out.",
                 text::duration(small_ns as f64)
             )
         }));
@@ -78,7 +86,7 @@ impl Timeline {
         let rest = json!({
             "outline": outline,
             "overview": self.overview(window),
-            "ranks": self.ranks(),
+            "ranks": self.ranks(selection),
             "findings": findings,
             "reports": tables,
             "flames": [running, blocked],

@@ -12,7 +12,7 @@ use std::fmt::Write;
 use trace_format::Kind;
 
 /// The page draws no more of a name than this.
-const NAME_LETTERS: usize = 200;
+pub const NAME_LETTERS: usize = 200;
 
 /// Each lane is a flat list, six numbers to a block.
 fn write_lanes(text: &mut String, trace: usize, lanes: &Lanes, is_counter: bool) {
@@ -33,10 +33,10 @@ fn write_lanes(text: &mut String, trace: usize, lanes: &Lanes, is_counter: bool)
 
 impl Timeline {
     /// A function's class says whose it is.
-    fn describe_label(&self, number: u64) -> Value {
+    fn describe_label(&self, number: u64, name_letters: usize) -> Value {
         let (trace, label) = label_of(number);
         let one = self.trace(trace);
-        let name = shorten(&one.name(label), NAME_LETTERS).into_owned();
+        let name = shorten(&one.name(label), name_letters).into_owned();
         match Functions::is_function(label).then(|| one.functions().get(label)).flatten() {
             Some(function) => {
                 json!({"name": name, "class": if function.is_own { "own" } else { "library" }, "module": function.module})
@@ -46,7 +46,13 @@ impl Timeline {
     }
 
     /// `strips` are in order of their traces, which share the budget.
-    pub(super) fn tile(&self, strips: &[StripId], view: Viewport, options: &ChartOptions) -> String {
+    pub(super) fn tile(
+        &self,
+        strips: &[StripId],
+        view: Viewport,
+        options: &ChartOptions,
+        name_letters: usize,
+    ) -> String {
         let by_trace = || strips.chunk_by(|a, b| a.trace == b.trace);
         let view = Viewport { budget: view.budget / by_trace().count().max(1) as u64, ..view };
         let (mut text, mut labels, mut is_pending) = (String::new(), FxHashSet::default(), false);
@@ -66,8 +72,10 @@ impl Timeline {
                 one.trace.release_pages();
             }
         }
-        let labels: Value =
-            labels.into_iter().map(|number| (number.to_string(), self.describe_label(number))).collect();
+        let labels: Value = labels
+            .into_iter()
+            .map(|number| (number.to_string(), self.describe_label(number, name_letters)))
+            .collect();
         format!(r#"{{"pending":{is_pending},"strips":{{{text}}},"labels":{labels}}}"#)
     }
 }

@@ -46,6 +46,8 @@ pub struct Catalog {
     facts: Items<Fact>,
     anchors: Vec<Anchor>,
     nested_items: usize,
+    /// How much later than the file says its times are read.
+    pub(crate) delay_ns: u64,
     pub(super) attributes: Attributes,
     /// By source. Worked out when first asked for, which is after everything is loaded.
     apis: OnceLock<BTreeMap<TextId, ApiDescription>>,
@@ -99,6 +101,7 @@ impl Index<LabelId> for Catalog {
 
 impl Catalog {
     pub(super) fn delay(&mut self, nanoseconds: u64) {
+        self.delay_ns = self.delay_ns.saturating_add(nanoseconds);
         // An empty item stands for an id that was never defined, and an end of 0 for a process that has not ended.
         for process in self.processes.0.iter_mut().filter(|process| **process != Process::default()) {
             process.start = process.start.later_by(nanoseconds);

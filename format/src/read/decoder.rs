@@ -71,7 +71,7 @@ impl<'a> Decoder<'a> {
                     visit(Decoded::Durations(&self.durations));
                 } else {
                     self.segments.decode(segment)?;
-                    self.segments.segment.delay(self.trace.delay_ns);
+                    self.segments.segment.delay(self.trace.catalog().delay_ns);
                     visit(Decoded::Events(&self.segments.segment));
                 }
             }
@@ -88,7 +88,7 @@ impl<'a> Decoder<'a> {
         let &(file, _, header) = self.trace.frames.get(part.0)?;
         let header = header?;
         let summaries = self.unpacker.unpack(&self.trace.files[file], &header, |payload| {
-            summary::decode(payload, self.trace.delay_ns)
+            summary::decode(payload, self.trace.catalog().delay_ns)
         });
         summaries.map_err(|damage| self.trace.note(header.offset, damage)).ok()
     }

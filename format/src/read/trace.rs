@@ -43,8 +43,6 @@ pub struct Trace {
     /// What a truncated file left open. It is one more part, after the frames.
     pub(super) unfinished: Vec<Segment>,
     duration: Nanos,
-    /// How much later than the file says its times are read. See [`Self::delay`].
-    pub(super) delay_ns: u64,
     truncated: bool,
     damage: Mutex<BTreeMap<usize, Damage>>,
 }
@@ -107,7 +105,6 @@ impl Trace {
             frames,
             unfinished: Vec::new(),
             duration: duration.unwrap_or_default().max(latest),
-            delay_ns: 0,
             truncated: duration.is_none(),
             damage: Mutex::new(damage),
         };
@@ -143,7 +140,6 @@ impl Trace {
     /// Makes every event and process later by this much, which lines the trace up with another. The file is not changed.
     #[doc(hidden)]
     pub fn delay(&mut self, nanoseconds: u64) {
-        self.delay_ns = self.delay_ns.saturating_add(nanoseconds);
         self.duration = self.duration.later_by(nanoseconds);
         self.catalog.delay(nanoseconds);
         for segment in &mut self.unfinished {
@@ -188,7 +184,7 @@ impl Trace {
     /// The time that it covers. That starts at 0, except in an import, which keeps the times that it had.
     pub fn span(&self) -> Window {
         let from = self.catalog.fact(FactKey::StartNs.name()).and_then(|text| text.parse().ok()).unwrap_or(0);
-        Window { from: Nanos(from).later_by(self.delay_ns).min(self.duration), to: self.duration }
+        Window { from: Nanos(from).later_by(self.catalog.delay_ns).min(self.duration), to: self.duration }
     }
 
     /// When a process ended, or else when the recording did.
@@ -208,8 +204,8 @@ impl Trace {
             Ok(place) => {
                 let Header { kind, extent, .. } = self.headers[place].1;
                 (kind == frame::EVENTS).then_some(Window {
-                    from: extent.start.later_by(self.delay_ns),
-                    to: extent.end.later_by(self.delay_ns),
+                    from: extent.start.later_by(self.catalog.delay_ns),
+                    to: extent.end.later_by(self.catalog.delay_ns),
                 })
             }
             // The frame's header is damaged, so its events could be from any time.
@@ -251,7 +247,7 @@ impl Trace {
             Extent { start: Nanos(0), first_end: self.duration, end: self.duration, kinds: u16::MAX };
         let Some(&(_, Header { extent, .. }, _)) = self.frames.get(part.0) else { return unfinished };
         let [start, first_end, end] =
-            [extent.start, extent.first_end, extent.end].map(|time| time.later_by(self.delay_ns));
+            [extent.start, extent.first_end, extent.end].map(|time| time.later_by(self.catalog.delay_ns));
         Extent { start, first_end, end, ..extent }
     }
 

@@ -41,6 +41,10 @@ impl AttributeTable {
         true
     }
 
+    pub fn of(&self, entity: Entity) -> &[Arg] {
+        self.by_entity.get(&entity).map_or(&[], Vec::as_slice)
+    }
+
     pub fn remove(&mut self, entity: Entity) {
         self.count -= self.by_entity.remove(&entity).map_or(0, |args| args.len());
     }

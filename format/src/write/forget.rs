@@ -174,8 +174,9 @@ impl CatalogWriter {
         for (_, thread) in self.threads.used_since(oldest) {
             keep(&[thread.name]);
         }
-        for (_, process) in self.processes.used_since(oldest) {
+        for (id, process) in self.processes.used_since(oldest) {
             keep(&[process.name, process.path, process.host, process.rank, process.untraced]);
+            self.attributes.of(Entity::Process(ProcessId(id))).iter().for_each(|arg| keep(&texts_of(arg)));
         }
         for id in self.warnings.ids() {
             keep(&[self.warnings.get(id).message]);
@@ -183,5 +184,31 @@ impl CatalogWriter {
         for id in self.facts.ids() {
             keep(&[self.facts.get(id).value]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Process, Value};
+
+    #[test]
+    fn a_process_that_is_kept_keeps_the_text_of_its_attributes() {
+        let mut catalog = CatalogWriter::new();
+        catalog.start_generation(1);
+        let (process, line) = (
+            catalog.add_process(Process { pid: 1, ..Process::default() }),
+            catalog.passing_text("sh -c true"),
+        );
+        catalog.set_attribute(Entity::Process(process), "command_line", Value::Text(line));
+        for generation in 2..5 {
+            catalog.take();
+            catalog.start_epoch();
+            catalog.start_generation(generation);
+            catalog.keep_process(process);
+            catalog.forget_before(generation);
+            catalog.passing_text(&format!("name {generation}"));
+        }
+        assert_eq!(catalog.text_of(line), "sh -c true");
     }
 }

@@ -1,7 +1,7 @@
 // Keeps the view in the page's address, so that it can be bookmarked, and so that Back returns to the last one.
 
 import { attempt } from "./api.js";
-import { choose, select } from "./navigation.js";
+import { choose, closePanel, select } from "./navigation.js";
 import { describeStrips } from "./outline.js";
 import { recording, restore, view } from "./view.js";
 
@@ -11,6 +11,8 @@ const PAUSE_MS = 200;
 const STEPS = ["at", "selection", "event"];
 
 let timer = 0;
+/** Counts the addresses that have been read, so that a slow one cannot land in a later one. */
+let loads = 0;
 /** Whether the address is being read, or the recording is growing, so that a change is not the user's. */
 let isQuiet = true;
 
@@ -63,6 +65,8 @@ export function saveQuietly() {
 
 /** Restores the view from the address, and ignores any part of that which is invalid. */
 export async function loadAddress() {
+  const number = ++loads;
+  closePanel();
   const fields = new URLSearchParams(location.hash.slice(1));
   /** @param {string} key */
   const list = (key) => fields.get(key)?.split("_") ?? [];
@@ -105,7 +109,9 @@ export async function loadAddress() {
   saveQuietly();
   // A row's key is one of its strips.
   await describeStrips([...list("pinned"), list("scroll")[0], event?.[0]].map(Number).filter(Number.isSafeInteger));
-  if (event) await select({ strip: event[0], label: event[1], start: event[2], end: event[3] }, true);
+  if (event && number === loads)
+    await select({ strip: event[0], label: event[1], start: event[2], end: event[3] }, true);
+  if (number !== loads) return;
   saveQuietly();
   if (subject) attempt(choose(subject, { bounds: bounds && { shortest: bounds[0], longest: bounds[1] }, stays: true }));
 }

@@ -4,7 +4,8 @@
 import { byId } from "./dom.js";
 import { answerFromPage, isExported } from "./stored.js";
 
-const STOPPED = "The server has stopped. Run trace view again with the same files and --port, and this page goes on.";
+const STOPPED =
+  "The server has stopped. Run trace view again for a new address. If it had a --port, give that again, and this page goes on.";
 
 let inFlight = 0;
 

@@ -14,6 +14,8 @@ const MANY_THREADS = 100_000;
 
 /** @type {Answers["findings"] | null} */
 let analysis = null;
+/** The list is not replaced with this while one of its findings is shown. @type {Answers["findings"] | null} */
+let latest = null;
 
 /** Whether the user has asked for the findings of a trace with very many threads. */
 let isAsked = false;
@@ -22,7 +24,7 @@ const awaitsAsking = () =>
   !isAsked && outline.groups.reduce((sum, { more }) => sum + more, outline.moreGroups) > MANY_THREADS;
 
 export async function loadFindings() {
-  if (!awaitsAsking()) analysis = await ask("findings");
+  if (!awaitsAsking()) latest = await ask("findings");
   redraw();
 }
 
@@ -90,6 +92,7 @@ function describeAll() {
 }
 
 export function drawFindings() {
+  if (!view.finding || !analysis) analysis = latest;
   byId("findings").hidden = view.hidesFindings;
   render(byId("findings"), [analysis, isAsked, view.finding?.number], describeAll, true);
 }

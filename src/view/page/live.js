@@ -1,12 +1,16 @@
 // Follows traces that are still being written, or that are replaced.
 
+/** @import { Answers } from "./types.js" */
 import { saveQuietly } from "./address.js";
 import { ask, attempt } from "./api.js";
 import { loadFindings } from "./findings.js";
 import { setLive } from "./header.js";
+import { closePanel } from "./navigation.js";
 import { loadOutline, loadRanks } from "./outline.js";
 import { loadOverview } from "./overview.js";
+import { forgetReplies } from "./remote.js";
 import { forgetTiles } from "./tiles.js";
+import { recording, show, typeSearch } from "./view.js";
 
 /** How often to ask about a trace that has no end yet, and about one that has. */
 const GROWING_MS = 200;
@@ -43,22 +47,43 @@ export function loadTheRest() {
   renewFindings();
 }
 
-export async function follow() {
-  for (let [known, analysed] = [0, Date.now()]; ;) {
-    // If the server has stopped, the page says so, and this goes on in case it comes back.
-    const now = await ask("version").catch(() => null);
-    setLive(now?.isLive ?? false);
-    if (now && now.version !== known) {
-      known = now.version;
-      await loadOutline(now.isLive).catch(() => (known = -1));
-      saveQuietly();
-      forgetTiles();
-      renewOverview();
-      if (!now.lacksEnd || Date.now() - analysed > FINDINGS_MS) {
+/**
+ * @param {Answers["version"]} now
+ * @param {boolean} isAnother Whether it is another recording, and not the same one grown.
+ */
+async function reload(now, isAnother) {
+  await loadOutline(now.isLive && !isAnother);
+  if (isAnother) {
+    closePanel();
+    typeSearch("");
+    show(recording().from, recording().to);
+  }
+  saveQuietly();
+  forgetTiles();
+  renewOverview();
+}
+
+/** @param {Answers["version"]} known As it was just before the outline was loaded. */
+export async function follow(known) {
+  for (let [analysed, hadFailed] = [Date.now(), false]; ;) {
+    await new Promise((resolve) => setTimeout(resolve, known.lacksEnd ? GROWING_MS : WHOLE_MS));
+    try {
+      const now = await ask("version");
+      const [hasChanged, isAnother] = [now.version !== known.version, now.recording !== known.recording];
+      setLive(now.isLive);
+      if (hasChanged) await reload(now, isAnother);
+      // The panel keeps still while the trace grows, and catches up when it has stopped.
+      const hasSettled = isAnother || (!now.isLive && (hasChanged || known.isLive));
+      if (hasSettled || hadFailed) forgetReplies();
+      if (hasSettled || (hasChanged && Date.now() - analysed > FINDINGS_MS)) {
         analysed = Date.now();
         renewFindings();
       }
+      [known, hadFailed] = [now, false];
+    } catch {
+      // The page says that the server has stopped, and this goes on in case it comes back.
+      hadFailed = true;
+      setLive(false);
     }
-    await new Promise((resolve) => setTimeout(resolve, now?.lacksEnd ? GROWING_MS : WHOLE_MS));
   }
 }

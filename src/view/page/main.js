@@ -1,7 +1,7 @@
 // Loads the outline of the trace, and starts the page. Each frame is drawn from the view and from the answers so far.
 
 import { loadAddress, saveSoon } from "./address.js";
-import { attempt } from "./api.js";
+import { ask, attempt } from "./api.js";
 import { drawAxis } from "./axis.js";
 import { byId } from "./dom.js";
 import { drawFindings } from "./findings.js";
@@ -26,6 +26,7 @@ function draw() {
 }
 
 async function start() {
+  const version = isExported ? null : await ask("version");
   await loadOutline();
   onChange(draw, saveSoon);
   attempt(loadAddress());
@@ -37,7 +38,7 @@ async function start() {
   byId("scroller").focus();
   // The first picture is asked for in the next frame, and should not have to wait behind these.
   requestAnimationFrame(() => setTimeout(loadTheRest, 50));
-  if (!isExported) await follow();
+  if (version) await follow(version);
 }
 
 attempt(start());

@@ -9,6 +9,9 @@ import { EVIDENCE_TAB } from "./path.js";
 import * as actions from "./view.js";
 import { view } from "./view.js";
 
+/** Unlike the recording's own span, it does not change as that grows. */
+const ALL_TIME = { from: 0, to: Number.MAX_SAFE_INTEGER };
+
 /** Counts requests, so that a slow answer cannot replace a later one. */
 let asked = 0;
 /** The event from which a link was last followed. @type {Place | null} */
@@ -85,7 +88,7 @@ export async function followLink(place = undefined) {
 
 /** The span and the trace that the panel is about. */
 export const scope = () => ({
-  ...whole(view.selection ?? actions.recording()),
+  ...whole(view.selection ?? ALL_TIME),
   trace: view.trace < 0 || !view.selection ? undefined : view.trace,
 });
 

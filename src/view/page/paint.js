@@ -11,6 +11,7 @@ import { view, xOf } from "./view.js";
 /** @typedef {{left: number, right: number, top: number, height: number}} Box */
 /** @typedef {(pen: CanvasRenderingContext2D, block: Block, box: Box, isMuted: boolean) => void} Painter */
 
+const MAX_LETTERS = 300;
 const INK = "#14171a";
 const FRAME = "#8db7e0";
 
@@ -36,6 +37,7 @@ function write(pen, text, { left, right, top, height }, color) {
   const start = Math.max(left, 0) + 4;
   const room = right - start - 3;
   if (room < 18) return;
+  if (text.length > MAX_LETTERS) text = `${text.slice(0, MAX_LETTERS)}…`;
   const needed = pen.measureText(text).width;
   const shown =
     needed <= room ? text : `${text.slice(0, Math.max(1, Math.floor((text.length * (room - 12)) / needed)))}…`;

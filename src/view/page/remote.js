@@ -11,6 +11,14 @@ import { redraw } from "./view.js";
  * @typedef {{answer?: Answer, error?: string}} Reply
  */
 
+let edition = 0;
+
+/** Has everything asked for again, since the trace has changed. */
+export function forgetReplies() {
+  edition++;
+  redraw();
+}
+
 /**
  * The function that this gives asks again only when its fields change, and gives the same reply until then.
  * @template {keyof Answers} Name
@@ -23,7 +31,7 @@ export function remote(name, onAnswer = () => {}) {
   /** @type {Reply<Answers[Name]>} */
   let reply = {};
   return (fields) => {
-    const wanted = JSON.stringify(fields);
+    const wanted = JSON.stringify([edition, fields]);
     /** @param {Reply<Answers[Name]>} arrived */
     const take = (arrived) => {
       if (asked !== wanted) return;

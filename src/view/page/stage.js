@@ -109,10 +109,11 @@ export function drawStage() {
   drawPath(pen, width);
   drawSelected(pen, width);
   drawNames();
-  const isFresh = refresh(
-    visible.flatMap(({ entry }) => entry.bands),
-    width,
+  // A row may be far taller than the screen.
+  const inSight = visible.flatMap(({ entry, y }) =>
+    entry.bands.filter(({ top, lanes, laneHeight }) => y + top < height && y + top + lanes * laneHeight >= 0),
   );
+  const isFresh = refresh(inSight, width);
   // Until its strip has arrived, nobody knows which lane an event is in.
   if (isFresh && view.revealing) scrollTo(view.scroll);
 }

@@ -11,6 +11,7 @@
 
 /** A block is six numbers: its start, length, label, count, amount and flags. */
 const BLOCK = 6;
+const HITCH = 2;
 const MAX_BARS = 40;
 const MAX_LISTED = 1000;
 
@@ -83,13 +84,13 @@ function find(...tests) {
     tests
       .map((test) => named.filter(([, { name }]) => test(name)).map(([id]) => Number(id)))
       .find((ids) => ids.length) ?? [];
-  const [wanted, places] = [new Set(lit), /** @type {Place[]} */ ([])];
+  const [wanted, places] = [new Set(lit), /** @type {(Place & {flags: number})[]} */ ([])];
   for (const { id, kind } of strips.values()) {
     for (const lane of ["switch", "projection", "counter", "cpu"].includes(kind)
       ? []
       : (stored.tile.strips[id] ?? [])) {
       for (let at = 0; at < lane.length; at += BLOCK) {
-        if (!wanted.has(lane[at + 2])) continue;
+        if (!wanted.has(lane[at + 2]) || (lane[at + 3] > 1 && kind !== "code")) continue;
         const label = stored.tile.labels[lane[at + 2]];
         // A blocking call is in its own strip, and again at the foot of the code that made it.
         if (kind === "code" && label.module === undefined) continue;
@@ -99,6 +100,7 @@ function find(...tests) {
           start: lane[at],
           end: lane[at] + lane[at + 1],
           name: label.name,
+          flags: lane[at + 5],
         });
       }
     }
@@ -106,12 +108,33 @@ function find(...tests) {
   return { kind: places.length ? "event" : "", lit, places: places.sort((a, b) => a.start - b.start) };
 }
 
+/**
+ * The hitches, or the rows of a thread, a process or a rank. It is null if the text asks for none of those.
+ * @param {string} text
+ */
+function findSpecial(text) {
+  const { groups, start, duration } = stored.answers.outline;
+  if (text === "hitch") {
+    const frames = find((name) => name === "frame");
+    return { ...frames, places: frames.places.filter(({ flags }) => flags & HITCH) };
+  }
+  if (!/^(tid|pid|rank) \d+$/.test(text)) return null;
+  const rows = groups.flatMap(({ note, rows }) =>
+    note.split(", ").includes(text) ? rows.slice(0, 1) : rows.filter((row) => row.note === text),
+  );
+  return {
+    kind: "track",
+    lit: [],
+    places: rows.map(({ key, name }) => ({ strip: key, label: 0, start, end: start + duration, name })),
+  };
+}
+
 /** @param {string} text */
 const holding = (text) => (/** @type {string} */ name) => name.toLowerCase().includes(text.toLowerCase());
 
 /** @param {{text: string, at: number, rank: number, backwards: boolean}} fields */
 function search({ text, at, rank, backwards }) {
-  const { kind, lit, places } = find(holding(text));
+  const { kind, lit, places } = findSpecial(text) ?? find(holding(text));
   /** @type {(place: Place, its: number) => number} */
   const order = (place, its) => place.start - at || its - rank;
   const next = backwards
@@ -123,7 +146,8 @@ function search({ text, at, rank, backwards }) {
 
 /** @param {Span & Partial<Bounds> & {name: string, at?: number}} fields */
 function instances({ name, at, from, to, shortest = 0, longest = Infinity }) {
-  const { kind, lit, places } = find((its) => its === name || its.startsWith(`${name} (`), holding(name));
+  const { kind, lit, places } =
+    findSpecial(name) ?? find((its) => its === name || its.startsWith(`${name} (`), holding(name));
   /** @param {Place} place */
   const length = (place) => place.end - place.start;
   const all = places.filter((place) => place.end >= from && place.start <= to).sort((a, b) => length(b) - length(a));
@@ -148,7 +172,7 @@ function instances({ name, at, from, to, shortest = 0, longest = Infinity }) {
     total,
     bars,
     inBounds: inBounds.length,
-    isPartial: !all.some((place) => place.name.startsWith(name)),
+    isPartial: !findSpecial(name) && !all.some((place) => place.name.startsWith(name)),
     picked: all.find(({ start }) => start === at) ?? null,
     longest: inBounds.slice(0, MAX_LISTED),
   };
@@ -156,7 +180,8 @@ function instances({ name, at, from, to, shortest = 0, longest = Infinity }) {
 
 /** @param {Span & {strip: number, label: number}} fields */
 function event({ strip, label, from, to }) {
-  const place = { strip, label, start: from, end: to, name: stored.tile.labels[label]?.name ?? "" };
+  const row = stored.answers.outline.groups.flatMap(({ rows }) => rows).find(({ key }) => key === strip && !label);
+  const place = { strip, label, start: from, end: to, name: row?.name ?? stored.tile.labels[label]?.name ?? "" };
   const block = stored.tile.strips[strip]?.flatMap((lane) => merged(lane, { from, to }, -1, false)) ?? [];
   let [length, count] = [-1, 1];
   for (let at = 0; at < block.length; at += BLOCK)
@@ -164,7 +189,9 @@ function event({ strip, label, from, to }) {
       [place.start, place.end, length, count] = [block[at], block[at] + block[at + 1], block[at + 1], block[at + 3]];
   const isMerged = count > 1 && strips.get(strip)?.kind !== "code";
   const note = isMerged ? `This is ${count} events that the export merged. It has the name of the longest.` : null;
-  const kind = strips.get(strip)?.name ?? "";
+  const kind = row ? "track" : (strips.get(strip)?.name ?? "");
+  // The page does not know when a row began and ended.
+  if (row) place.end = place.start;
   return { place, kind, open: false, owners: {}, args: {}, attributes: {}, stack: [], links: [], note };
 }
 

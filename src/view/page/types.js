@@ -85,7 +85,7 @@
 
 /**
  * @typedef {object} Answers
- * @property {{version: number, lacksEnd: boolean, isLive: boolean}} version
+ * @property {{version: string, recording: string, lacksEnd: boolean, isLive: boolean}} version
  * @property {Outline} outline
  * @property {{cpu: number[], gpu: number[], gpus: {number: number, trace: number, share: number, copyShare: number, busy: number[], computing: number[]}[], gpuCount: number}} overview
  * @property {Rank[]} ranks
