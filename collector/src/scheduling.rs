@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use trace_format::{
     Arg, CatalogWriter, Class, Kind, LabelId, Nanos, TextId, ThreadId, Track, TrackId, Value,
 };
-use trace_vocabulary::{ArgKey, Source};
+use trace_vocabulary::{ArgKey, FactKey, Source};
 
 #[derive(Clone, Copy)]
 pub enum Waker {
@@ -26,6 +26,9 @@ pub enum Waker {
 const MAX_READ_NS: u64 = 300_000;
 
 const ENDED_KEPT: usize = 256;
+
+/// The kernel reports a switch just before it makes it, and an NMI can take a sample of the old thread in between.
+const MAX_SWITCH_NS: u64 = 100_000;
 
 /// A preemption by that reader is part of the cost of a sample, and is left out of the thread's states.
 #[derive(Clone, Copy)]
@@ -184,6 +187,8 @@ pub struct Scheduler {
     /// How many times those threads have been given a CPU, and have been woken.
     pub switches: u64,
     pub wakeups: u64,
+    /// How many times one was found on a CPU that the kernel had reported no switch to.
+    unreported: u64,
 }
 
 impl Scheduler {
@@ -194,6 +199,7 @@ impl Scheduler {
             spans: SpanWriter::new(catalog),
             switches: 0,
             wakeups: 0,
+            unreported: 0,
         }
     }
 
@@ -274,6 +280,26 @@ impl Scheduler {
         }
     }
 
+    /// Call it at any other sign that a thread is on a CPU. Some kernels do not run the tracepoint for every switch, and
+    /// a thread whose switch in was left out would seem to wait for as long as it ran.
+    #[inline]
+    pub fn seen_running(&mut self, task: Task, cpu: u32, at: Nanos, sink: &mut EventSink) {
+        match self.threads.get(&task.tid).and_then(|thread| thread.state) {
+            None => self.assume(task.tid, ThreadState::Running, at, cpu),
+            Some((state, since)) if state != ThreadState::Running && at.since(since) > MAX_SWITCH_NS => {
+                self.unreported += u64::from(self.switch(task, ThreadState::Running, cpu, at, sink));
+            }
+            Some(_) => {}
+        }
+    }
+
+    pub fn store_facts(&self, catalog: &Catalog) {
+        if self.unreported > 0 {
+            let count = self.unreported.to_string();
+            catalog.with(|catalog| catalog.set_fact(FactKey::UnreportedSwitches.name(), &count));
+        }
+    }
+
     /// Sets the state of a thread that has none yet.
     pub fn assume(&mut self, tid: u32, state: ThreadState, since: Nanos, cpu: u32) {
         if let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.state.is_none()) {
@@ -345,5 +371,65 @@ impl Scheduler {
         for thread in self.threads.values_mut() {
             self.spans.write_until(thread, at, true, sink);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Clock;
+    use crate::output::TraceWriter;
+    use ThreadState::*;
+    use trace_format::{Compression, Merge, Order, Process, Thread, Trace, Window};
+
+    /// Takes one thread through switches and, for `None`, other signs that it runs. Times are in µs. Gives its states
+    /// with their ends, and the count of unreported switches.
+    fn states(steps: &[(u64, Option<ThreadState>)], end: u64) -> (Vec<(Class, u64)>, Option<String>) {
+        let (file, task) = (tempfile::NamedTempFile::new().unwrap(), Task { pid: 1, tid: 1 });
+        let writer = TraceWriter::start(file.reopen().unwrap(), Compression::Zstd).unwrap();
+        let mut sink = EventSink::new(&writer, Clock::start(false), Vec::new());
+        let owner = sink.catalog.with(|catalog| {
+            let process = catalog.add_process(Process::default());
+            Owner { process, thread: catalog.add_thread(Thread { process, tid: 1, name: TextId::NONE }) }
+        });
+        let mut scheduler = Scheduler::new(&sink.catalog);
+        scheduler.add(task, owner, TextId::NONE);
+        for &(at, step) in steps {
+            match step {
+                Some(to) => assert!(scheduler.switch(task, to, 0, Nanos(at * 1000), &mut sink)),
+                None => scheduler.seen_running(task, 0, Nanos(at * 1000), &mut sink),
+            }
+        }
+        scheduler.end(task, Nanos(end * 1000), false, &mut sink);
+        scheduler.store_facts(&sink.catalog);
+        sink.flush();
+        assert!(writer.finish(Nanos(end * 1000)).1.is_none());
+
+        let trace = Trace::open(file.path()).unwrap();
+        let (catalog, mut states) = (trace.catalog(), Vec::new());
+        let mut spans = Merge::new(&trace, Order::Start, Window::ALL, |_| true, |_| true);
+        while let Some((segment, span)) = spans.next_event() {
+            if catalog[segment.track].kind == Kind::SWITCH {
+                states.push((catalog[span.label].class, span.end.0 / 1000));
+            }
+        }
+        (states, catalog.fact(FactKey::UnreportedSwitches.name()).map(Into::into))
+    }
+
+    #[test]
+    fn a_thread_whose_switch_in_is_not_reported_runs_from_its_next_sign_of_life() {
+        for (wait, class) in [(Preempted, Class::PREEMPTED), (Blocked, Class::BLOCKED)] {
+            let steps = [(0, Some(Running)), (10, Some(wait)), (1000, None), (2000, None)];
+            let expected = vec![(Class::RUNNING, 10), (class, 1000), (Class::RUNNING, 9000)];
+            assert_eq!(states(&steps, 9000), (expected, Some("1".into())));
+        }
+        assert_eq!(states(&[(5, None)], 50), (vec![(Class::RUNNING, 50)], None));
+    }
+
+    #[test]
+    fn a_sample_that_is_taken_during_a_switch_does_not_end_the_wait() {
+        let steps = [(0, Some(Running)), (10, Some(Blocked)), (11, None), (5000, Some(Running))];
+        let expected = vec![(Class::RUNNING, 10), (Class::BLOCKED, 5000), (Class::RUNNING, 9000)];
+        assert_eq!(states(&steps, 9000), (expected, None));
     }
 }

@@ -218,7 +218,7 @@ macro_rules! messages {
 
 messages! {
     /// The ring has a new owner.
-    0 ThreadStart { tid: u32 }
+    0 ThreadStart { tid: u32, at: Ticks }
     1 ThreadName { tid: u32, name: &'a [u8] }
     /// Fills a name slot. Ranges of this name are from `api` and go in `lane`, and all its events share `args`.
     2 Name { api: Api, slot: u16, lane: u16, domain: &'a [u8], text: &'a [u8], args: Args<'a> }

@@ -13,16 +13,15 @@ fn assert_names_are_right(recording: &Recording, total: u64) {
     let main = only(&events, "whole run");
     assert_eq!(only(&events, "outlives its thread").pid, main.pid);
     let threads = recording.report("thread_sum");
-    let name_of = |tid: u64| {
-        let row = threads.iter().find(|row| row["TID"] == tid).expect("a row for each thread");
-        row["Name"].as_str().unwrap()
-    };
-    assert_eq!(name_of(only(&events, "resident's mark").tid), "resident");
+    // On a busy machine, two threads of one window can have had the same tid.
+    let has_row = |tid: u64, name: &str| threads.iter().any(|row| row["TID"] == tid && row["Name"] == name);
+    assert!(has_row(only(&events, "resident's mark").tid, "resident"), "{threads:?}");
     let visits: Vec<_> =
         events.iter().filter_map(|event| Some((event.name.split_once(" is ")?, event.tid))).collect();
     assert!(!visits.is_empty());
     for ((thread, tid), found) in visits {
-        assert_eq!((tid.parse(), name_of(found)), (Ok(found), thread));
+        assert_eq!(tid.parse(), Ok(found));
+        assert!(has_row(found, thread), "{thread} with tid {found} is not among {threads:?}");
     }
     let samples = recording.samples();
     let in_main = samples.iter().filter(|sample| sample.tid == main.tid && sample.has_caller("snprintf"));

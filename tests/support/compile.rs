@@ -2,6 +2,7 @@
 
 use super::{Scratch, program, succeed, tool};
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex, Once};
@@ -24,18 +25,18 @@ impl Scratch {
 
     /// Many tests run the same program, so it is compiled once for each set of flags.
     pub fn object(&self, source: &str, flags: &[&str]) -> String {
-        static OBJECTS: Mutex<BTreeMap<String, (usize, Arc<Once>)>> = Mutex::new(BTreeMap::new());
+        static OBJECTS: Mutex<BTreeMap<u64, Arc<Once>>> = Mutex::new(BTreeMap::new());
         let is_for_linker =
             |flag: &str| !flag.starts_with('-') || flag.starts_with("-l") || flag.starts_with("-Wl,");
         let flags: Vec<_> = flags.iter().copied().filter(|flag| !is_for_linker(flag)).collect();
-        let (number, compiled) = {
-            let mut objects = OBJECTS.lock().unwrap();
-            let next = objects.len();
-            objects.entry(format!("{source} {flags:?}")).or_insert((next, Arc::new(Once::new()))).clone()
-        };
-        let object = format!("{}/{}-{number}.o", env!("CARGO_TARGET_TMPDIR"), env!("CARGO_CRATE_NAME"));
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one((source, &flags));
+        let compiled = OBJECTS.lock().unwrap().entry(key).or_insert_with(|| Arc::new(Once::new())).clone();
+        let object = format!("{}/{key:x}.o", env!("CARGO_TARGET_TMPDIR"));
         compiled.call_once_force(|_| {
-            drop(succeed(self.compiler(source).args(["-c", "-o", &object, &program(source)]).args(flags)))
+            // Another process of tests may be linking the same object.
+            let unfinished = format!("{object}.{}", std::process::id());
+            succeed(self.compiler(source).args(["-c", "-o", &unfinished, &program(source)]).args(flags));
+            std::fs::rename(unfinished, &object).unwrap();
         });
         object
     }

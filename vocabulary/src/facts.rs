@@ -22,6 +22,8 @@ named! {
         SamplingHz = "sampling_hz",
         /// Present when wake-ups were recorded.
         Wakeups = "wakeups",
+        /// How many times a thread was found running though the kernel had reported no switch to it. Absent for none.
+        UnreportedSwitches = "unreported_switches",
         RecorderCpuNs = "overhead.recorder_cpu_ns",
         CompetingCpuNs = "overhead.competing_cpu_ns",
         ProgramCpuNs = "overhead.program_cpu_ns",

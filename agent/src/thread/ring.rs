@@ -1,6 +1,6 @@
 //! A thread's ring, with the session's policy for when it is full.
 
-use crate::{link, resume, seccomp, session, sys};
+use crate::{clock, link, resume, seccomp, session, sys};
 use trace_protocol::Session;
 use trace_ringbuf::{Arena, Args, CallStart, Gate, Message, Producer, Record, Ticks};
 use trace_vocabulary::{Api, LossCause};
@@ -30,7 +30,7 @@ impl Ring {
     /// Takes one of the arena's rings for this thread. `None` when there is none left.
     pub fn claim(arena: Arena<'static>, session: &'static Session<'static>, forked: bool) -> Option<Self> {
         let tid = sys::tid();
-        let start = Message::ThreadStart { tid };
+        let start = Message::ThreadStart { tid, at: clock::now() };
         let mut producer = arena.claim(session.ring_bytes / 8, start.words())?;
         producer.write(start.words(), |put| start.put(put));
         // This reserves a word for the thread's end, as a range does for its own.

@@ -43,7 +43,7 @@ pub fn record(
             let sink = &mut context.sink;
             let [called, launched, seen] =
                 [launch.at().near(now), launched, seen].map(|at| sink.clock.of_ticks(at));
-            let launch = Launch::new(threads.by_inner_tid(tid).thread, call_label, called, launched);
+            let launch = Launch::new(threads.by_inner_tid(tid, called).thread, call_label, called, launched);
             let times = DeviceTimes { queued, start, end, launch: launch.start, seen };
             let (track, start, end) = state.queues.place(api, queue, times)?;
             let label = slots.get(slot)?.label(class_of(work), &sink.catalog);
@@ -53,9 +53,9 @@ pub fn record(
         }
         Message::ReportedCall { api, slot, tid, start, end, correlation, error } => {
             let sink = &mut context.sink;
-            let (owner, name) = (threads.by_inner_tid(tid), slots.get(slot)?);
-            let (label, is_poll) = (name.label(Class::PLAIN, &sink.catalog), name.is_poll());
             let [start, end] = [start, end].map(|time| sink.clock.of_monotonic(time).min(Nanos::MAX));
+            let (owner, name) = (threads.by_inner_tid(tid, start), slots.get(slot)?);
+            let (label, is_poll) = (name.label(Class::PLAIN, &sink.catalog), name.is_poll());
             if error != 0 {
                 gathered.push(Arg::new(context.keys[ArgKey::Error as usize], Value::Unsigned(error.into())));
             }

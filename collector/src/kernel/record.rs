@@ -72,7 +72,8 @@ pub trait Visitor {
     fn sample(&mut self, time: u64, cpu: u32, sample: Sample);
     /// A thread is about to leave its CPU, with this stack.
     fn leaving(&mut self, _time: u64, _sample: Sample) {}
-    fn task(&mut self, time: u64, cpu: u32, record: TaskRecord);
+    /// `by` is the thread that was running, which need not be the one that the record is about.
+    fn task(&mut self, time: u64, cpu: u32, by: Task, record: TaskRecord);
     fn loss(&mut self, time: u64, loss: Loss);
 }
 

@@ -191,7 +191,7 @@ impl OrderedStages {
                         &mut self.sink,
                     );
                 }
-                self.assume_state(task, ThreadState::Running, cpu, at);
+                self.seen_running(task, cpu, at);
                 self.expect_reader(task.tid, read_at);
             }
             PythonRecord::Skipped { tid, read_at } => self.expect_reader(tid, read_at),
@@ -215,10 +215,14 @@ impl OrderedStages {
         true
     }
 
-    /// Gives a thread a first state, for when there is evidence of one before its first context switch.
-    fn assume_state(&mut self, task: Task, state: ThreadState, cpu: u32, at: Nanos) {
-        if self.scheduler.thread_id(task).is_some() || self.follow_thread(task, at) {
-            self.scheduler.assume(task.tid, state, at, cpu);
+    fn is_followed(&mut self, task: Task, at: Nanos) -> bool {
+        self.scheduler.thread_id(task).is_some() || self.follow_thread(task, at)
+    }
+
+    /// Call it at a record other than a context switch that a thread could only have made while on a CPU.
+    fn seen_running(&mut self, task: Task, cpu: u32, at: Nanos) {
+        if self.is_followed(task, at) {
+            self.scheduler.seen_running(task, cpu, at, &mut self.sink);
         }
     }
 
@@ -229,7 +233,9 @@ impl OrderedStages {
         for tid in procfs::tids(pid) {
             if let Some(stat) = procfs::stat(pid, tid).filter(|stat| stat.state != 'Z') {
                 let state = if stat.state == 'R' { ThreadState::Running } else { ThreadState::Blocked };
-                self.assume_state(Task { pid, tid }, state, stat.processor.unwrap_or(0) as u32, at);
+                if self.is_followed(Task { pid, tid }, at) {
+                    self.scheduler.assume(tid, state, at, stat.processor.unwrap_or(0) as u32);
+                }
                 self.blocked.iter_mut().for_each(|blocked| blocked.begin_from_procfs(Task { pid, tid }, at));
             }
         }
@@ -321,7 +327,7 @@ impl Visitor for OrderedStages {
             sampler.add(sample, at, process, &mut self.sink);
         }
         self.pass_on_changes();
-        self.assume_state(task, ThreadState::Running, cpu, at);
+        self.seen_running(task, cpu, at);
     }
 
     fn leaving(&mut self, time: u64, Sample { task, chain, registers, stack, .. }: Sample) {
@@ -339,8 +345,9 @@ impl Visitor for OrderedStages {
         }
     }
 
-    fn task(&mut self, time: u64, cpu: u32, record: TaskRecord) {
+    fn task(&mut self, time: u64, cpu: u32, by: Task, record: TaskRecord) {
         let at = self.sink.clock.of_kernel(time);
+        self.seen_running(by, cpu, at);
         let (mut runs_new_program, mut forked) = (None, None);
         if let TaskRecord::Fork { task, parent } = record {
             forked = Some((task, parent));
@@ -367,7 +374,7 @@ impl Visitor for OrderedStages {
             python.forked(task, parent);
         }
         if let Some(task) = runs_new_program {
-            self.assume_state(task, ThreadState::Running, cpu, at);
+            self.seen_running(task, cpu, at);
         }
     }
 

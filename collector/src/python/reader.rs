@@ -104,7 +104,7 @@ impl Visitor for Reader<'_> {
     }
 
     /// The pipeline learns of a fork too, but may be asleep for longer than a worker lives.
-    fn task(&mut self, _time: u64, _cpu: u32, record: TaskRecord) {
+    fn task(&mut self, _time: u64, _cpu: u32, _by: Task, record: TaskRecord) {
         if let TaskRecord::Fork { task, parent } = record {
             self.shared.request(Request::Forked { task, parent });
         }

@@ -66,6 +66,7 @@ impl Recorder {
         let mut apis = diagnosis.conclude(&options, &tally, &coverage, problems);
         overhead_monitor.conclude(&mut diagnosis.warnings);
         let overhead = overhead_monitor.store(&pipeline);
+        pipeline.stages.scheduler.store_facts(pipeline.catalog());
         let (bytes, write_error) = pipeline.finish(end);
 
         let mut write_errors: Vec<_> =

@@ -75,6 +75,7 @@ impl Recorder {
             diagnosis.store();
             overhead_monitor.read_program_time(pipeline);
             overhead_monitor.store(pipeline);
+            pipeline.stages.scheduler.store_facts(pipeline.catalog());
         };
         capture.step(drained, family.is_some(), pipeline, before_cut, observer)
     }

@@ -19,9 +19,10 @@ impl Ring {
     ) -> Result<(), Corrupt> {
         let (agent, thread, sink) = (&*self.agent, &mut self.thread, &mut context.sink);
         match message {
-            Message::ThreadStart { tid } => {
+            Message::ThreadStart { tid, at } => {
+                let at = sink.clock.of_ticks(at);
                 self.end_thread(self.latest, context);
-                (self.thread.owner, self.thread.tid) = (self.agent.threads.took_ring(tid), tid);
+                (self.thread.owner, self.thread.tid) = (self.agent.threads.took_ring(tid, at), tid);
             }
             Message::ThreadName { tid, name } => {
                 agent.threads.name_by_program(tid, &String::from_utf8_lossy(name))

@@ -64,7 +64,7 @@ impl Ring {
             tracks.clear();
         }
         let track = *tracks.entry(tid).or_insert_with(|| {
-            let owner = agent.threads.by_inner_tid(tid);
+            let owner = agent.threads.by_inner_tid(tid, sink.clock.of_ticks(call.at().near(now)));
             agent.state().correlator.track(owner, Kind::CALL, api, sink)
         });
         let link = Link {

@@ -122,7 +122,7 @@ pub fn visit(
             visitor.loss(time, if has_events { Loss::Dropped(count) } else { Loss::DroppedStacks(count) });
             return Some(count);
         }
-        _ => visitor.task(time, cpu, task_record(kind, misc, fields)?),
+        _ => visitor.task(time, cpu, task(ids), task_record(kind, misc, fields)?),
     }
     None
 }
