@@ -229,12 +229,9 @@ fn a_program_with_only_debug_frame_has_its_callers() {
 #[test]
 fn stubs_are_named_after_the_functions_that_they_call() {
     let scratch = Scratch::new();
-    let source = "int toascii(int); int main(void) { for (int i = 0; i < 200000000; i++) toascii(i); }";
-    std::fs::write(scratch.path("calls.c"), source).unwrap();
-    for flags in ["-z lazy", "-z now", "-no-pie"] {
-        shell(&scratch, &format!("cc -O2 -fno-builtin {flags} -o calls calls.c"));
-        let report = scratch.record(&["./calls"]).stats(&["-r", "cpu_sum"]);
-        assert!(report.contains("toascii@plt"), "{flags}: {report}");
+    for flag in ["-Wl,-z,lazy", "-Wl,-z,now", "-no-pie"] {
+        let recording = scratch.record(&[&scratch.build("stub.c", &[flag, "-Wl,-z,norelro"])]);
+        assert_eq!(hottest(&recording), "toascii@plt", "{flag}");
     }
 }
 
