@@ -1,5 +1,6 @@
 //! Waits followed to their causes, steps, slow instances, and conclusions that other evidence rules out.
 
+use crate::support::display::Display;
 use crate::support::*;
 use crate::{BusyMachine, analyze, findings, take_turn};
 use serde_json::{Value, json};
@@ -129,6 +130,19 @@ fn ranks_are_judged_by_their_steady_state_and_a_preempted_wait_is_a_wait() {
     let command = found[0]["advice"].as_str().unwrap().split('`').nth(1).unwrap();
     let changes = succeed(scratch.command(TRACE).args(command.split(' ').skip(1)));
     assert!(changes.lines().any(|line| line.contains("slower") && line.ends_with("solve")), "{changes}");
+}
+
+/// llvmpipe's timestamps leave out most of a frame's work, so its frames look tiny and its swaps look like idle waits.
+#[test]
+fn frames_with_wrong_timestamps_lead_to_no_advice_on_launching_or_waiting() {
+    let (_turn, (_display, scratch)) = (take_turn(), Display::start());
+    scratch.record(&["glmark2", "-b", "build:duration=1.5", "-b", "texture:duration=1.5"]);
+    let text = analyze(&scratch, &["out.trace"]);
+    assert_has(&text, &["cannot be trusted"]);
+    assert!(
+        ["[sync]", "[launch-bound]", "keep more work"].iter().all(|words| !text.contains(words)),
+        "{text}"
+    );
 }
 
 /// lavapipe's timestamps leave the compute passes out once a submission has a render pass.

@@ -157,4 +157,7 @@ pub struct GpuSummary {
     pub startup: Window,
     /// The length of its steady state.
     pub steady: u64,
+    /// It was timed by whole frames or submissions, and samples contradict those times. Where each began and ended then
+    /// says nothing about the cost of launching and waiting.
+    pub has_false_edges: bool,
 }

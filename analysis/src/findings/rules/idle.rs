@@ -89,9 +89,13 @@ impl GpuRule for Idle {
                 && is_drivers_turn
                 && has_software_driver(survey.catalog)
                 && !is_driver_busy(survey, entry, is_compiling);
+            let is_unfounded = gpu.has_false_edges
+                && entry.activity == Activity::Queued
+                && !is_driver_busy(survey, entry, is_compiling);
             // Compilation in a call has a rule of its own.
             role != Some(Role::Compile)
                 && !is_starved
+                && !is_unfounded
                 && !survey.is_someone_elses_doing(entry.activity)
                 && !is_doubtful(survey, entry)
         });

@@ -34,6 +34,9 @@ impl GpuRule for Syncs {
     }
 
     fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding> {
+        if gpu.has_false_edges {
+            return Vec::new();
+        }
         let large = self.0.drain().filter(|(_, waits)| Survey::matters(waits.cost.time, 10, gpu.steady));
         let found = large.map(|(call, Waits { cost, after_copies, ranges })| {
             let cause = format!(
