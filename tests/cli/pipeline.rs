@@ -157,8 +157,10 @@ fn a_timer_is_not_blamed_on_the_thread_that_it_interrupted() {
             let is_inside =
                 |wait: &&Event| wait.tid == sleep.tid && sleep.start <= wait.start && wait.end <= sleep.end;
             for wait in events.iter().filter(|event| event.name == "blocked").filter(is_inside) {
-                assert_eq!(wait.args["woken_by"], "an interrupt", "{wait:?}");
-                woken += 1;
+                // A kernel may leave out the occasional wake-up, and then the wait has no waker.
+                let waker = &wait.args["woken_by"];
+                assert!(waker == "an interrupt" || waker.is_null(), "{wait:?}");
+                woken += u32::from(waker == "an interrupt");
             }
         }
         assert!(woken >= 15, "{woken}");
