@@ -152,7 +152,7 @@ fn every_switch_is_recorded_with_its_waker_and_no_other_process_is() {
 fn a_timer_is_not_blamed_on_the_thread_that_it_interrupted() {
     each_switch_source(&["timers", "20"], |recording| {
         let events = recording.events();
-        let mut woken = 0;
+        let (mut woken, mut unreported) = (0, 0);
         for sleep in events.iter().filter(|event| event.name == "nanosleep") {
             let is_inside =
                 |wait: &&Event| wait.tid == sleep.tid && sleep.start <= wait.start && wait.end <= sleep.end;
@@ -161,9 +161,10 @@ fn a_timer_is_not_blamed_on_the_thread_that_it_interrupted() {
                 let waker = &wait.args["woken_by"];
                 assert!(waker == "an interrupt" || waker.is_null(), "{wait:?}");
                 woken += u32::from(waker == "an interrupt");
+                unreported += u32::from(waker.is_null());
             }
         }
-        assert!(woken >= 15, "{woken}");
+        assert!(woken >= 15 && unreported <= 2, "{woken} by an interrupt, {unreported} with no waker");
     });
 }
 

@@ -229,9 +229,9 @@ pub fn run(survey: &Survey, id: DeviceId, rules: &[NewGpuRule]) -> GpuResult {
         name: format!("GPU {}", catalog[id].number),
         startup,
         steady: gpu.last_end.min(survey.span.to).since(startup.to),
-        has_false_edges: false,
+        has_wrong_frame_times: false,
     };
-    summary.has_false_edges = !gpu.has_commands && pass.doubtful_time(&summary).is_some();
+    summary.has_wrong_frame_times = !gpu.has_commands && pass.doubtful_time(&summary).is_some();
     let (overview, busy) = (pass.overview(&summary), pass.busy(&summary));
     let doubt = pass.doubtful_time(&summary).map(|doubtful| {
         format!(

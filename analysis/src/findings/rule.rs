@@ -159,5 +159,5 @@ pub struct GpuSummary {
     pub steady: u64,
     /// It was timed by whole frames or submissions, and samples contradict those times. Where each began and ended then
     /// says nothing about the cost of launching and waiting.
-    pub has_false_edges: bool,
+    pub has_wrong_frame_times: bool,
 }

@@ -89,7 +89,7 @@ impl GpuRule for Idle {
                 && is_drivers_turn
                 && has_software_driver(survey.catalog)
                 && !is_driver_busy(survey, entry, is_compiling);
-            let is_unfounded = gpu.has_false_edges
+            let is_unfounded = gpu.has_wrong_frame_times
                 && entry.activity == Activity::Queued
                 && !is_driver_busy(survey, entry, is_compiling);
             // Compilation in a call has a rule of its own.

@@ -49,7 +49,7 @@ impl GpuRule for Launches {
 
     fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding> {
         let Cost { count, time: idle, .. } = self.cost;
-        if gpu.has_false_edges || !Survey::matters(idle, 10, gpu.steady) {
+        if gpu.has_wrong_frame_times || !Survey::matters(idle, 10, gpu.steady) {
             return Vec::new();
         }
         let [kernels, calls] = [&self.kernels, &self.calls].map(|counts| {

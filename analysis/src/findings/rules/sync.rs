@@ -34,7 +34,7 @@ impl GpuRule for Syncs {
     }
 
     fn findings(&mut self, survey: &Survey, gpu: &GpuSummary) -> Vec<Finding> {
-        if gpu.has_false_edges {
+        if gpu.has_wrong_frame_times {
             return Vec::new();
         }
         let large = self.0.drain().filter(|(_, waits)| Survey::matters(waits.cost.time, 10, gpu.steady));
